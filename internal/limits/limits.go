@@ -1,0 +1,27 @@
+// Package limits holds every bound on what flyway reads and waits for.
+package limits
+
+import "time"
+
+// Sizes of files, in bytes.
+const (
+	Record    = 1 << 20  // a signal, an identity file or an agreement
+	Claim     = 4 << 20  // holds a signal, indented further
+	Peers     = 16 << 20 // peers.yaml, and the largest record of any kind
+	Directory = 5 << 20
+)
+
+// Bounds on a parsed document.
+const (
+	// Depth is how far maps and lists may nest. The outermost counts as one.
+	Depth = 32
+	// Expansion is how many times its file's limit a document may be once
+	// aliases are expanded.
+	Expansion = 4
+)
+
+// Bounds on one HTTPS exchange.
+const (
+	FetchTimeout   = 10 * time.Second
+	FetchRedirects = 5
+)
