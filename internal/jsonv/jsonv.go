@@ -77,13 +77,47 @@ func (o Object) Without(key string) Object {
 	}
 }
 
-// List converts text to a list value.
-func List(texts []string) []any {
-	list := make([]any, len(texts))
-	for i, s := range texts {
-		list[i] = s
+// Texts makes an Object of alternating keys and text, leaving out empty text.
+func Texts(pairs ...string) Object {
+	o := make(Object, 0, len(pairs)/2)
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			o = append(o, Member{pairs[i], pairs[i+1]})
+		}
+	}
+	return o
+}
+
+// List converts items to a list value.
+func List[T any](items []T, convert func(T) any) []any {
+	list := make([]any, len(items))
+	for i, item := range items {
+		list[i] = convert(item)
 	}
 	return list
+}
+
+// Strings converts text to a list value.
+func Strings(texts []string) []any {
+	return List(texts, func(s string) any { return s })
+}
+
+// Size estimates the bytes of memory that v holds.
+func Size(v any) int {
+	size := 24
+	switch v := v.(type) {
+	case string:
+		size += len(v)
+	case []any:
+		for _, item := range v {
+			size += 16 + Size(item)
+		}
+	case Object:
+		for _, m := range v {
+			size += 32 + len(m.Key) + Size(m.Value)
+		}
+	}
+	return size
 }
 
 // Plain copies v into the types that encoding/json uses.

@@ -9,6 +9,7 @@ const (
 	Claim     = 4 << 20  // holds a signal, indented further
 	Peers     = 16 << 20 // peers.yaml, and the largest record of any kind
 	Directory = 5 << 20
+	Name      = 4 << 10 // our own source name, which every peer copies
 )
 
 // Bounds on a parsed document.
@@ -25,3 +26,15 @@ const (
 	FetchTimeout   = 10 * time.Second
 	FetchRedirects = 5
 )
+
+// Bounds on the work and memory of checking many signals.
+const (
+	Cache   = 64 << 20 // bytes of verified signals remembered, by default
+	Workers = 16       // goroutines that verify at once
+	Batch   = 48 << 10 // bytes that one of them takes at a time
+	Title   = 120      // characters of a thread's title
+)
+
+// ClaimGrace is how long a writer that has claimed a signal gets to record it,
+// before another takes it for interrupted and does so in its place.
+const ClaimGrace = time.Second

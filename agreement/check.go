@@ -1,0 +1,112 @@
+package agreement
+
+import (
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+)
+
+// checkReceived is as lax as the TypeScript implementation, which signs terms
+// such as `review: quarterly`.
+func checkReceived(top *record.Field) []did.DID {
+	participants := checkCommon(top)
+	for _, key := range []string{"createdAt", "driver", "purpose", "expectations", "review", "exit", "state"} {
+		if field := top.Key(key); field.Value() == nil {
+			field.Fail("is missing")
+		}
+	}
+	return participants
+}
+
+// checkCommon returns the participants, each once.
+func checkCommon(top *record.Field) []did.DID {
+	top.Key("id").ID()
+	record.OneOf(top.Key("schemaVersion"), schemaVersion)
+	var participants []did.DID
+	seen := map[did.DID]bool{}
+	for _, item := range top.Key("participants").Items() {
+		if p := record.Parsed(item, did.Parse); !seen[p] {
+			seen[p] = true
+			participants = append(participants, p)
+		}
+	}
+	if len(participants) < 2 {
+		top.Key("participants").Fail("must list at least two different DIDs")
+	}
+	record.OneOf(top.Key("decisionRule"), S3Consent, LazyConsent, DualSourceSign, WeightedVoteBounded, ApacheVote)
+	return participants
+}
+
+// checkOurs applies every rule, as it must before we put terms to a peer.
+func checkOurs(top *record.Field) []did.DID {
+	top.Signable()
+	participants := checkCommon(top)
+	if listed := top.Key("participants"); len(listed.Items()) != len(participants) {
+		listed.Fail("lists a DID twice")
+	}
+	ifSet(top.Key("createdAt"), (*record.Field).Date)
+	scalars(top.Key("driver"), []string{"conditions", "effect"}, "relevance")
+	scalars(top, []string{"purpose"}, "culture", "disputeResolution", "trigger", "projectId", "syndicateId")
+
+	bound := make(map[did.DID]bool, len(participants))
+	for _, p := range participants {
+		bound[p] = true
+	}
+	for _, item := range top.Key("expectations").SomeItems() {
+		if who := item.Key("participant"); !bound[record.Parsed(who, did.Parse)] {
+			who.Want("one of the participants")
+		}
+		scalars(item, []string{"description"})
+	}
+	scalars(top.Key("review"), []string{"cadence"}, "nextDate", "protocol")
+	scalars(top.Key("exit"), []string{"notice"}, "breach", "inFlightWork")
+	record.OneOf(top.Key("state"), stateProposed, stateAgreed, "in-flight", "suspended", "closed")
+
+	ifSet(top.Key("term"), func(term *record.Field) {
+		scalars(term, nil, "startDate", "endDate")
+		ifSet(term.Key("renewable"), func(f *record.Field) {
+			if _, ok := f.Value().(bool); !ok {
+				f.Want("true or false")
+			}
+		})
+	})
+	each(top.Key("metrics"), func(f *record.Field) { scalars(f, []string{"name"}, "target", "monitoringSchedule") })
+	each(top.Key("constraints"), scalar)
+	each(top.Key("concerns"), scalar)
+	each(top.Key("acceptanceCriteria"), func(f *record.Field) { scalars(f, []string{"id", "description"}) })
+	return participants
+}
+
+// ifSet passes over an optional key that is absent or was left empty.
+func ifSet(f *record.Field, check func(*record.Field)) {
+	if v := f.Value(); v != nil {
+		check(f)
+	}
+}
+
+func each(list *record.Field, check func(*record.Field)) {
+	ifSet(list, func(*record.Field) {
+		for _, item := range list.Items() {
+			check(item)
+		}
+	})
+}
+
+// scalar takes numbers too, because people write `notice: 30`.
+func scalar(f *record.Field) {
+	switch f.Value().(type) {
+	case float64, bool:
+	default:
+		f.Text()
+	}
+}
+
+func scalars(parent *record.Field, required []string, optional ...string) {
+	for _, key := range required {
+		scalar(parent.Key(key))
+	}
+	for _, key := range optional {
+		if f := parent.Key(key); f.Value() != "" {
+			ifSet(f, scalar)
+		}
+	}
+}

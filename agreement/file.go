@@ -1,0 +1,154 @@
+package agreement
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// ErrNotAgreement means that a file is not an agreement at all, rather than a
+// faulty one.
+var ErrNotAgreement = errors.New("not an agreement file")
+
+const fileHeader = "# flyway co-signed agreement — byte-identical in every participant repo.\n" +
+	"# Do not hand-edit; the signatures cover the canonical form of this document.\n"
+
+const fileOrder = "id schemaVersion createdAt participants driver purpose expectations decisionRule review exit state " +
+	"signatures culture term metrics disputeResolution constraints concerns trigger acceptanceCriteria " +
+	"originTensionId projectId syndicateId"
+
+// A Signature is one participant's signature over [Terms.Target].
+type Signature struct {
+	Participant did.DID `json:"participant"`
+	// SignedAt is the sentAt of the signal that carried the signature, as that
+	// signal spells it. The signature does not cover it.
+	SignedAt  string `json:"signedAt"`
+	Signature string `json:"signature"`
+	KeyID     string `json:"verificationKeyId"`
+}
+
+// Encode returns the agreement file. Every participant gets the same bytes. It
+// fails if the file would be too large to read back.
+func Encode(t *Terms, signatures []Signature) ([]byte, error) {
+	signatures = slices.Clone(signatures)
+	slices.SortFunc(signatures, func(a, b Signature) int {
+		return strings.Compare(a.Participant.String(), b.Participant.String())
+	})
+	tree := slices.Clone(t.agreed().With("signatures", jsonv.List(signatures, func(s Signature) any {
+		return jsonv.Texts("participant", s.Participant.String(), "signedAt", s.SignedAt, "signature", s.Signature, "verificationKeyId", s.KeyID)
+	})))
+	// Known keys rank below zero, which is the rank of every other key.
+	rank := map[string]int{}
+	known := strings.Fields(fileOrder)
+	for i, key := range known {
+		rank[key] = i - len(known)
+	}
+	slices.SortFunc(tree, func(a, b jsonv.Member) int {
+		// JavaScript sorts by UTF-16 units.
+		return cmp.Or(rank[a.Key]-rank[b.Key], slices.Compare(utf16.Encode([]rune(a.Key)), utf16.Encode([]rune(b.Key))))
+	})
+	data := append([]byte(fileHeader), codec.YAML(tree)...)
+	if len(data) > limits.Record {
+		return nil, invalid(fmt.Errorf("its file would be %d bytes, and the limit is %d", len(data), limits.Record))
+	}
+	return data, nil
+}
+
+// A File is an agreement file whose every signature verified.
+type File struct {
+	Terms      *Terms
+	Signatures []Signature
+	// Unsigned lists the participants who have not signed. Unless it is empty,
+	// the agreement is incomplete and not in force.
+	Unsigned []did.DID
+	// Digest is equal for files with the same content, whatever their line ends.
+	Digest string
+}
+
+// Verify parses an agreement file and checks every signature in it. keys returns
+// the keys that the caller trusts for a participant; its error is returned as it is.
+//
+// A fault in the file wraps [ErrInvalid], and also [ErrNotAgreement] or
+// [sign.ErrInvalid] where that is the cause. A file says nothing of exits.
+func Verify(data []byte, keys func(did.DID) ([]sign.Key, error)) (*File, error) {
+	f, err := parseFile(data)
+	if err != nil {
+		return nil, err
+	}
+	target := f.Terms.Target()
+	for _, s := range f.Signatures {
+		trusted, err := keys(s.Participant)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.verify(target, trusted); err != nil {
+			return nil, invalid(fmt.Errorf("signed by %s: %w", s.Participant, err))
+		}
+	}
+	return f, nil
+}
+
+func (s Signature) verify(target []byte, trusted []sign.Key) error {
+	err := fmt.Errorf("%w: we trust no key with the id %s", sign.ErrInvalid, record.Quote(s.KeyID))
+	for _, key := range trusted {
+		if key.ID == s.KeyID && err != nil {
+			err = key.Verify(sign.Agreement, target, sign.NewBlock(s.KeyID, sign.Agreement, s.Signature))
+		}
+	}
+	return err
+}
+
+func parseFile(data []byte) (*File, error) {
+	document, err := codec.ParseYAML(data, limits.Record)
+	if err != nil {
+		return nil, invalid(fmt.Errorf("%w: %w", ErrNotAgreement, err))
+	}
+	if tree, _ := document.(jsonv.Object); tree.Value("participants") == nil && tree.Value("signatures") == nil {
+		return nil, invalid(fmt.Errorf("%w: it has no participants and no signatures", ErrNotAgreement))
+	}
+	terms, err := checked(document, nil, checkReceived)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Terms: terms}
+	top := record.Read(document, nil)
+	// The target always says "agreed", so any other state would pass unsigned.
+	record.OneOf(top.Key("state"), stateAgreed)
+	unsigned := make(map[did.DID]bool, len(terms.participants))
+	for _, p := range terms.participants {
+		unsigned[p] = true
+	}
+	for _, item := range top.Key("signatures").SomeItems() {
+		item.Key("signedAt").Time()
+		s := Signature{
+			Participant: record.Parsed(item.Key("participant"), did.Parse),
+			SignedAt:    item.Key("signedAt").Text(),
+			Signature:   item.Key("signature").Text(),
+			KeyID:       item.Key("verificationKeyId").Text(),
+		}
+		if len(item.Object()) != 4 {
+			item.Fail("holds a field that nobody signed")
+		}
+		if !unsigned[s.Participant] {
+			item.Key("participant").Fail("is not a participant, or signs twice")
+		}
+		delete(unsigned, s.Participant)
+		f.Signatures = append(f.Signatures, s)
+	}
+	if err := top.Err(); err != nil {
+		return nil, invalid(err)
+	}
+	f.Unsigned = slices.DeleteFunc(terms.Participants(), func(p did.DID) bool { return !unsigned[p] })
+	f.Digest, err = sign.Digest(jsonv.Marshal(document))
+	return f, err
+}

@@ -1,0 +1,172 @@
+// Package agreement holds the terms that two murmurations co-sign, and the file
+// that records them.
+//
+// Make [Terms] with [New] from a Go value, or with [Parse] from a file that a
+// person typed. [Verify] checks an agreement file given only its signers' keys.
+// The package knows nothing of the signals that carry terms and signatures.
+package agreement
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+)
+
+// ErrInvalid is wrapped by every mistake in terms or in an agreement file.
+var ErrInvalid = errors.New("invalid agreement")
+
+func invalid(err error) error { return fmt.Errorf("%w: %w", ErrInvalid, err) }
+
+const (
+	schemaVersion = "0.1.0"
+	stateProposed = "proposed"
+	stateAgreed   = "agreed"
+)
+
+// Terms are the text of an agreement. They never change, and keep every field
+// that they were given, known or not.
+type Terms struct {
+	tree         jsonv.Object
+	participants []did.DID
+	source       *codec.Source // for line numbers; nil unless a person typed them
+}
+
+// Parse reads terms that a person typed as YAML or JSON. A mistake names its
+// field and line. A missing schemaVersion or state is filled in here, and a
+// missing createdAt when the terms are proposed.
+func Parse(data []byte) (*Terms, error) {
+	document, source, err := codec.ParseTyped(data, limits.Record)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return ours(document, source)
+}
+
+// ours completes and checks terms that we are going to propose.
+func ours(document any, source *codec.Source) (*Terms, error) {
+	top := record.Read(document, source)
+	tree := top.Object()
+	for _, key := range []string{"id", "originTensionId"} {
+		if text, ok := top.Key(key).Spelled().Value().(string); ok {
+			tree = tree.With(key, text)
+		}
+	}
+	if signatures := top.Key("signatures"); signatures.Value() != nil && len(signatures.Items()) > 0 {
+		signatures.Fail("is added when both sides have signed: remove it")
+	}
+	if err := top.Err(); err != nil {
+		return nil, invalid(err)
+	}
+	tree = withDefault(tree.Without("signatures"), "schemaVersion", schemaVersion)
+	return checked(withDefault(tree, "state", stateProposed), source, checkOurs)
+}
+
+func withDefault(tree jsonv.Object, key, value string) jsonv.Object {
+	if tree.Value(key) != nil {
+		return tree
+	}
+	return tree.With(key, value)
+}
+
+func checked(document any, source *codec.Source, check func(*record.Field) []did.DID) (*Terms, error) {
+	top := record.Read(document, source)
+	t := &Terms{tree: top.Object(), source: source, participants: check(top)}
+	if err := top.Err(); err != nil {
+		return nil, invalid(err)
+	}
+	return t, nil
+}
+
+// Received reads the JSON of terms that a peer signed. It asks only for what
+// every implementation guarantees, and changes nothing.
+func Received(termsJSON []byte) (*Terms, error) {
+	document, err := codec.ParseJSON(termsJSON, limits.Record*limits.Expansion)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return checked(document, nil, checkReceived)
+}
+
+// Dated returns terms that are fit for us to propose, with createdAt set to now
+// if they had none.
+func (t *Terms) Dated(now time.Time) (*Terms, error) {
+	return checked(withDefault(t.tree, "createdAt", record.FormatTime(now)), t.source, checkOurs)
+}
+
+// WithOrigin returns the terms with originTensionId set to the tension that the
+// proposal grew from, or "" if there was none. Terms that claim another are refused.
+func (t *Terms) WithOrigin(tensionID string) (*Terms, error) {
+	field := record.Read(t.tree, t.source).Key("originTensionId")
+	switch claimed := field.Value(); {
+	case claimed == nil:
+	case tensionID == "":
+		field.Fail("names a tension, but this proposal does not grow from one: promote that tension, or remove the field")
+	case claimed != tensionID:
+		field.Fail("is not %s, the tension that this proposal grows from: remove the field", tensionID)
+	}
+	if err := field.Err(); err != nil {
+		return nil, invalid(err)
+	}
+	return &Terms{t.tree.WithText("originTensionId", tensionID), t.participants, t.source}, nil
+}
+
+// Require returns an error unless every party is a participant.
+func (t *Terms) Require(parties ...did.DID) error {
+	for _, party := range parties {
+		if !slices.Contains(t.participants, party) {
+			field := record.Read(t.tree, t.source).Key("participants")
+			field.Fail("must include %s", party)
+			return invalid(field.Err())
+		}
+	}
+	return nil
+}
+
+// ID returns the agreement's id, which also names its file.
+func (t *Terms) ID() string { return t.tree.Text("id") }
+
+// Participants returns who the agreement binds.
+func (t *Terms) Participants() []did.DID { return slices.Clone(t.participants) }
+
+// ProjectID returns the project that the agreement belongs to, or "".
+func (t *Terms) ProjectID() string { return t.scalar("projectId") }
+
+// SyndicateID returns the syndicate that the agreement belongs to, or "".
+func (t *Terms) SyndicateID() string { return t.scalar("syndicateId") }
+
+// scalar lets an exit from project "42" find `projectId: 42`.
+func (t *Terms) scalar(key string) string {
+	if n, ok := t.tree.Value(key).(float64); ok {
+		return jsonv.Number(n)
+	}
+	return t.tree.Text(key)
+}
+
+// Map returns a copy of every field as JSON values. A peer's terms may have any
+// shape. Prefer it to unmarshalling into a struct, which matches keys without
+// regard to case and so may read a field other than the one that is meant.
+func (t *Terms) Map() map[string]any {
+	m, _ := jsonv.Plain(t.tree).(map[string]any)
+	return m
+}
+
+// String returns the terms as YAML, for a person to read.
+func (t *Terms) String() string { return string(codec.YAML(t.tree)) }
+
+// MarshalJSON returns every field, in order.
+func (t *Terms) MarshalJSON() ([]byte, error) { return jsonv.Marshal(t.tree), nil }
+
+func (t *Terms) agreed() jsonv.Object {
+	return t.tree.Without("signatures").With("state", stateAgreed)
+}
+
+// Target returns the JSON that both parties sign under [sign.Agreement]: the
+// terms with state "agreed" and no signatures.
+func (t *Terms) Target() []byte { return jsonv.Marshal(t.agreed()) }

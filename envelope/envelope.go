@@ -1,0 +1,228 @@
+// Package envelope builds, signs, encodes and parses signals. It does no I/O.
+//
+// [Seal] validates and signs a signal. [Parse] reads one without trusting it,
+// and [Envelope.Open] gives up the body only under a key that verifies. That is
+// part of the gate, not all of it: to judge a signal, use package inbox.
+package envelope
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// The ways in which a signal is wrong in itself.
+var (
+	ErrTooLarge    = errors.New("signal is over a limit")
+	ErrMalformed   = errors.New("malformed signal")
+	ErrInvalidBody = errors.New("invalid body")
+)
+
+// MaxSize is the most bytes that a signal's file may have.
+const MaxSize = limits.Record
+
+const (
+	schema       = "flyway-signal-v0"
+	doNotEdit    = "# Do not hand-edit; this file is a signed envelope.\n"
+	inboxHeader  = "# flyway inbox signal — delivered by a peer murmuration. Schema: flyway-signal-v0.\n" + doNotEdit
+	outboxHeader = "# flyway outbox signal — sent to a peer. Schema: flyway-signal-v0.\n" + doNotEdit
+)
+
+// Kind is what a signal is.
+type Kind string
+
+// The kinds of signal, whose bodies are [Tension], [Proposal], [Response] and [Exit].
+const (
+	KindTension  Kind = "tension"
+	KindProposal Kind = "proposal"
+	KindRespond  Kind = "respond"
+	KindExit     Kind = "exit"
+)
+
+func (k Kind) domain() sign.Domain {
+	switch k {
+	case KindTension:
+		return sign.Tension
+	case KindProposal:
+		return sign.Proposal
+	case KindRespond:
+		return sign.Respond
+	default:
+		return sign.Exit
+	}
+}
+
+// Refs ties a signal to earlier ones.
+type Refs struct {
+	TensionID  string `json:"tensionId,omitempty"`
+	ProposalID string `json:"proposalId,omitempty"`
+	InReplyTo  string `json:"inReplyTo,omitempty"`
+	// SubjectDigest binds a response to its subject's content as well as its id.
+	SubjectDigest string `json:"subjectDigest,omitempty"`
+}
+
+// Subject returns the kind and id of what a response with these refs answers.
+// The id is empty if they name nothing.
+func (r Refs) Subject() (Kind, string) {
+	if r.ProposalID != "" {
+		return KindProposal, r.ProposalID
+	}
+	return KindTension, r.TensionID
+}
+
+// A Header is everything in a signal but its body and signature.
+type Header struct {
+	ID       string
+	From, To did.DID
+	SentAt   time.Time
+	Kind     Kind
+	Refs     Refs
+}
+
+// An Envelope is a well-formed signal that may or may not be genuine. It never
+// changes.
+type Envelope struct {
+	header Header
+	block  sign.Block
+	tree   jsonv.Object
+}
+
+// Parse reads a signal's file. Its error wraps [ErrTooLarge] or [ErrMalformed].
+func Parse(data []byte) (*Envelope, error) {
+	document, err := codec.ParseYAML(data, limits.Record)
+	if errors.Is(err, codec.ErrTooLarge) {
+		return nil, fmt.Errorf("%w: %w", ErrTooLarge, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	top := record.Read(document, nil)
+	e := &Envelope{tree: top.Object(), header: readHeader(top), block: sign.Block(top.Key("signature").Block())}
+	if err := top.Err(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return e, nil
+}
+
+func readHeader(top *record.Field) Header {
+	record.OneOf(top.Key("schema"), schema)
+	h := Header{
+		ID:     top.Key("id").ID(),
+		From:   record.Parsed(top.Key("from"), did.Parse),
+		To:     record.Parsed(top.Key("to"), did.Parse),
+		SentAt: top.Key("sentAt").Time(),
+		Kind:   record.OneOf(top.Key("kind"), KindTension, KindProposal, KindRespond, KindExit),
+	}
+	top.Key("body").Object()
+	if refs := top.Key("refs"); refs.Present() {
+		h.Refs = Refs{
+			TensionID:     ifPresent(refs.Key("tensionId"), (*record.Field).ID),
+			ProposalID:    ifPresent(refs.Key("proposalId"), (*record.Field).ID),
+			InReplyTo:     ifPresent(refs.Key("inReplyTo"), (*record.Field).ID),
+			SubjectDigest: ifPresent(refs.Key("subjectDigest"), (*record.Field).Text),
+		}
+	}
+	return h
+}
+
+func ifPresent(f *record.Field, read func(*record.Field) string) string {
+	if !f.Present() {
+		return ""
+	}
+	return read(f)
+}
+
+// Header returns what the signal claims of itself.
+func (e *Envelope) Header() Header { return e.header }
+
+// KeyID returns the id of the key that the signal claims to be signed with.
+func (e *Envelope) KeyID() string { return e.block.KeyID }
+
+// Open verifies the signature under key and returns the body. Its error wraps
+// [sign.ErrInvalid], or [ErrInvalidBody] for a genuine signal that breaks the
+// rules of its kind.
+func (e *Envelope) Open(key sign.Key) (Body, error) {
+	if err := key.Verify(e.header.Kind.domain(), jsonv.Marshal(e.tree.Without("signature")), e.block); err != nil {
+		return nil, err
+	}
+	body, err := readBody(e.header, e.tree.Value("body"), false)
+	if err != nil {
+		return nil, err
+	}
+	if terms := FinalTerms(body); terms != nil {
+		if err := e.VerifyCoSignature(key, terms); err != nil {
+			// Not wrapped: the signal's own signature is good.
+			return nil, fmt.Errorf("%w: %s", ErrInvalidBody, err.Error())
+		}
+	}
+	return body, nil
+}
+
+func (e *Envelope) coSignature() (record.Block, error) {
+	body, _ := e.tree.Value("body").(jsonv.Object)
+	field := record.Read(body, nil).Key("agreementSignature")
+	return field.Block(), field.Err()
+}
+
+// VerifyCoSignature checks that the signal carries key's signature over terms.
+func (e *Envelope) VerifyCoSignature(key sign.Key, terms *agreement.Terms) error {
+	block, err := e.coSignature()
+	if err != nil {
+		return err
+	}
+	if err := key.Verify(sign.Agreement, terms.Target(), sign.Block(block)); err != nil {
+		return fmt.Errorf("agreementSignature: %w", err)
+	}
+	return nil
+}
+
+// CoSignature returns the signature over an agreement that the signal carries,
+// if any. It does not verify it.
+func (e *Envelope) CoSignature() (agreement.Signature, bool) {
+	if body, _ := e.tree.Value("body").(jsonv.Object); body.Value("agreementSignature") == nil {
+		return agreement.Signature{}, false
+	}
+	block, err := e.coSignature()
+	return agreement.Signature{
+		Participant: e.header.From, SignedAt: e.tree.Text("sentAt"), Signature: block.Signature, KeyID: block.KeyID,
+	}, err == nil
+}
+
+// Digest identifies the signal's content, signature included.
+func (e *Envelope) Digest() string {
+	// A parsed tree is always valid JSON.
+	digest, _ := sign.Digest(jsonv.Marshal(e.tree))
+	return digest
+}
+
+// Matches reports whether a file holds this same signal, however it is laid out.
+func (e *Envelope) Matches(data []byte) bool {
+	other, err := Parse(data)
+	return err == nil && other.Digest() == e.Digest()
+}
+
+// Footprint estimates the bytes of memory that the envelope and its body hold.
+func (e *Envelope) Footprint() int {
+	size := 512 + jsonv.Size(e.tree)
+	if e.header.Kind == KindProposal {
+		return 2 * size // opening one copies its terms
+	}
+	return size
+}
+
+// InboxFile returns the file that the recipient stores.
+func (e *Envelope) InboxFile() []byte { return append([]byte(inboxHeader), codec.YAML(e.tree)...) }
+
+// OutboxFile returns the file that the sender stores.
+func (e *Envelope) OutboxFile() []byte { return append([]byte(outboxHeader), codec.YAML(e.tree)...) }
+
+// MarshalJSON returns the whole signal, unknown fields included, in order.
+func (e *Envelope) MarshalJSON() ([]byte, error) { return jsonv.Marshal(e.tree), nil }

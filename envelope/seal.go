@@ -1,0 +1,146 @@
+package envelope
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// A Draft is a signal that is not signed yet.
+type Draft struct {
+	ID       string
+	From, To did.DID
+	SentAt   time.Time
+	Refs     Refs
+	Body     Body
+	// Accepts holds the terms to co-sign, when Body accepts a final agreement.
+	Accepts *agreement.Terms
+}
+
+// Validate applies every rule that needs no earlier record, the limits included.
+// Its error wraps [ErrInvalidBody], [ErrMalformed] or [ErrTooLarge].
+func (d Draft) Validate(keyID string) error {
+	_, err := d.build(func(domain sign.Domain, _ []byte) (sign.Block, error) {
+		// A stand-in of a signature's length shows whether the file will fit.
+		return sign.NewBlock(keyID, domain, strings.Repeat("A", 86)), nil
+	})
+	return err
+}
+
+// Seal validates and signs a draft. An invalid one never reaches the signer.
+func Seal(ctx context.Context, signer sign.Signer, keyID string, d Draft) (*Envelope, error) {
+	if err := d.Validate(keyID); err != nil {
+		return nil, err
+	}
+	return d.build(func(domain sign.Domain, recordJSON []byte) (sign.Block, error) {
+		return sign.Sign(ctx, signer, keyID, domain, recordJSON)
+	})
+}
+
+// build returns the signal as its recipient will read it.
+func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*Envelope, error) {
+	body, coSigned, err := d.checkedBody()
+	if err != nil {
+		return nil, err
+	}
+	if coSigned != nil {
+		block, err := signWith(sign.Agreement, coSigned.Target())
+		if err != nil {
+			return nil, err
+		}
+		// Both sides must be able to store what they sign.
+		s := agreement.Signature{Participant: d.From, SignedAt: record.FormatTime(d.SentAt), Signature: block.Signature, KeyID: block.KeyID}
+		theirs := s
+		theirs.Participant, theirs.KeyID = d.To, d.To.String()+"#key-100"
+		if _, err := agreement.Encode(coSigned, []agreement.Signature{s, theirs}); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrTooLarge, err)
+		}
+		body = body.With("agreementSignature", record.Block(block).Object())
+	}
+	tree := jsonv.Texts("schema", schema, "id", d.ID, "from", d.From.String(), "to", d.To.String(),
+		"sentAt", record.FormatTime(d.SentAt), "kind", string(d.Body.Kind())).With("body", body)
+	if r := d.Refs; r != (Refs{}) {
+		tree = tree.With("refs", jsonv.Texts("tensionId", r.TensionID, "proposalId", r.ProposalID, "inReplyTo", r.InReplyTo, "subjectDigest", r.SubjectDigest))
+	}
+	top := record.Read(tree, nil)
+	readHeader(top)
+	top.Signable()
+	if err := top.Err(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	block, err := signWith(d.Body.Kind().domain(), jsonv.Marshal(tree))
+	if err != nil {
+		return nil, err
+	}
+	signed := &Envelope{tree: tree.With("signature", record.Block(block).Object())}
+	read, err := Parse(signed.InboxFile())
+	if err == nil && read.Digest() != signed.Digest() {
+		return nil, errors.New("the signal would not read back as it was signed; this is a bug in flyway")
+	}
+	return read, err
+}
+
+// checkedBody returns the body's tree, and the terms that it co-signs.
+func (d Draft) checkedBody() (jsonv.Object, *agreement.Terms, error) {
+	body, err := d.completeBody()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrInvalidBody, err)
+	}
+	tree, err := body.tree()
+	if err != nil {
+		return nil, nil, err
+	}
+	read, err := readBody(Header{From: d.From, To: d.To, Kind: body.Kind(), Refs: d.Refs}, tree, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	if d.Accepts == nil {
+		return tree, FinalTerms(read), nil
+	}
+	if r, _ := read.(Response); r.Decision != Accept {
+		return nil, nil, fmt.Errorf("%w: only an accept co-signs a peer's terms", ErrInvalidBody)
+	}
+	return tree, d.Accepts, nil
+}
+
+// completeBody fills in what follows from the rest of the draft.
+func (d Draft) completeBody() (Body, error) {
+	switch b := d.Body.(type) {
+	case Tension:
+		return b, nil
+	case Response:
+		if d.Refs.TensionID != "" && d.Refs.ProposalID != "" {
+			return nil, errors.New("a response answers a tension or a proposal, not both")
+		}
+		return b, nil
+	case Exit:
+		return b.addressed(d.To), nil
+	case Proposal:
+		return d.completeProposal(b)
+	default:
+		return nil, fmt.Errorf("a body is a Tension, Proposal, Response or Exit value, not %T", b)
+	}
+}
+
+func (d Draft) completeProposal(p Proposal) (_ Proposal, err error) {
+	if p.Agreement == nil {
+		return p, nil
+	}
+	if p.Agreement, err = p.Agreement.Dated(d.SentAt); err != nil {
+		return p, err
+	}
+	if p.stage() == StageFinal {
+		if p.Agreement, err = p.Agreement.WithOrigin(d.Refs.TensionID); err != nil {
+			return p, err
+		}
+	}
+	return p, p.Agreement.Require(d.From, d.To)
+}

@@ -1,0 +1,73 @@
+package inbox
+
+import "fmt"
+
+// A Code names the step of the gate that a signal failed. Codes are errors, for
+// use with [errors.Is].
+type Code string
+
+// The gate's codes, in the order of its steps.
+const (
+	ErrTooLarge           Code = "too-large"
+	ErrMalformed          Code = "malformed"
+	ErrMisplaced          Code = "misplaced"
+	ErrWrongRecipient     Code = "wrong-recipient"
+	ErrUnrecognizedSender Code = "unrecognized-sender"
+	ErrBadRecognition     Code = "bad-recognition"
+	ErrBadSignature       Code = "bad-signature"
+	ErrBeforeRecognition  Code = "before-recognition"
+	ErrInvalidBody        Code = "invalid-body"
+	ErrUnknownSubject     Code = "unknown-subject"
+	ErrSubjectMismatch    Code = "subject-mismatch"
+	ErrBeforeSubject      Code = "before-subject"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// Remedy says what the recipient can do about a signal with this code.
+func (c Code) Remedy() string {
+	switch c {
+	case ErrTooLarge:
+		return "Ask the sender for a shorter or flatter signal."
+	case ErrMalformed:
+		return "Restore the file from version control, or ask the sender to resend it."
+	case ErrMisplaced:
+		return "Move the file to the path named, or remove it if it is a copy."
+	case ErrWrongRecipient:
+		return "Do not act on it: it was signed for someone else."
+	case ErrUnrecognizedSender:
+		return "If you trust the sender, recognize it, with a since time that covers this signal."
+	case ErrBadRecognition:
+		return "Restore flyway/peers.yaml and flyway/peers/ from version control, or recognize the sender again, with force."
+	case ErrBadSignature:
+		return "Do not act on it. Restore the file or ask for it again; if the sender has a new key, confirm that with them and recognize it with force."
+	case ErrBeforeRecognition:
+		return "If you expected it, recognize the sender again with a since time that covers this signal."
+	case ErrInvalidBody:
+		return "Ask the sender for a corrected signal."
+	case ErrUnknownSubject:
+		return "If you did send its subject, restore that file in flyway/outbox/. Otherwise do not act on it."
+	case ErrSubjectMismatch:
+		return "Do not act on it. Reconcile your records with the sender's, and ask for a new answer."
+	case ErrBeforeSubject:
+		return "Ask the sender to set its clock and answer again."
+	default:
+		return ""
+	}
+}
+
+// A Refusal is the gate's verdict on a signal that is not valid.
+type Refusal struct {
+	Code Code
+	// Detail names the cause. It may name records, and quotes a sender's text.
+	Detail string
+}
+
+func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Detail }
+
+// Unwrap returns the code.
+func (r *Refusal) Unwrap() error { return r.Code }
+
+func refuse(code Code, format string, args ...any) error {
+	return &Refusal{code, fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,161 @@
+// Package sign makes and checks flyway's signatures.
+//
+// A signature is Ed25519 over a [Domain], a NUL byte and the RFC 8785 form of a
+// JSON record. The domain says what kind of record it is, so a signature made
+// for one purpose is useless for any other.
+//
+// Most programs need only [Signer], or [FromCrypto] to make one.
+package sign
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/gowebpki/jcs"
+
+	"github.com/murmurations-ai/flyway-go/internal/record"
+)
+
+// A Domain names the kind of record that a signature is for.
+type Domain string
+
+// The domains of the protocol.
+const (
+	EntityStatement Domain = "flyway-v1:entity-statement"
+	Recognition     Domain = "flyway-v1:recognition"
+	Unrecognition   Domain = "flyway-v1:unrecognition"
+	Tension         Domain = "flyway-v1:tension"
+	Proposal        Domain = "flyway-v1:proposal"
+	Respond         Domain = "flyway-v1:respond"
+	Exit            Domain = "flyway-v1:exit"
+	Agreement       Domain = "flyway-v1:agreement"
+	// Archive is for our own records of former keys, which are never sent.
+	Archive Domain = "flyway-v1:archive"
+)
+
+const (
+	algorithm        = "EdDSA"
+	canonicalization = "flyway-jcs-v1"
+)
+
+// ErrInvalid is wrapped by every failure to verify.
+var ErrInvalid = errors.New("signature does not verify")
+
+// A Block is a signature as records carry it.
+type Block struct {
+	KeyID            string `json:"verificationKeyId"`
+	Algorithm        string `json:"algorithm"`
+	Canonicalization string `json:"canonicalization"`
+	Domain           string `json:"domain"`
+	Signature        string `json:"signature"`
+}
+
+// NewBlock returns the block for an encoded signature, for records that carry
+// only the key's id and the signature.
+func NewBlock(keyID string, domain Domain, signature string) Block {
+	return Block{keyID, algorithm, canonicalization, string(domain), signature}
+}
+
+// A Key is a public key under the id that its DID document gives it.
+type Key struct {
+	ID     string
+	Public ed25519.PublicKey
+}
+
+// Equal reports whether both the id and the key are the same.
+func (k Key) Equal(other Key) bool {
+	return k.ID == other.ID && bytes.Equal(k.Public, other.Public)
+}
+
+// String returns the id, and the key as its JWK spells it.
+func (k Key) String() string {
+	return record.Quote(k.ID) + " (" + encode(k.Public) + ")"
+}
+
+// Verify checks that block is this key's signature over a JSON record, which
+// does not include the block. The caller derives domain from what the record
+// claims to be, never from the block.
+func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
+	for _, field := range [...]struct{ name, got, want string }{
+		{"key id", block.KeyID, k.ID},
+		{"algorithm", block.Algorithm, algorithm},
+		{"canonicalization", block.Canonicalization, canonicalization},
+		{"domain", block.Domain, string(domain)},
+	} {
+		if field.got != field.want {
+			return fmt.Errorf("%w: its %s is %s, not %s", ErrInvalid, field.name, record.Quote(field.got), record.Quote(field.want))
+		}
+	}
+	// Several spellings decode alike, and each would give the record another digest.
+	signature, err := base64.RawURLEncoding.DecodeString(block.Signature)
+	if err != nil || len(signature) != ed25519.SignatureSize || encode(signature) != block.Signature {
+		return fmt.Errorf("%w: it is not 64 bytes in canonical, unpadded base64url", ErrInvalid)
+	}
+	if len(k.Public) != ed25519.PublicKeySize {
+		return fmt.Errorf("%w: the key is not an Ed25519 key", ErrInvalid)
+	}
+	msg, err := message(domain, recordJSON)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if !ed25519.Verify(k.Public, msg, signature) {
+		return fmt.Errorf("%w: the content changed after it was signed, or another key signed it", ErrInvalid)
+	}
+	return nil
+}
+
+// Sign signs a JSON record, and verifies the result before it returns, so that a
+// faulty or swapped signer is noticed before anything is stored.
+func Sign(ctx context.Context, signer Signer, keyID string, domain Domain, recordJSON []byte) (Block, error) {
+	msg, err := message(domain, recordJSON)
+	if err != nil {
+		return Block{}, err
+	}
+	if err := ctx.Err(); err != nil {
+		return Block{}, err
+	}
+	signature, err := signer.Sign(ctx, msg)
+	if err != nil {
+		return Block{}, fmt.Errorf("signing %d bytes: %w", len(msg), err)
+	}
+	block := NewBlock(keyID, domain, encode(signature))
+	if err := (Key{keyID, signer.Public()}).Verify(domain, recordJSON, block); err != nil {
+		return Block{}, fmt.Errorf("the signer did not return plain Ed25519 for its own key: %w", err)
+	}
+	return block, nil
+}
+
+// Digest returns the base64url SHA-256 of a JSON record's RFC 8785 form. Records
+// with equal digests are the same record, whatever their bytes.
+func Digest(recordJSON []byte) (string, error) {
+	canonical, err := canonicalize(recordJSON)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(canonical)
+	return encode(sum[:]), nil
+}
+
+func message(domain Domain, recordJSON []byte) ([]byte, error) {
+	canonical, err := canonicalize(recordJSON)
+	if err != nil {
+		return nil, err
+	}
+	msg := make([]byte, 0, len(domain)+1+len(canonical))
+	return append(append(append(msg, domain...), 0), canonical...), nil
+}
+
+func canonicalize(recordJSON []byte) ([]byte, error) {
+	canonical, err := jcs.Transform(recordJSON)
+	if err != nil {
+		return nil, fmt.Errorf("the record is not canonicalizable JSON: %w", err)
+	}
+	return canonical, nil
+}
+
+func encode(b []byte) string { return base64.RawURLEncoding.EncodeToString(b) }

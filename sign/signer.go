@@ -1,0 +1,47 @@
+package sign
+
+import (
+	"context"
+	"crypto"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+)
+
+// A Signer holds an Ed25519 key, which may be in another process or a KMS. It
+// must be safe for concurrent use.
+type Signer interface {
+	// Public returns the public key. It does not block.
+	Public() ed25519.PublicKey
+	// Sign returns the 64-byte signature of the whole message, not of a hash.
+	Sign(ctx context.Context, message []byte) ([]byte, error)
+}
+
+// FromCrypto adapts a [crypto.Signer] that holds an Ed25519 key, such as an
+// [ed25519.PrivateKey]. A crypto.Signer cannot be cancelled once it is called;
+// implement [Signer] to pass the context on.
+func FromCrypto(s crypto.Signer) (Signer, error) {
+	if s == nil {
+		return nil, errors.New("the signer is nil")
+	}
+	if key, ok := s.(ed25519.PrivateKey); ok && len(key) != ed25519.PrivateKeySize {
+		return nil, fmt.Errorf("an Ed25519 private key has %d bytes, not %d", ed25519.PrivateKeySize, len(key))
+	}
+	public, ok := s.Public().(ed25519.PublicKey)
+	if !ok || len(public) != ed25519.PublicKeySize {
+		return nil, fmt.Errorf("flyway signs with Ed25519, but the signer's key is a %T", s.Public())
+	}
+	return cryptoSigner{s, public}, nil
+}
+
+type cryptoSigner struct {
+	signer crypto.Signer
+	public ed25519.PublicKey
+}
+
+func (s cryptoSigner) Public() ed25519.PublicKey { return s.public }
+
+func (s cryptoSigner) Sign(_ context.Context, message []byte) ([]byte, error) {
+	return s.signer.Sign(rand.Reader, message, crypto.Hash(0))
+}

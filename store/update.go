@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+)
+
+// Replace writes a record that the caller read as old, where nil means that
+// there was none. It returns [ErrChanged] if that is no longer so.
+func Replace(ctx context.Context, s Store, name string, old, data []byte) error {
+	var err error
+	if old == nil {
+		err = s.Create(ctx, name, data)
+	} else {
+		err = s.Swap(ctx, name, old, data)
+	}
+	if errors.Is(err, ErrExists) || old != nil && errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("%s: %w", name, ErrChanged)
+	}
+	return err
+}
+
+// Put writes a record whatever it held before.
+func Put(ctx context.Context, s Store, name string, data []byte) error {
+	for {
+		old, err := s.Get(ctx, name, limits.Peers)
+		if errors.Is(err, ErrNotFound) {
+			old = nil
+		} else if err != nil {
+			return err
+		} else if old == nil {
+			old = []byte{}
+		}
+		if err := Replace(ctx, s, name, old, data); !errors.Is(err, ErrChanged) {
+			return err
+		}
+	}
+}
+
+// Unusable reports whether an error from Get or List is a lasting fault of that
+// one record, such as its absence or size, rather than a failure of the store.
+func Unusable(err error) bool {
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrTooLarge) || errors.Is(err, ErrNotRegular) ||
+		errors.Is(err, ErrInvalidName) || errors.Is(err, fs.ErrPermission)
+}

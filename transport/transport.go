@@ -1,0 +1,72 @@
+// Package transport carries a signal that is already in our outbox to its
+// recipient, and keeps a receipt of how far it got.
+//
+// A transport confers no trust: the recipient runs the gate on whatever arrives.
+// This package has the one that writes a folder; see the github and webhook
+// packages for the others.
+package transport
+
+import (
+	"context"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/did"
+)
+
+// A Transport delivers signals.
+type Transport interface {
+	// Name is what receipts call the transport, such as "local-fs".
+	Name() string
+
+	// Deliver hands the parcel over, and reports the State, Ref and Detail that
+	// it reached. Delivering a parcel again must not duplicate it. An error names
+	// the cause and the remedy; it is stored, so it must hold no secret.
+	Deliver(ctx context.Context, p Parcel) (Receipt, error)
+}
+
+// A Tracker is a Transport that can ask what became of a parcel that it offered.
+type Tracker interface {
+	Transport
+
+	// Track reports the parcel's present state, and changes nothing. last is the
+	// receipt on file, which is unsigned and may be empty. The state is Recorded
+	// if the parcel was never offered.
+	Track(ctx context.Context, p Parcel, last Receipt) (Receipt, error)
+}
+
+// A Parcel is one signal, ready for its recipient's inbox.
+type Parcel struct {
+	From, To did.DID
+	ID       string
+	// Path is where Data belongs in the recipient's repository.
+	Path string
+	// Data is the inbox file. Transports move it unchanged.
+	Data []byte
+	// InboxURL is where the recipient takes signals over HTTP, if it does.
+	InboxURL string
+}
+
+// State is how far a signal has got.
+type State string
+
+// The states of a signal that we sent.
+const (
+	Recorded State = "recorded" // in our outbox only
+	Offered  State = "offered"  // a pull request is open
+	Accepted State = "accepted" // in their inbox, or answered
+	Declined State = "declined" // the pull request was closed unmerged
+)
+
+// A Receipt is the outcome of the latest attempt to deliver a signal. It is our
+// own note, and is not signed.
+type Receipt struct {
+	Transport string `json:"transport"`
+	// Delivered is whether State is Offered or Accepted.
+	Delivered bool      `json:"delivered"`
+	State     State     `json:"state"`
+	At        time.Time `json:"at,omitzero"`
+	// Ref says where the signal went: a file or a URL.
+	Ref string `json:"ref,omitempty"`
+	// Detail is the cause and remedy of a failure, or a remark.
+	Detail string `json:"detail,omitempty"`
+}
