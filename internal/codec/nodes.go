@@ -1,0 +1,105 @@
+package codec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// syntaxError is a complaint of yaml.v3.
+type syntaxError struct {
+	line    int // 0 if unknown
+	problem string
+}
+
+func (e *syntaxError) Error() string {
+	text := "not valid YAML: " + e.problem
+	switch {
+	case e.line == 0:
+		return text
+	case e.atStart():
+		return fmt.Sprintf("line %d or below: %s", e.line, text)
+	}
+	return fmt.Sprintf("line %d: %s", e.line, text)
+}
+
+// atStart reports whether line is only where the faulty map or list starts.
+func (e *syntaxError) atStart() bool {
+	switch strings.TrimPrefix(e.problem, "did not find expected ") {
+	case "key", "'-' indicator", "',' or ']'", "',' or '}'", "node content", "<document start>":
+		return true
+	}
+	return false
+}
+
+// decode parses exactly one document, and returns its top node.
+func decode(data []byte) (root *yaml.Node, err error) {
+	defer func() {
+		if recover() != nil {
+			root, err = nil, &syntaxError{problem: "the parser gave up on it"}
+		}
+	}()
+	var documents [2]yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	switch err := decoder.Decode(&documents[0]); {
+	case errors.Is(err, io.EOF):
+		return nil, errEmpty
+	case err != nil:
+		return nil, explainYAML(err)
+	}
+	switch err := decoder.Decode(&documents[1]); {
+	case errors.Is(err, io.EOF):
+		return documents[0].Content[0], nil
+	case err != nil:
+		return nil, explainYAML(err)
+	}
+	return nil, &syntaxError{documents[1].Line, "a second document starts here, and a file holds only one"}
+}
+
+// explainYAML reads an error's text, because yaml.v3 gives it no type.
+func explainYAML(err error) error {
+	e := &syntaxError{problem: strings.TrimPrefix(err.Error(), "yaml: ")}
+	if rest, ok := strings.CutPrefix(e.problem, "line "); ok {
+		var line string
+		line, e.problem, _ = strings.Cut(rest, ": ")
+		e.line, _ = strconv.Atoi(line)
+		if e.atStart() {
+			e.line++ // yaml.v3 counts these from zero
+		}
+	}
+	if strings.HasPrefix(e.problem, "exceeded max depth") {
+		return errTooDeep
+	}
+	if rest, ok := strings.CutPrefix(e.problem, "unknown anchor '"); ok {
+		name, _, _ := strings.Cut(rest, "'")
+		e.problem = fmt.Sprintf(`the alias %s has no anchor: put quotes around text that starts with "*"`, excerpt(name))
+	}
+	if e.problem == "mapping values are not allowed in this context" {
+		e.problem = `unexpected ":": check the indentation, and put quotes around text that holds ": "`
+	}
+	return e
+}
+
+// conflict looks for the likeliest reason that a file in Git does not parse.
+func conflict(data []byte) error {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if bytes.HasPrefix(line, []byte("<<<<<<< ")) {
+			return atLine(number, errors.New("the file holds a Git conflict marker: resolve the merge"))
+		}
+	}
+	return nil
+}
+
+func eachNode(n *yaml.Node, visit func(*yaml.Node)) {
+	visit(n)
+	for _, child := range n.Content {
+		eachNode(child, visit)
+	}
+}

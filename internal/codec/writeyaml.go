@@ -1,0 +1,128 @@
+package codec
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+)
+
+// YAML returns v as a YAML document. Prose and Markdown get the layout that the
+// npm package yaml gives them, so that both implementations write the same
+// bytes. Any other text is one double-quoted line.
+func YAML(v any) []byte {
+	w := writer{out: make([]byte, 0, 1024)}
+	if s, ok := v.(string); ok {
+		w.out = appendQuoted(w.out, s) // yaml.v3 cannot read a block that is not indented
+	} else {
+		w.value(v, 0, 0)
+	}
+	return append(w.out, '\n')
+}
+
+type writer struct {
+	out []byte
+}
+
+func (w *writer) write(s string) { w.out = append(w.out, s...) }
+
+func (w *writer) newline(indent int) {
+	w.out = append(w.out, '\n')
+	for range indent {
+		w.out = append(w.out, ' ')
+	}
+}
+
+// value writes v where the output stands, with any further lines at indent.
+// If v follows a key on its line, label is the width of that key, its colon and
+// a space.
+func (w *writer) value(v any, indent, label int) {
+	if s, ok := v.(string); ok {
+		w.text(s, indent, label)
+		return
+	}
+	if !spreads(v) {
+		w.out = append(w.out, jsonv.Marshal(v)...)
+		return
+	}
+	switch v := v.(type) {
+	case []any:
+		for i, item := range v {
+			if i > 0 {
+				w.newline(indent)
+			}
+			w.write("- ")
+			w.value(item, indent+2, 0)
+		}
+	case jsonv.Object:
+		for i, m := range ordered(v) {
+			if i > 0 {
+				w.newline(indent)
+			}
+			w.member(m, indent)
+		}
+	}
+}
+
+// spreads reports whether v is a list or map that has something in it.
+func spreads(v any) bool {
+	switch v := v.(type) {
+	case []any:
+		return len(v) > 0
+	case jsonv.Object:
+		return len(v) > 0
+	}
+	return false
+}
+
+// longestKey is the most characters that YAML allows a key without "? ".
+const longestKey = 1024
+
+func (w *writer) member(m jsonv.Member, indent int) {
+	key := string(appendQuoted(nil, m.Key))
+	switch size := width(key); {
+	case size > longestKey:
+		w.write("? " + key)
+		w.newline(indent)
+		w.write(": ")
+		w.value(m.Value, indent+2, 0)
+	case spreads(m.Value):
+		w.write(key)
+		w.write(":")
+		w.newline(indent + 2)
+		w.value(m.Value, indent+2, 0)
+	default:
+		w.write(key)
+		w.write(": ")
+		w.value(m.Value, indent+2, size+2)
+	}
+}
+
+// width counts UTF-16 units, as JavaScript does.
+func width(s string) int {
+	n := 0
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
+
+// appendQuoted writes any text as one double-quoted line.
+func appendQuoted(b []byte, s string) []byte {
+	const short, letters = "\"\\\x00\a\b\t\n\v\f\r\x1b", `"\0abtnvfre`
+	b = append(b, '"')
+	for _, r := range s {
+		switch i := strings.IndexRune(short, r); {
+		case i >= 0:
+			b = append(b, '\\', letters[i])
+		case r < ' ':
+			b = fmt.Appendf(b, `\x%02x`, r)
+		case awkward(r):
+			b = fmt.Appendf(b, `\u%04x`, r)
+		default:
+			b = append(b, string(r)...)
+		}
+	}
+	return append(b, '"')
+}
