@@ -38,3 +38,10 @@ const (
 // ClaimGrace is how long a writer that has claimed a signal gets to record it,
 // before another takes it for interrupted and does so in its place.
 const ClaimGrace = time.Second
+
+// Bounds on storing a receipt, which must never hold up a sender.
+const (
+	ReceiptText    = 8 << 10 // bytes of each field that a transport fills
+	ReceiptTimeout = 10 * time.Second
+	ReceiptTries   = 8
+)

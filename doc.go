@@ -1,0 +1,33 @@
+// Package flyway lets independent groups of people or agents, "murmurations",
+// exchange signed governance messages with no central server.
+//
+// Each murmuration has a did:web identity and keeps its own records, in a git
+// repository or any other [store.Store]. Call [Init] once and [Open] after that.
+// Then:
+//
+//   - [Murmuration.Recognize] pins a peer's key. It is the only act of trust.
+//   - [Murmuration.Tension], [Murmuration.Propose] and [Murmuration.Exit] sign a
+//     signal, write it to the outbox, and deliver it by folder, pull request or HTTP.
+//   - [Murmuration.Waiting] yields what peers have asked of us, and
+//     [Murmuration.Respond] answers it.
+//   - [Murmuration.Materialize] writes an agreement that both sides have signed.
+//   - [Murmuration.Handler] receives signals over HTTP.
+//
+// Every [Signal] has passed the one gate that decides validity, which needs no
+// network and no private key. A signature shows who wrote a text, not that the
+// text is safe to print or obey, and signals are not encrypted.
+//
+// This package only wires the others together; use them directly for more
+// control. The gate's refusals are in package [inbox], and errors about
+// identities in package [peers]. All match with [errors.Is] and [errors.As].
+//
+// # Compatibility
+//
+// A program written against a release keeps working in every later one: its
+// functions, types and arguments, the command's flags, and the HTTP routes stay.
+// Structs may gain fields, so name the fields that you set. Correcting a wrong
+// result is no break.
+//
+// What you stored with a release opens, whole, in every later one, unchanged or
+// through a tested migration. That holds for repositories and for PostgreSQL.
+package flyway

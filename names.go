@@ -1,0 +1,50 @@
+package flyway
+
+import (
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
+)
+
+// These are the other packages' types, named here so that a dialogue needs one import.
+type (
+	// A DID names a murmuration.
+	DID = did.DID
+	// A Profile is what a new identity says of itself.
+	Profile = peers.Profile
+	// RecognizeOptions are the choices in recognizing a peer.
+	RecognizeOptions = peers.RecognizeOptions
+	// A Signal is a message that passed the gate, or that we signed.
+	Signal = inbox.Signal
+	// A Tension tells a peer that something needs attention.
+	Tension = envelope.Tension
+	// A Proposal asks for a peer's consent.
+	Proposal = envelope.Proposal
+	// A Response answers a tension or a proposal.
+	Response = envelope.Response
+	// An Exit leaves a peer, a project or a syndicate.
+	Exit = envelope.Exit
+	// A Filter narrows [Murmuration.Check].
+	Filter = inbox.Filter
+	// A ThreadFilter narrows [Murmuration.Threads].
+	ThreadFilter = inbox.ThreadFilter
+)
+
+// Answers to a tension.
+const (
+	Acknowledge = envelope.Acknowledge
+	Dispute     = envelope.Dispute
+	Dissolve    = envelope.Dissolve
+	Transfer    = envelope.Transfer
+)
+
+// Answers to a proposal.
+const (
+	Accept   = envelope.Accept
+	Object   = envelope.Object
+	Withdraw = envelope.Withdraw
+)
+
+// ParseDID reads a DID such as "did:web:github.com:owner:repo".
+func ParseDID(s string) (DID, error) { return did.Parse(s) }

@@ -1,0 +1,48 @@
+package flyway
+
+import (
+	"context"
+	"iter"
+	"net/http"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/transport/webhook"
+)
+
+// Check runs the gate on every file in the inbox, and yields each verdict. An
+// error, such as an unreadable peers.yaml, ends the sequence.
+func (m *Murmuration) Check(ctx context.Context, f Filter) iter.Seq2[inbox.Result, error] {
+	return m.box.Check(ctx, f)
+}
+
+// Waiting yields the peers' tensions and proposals that we have yet to answer.
+// It is worked out from the records, so a restart loses none.
+func (m *Murmuration) Waiting(ctx context.Context) iter.Seq2[*Signal, error] {
+	return m.box.Waiting(ctx)
+}
+
+// Threads yields the conversations on file, oldest first.
+func (m *Murmuration) Threads(ctx context.Context, f ThreadFilter) iter.Seq2[inbox.Thread, error] {
+	return m.box.Threads(ctx, f)
+}
+
+// Materialize writes the file of the agreement that an accept, ours or the
+// peer's, concluded. Both sides get the same bytes.
+func (m *Murmuration) Materialize(ctx context.Context, accept *Signal) (*inbox.Materialized, error) {
+	return m.box.Materialize(ctx, accept)
+}
+
+// Inbox returns the box underneath, to get a signal by its id, to verify or
+// receive bytes that came some other way, or to reconcile with a peer's copy.
+func (m *Murmuration) Inbox() *inbox.Box { return m.box }
+
+// Handler takes signals at POST /flyway/inbox and serves our two identity files,
+// under any prefix. It stores a signal only if it passes the gate.
+//
+// onSignal, which may be nil, is called once the signal is durable, and the
+// sender hears of success only if it returns nil. So it is called at least once
+// for every signal whose sender keeps resending, and may be called again for the
+// same one. [Murmuration.Waiting] has whatever is still unanswered.
+func (m *Murmuration) Handler(onSignal func(context.Context, *Signal) error) http.Handler {
+	return webhook.NewHandler(webhook.HandlerOptions{Store: m.opts.Store, Inbox: m.box, OnSignal: onSignal, Logger: m.opts.Logger})
+}

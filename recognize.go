@@ -1,0 +1,54 @@
+package flyway
+
+import (
+	"context"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/peers"
+)
+
+// DID returns our DID.
+func (m *Murmuration) DID() DID { return m.self }
+
+// Identity returns our identity, for a peer in the same process to recognize.
+func (m *Murmuration) Identity(ctx context.Context) (*peers.Identity, error) {
+	return peers.ReadIdentity(ctx, m.opts.Store)
+}
+
+// Resolve fetches the identity that a DID names, over HTTPS. It is not trusted
+// until it is recognized. For one in a folder, use [peers.ReadIdentity].
+func (m *Murmuration) Resolve(ctx context.Context, id DID) (*peers.Identity, error) {
+	return peers.Resolve(ctx, id, did.ResolveOptions{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate})
+}
+
+// Recognize pins a peer's key, so that its signals pass the gate and we can send
+// to it. Another key than the one pinned before is a [*peers.KeyChange] error
+// unless forced. opts may be nil.
+func (m *Murmuration) Recognize(ctx context.Context, peer *peers.Identity, opts *RecognizeOptions) (*peers.Recognition, error) {
+	signer, err := m.signer()
+	if err != nil {
+		return nil, err
+	}
+	return m.registry.Recognize(ctx, signer, m.box, peer, orZero(opts))
+}
+
+// Unrecognize withdraws our trust in a peer. Its signals stop verifying, but its
+// agreements, and the exits that closed them, stand. reason may be empty.
+func (m *Murmuration) Unrecognize(ctx context.Context, peer DID, reason string) (*peers.Withdrawal, error) {
+	signer, err := m.signer()
+	if err != nil {
+		return nil, err
+	}
+	return m.registry.Unrecognize(ctx, signer, m.box, peer, reason)
+}
+
+// Peers returns the registry underneath, to look peers up or to change the
+// inbox URL that we advertise.
+func (m *Murmuration) Peers() *peers.Registry { return m.registry }
+
+func orZero[T any](opts *T) T {
+	if opts == nil {
+		opts = new(T)
+	}
+	return *opts
+}

@@ -1,0 +1,100 @@
+package flyway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+// Status sums a murmuration up. Everything in it has been verified.
+type Status struct {
+	Identity *peers.Identity
+	// Peers has the recognitions that hold.
+	Peers      []peers.Peer
+	Agreements []inbox.Agreement
+	// Verified and Flagged count the inbox's files that pass and fail the gate.
+	Verified, Flagged int
+	// Outbox counts the signals that we sent, by how far they got.
+	Outbox map[transport.State]int
+	// Issues describes each recognition and outbox file that does not verify.
+	Issues []string
+}
+
+// Status verifies everything on file, offline, and sums it up.
+func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
+	trust, err := m.registry.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Status{Identity: trust.Self(), Outbox: map[transport.State]int{}}
+	for _, id := range trust.Listed() {
+		switch peer, err := trust.Peer(ctx, id); {
+		case err == nil:
+			s.Peers = append(s.Peers, peer)
+		case errors.Is(err, peers.ErrBadRecognition):
+			s.Issues = append(s.Issues, err.Error())
+		default:
+			return nil, err
+		}
+	}
+	for r, err := range m.Check(ctx, Filter{}) {
+		switch {
+		case err != nil:
+			return nil, err
+		case r.Signal != nil:
+			s.Verified++
+		default:
+			s.Flagged++
+		}
+	}
+	for d, err := range m.Outbox(ctx, Filter{}) {
+		switch {
+		case err != nil:
+			return nil, err
+		case d.Signal != nil:
+			s.Outbox[d.Receipt.State]++
+		default:
+			s.Issues = append(s.Issues, fmt.Sprintf("%s: %v", d.Path, d.Refusal))
+		}
+	}
+	if s.Agreements, err = m.box.Agreements(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Outbox yields the signals that we sent, each with how far it has got. Those
+// in the state [transport.Recorded] are the ones to resend.
+func (m *Murmuration) Outbox(ctx context.Context, f Filter) iter.Seq2[transport.Delivery, error] {
+	return m.courier.Deliveries(ctx, f)
+}
+
+// Refresh asks GitHub what became of our pull requests, and updates the
+// receipts; it also finds those whose receipt was lost. A peer that cannot be
+// asked about does not hold up the others, and the error joins all such causes.
+func (m *Murmuration) Refresh(ctx context.Context) error {
+	var failures []error
+	failed := map[DID]bool{}
+	for d, err := range m.Outbox(ctx, Filter{}) {
+		if err != nil {
+			return errors.Join(append(failures, err)...)
+		}
+		if d.Signal == nil || d.Receipt.State == transport.Accepted || failed[d.Signal.To()] {
+			continue
+		}
+		to, via := d.Signal.To(), d.Receipt.Transport
+		if _, _, onGitHub := to.GitHubRepo(); !onGitHub || via != "" && via != m.opts.GitHub.Name() {
+			continue
+		}
+		if _, err := m.courier.Refresh(ctx, d.Signal, m.opts.GitHub); err != nil {
+			failed[to] = true
+			failures = append(failures, fmt.Errorf("asking about %s to %s: %w", d.Signal.ID(), to, err))
+		}
+	}
+	return errors.Join(failures...)
+}

@@ -1,0 +1,188 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// Options configure a [Courier].
+type Options struct {
+	// Now is the clock; time.Now if nil.
+	Now func() time.Time
+	// Logger hears of receipts that could not be stored; silent if nil.
+	Logger *slog.Logger
+}
+
+// A Courier hands signals from one outbox to transports, and keeps the receipts.
+// It is safe for concurrent use, also with other processes.
+type Courier struct {
+	store    store.Store
+	registry *peers.Registry
+	box      *inbox.Box
+	now      func() time.Time
+	log      *slog.Logger
+}
+
+// NewCourier returns the courier for a store, with that store's registry and box.
+func NewCourier(s store.Store, registry *peers.Registry, box *inbox.Box, opts Options) *Courier {
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &Courier{s, registry, box, opts.Now, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+}
+
+// parcel reads the signal back, so that nothing leaves that is not in the outbox.
+func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (Parcel, error) {
+	if s == nil || !s.Ours() {
+		return Parcel{}, fmt.Errorf("%w: only a signal from our outbox can be delivered", inbox.ErrNotAllowed)
+	}
+	s, err := c.box.Get(ctx, s.From(), s.To(), s.ID())
+	if err != nil {
+		return Parcel{}, err
+	}
+	trust, err := c.registry.Load(ctx)
+	if err != nil {
+		return Parcel{}, err
+	}
+	// An exit may go to a peer that we no longer recognize.
+	peer, err := trust.Peer(ctx, s.To())
+	if err != nil && !errors.Is(err, peers.ErrUnrecognized) && !errors.Is(err, peers.ErrBadRecognition) {
+		return Parcel{}, err
+	}
+	return Parcel{
+		From: s.From(), To: s.To(), ID: s.ID(),
+		Path: inbox.Path(s.From(), s.ID()), Data: s.Envelope().InboxFile(), InboxURL: peer.InboxURL,
+	}, nil
+}
+
+// Deliver hands a signal from our outbox to the transport that route picks for
+// it, and returns the receipt of this attempt. The error is nil exactly when the
+// receipt says Delivered; otherwise the signal stays in the outbox, and can be
+// delivered again.
+func (c *Courier) Deliver(ctx context.Context, s *inbox.Signal, route func(Parcel) Transport) (Receipt, error) {
+	p, err := c.parcel(ctx, s)
+	if err != nil {
+		return Receipt{State: Recorded, Detail: err.Error()}, err
+	}
+	via := route(p)
+	r, err := via.Deliver(ctx, p)
+	switch {
+	case err != nil:
+		r.State, r.Detail = Recorded, err.Error()
+	case r.State == Declined:
+		err = fmt.Errorf("%w: %s", ErrDeclined, cmp.Or(r.Detail, r.Ref))
+	case r.State != Offered && r.State != Accepted:
+		r.State, r.Detail = Recorded, cmp.Or(r.Detail, "the transport "+via.Name()+" did not report a delivery")
+		err = errors.New(r.Detail)
+	}
+	r = c.stamp(r, via)
+	c.note(ctx, s, r)
+	return r, err
+}
+
+// ErrDeclined means that the recipient closed the signal's pull request unmerged.
+var ErrDeclined = errors.New("the recipient declined the signal")
+
+func (c *Courier) stamp(r Receipt, via Transport) Receipt {
+	r.Transport, r.At = via.Name(), c.now().UTC().Truncate(time.Millisecond)
+	return r.in(r.State)
+}
+
+// Receipt returns the receipt on file for a signal of ours. With none, or a
+// damaged one, the state is [Recorded].
+func (c *Courier) Receipt(ctx context.Context, s *inbox.Signal) (Receipt, error) {
+	r, _, err := c.read(ctx, s)
+	return r, err
+}
+
+// Refresh asks a tracker what became of a signal, and stores what it learns.
+func (c *Courier) Refresh(ctx context.Context, s *inbox.Signal, via Tracker) (Receipt, error) {
+	p, err := c.parcel(ctx, s)
+	if err != nil {
+		return Receipt{}, err
+	}
+	last, err := c.Receipt(ctx, s)
+	if err != nil {
+		return Receipt{}, err
+	}
+	r, err := via.Track(ctx, p, last)
+	if err != nil || r.State == Recorded || r.State == last.State && r.Ref == last.Ref {
+		return last, err
+	}
+	r = c.stamp(r, via)
+	c.note(ctx, s, r)
+	return r, nil
+}
+
+// A Delivery is one file of the outbox, and how far it has got. If the file does
+// not verify, Signal is nil and Refusal says why.
+type Delivery struct {
+	Path    string
+	Signal  *inbox.Signal
+	Refusal *inbox.Refusal
+	Receipt Receipt
+}
+
+// Deliveries yields the outbox in the order of its paths. A signal that its
+// recipient has answered is [Accepted], whatever its receipt says.
+func (c *Courier) Deliveries(ctx context.Context, f inbox.Filter) iter.Seq2[Delivery, error] {
+	return func(yield func(Delivery, error) bool) {
+		answered := map[did.DID]map[string]bool{}
+		for r, err := range c.box.Outbox(ctx, f) {
+			d := Delivery{Path: r.Path, Signal: r.Signal, Refusal: r.Refusal}
+			if err == nil && r.Signal != nil {
+				d.Receipt, err = c.standing(ctx, r.Signal, answered)
+			}
+			if !yield(d, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (c *Courier) standing(ctx context.Context, s *inbox.Signal, answered map[did.DID]map[string]bool) (Receipt, error) {
+	r, err := c.Receipt(ctx, s)
+	if err != nil || r.State == Accepted {
+		return r, err
+	}
+	if answered[s.To()] == nil {
+		if answered[s.To()], err = c.answeredBy(ctx, s.To()); err != nil {
+			return r, err
+		}
+	}
+	if answered[s.To()][s.ID()] {
+		r = r.in(Accepted)
+		r.Detail = "the recipient has answered it"
+	}
+	return r, nil
+}
+
+// answeredBy returns the ids that a peer's valid signals reply to.
+func (c *Courier) answeredBy(ctx context.Context, peer did.DID) (map[string]bool, error) {
+	ids := map[string]bool{}
+	for r, err := range c.box.Check(ctx, inbox.Filter{Peer: peer}) {
+		if err != nil {
+			return nil, err
+		}
+		if r.Signal == nil {
+			continue
+		}
+		id := r.Signal.Refs().InReplyTo
+		if r.Signal.Kind() == envelope.KindRespond {
+			_, id = r.Signal.Refs().Subject()
+		}
+		ids[id] = true
+	}
+	return ids, nil
+}

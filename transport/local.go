@@ -1,0 +1,74 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+const localName = "local-fs"
+
+// ToDir returns the local-fs transport, which writes the inbox of the repository
+// at path. It first checks that the repository is the recipient's, and follows
+// no symlink inside it.
+func ToDir(path string) Transport { return toDir(path) }
+
+type toDir string
+
+func (toDir) Name() string { return localName }
+
+func (d toDir) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
+	folder, err := filepath.Abs(string(d))
+	if err != nil {
+		return Receipt{}, err
+	}
+	// Also kept on failure, so that the signal can be resent to the same place.
+	r := Receipt{Ref: filepath.Join(folder, filepath.FromSlash(p.Path))}
+	dir, err := store.OpenDir(folder)
+	if err != nil {
+		return r, err
+	}
+	defer func() { _ = dir.Close() }() // writes are synced before they return
+	if _, err := ToStore(dir).Deliver(ctx, p); err != nil {
+		return r, fmt.Errorf("%s: %w", folder, err)
+	}
+	r.State = Accepted
+	return r, nil
+}
+
+// Folder returns the repository that a local-fs delivery of the signal was
+// meant for, or "" if the receipt is not of one.
+func (r Receipt) Folder(signal *inbox.Signal) string {
+	folder, ok := strings.CutSuffix(r.Ref, filepath.FromSlash("/"+inbox.Path(signal.From(), signal.ID())))
+	if !ok || r.Transport != localName {
+		return ""
+	}
+	return folder
+}
+
+// ToStore is [ToDir] for a recipient whose store is open in this process.
+func ToStore(recipient store.Store) Transport { return toStore{recipient} }
+
+type toStore struct{ store store.Store }
+
+func (toStore) Name() string { return localName }
+
+func (s toStore) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
+	owner, err := peers.Owner(ctx, s.store)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if owner != p.To {
+		return Receipt{}, fmt.Errorf("the repository belongs to %s, but the signal is for %s", owner, p.To)
+	}
+	name, err := inbox.Drop(ctx, s.store, p.Data)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return Receipt{State: Accepted, Ref: name}, nil
+}
