@@ -45,3 +45,10 @@ const (
 	ReceiptTimeout = 10 * time.Second
 	ReceiptTries   = 8
 )
+
+// DID is the most bytes in a DID. A withdrawal's file is named after one, and
+// file systems allow 255.
+const DID = 240
+
+// Reply is the most bytes read of an inbox's answer to a posted signal.
+const Reply = 16 << 10
