@@ -52,3 +52,6 @@ const DID = 240
 
 // Reply is the most bytes read of an inbox's answer to a posted signal.
 const Reply = 16 << 10
+
+// Header is the most bytes read of a fetched reply's headers.
+const Header = 256 << 10
