@@ -55,3 +55,17 @@ const Reply = 16 << 10
 
 // Header is the most bytes read of a fetched reply's headers.
 const Header = 256 << 10
+
+// Bounds on talking to GitHub.
+const (
+	GitHubTimeout  = 30 * time.Second // one request, or one run of gh
+	GitHubWait     = 5 * time.Minute  // all the waits of one call, by default
+	GitHubSpacing  = time.Second      // between two writes
+	GitHubTries    = 3                // of a request or a write that gets no clear answer
+	GitHubResponse = 32 << 20         // bytes; a listing of a folder is the largest
+	GitHubPages    = 30               // of one list, at 100 items each
+	GitHubRef      = 255              // bytes of a ref's full name
+	GitHubComment  = 60_000           // bytes of a comment
+	GitHubQuote    = 400              // characters quoted from one foreign text
+	PullFiles      = 100              // files in a pull request that is verified
+)
