@@ -69,3 +69,19 @@ const (
 	GitHubQuote    = 400              // characters quoted from one foreign text
 	PullFiles      = 100              // files in a pull request that is verified
 )
+
+// Bounds on storage, in bytes.
+const (
+	Path        = 2 << 10 // a record's name; with Tenant, it fits a PostgreSQL index entry
+	PathPart    = 255     // one part of it, as on common file systems
+	Tenant      = 255     // the name of a murmuration in a shared database
+	KeyFile     = 16 << 10
+	IgnoreFile  = 16 << 20 // .gitignore
+	ListingPage = 4 << 20  // fetched from a database at once, plus at most one record
+)
+
+// ListingRows is how many names a listing fetches from a folder or database at once.
+const ListingRows = 512
+
+// LockPoll is the longest pause between two tries for a folder's lock.
+const LockPoll = 16 * time.Millisecond
