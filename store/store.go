@@ -1,28 +1,35 @@
 // Package store keeps a murmuration's records under their names.
+//
+// [OpenDir] keeps them as files in a repository, [NewMemory] in memory, and
+// package postgres in a database. [Copy] moves them between any two stores.
+// Package storetest checks a [Store] of your own.
 package store
 
 import (
 	"context"
 	"errors"
 	"iter"
+
+	"github.com/murmurations-ai/flyway-go/internal/disk"
 )
 
 // Errors that every Store wraps.
 var (
 	ErrNotFound    = errors.New("no such record")
-	ErrExists      = errors.New("record already exists")
+	ErrExists      = disk.ErrExists
 	ErrChanged     = errors.New("record changed since it was read")
-	ErrTooLarge    = errors.New("record is too large")
-	ErrNotRegular  = errors.New("not a regular file")
+	ErrTooLarge    = disk.ErrTooLarge
+	ErrNotRegular  = disk.ErrNotRegular
 	ErrInvalidName = errors.New("not a record's name")
 )
 
 // A Store holds exact bytes under slash-separated names such as
 // "flyway/peers.yaml". It is safe for concurrent use, also by several processes.
 // A write that returns nil is durable, and no reader ever sees part of one.
+// Names that fail [CheckName], or [CheckFolder] for List, are ErrInvalidName.
 type Store interface {
 	// Get returns a record. One of more than limit bytes is ErrTooLarge, and is
-	// not read.
+	// not read. An empty record is an empty slice, not nil.
 	Get(ctx context.Context, name string, limit int) ([]byte, error)
 
 	// Create adds a record, or returns ErrExists. Of several racing calls exactly

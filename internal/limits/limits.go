@@ -85,3 +85,6 @@ const ListingRows = 512
 
 // LockPoll is the longest pause between two tries for a folder's lock.
 const LockPoll = 16 * time.Millisecond
+
+// KeyLock is how long writing a key waits for another process that is doing so.
+const KeyLock = 30 * time.Second

@@ -1,0 +1,97 @@
+//go:build unix
+
+package disk
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	canSyncFolders = true
+	syncFlags      = os.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
+)
+
+// A descriptor is an open file without the system calls and the finalizer that
+// an os.File adds.
+type descriptor int
+
+func (d descriptor) Close() error { return unix.Close(int(d)) }
+
+func (d descriptor) Read(p []byte) (int, error) {
+	n, err := uninterrupted(func() (int, error) { return unix.Read(int(d), p) })
+	if err == nil && n == 0 {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+func uninterrupted(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+	}
+}
+
+func openAt(dir *os.File, name string, flags int) (int, error) {
+	return uninterrupted(func() (int, error) {
+		return unix.Openat(int(dir.Fd()), name, flags|unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
+	})
+}
+
+// open opens a regular file and gives its size. It neither follows nor waits
+// for anything else that has taken the name.
+func (f *Folder) open(name, full string) (descriptor, int64, error) {
+	dir, err := f.handle()
+	if err != nil {
+		return 0, 0, err
+	}
+	var fd int
+	var stat unix.Stat_t
+	err = f.tree.do("open", full, func() (err error) {
+		if fd, err = openAt(dir, name, unix.O_NONBLOCK|unix.O_NOCTTY); err != nil {
+			return err
+		}
+		if _, err = uninterrupted(func() (int, error) { return 0, unix.Fstat(fd, &stat) }); err != nil {
+			_ = unix.Close(fd)
+		}
+		return err
+	})
+	switch {
+	case errors.Is(err, unix.ELOOP):
+		return 0, 0, &kindError{full, fs.ModeSymlink}
+	case err != nil:
+		return 0, 0, err
+	case stat.Mode&unix.S_IFMT != unix.S_IFREG:
+		_ = unix.Close(fd)
+		return 0, 0, &kindError{full, fs.ModeIrregular}
+	}
+	return descriptor(fd), stat.Size, nil
+}
+
+// reopen gives a handle for listing dir. One from os.Root would stat every entry.
+func reopen(dir *os.File, _ *os.Root) (*os.File, error) {
+	fd, err := openAt(dir, ".", unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), dir.Name()), nil
+}
+
+// tryLock locks the folder itself, so there is no lock file. It returns no
+// function if someone else holds the lock.
+func tryLock(dir *os.File) (unlock func(), err error) {
+	fd := int(dir.Fd())
+	err = unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, unix.EINTR) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return func() { _ = unix.Flock(fd, unix.LOCK_UN) }, nil
+}

@@ -1,0 +1,103 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"path"
+	"slices"
+	"sync"
+)
+
+// Memory is a [Store] that lasts as long as its process. Make one with [NewMemory].
+type Memory struct {
+	mu      sync.RWMutex
+	records map[string]string
+	under   map[string][]string // by folder, the names at any depth in it
+}
+
+// NewMemory returns an empty store.
+func NewMemory() *Memory {
+	return &Memory{records: map[string]string{}, under: map[string][]string{}}
+}
+
+// Get implements [Store].
+func (m *Memory) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+	if err := cmp.Or(ctx.Err(), CheckName(name)); err != nil {
+		return nil, err
+	}
+	return m.get(name, limit)
+}
+
+func (m *Memory) get(name string, limit int) ([]byte, error) {
+	m.mu.RLock()
+	data, ok := m.records[name]
+	m.mu.RUnlock()
+	if !ok {
+		return nil, fmt.Errorf("%s: %w", name, ErrNotFound)
+	}
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s: %w (%d bytes, limit %d)", name, ErrTooLarge, len(data), limit)
+	}
+	return []byte(data), nil
+}
+
+// Create implements [Store].
+func (m *Memory) Create(ctx context.Context, name string, data []byte) error {
+	if err := cmp.Or(ctx.Err(), CheckName(name)); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, ok := m.records[name]; ok {
+		return fmt.Errorf("%s: %w", name, ErrExists)
+	}
+	m.records[name] = string(data)
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		m.under[dir] = append(m.under[dir], name)
+	}
+	return nil
+}
+
+// Swap implements [Store].
+func (m *Memory) Swap(ctx context.Context, name string, old, data []byte) error {
+	if err := cmp.Or(ctx.Err(), CheckName(name)); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	current, ok := m.records[name]
+	if !ok {
+		return fmt.Errorf("%s: %w", name, ErrNotFound)
+	}
+	if current != string(old) {
+		return fmt.Errorf("%s: %w", name, ErrChanged)
+	}
+	m.records[name] = string(data)
+	return nil
+}
+
+// List implements [Store].
+func (m *Memory) List(ctx context.Context, dir string, limit int) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		if err := cmp.Or(ctx.Err(), CheckFolder(dir)); err != nil {
+			yield(Record{}, err)
+			return
+		}
+		m.mu.RLock()
+		names := slices.Clone(m.under[dir])
+		m.mu.RUnlock()
+		slices.Sort(names)
+		for _, name := range names {
+			if err := ctx.Err(); err != nil {
+				yield(Record{}, err)
+				return
+			}
+			data, err := m.get(name, limit)
+			if !yield(Record{Name: name, Data: data, Err: err}, nil) {
+				return
+			}
+		}
+	}
+}
