@@ -1,0 +1,66 @@
+package github
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+)
+
+// marker starts every comment that holds a verdict.
+const marker = "<!-- flyway verify-pr -->\n"
+
+// render returns a verdict as Markdown. Whatever the sender chose is quoted,
+// inside one code block, where GitHub makes no links, mentions or markup.
+func render(v *Verdict) string {
+	var b strings.Builder
+	b.WriteString(marker)
+	if v.Valid {
+		fmt.Fprintf(&b, "### flyway: valid\n\nAt commit %s, this pull request only adds valid signals from recognized peers.", v.Head)
+	} else {
+		fmt.Fprintf(&b, "### flyway: not valid\n\nAt commit %s, this pull request is not a valid delivery of signals. Do not merge it as one.", v.Head)
+	}
+	b.WriteString(" The verdict holds for no other commit.\n\n```text\n")
+
+	// Faults come first, so that they are the last to be left out.
+	var items, valid []string
+	for _, p := range v.Problems {
+		items = append(items, fmt.Sprintf("problem  %s: %s\n", quote(p.Code), quote(p.Detail)))
+	}
+	for _, f := range v.Files {
+		if f.Valid {
+			valid = append(valid, fmt.Sprintf("valid    %s\n         %s from %s\n", quote(f.Path), quote(f.Kind), quote(f.From)))
+			continue
+		}
+		item := fmt.Sprintf("refused  %s\n         %s: %s\n", quote(f.Path), quote(f.Code), quote(f.Detail))
+		if remedy := inbox.Code(f.Code).Remedy(); remedy != "" {
+			item += "         " + remedy + "\n"
+		}
+		items = append(items, item)
+	}
+	items = append(items, valid...)
+	const ending = "```\n\n%d more are left out. Run `flyway verify-pr` to see them all.\n"
+	for i, item := range items {
+		if b.Len()+len(item)+2*len(ending) > limits.GitHubComment {
+			fmt.Fprintf(&b, ending, len(items)-i)
+			return b.String()
+		}
+		b.WriteString(item)
+	}
+	return b.String() + "```\n"
+}
+
+// quote makes foreign text one short line that can neither end a code block nor
+// hold a workflow command, which starts a line with "::" or has "##[" anywhere.
+func quote(s string) string {
+	n := 0
+	for i := range s {
+		if n++; n > limits.GitHubQuote {
+			s = s[:i] + "…"
+			break
+		}
+	}
+	return strings.NewReplacer("`", `\x60`, "##[", `##\x5b`).Replace(strconv.Quote(s))
+}
