@@ -128,7 +128,8 @@ func (f *Folder) enter(name string) (*Folder, error) {
 	}
 	sub := &Folder{tree: f.tree, name: f.path(name)}
 	err = f.do("open", name, func() (err error) {
-		if sub.root, err = f.root.OpenRoot(name); err != nil {
+		// With the dot, a FIFO that has taken the name fails and does not block.
+		if sub.root, err = f.root.OpenRoot(name + "/."); err != nil {
 			return err
 		}
 		opened, err := sub.root.Stat(".")

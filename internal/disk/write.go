@@ -146,31 +146,37 @@ func (f *Folder) syncFolders() error {
 	return nil
 }
 
-// Locked calls run while holding the folder's lock, which excludes other
-// handles and other processes. The system frees it if the process dies.
-func (f *Folder) Locked(ctx context.Context, run func() error) error {
+// Lock takes the folder's lock, which excludes other handles and other
+// processes. The system frees it if the process dies. The same goroutine must
+// call unlock, before Close.
+func (f *Folder) Lock(ctx context.Context) (unlock func(), err error) {
 	dir, err := f.handle()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A blocking call could not be cancelled.
 	for pause := limits.LockPoll / 64; ; pause = min(2*pause, limits.LockPoll) {
-		var unlock func()
 		err := f.do("lock", ".", func() (err error) {
 			unlock, err = tryLock(dir)
 			return err
 		})
-		if err != nil {
-			return err
-		}
-		if unlock != nil {
-			defer unlock() //nolint:gocritic // the loop ends here
-			return run()
+		if err != nil || unlock != nil {
+			return unlock, err
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("waiting for another writer in %s: %w", f.name, ctx.Err())
+			return nil, fmt.Errorf("waiting for another writer in %s: %w", f.name, ctx.Err())
 		case <-time.After(pause):
 		}
 	}
+}
+
+// Locked calls run while holding the folder's lock.
+func (f *Folder) Locked(ctx context.Context, run func() error) error {
+	unlock, err := f.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return run()
 }
