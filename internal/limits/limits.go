@@ -88,3 +88,6 @@ const LockPoll = 16 * time.Millisecond
 
 // KeyLock is how long writing a key waits for another process that is doing so.
 const KeyLock = 30 * time.Second
+
+// DirectoryIssues is how many of a directory's mistakes are described one by one.
+const DirectoryIssues = 100

@@ -1,0 +1,149 @@
+// Package webhook carries signals over HTTPS: a [Transport] posts them, and the
+// handler from [NewHandler] receives them and publishes our identity.
+//
+// A request needs no credentials, because its body is a signed inbox file that
+// must pass the gate. The answers are:
+//
+//	201  stored
+//	200  already on file
+//	403  wrong-recipient, unrecognized-sender or bad-recognition
+//	409  conflict: other content is on file under this sender and id
+//	413  too-large
+//	422  any other code of the gate
+//	5xx  unavailable: send it again
+//
+// A 2xx means that the signal is durable, and its body is a JSON object with the
+// signal's "from" and "id". Any other has an RFC 9457 body with a "code" member.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/fetch"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+// Options configure a [Transport]. Both are as in did.ResolveOptions.
+type Options struct {
+	// HTTPClient supplies TLS settings and the like; it may be nil.
+	HTTPClient *http.Client
+	// AllowPrivate permits loopback, private and link-local addresses, and proxies.
+	// A peer chooses its inbox URL, so this lets a peer aim a POST at our network.
+	AllowPrivate bool
+}
+
+// A Transport posts signals to the inbox URL in their recipient's DID document.
+// It is safe for concurrent use.
+type Transport struct {
+	client fetch.Client
+}
+
+var _ transport.Transport = (*Transport)(nil)
+
+// New returns a transport.
+func New(opts Options) *Transport {
+	return &Transport{fetch.Client{HTTP: opts.HTTPClient, AllowPrivate: opts.AllowPrivate}}
+}
+
+// Name returns "url-webhook".
+func (*Transport) Name() string { return "url-webhook" }
+
+const askForURL = "ask the recipient to publish a working https inbox URL, then recognize it again and resend"
+
+// Deliver posts the parcel once. A 201 is a delivery. So is a 200, but only if
+// its body names the signal: many a web site answers 200 to anything.
+//
+// If the recipient refuses, the error wraps the [inbox.Code] that it gave, or
+// [inbox.ErrConflict]. It wraps did.ErrPrivateAddress if the guard refused.
+func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
+	receipt := transport.Receipt{Transport: t.Name(), State: transport.Recorded}
+	if p.InboxURL == "" {
+		return receipt, fmt.Errorf("%s had no https inbox URL when we recognized it: use another transport, or %s", p.To, askForURL)
+	}
+	reply, err := t.client.Post(ctx, p.InboxURL, "application/yaml", p.Data, limits.Reply)
+	if err != nil {
+		return receipt, fmt.Errorf("posting to %w: %s", err, postRemedy(err))
+	}
+	// A body that is not a JSON object has no members, which is all that matters.
+	tree, _ := codec.ParseJSON(reply.Body, limits.Reply)
+	body, _ := tree.(jsonv.Object)
+	switch {
+	case reply.Status == http.StatusCreated:
+	case reply.Status == http.StatusOK && body.Text("from") == p.From.String() && body.Text("id") == p.ID:
+		receipt.Detail = "the recipient already had it"
+	default:
+		return receipt, rejection(reply.Status, body)
+	}
+	receipt.Delivered, receipt.State, receipt.Ref = true, transport.Accepted, p.InboxURL
+	return receipt, nil
+}
+
+func postRemedy(err error) string {
+	switch {
+	case errors.Is(err, fetch.ErrPrivateAddress):
+		return "if the recipient belongs on that network, allow private addresses and resend"
+	case errors.Is(err, fetch.ErrNotHTTPS), errors.Is(err, fetch.ErrRedirect):
+		return askForURL
+	case errors.Is(err, fetch.ErrUnguarded):
+		return "then resend"
+	default:
+		return "resend once the inbox can be reached; a repeat does no harm"
+	}
+}
+
+// rejection explains any reply but a delivery. All that it says is a stranger's.
+func rejection(status int, problem jsonv.Object) error {
+	var said strings.Builder
+	said.WriteString("the recipient's server answered " + fetch.Status(status))
+	code := inbox.Code(problem.Text("code"))
+	known := code.Remedy() != ""
+	if code != "" && !known {
+		said.WriteString(", code " + record.Quote(string(code)))
+	}
+	if detail := problem.Text("detail"); detail != "" {
+		said.WriteString(", saying " + record.Quote(detail))
+	}
+	switch {
+	case status >= 500, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		return fmt.Errorf("%s: resend later; a repeat does no harm", &said)
+	case status < 400:
+		return fmt.Errorf("%s, but did not confirm the signal as a flyway inbox does: %s", &said, askForURL)
+	case known:
+		return fmt.Errorf("%w: %s: %s", code, &said, refusalRemedy(code))
+	case code == codeConflict:
+		return fmt.Errorf("%w: %s: reconcile your records with the recipient's, and send it as a new signal", inbox.ErrConflict, &said)
+	case status == http.StatusRequestEntityTooLarge:
+		return fmt.Errorf("%w: %s: %s", inbox.ErrTooLarge, &said, refusalRemedy(inbox.ErrTooLarge))
+	default:
+		return fmt.Errorf("%s: %s", &said, askForURL)
+	}
+}
+
+// refusalRemedy is for the sender; [inbox.Code.Remedy] is for the recipient.
+func refusalRemedy(code inbox.Code) string {
+	switch code {
+	case inbox.ErrTooLarge:
+		return "send a shorter signal"
+	case inbox.ErrWrongRecipient:
+		return askForURL
+	case inbox.ErrUnrecognizedSender, inbox.ErrBadRecognition, inbox.ErrBeforeRecognition:
+		return "ask the recipient to recognize you, with a since time that covers this signal, then resend"
+	case inbox.ErrBadSignature:
+		return "if your key has changed, ask the recipient to recognize the new one, then resend"
+	case inbox.ErrUnknownSubject, inbox.ErrSubjectMismatch:
+		return "reconcile your records with the recipient's, then resend"
+	case inbox.ErrBeforeSubject:
+		return "set your clock, and answer again"
+	default:
+		return "check that both sides speak the same protocol version, and send a corrected signal"
+	}
+}
