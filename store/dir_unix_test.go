@@ -1,0 +1,94 @@
+//go:build unix
+
+package store_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+func TestSymlinksAreRefused(t *testing.T) {
+	d, outside := openDir(t, t.TempDir()), t.TempDir()
+	plant(t, outside, "a")
+	plant(t, d.Path(), "d/real/a")
+	for name, target := range map[string]string{
+		".dot": "real/a", "dangling": "none", "file": "real/a", "inside": "real", "loop": "loop", "outside": outside,
+	} {
+		must(t, os.Symlink(target, filepath.Join(d.Path(), "d", name)))
+	}
+	for _, part := range []string{"d/dangling", "d/file", "d/inside", "d/loop", "d/outside"} {
+		for _, name := range []string{part, part + "/a", part + "/new/a"} {
+			wantNotRegular(t, d, name, part)
+			wantRecords(t, d, name, part+"!")
+		}
+	}
+	wantRecords(t, d, "d", "d/.dot!", "d/dangling!", "d/file!", "d/inside!", "d/loop!", "d/outside!", "d/real/a=x")
+	if got := files(t, outside); !slices.Equal(got, []string{"a"}) {
+		t.Errorf("the outside folder holds %q", got)
+	}
+}
+
+func TestRepositoryBehindASymlink(t *testing.T) {
+	dir, link := t.TempDir(), filepath.Join(t.TempDir(), "link")
+	plant(t, dir, "d/a")
+	must(t, os.Symlink(dir, link))
+	wantRecords(t, openDir(t, link), "d", "d/a=x")
+}
+
+func TestFIFONeverBlocks(t *testing.T) {
+	d := openDir(t, t.TempDir())
+	plant(t, d.Path(), "d/z")
+	fifo := filepath.Join(d.Path(), "d/fifo")
+	must(t, unix.Mkfifo(fifo, 0o644))
+	wantNotRegular(t, d, "d/fifo", "d/fifo")
+	wantNotRegular(t, d, "d/fifo/a", "d/fifo")
+	wantRecords(t, d, "d", "d/fifo!", "d/z=x")
+	if _, err := store.OpenDir(fifo); err == nil {
+		t.Error("opened a FIFO as a folder")
+	}
+}
+
+func TestReplacedBetweenLookingAndOpening(t *testing.T) {
+	for _, part := range []string{"d/sub", "d/sub/a"} {
+		for kind, put := range map[string]func(path string) error{
+			"symlink": func(path string) error { return os.Symlink(filepath.Base(path)+"2", path) },
+			"FIFO":    func(path string) error { return unix.Mkfifo(path, 0o644) },
+		} {
+			d := openDir(t, t.TempDir())
+			plant(t, d.Path(), "d/sub/a", "d/sub/a2", "d/sub2/a")
+			d.SetFault(func(op, name string) error {
+				if path := filepath.Join(d.Path(), name); op == "open" && name == part {
+					d.SetFault(nil)
+					must(t, os.Rename(path, path+".moved"))
+					must(t, put(path))
+				}
+				return nil
+			})
+			if data, err := d.Get(t.Context(), "d/sub/a", 100); err == nil {
+				t.Errorf("read %q through a %s at %s", data, kind, part)
+			}
+		}
+	}
+}
+
+func TestModes(t *testing.T) {
+	for umask, want := range map[int]os.FileMode{0: 0o644, 0o077: 0o600} {
+		d := openDir(t, t.TempDir())
+		previous := unix.Umask(umask)
+		t.Cleanup(func() { unix.Umask(previous) })
+		for range 2 { // Create, then Swap
+			must(t, store.Put(t.Context(), d, "d/a", nil))
+			info, err := os.Stat(filepath.Join(d.Path(), "d/a"))
+			must(t, err)
+			if info.Mode() != want {
+				t.Errorf("with umask %o the mode is %v, want %v", umask, info.Mode(), want)
+			}
+		}
+	}
+}
