@@ -28,11 +28,12 @@ func Replace(ctx context.Context, s Store, name string, old, data []byte) error 
 func Put(ctx context.Context, s Store, name string, data []byte) error {
 	for {
 		old, err := s.Get(ctx, name, limits.Peers)
-		if errors.Is(err, ErrNotFound) {
+		switch {
+		case errors.Is(err, ErrNotFound):
 			old = nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if old == nil {
+		case old == nil:
 			old = []byte{}
 		}
 		if err := Replace(ctx, s, name, old, data); !errors.Is(err, ErrChanged) {

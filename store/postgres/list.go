@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"iter"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -58,7 +59,18 @@ func (s *Store) List(ctx context.Context, dir string, limit int) iter.Seq2[store
 }
 
 func (s *Store) page(ctx context.Context, after, before string, limit int) ([]store.Record, error) {
-	rows, err := s.db.QueryContext(ctx, pageQuery, s.name, after, before, limit, limits.ListingRows, limits.ListingPage)
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted, ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Rollback() //nolint:errcheck // nothing was written
+	// Without statistics, as after an import, the planner would read and sort
+	// the whole folder for every page.
+	_, err = tx.ExecContext(ctx, `SELECT set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true)`)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := tx.QueryContext(ctx, pageQuery, s.name, after, before, limit, limits.ListingRows, limits.ListingPage)
 	if err != nil {
 		return nil, err
 	}

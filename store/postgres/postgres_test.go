@@ -229,6 +229,32 @@ func TestFetchesNoMoreThanItNeeds(t *testing.T) {
 	}
 }
 
+func TestListReadsEachRowOnce(t *testing.T) {
+	const n = 30_000
+	db := pgtest.Open(t)
+	db.SetMaxOpenConns(1)
+	s := open(t, db, "a")
+	// As just after an import, the planner has no statistics.
+	exec(t, db, `ALTER TABLE flyway_records SET (autovacuum_enabled = false)`)
+	insertMany(t, db, n)
+	for _, err := range s.List(t.Context(), "d", 0) {
+		must(t, err)
+	}
+	exec(t, db, `SELECT pg_stat_force_next_flush()`)
+	var read int
+	must(t, db.QueryRowContext(t.Context(), `
+		SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'flyway_records'`).Scan(&read))
+	if read < n || read > 2*n {
+		t.Errorf("listing %d rows read %d", n, read)
+	}
+}
+
+func insertMany(t testing.TB, db *sql.DB, n int) {
+	t.Helper()
+	exec(t, db, fmt.Sprintf(
+		`INSERT INTO flyway_records SELECT 'a', 'd/' || md5(n::text), repeat('x', 1000)::bytea FROM generate_series(1, %d) n`, n))
+}
+
 func TestExportToAFolder(t *testing.T) {
 	s := open(t, pgtest.Open(t), "a")
 	const content = "\uFEFFa\r\n\x00\xff"
@@ -252,8 +278,7 @@ func BenchmarkList(b *testing.B) {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			db := pgtest.Open(b)
 			s := open(b, db, "a")
-			exec(b, db, fmt.Sprintf(
-				`INSERT INTO flyway_records SELECT 'a', 'd/' || md5(n::text), repeat('x', 1000)::bytea FROM generate_series(1, %d) n`, n))
+			insertMany(b, db, n)
 			for b.Loop() {
 				for _, err := range s.List(b.Context(), "d", limits.Record) {
 					must(b, err)
