@@ -1,0 +1,200 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"compress/flate"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+)
+
+type checkRequest struct {
+	Peer  string `json:"peerDid,omitempty" jsonschema:"Only signals from this peer."`
+	Since string `json:"since,omitempty" jsonschema:"Only signals sent from this date or time."`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var req checkRequest
+	cmd := &cobra.Command{
+		Use:     "check",
+		Short:   "Verify every signal in the inbox",
+		Long:    "Run the gate on every file in the inbox, offline and without the key.\nThe exit status is 1 if any is not valid.",
+		Example: "  flyway check\n  flyway check --peer Design --since 2026-07-01 --json",
+		Args:    cobra.NoArgs,
+		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
+			// Little is live, so by default the collector would run hundreds of times a second.
+			debug.SetGCPercent(800)
+			debug.SetMemoryLimit(64 << 20)
+			write := a.checkText
+			if a.asJSON {
+				write = a.checkJSON
+			}
+			out := bufio.NewWriterSize(a.stdout, 64<<10)
+			n, err := write(ctx, m, req, out)
+			if err = errors.Join(err, out.Flush()); err == nil && n.Valid < n.Total {
+				err = errReported
+			}
+			return nil, err
+		}),
+	}
+	a.peerFlag(cmd, &req.Peer, "only signals from this `PEER`")
+	cmd.Flags().StringVar(&req.Since, "since", "", "only signals sent from this `TIME`")
+	return cmd
+}
+
+type checkCounts struct {
+	Total int `json:"totalCount"`
+	Valid int `json:"validCount"`
+	// Issues names the files that do not parse.
+	Issues []string `json:"issues"`
+}
+
+func (n checkCounts) summary() string {
+	flagged := ""
+	if n.Valid < n.Total {
+		flagged = fmt.Sprintf(", %d flagged", n.Total-n.Valid)
+	}
+	return fmt.Sprintf("Inbox: %s (%d verified%s)", count(n.Total, "signal"), n.Valid, flagged)
+}
+
+// check hands over each verdict as it comes, so that no inbox is too long.
+func (a *app) check(ctx context.Context, m *flyway.Murmuration, req checkRequest, bar *progress, each func(inbox.Result) error) (checkCounts, error) {
+	defer bar.clear()
+	n := checkCounts{Issues: []string{}}
+	since, err := parseSince(req.Since)
+	if err != nil {
+		return n, err
+	}
+	peer, err := a.peerFilter(ctx, m, req.Peer)
+	if err != nil {
+		return n, err
+	}
+	for r, err := range m.Check(ctx, flyway.Filter{Peer: peer.did, Since: since}) {
+		if err == nil {
+			err = each(r)
+		}
+		if err != nil {
+			return n, err
+		}
+		if n.Total++; r.Signal != nil {
+			n.Valid++
+		} else if r.Unverified == nil {
+			n.Issues = append(n.Issues, r.Path+": "+string(r.Refusal.Code))
+		}
+		bar.showf("Checked %d signals", n.Total)
+	}
+	return n, nil
+}
+
+const checkDelay = 300 * time.Millisecond
+
+func (a *app) checkText(ctx context.Context, m *flyway.Murmuration, req checkRequest, out io.Writer) (checkCounts, error) {
+	// The totals come first, so the lines wait, compressed.
+	var packed bytes.Buffer
+	lines, _ := flate.NewWriter(&packed, flate.BestSpeed)
+	n, err := a.check(ctx, m, req, a.progress(checkDelay), func(r inbox.Result) error {
+		printResult(&printer{w: lines}, r)
+		return nil
+	})
+	if err = errors.Join(err, lines.Close()); err != nil {
+		return n, err
+	}
+	(&printer{w: out}).linef("%s", n.summary())
+	_, err = io.Copy(out, flate.NewReader(&packed))
+	return n, err
+}
+
+// inert keeps a file's name or text from spelling the label that scripts look
+// for, or the workflow command that a runner obeys anywhere in a line.
+func inert(text string) string {
+	return strings.NewReplacer("sig valid", "sig-valid", "##[", "# #[").Replace(text)
+}
+
+func printResult(p *printer, r inbox.Result) {
+	label := "sig valid"
+	if r.Signal == nil {
+		label = string(r.Refusal.Code)
+	}
+	if r.Unverified == nil {
+		p.linef("  - %s  [%s]", inert(r.Path), label)
+	} else {
+		h := r.Unverified.Header()
+		p.linef("  - %s  %s  from %s  [%s]", h.Kind, h.ID, h.From, label)
+	}
+	if r.Signal == nil {
+		p.linef("      %s", inert(r.Path+": "+r.Refusal.Detail))
+		p.linef("      %s", remedyFor(r))
+	}
+}
+
+func (a *app) checkJSON(ctx context.Context, m *flyway.Murmuration, req checkRequest, out io.Writer) (checkCounts, error) {
+	cwd, err := marshal(a.path("."), "")
+	if err != nil {
+		return checkCounts{}, err
+	}
+	bar := a.progress(checkDelay)
+	if isTerminal(a.stdout) {
+		bar = &progress{} // the report itself scrolls by
+	}
+	// Nothing is written until there is a result, so an early failure prints no JSON.
+	opening := "{\n  \"cwd\": " + cwd + ",\n  \"signals\": ["
+	before, closing := opening, opening
+	n, err := a.check(ctx, m, req, bar, func(r inbox.Result) error {
+		text, err := marshal(a.entryOf(r), "    ")
+		if err == nil {
+			_, err = io.WriteString(out, before+"\n    "+text)
+		}
+		before, closing = ",", "\n  "
+		return err
+	})
+	if err != nil {
+		return n, err
+	}
+	counts, err := marshal(n, "")
+	if err == nil {
+		_, err = io.WriteString(out, closing+"],"+strings.TrimPrefix(counts, "{")+"\n")
+	}
+	return n, err
+}
+
+// A checkEntry is one verdict, as JSON.
+type checkEntry struct {
+	Envelope       *envelope.Envelope `json:"envelope"`
+	Path           string             `json:"path"`
+	Kind           *envelope.Kind     `json:"kind"`
+	InPlace        bool               `json:"fromPathMatchesEnvelope"`
+	Recognized     bool               `json:"fromRecognized"`
+	SignatureValid bool               `json:"signatureValid"`
+	Issues         []string           `json:"issues"`
+	Valid          bool               `json:"valid"`
+	Code           inbox.Code         `json:"code,omitempty"`
+}
+
+func (a *app) entryOf(r inbox.Result) checkEntry {
+	e := checkEntry{
+		Envelope: r.Unverified, Path: a.path(r.Path), Recognized: r.Listed,
+		SignatureValid: r.SignatureValid(), Issues: []string{}, Valid: r.Signal != nil,
+	}
+	if r.Unverified != nil {
+		h := r.Unverified.Header()
+		e.Kind, e.InPlace = &h.Kind, r.Path == inbox.Path(h.From, h.ID)
+	}
+	if r.Refusal != nil {
+		e.Code, e.Issues = r.Refusal.Code, []string{r.Refusal.Error()}
+	}
+	return e
+}
+
+func idOf(name string) string { return strings.TrimSuffix(path.Base(name), ".yaml") }

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+)
+
+// A report is what a command found or did. It is also its own --json form.
+type report interface{ print(p *printer) }
+
+// A verdict is a report that can make the command exit 1.
+type verdict interface{ failed() bool }
+
+// A warner is a report with something to say on standard error, also with --json.
+type warner interface{ warnings() []string }
+
+// action makes the RunE of a command that prints one report.
+func (a *app) action(do func(ctx context.Context, args []string) (report, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.started = true
+		r, err := do(cmd.Context(), args)
+		if err != nil || r == nil {
+			return err
+		}
+		if err := a.emit(r); err != nil {
+			return err
+		}
+		if w, ok := r.(warner); ok {
+			for _, text := range w.warnings() {
+				(&printer{w: a.stderr}).linef("warning: %s", text)
+			}
+		}
+		if v, ok := r.(verdict); ok && v.failed() {
+			return errReported
+		}
+		return nil
+	}
+}
+
+// opened is action for a command that needs the murmuration.
+func (a *app) opened(do func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error)) func(*cobra.Command, []string) error {
+	return a.action(func(ctx context.Context, args []string) (report, error) {
+		return a.with(ctx, func(m *flyway.Murmuration) (report, error) { return do(ctx, m, args) })
+	})
+}
+
+func (a *app) with(ctx context.Context, do func(*flyway.Murmuration) (report, error)) (report, error) {
+	m, err := flyway.Open(ctx, a.options())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = m.Close() }() // writes are synced before they return
+	return do(m)
+}
+
+func (a *app) options() flyway.Options {
+	return flyway.Options{Dir: a.dir, AllowPrivate: a.allowPrivate, CacheBytes: a.cacheBytes, GitHub: a.github(), Logger: a.logger()}
+}
+
+func required(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		must(cmd.MarkFlagRequired(name))
+	}
+}
+
+func choices(cmd *cobra.Command, flag string, words ...string) {
+	must(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// one requires exactly one argument, and says what it is.
+func one(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("expected one argument, %s, but got %d; put quotes around text with spaces", what, len(args))
+		}
+		return nil
+	}
+}
+
+func (a *app) privateFlag(cmd *cobra.Command, name string) {
+	cmd.Flags().BoolVar(&a.allowPrivate, name, false, "let requests reach loopback and private addresses")
+}
+
+// parseSince takes a date alone as its first moment in UTC.
+func parseSince(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, usagef("since must be a date or a time with a zone, such as 2026-07-01 or 2026-07-01T17:00:00Z, not %q", text)
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/peers"
+)
+
+type initRequest struct {
+	RepoURL    string `json:"repoUrl,omitempty" jsonschema:"Our repository on github.com. By default, the git remote."`
+	DID        string `json:"did,omitempty" jsonschema:"Our did:web, in place of repoUrl."`
+	SourceName string `json:"sourceName" jsonschema:"What peers will call us."`
+	Mode       string `json:"mode,omitempty" jsonschema:"How present we are. By default, interactive."`
+	InboxURL   string `json:"inboxUrl,omitempty" jsonschema:"The HTTPS address at which we take signals."`
+
+	force    bool
+	setInbox bool // also when the URL is empty, which removes it
+}
+
+func (a *app) initCommand() *cobra.Command {
+	var req initRequest
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Create this murmuration's key and identity",
+		Long: `Create this murmuration's key and identity, or finish an interrupted init.
+The key goes in flyway/keys/, which git is told to ignore: back it up yourself.
+With only --inbox-url, change where an existing murmuration takes signals.`,
+		Example: `  flyway init --repo-url https://github.com/acme/ops --source-name Ops
+  flyway init --did did:web:ops.example.org --source-name Ops --inbox-url https://ops.example.org/flyway/inbox`,
+		Args: cobra.NoArgs,
+	}
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) (report, error) {
+		req.setInbox = cmd.Flags().Changed("inbox-url")
+		return a.init(ctx, req)
+	})
+	f := cmd.Flags()
+	f.StringVar(&req.RepoURL, "repo-url", "", "this repository's `URL` on github.com (default: the git remote)")
+	f.StringVar(&req.DID, "did", "", "any did:web, in place of --repo-url")
+	f.StringVar(&req.SourceName, "source-name", "", "what peers will call you")
+	f.StringVar(&req.Mode, "mode", "", "persistent, interactive, async or ephemeral (default interactive)")
+	f.StringVar(&req.InboxURL, "inbox-url", "", "the HTTPS `URL` at which you take signals")
+	f.BoolVar(&req.force, "force", false, "make a new key, keeping the old one beside it; peers must recognize you again")
+	choices(cmd, "mode", modes...)
+	return cmd
+}
+
+var modes = []string{"persistent", "interactive", "async", "ephemeral"}
+
+func (a *app) init(ctx context.Context, req initRequest) (report, error) {
+	p := flyway.Profile{Name: req.SourceName, Mode: peers.Mode(req.Mode), InboxURL: req.InboxURL, Force: req.force}
+	var err error
+	switch {
+	case req.DID != "" && req.RepoURL != "":
+		err = usagef("give a repository URL or a DID, not both")
+	case req.DID != "":
+		p.DID, err = did.Parse(req.DID)
+	case req.RepoURL != "":
+		p.DID, err = did.FromRepoURL(req.RepoURL)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// What is not given stays as it is.
+	if old, err := inRepository(ctx, a.dir, peers.ReadIdentity); err == nil {
+		p.DID, p.Name, p.Mode = cmp.Or(p.DID, old.DID()), cmp.Or(p.Name, old.Name()), cmp.Or(p.Mode, old.Mode())
+		if !req.setInbox {
+			p.InboxURL = old.InboxURL()
+		} else if !p.Force && p.DID == old.DID() && p.Name == old.Name() && p.Mode == old.Mode() {
+			return a.with(ctx, func(m *flyway.Murmuration) (report, error) {
+				id, err := m.Peers().Advertise(ctx, p.InboxURL)
+				return initReport{id, "Updated", "Publish .well-known/did.json; peers see the change when they recognize you again."}, err
+			})
+		}
+	}
+	if p.Name == "" {
+		return nil, usagef("--source-name is required")
+	}
+	if p.DID.IsZero() {
+		if p.DID, err = a.didOfRemote(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.Validate(); err != nil {
+		return nil, errors.New(err.Error()) // the remedy for a damaged identity would mislead
+	}
+	m, err := flyway.Init(ctx, a.options(), p)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = m.Close() }()
+	id, err := m.Identity(ctx)
+	next := "Commit .well-known/, flyway/ and .gitignore. Back up flyway/keys/, which git ignores."
+	if p.Force {
+		next += " Peers must recognize you again, with --force."
+	}
+	return initReport{id, "Initialized", next}, err
+}
+
+func (a *app) didOfRemote(ctx context.Context) (flyway.DID, error) {
+	git := func(args ...string) string {
+		cmd := exec.CommandContext(ctx, "git", args...)
+		cmd.Dir = a.dir
+		out, _ := cmd.Output() // any failure means that there is no remote to go by
+		return strings.TrimSpace(string(out))
+	}
+	remotes := strings.Fields(git("remote"))
+	if slices.Contains(remotes, "origin") {
+		remotes = []string{"origin"}
+	}
+	// Peers look for an identity at the top of a repository, not in a folder of it.
+	if len(remotes) != 1 || git("rev-parse", "--show-prefix") != "" {
+		return flyway.DID{}, usagef("this is not the top of a git repository with a remote: give --repo-url or --did")
+	}
+	return did.FromRepoURL(git("config", "--get", "remote."+remotes[0]+".url"))
+}
+
+type initReport struct {
+	*peers.Identity
+	verb, next string
+}
+
+func (r initReport) print(p *printer) {
+	p.linef("%s %s", r.verb, r.DID())
+	printIdentity(p, r.Name(), r.Mode(), r.Fingerprint(), r.InboxURL())
+	p.linef("%s", r.next)
+}
+
+func printIdentity(p *printer, name string, mode peers.Mode, fingerprint, inboxURL string) {
+	p.linef("  source:      %s (%s)", name, mode)
+	p.linef("  fingerprint: %s", fingerprint)
+	if inboxURL != "" {
+		p.linef("  inbox:       %s", inboxURL)
+	}
+}

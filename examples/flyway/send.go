@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/webhook"
+)
+
+// An address is the part that all requests to send share.
+type address struct {
+	Peer      string `json:"peerDid" jsonschema:"A recognized peer's DID or name, or the path of its repository to deliver there."`
+	Transport string `json:"transport,omitempty" jsonschema:"By default local-fs for a path, else url-webhook if the peer has an inbox URL, else github-pr."`
+}
+
+var transports = []string{"local-fs", "github-pr", "url-webhook"}
+
+// sender makes a command that sends to its one argument.
+func (a *app) sender(cmd *cobra.Command, to *address, send func(context.Context, *flyway.Murmuration) (report, error)) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = one("the peer"), a.completePeers
+	cmd.RunE = a.opened(func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error) {
+		to.Peer = args[0]
+		return send(ctx, m)
+	})
+	a.transportFlags(cmd, &to.Transport)
+	return cmd
+}
+
+func (a *app) transportFlags(cmd *cobra.Command, name *string) {
+	cmd.Flags().StringVar(name, "transport", "", "local-fs, github-pr or url-webhook (default: local-fs for a path, else url-webhook if the peer has an inbox URL, else github-pr)")
+	choices(cmd, "transport", transports...)
+	a.privateFlag(cmd, "allow-private-host")
+}
+
+// route returns the options for a transport's name, which may be empty.
+func (a *app) route(name, folder string) (*flyway.SendOptions, error) {
+	switch {
+	case name == "github-pr":
+		return &flyway.SendOptions{Via: a.github()}, nil
+	case name == "url-webhook":
+		return &flyway.SendOptions{Via: webhook.New(webhook.Options{AllowPrivate: a.allowPrivate})}, nil
+	case name != "" && name != "local-fs":
+		return nil, usagef("the transport must be one of %s, not %q", strings.Join(transports, ", "), name)
+	case folder != "":
+		return flyway.ViaDir(folder), nil
+	case name != "":
+		return nil, usagef("local-fs needs the path of the peer's repository, not its DID or name")
+	default:
+		return &flyway.SendOptions{}, nil
+	}
+}
+
+// recipient resolves an address before anything is signed.
+func (a *app) recipient(ctx context.Context, m *flyway.Murmuration, to address) (flyway.DID, *flyway.SendOptions, error) {
+	peer, err := a.recognizedPeer(ctx, m, to.Peer)
+	if err != nil {
+		return peer.did, nil, err
+	}
+	opts, err := a.route(to.Transport, peer.folder)
+	return peer.did, opts, err
+}
+
+// earlier gets a signal to build on: a kind with this id, from the first of the
+// senders that has one. The other party is the peer or us.
+func earlier(ctx context.Context, m *flyway.Murmuration, peer flyway.DID, kind envelope.Kind, id string, senders ...flyway.DID) (*flyway.Signal, error) {
+	var err error
+	for _, from := range senders {
+		to := m.DID()
+		if from == to {
+			to = peer
+		}
+		var signal *flyway.Signal
+		signal, err = m.Inbox().Get(ctx, from, to, id)
+		if _, refused := errors.AsType[*inbox.Refusal](err); refused {
+			return nil, fmt.Errorf("refusing to build on a tampered or stale %s, %s: %w", kind, id, err)
+		}
+		if !errors.Is(err, inbox.ErrNotFound) {
+			return signal, err
+		}
+	}
+	return nil, err
+}
+
+type sendReport struct {
+	ID         string            `json:"id"`
+	Delivered  bool              `json:"delivered"`
+	OutboxPath string            `json:"outboxPath"`
+	Receipt    transport.Receipt `json:"receipt"`
+	Envelope   *flyway.Signal    `json:"envelope"`
+	Covers     []string          `json:"covers,omitempty"`
+	Warnings   []string          `json:"warnings,omitempty"`
+
+	headline []string
+	next     string
+	resend   string
+}
+
+// sent reports a send under its headline, which is one or more lines.
+func (a *app) sent(s *flyway.Sent, headline ...string) *sendReport {
+	r := &sendReport{
+		ID: s.Signal.ID(), Delivered: s.Receipt.Delivered, OutboxPath: a.path(s.Signal.Path()), Receipt: s.Receipt,
+		Envelope: s.Signal, Covers: s.Covers, headline: headline, resend: "flyway resend " + s.Signal.ID(),
+	}
+	if errors.Is(s.Err, did.ErrPrivateAddress) {
+		r.resend += " --allow-private-host"
+	}
+	if s.Err != nil {
+		r.Warnings = []string{fmt.Sprintf("%s is signed and recorded, but not delivered: %v; to try again, run: %s", r.ID, s.Err, r.resend)}
+	}
+	return r
+}
+
+func (r *sendReport) warnings() []string { return r.Warnings }
+
+func (r *sendReport) print(p *printer) {
+	for _, line := range r.headline {
+		p.linef("%s", line)
+	}
+	p.linef("  id:       %s", r.ID)
+	p.linef("  sentAt:   %s", timestamp(r.Envelope.SentAt()))
+	p.linef("  wrote %s", r.OutboxPath)
+	r.printReceipt(p)
+	if r.next != "" {
+		p.linef("%s", r.next)
+	}
+}
+
+func (r *sendReport) printReceipt(p *printer) {
+	switch r.Receipt.State {
+	case transport.Accepted:
+		p.linef("  delivered %s", r.Receipt.Ref)
+	case transport.Offered:
+		p.linef("  offered   %s", r.Receipt.Ref)
+	case transport.Declined:
+		p.linef("  declined  %s", r.Receipt.Ref)
+		p.linef("            To offer it again, run: %s", r.resend)
+	default:
+		p.linef("  recorded  outbox only")
+		p.linef("            %s", r.Receipt.Detail)
+		p.linef("            To try again, run: %s", r.resend)
+	}
+}

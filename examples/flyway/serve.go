@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var listen, certFile, keyFile string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Take signals over HTTP, and serve your identity",
+		Long: `Take signals at POST /flyway/inbox, and serve the two identity files. It needs no
+signing key. Peers use only HTTPS: put a TLS proxy in front, or give a certificate.
+Tell peers the address with: flyway init --inbox-url`,
+		Example: "  flyway serve\n  flyway serve --listen :443 --tls-cert cert.pem --tls-key key.pem",
+		Args:    cobra.NoArgs,
+		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
+			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
+			if err != nil {
+				return nil, err
+			}
+			log := a.logger()
+			server := &http.Server{
+				Handler:           m.Handler(nil),
+				ReadHeaderTimeout: 5 * time.Second,
+				ReadTimeout:       30 * time.Second,
+				WriteTimeout:      60 * time.Second,
+				IdleTimeout:       60 * time.Second,
+				MaxHeaderBytes:    64 << 10,
+				ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+			}
+			failed := make(chan error, 1)
+			go func() {
+				if certFile == "" {
+					failed <- server.Serve(listener)
+				} else {
+					failed <- server.ServeTLS(listener, a.path(certFile), a.path(keyFile))
+				}
+			}()
+			log.InfoContext(ctx, "listening", "address", listener.Addr().String(), "did", m.DID())
+			select {
+			case err := <-failed:
+				return nil, err
+			case <-ctx.Done():
+			}
+			log.InfoContext(ctx, "shutting down")
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+			defer cancel()
+			return nil, server.Shutdown(ctx)
+		}),
+	}
+	f := cmd.Flags()
+	f.StringVar(&listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to listen on")
+	f.StringVar(&certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	f.StringVar(&keyFile, "tls-key", "", "the certificate's key, as a PEM `FILE`")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}

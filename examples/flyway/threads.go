@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/inbox"
+)
+
+type threadsRequest struct {
+	Open bool   `json:"open,omitempty" jsonschema:"Only the conversations that wait for us."`
+	Peer string `json:"peerDid,omitempty" jsonschema:"Only conversations with this peer."`
+	ID   string `json:"id,omitempty" jsonschema:"Only the conversation that holds this signal or agreement, with its signals in full."`
+}
+
+func (a *app) threadsCommand() *cobra.Command {
+	return a.threadsFlags(&cobra.Command{
+		Use:     "threads",
+		Short:   "List conversations, and whose turn it is",
+		Example: "  flyway threads --open\n  flyway threads --peer Design",
+		Args:    cobra.NoArgs,
+	})
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return a.threadsFlags(&cobra.Command{
+		Use:     "show <id>",
+		Short:   "Print one conversation as a timeline",
+		Long:    "Print the conversation that holds a signal or an agreement with this id.",
+		Example: "  flyway show 1779743403293-1180ea53",
+		Args:    one("the id of a signal or an agreement"),
+	})
+}
+
+func (a *app) threadsFlags(cmd *cobra.Command) *cobra.Command {
+	var req threadsRequest
+	cmd.RunE = a.opened(func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error) {
+		if req.ID = strings.Join(args, ""); len(args) > 0 && req.ID == "" {
+			return nil, usagef("the id is empty")
+		}
+		return a.threads(ctx, m, req)
+	})
+	cmd.Flags().BoolVar(&req.Open, "open", false, "only conversations that wait for you")
+	a.peerFlag(cmd, &req.Peer, "only conversations with this `PEER`")
+	return cmd
+}
+
+type threadsReport struct {
+	Threads []thread `json:"threads"`
+}
+
+type thread struct {
+	inbox.Thread
+	// Signals is set when one conversation was asked for.
+	Signals []*flyway.Signal `json:"signals,omitempty"`
+}
+
+func (a *app) threads(ctx context.Context, m *flyway.Murmuration, req threadsRequest) (threadsReport, error) {
+	r := threadsReport{Threads: []thread{}}
+	peer, err := a.peerFilter(ctx, m, req.Peer)
+	if err != nil {
+		return r, err
+	}
+	for t, err := range m.Threads(ctx, flyway.ThreadFilter{Peer: peer.did, Open: req.Open, ID: req.ID}) {
+		full := thread{Thread: t}
+		if err == nil && req.ID != "" {
+			full.Signals, err = signalsOf(ctx, m, t)
+		}
+		if err != nil {
+			return r, err
+		}
+		r.Threads = append(r.Threads, full)
+	}
+	if req.ID != "" && len(r.Threads) == 0 {
+		return r, fmt.Errorf("%w in any conversation: %s", inbox.ErrNotFound, req.ID)
+	}
+	return r, nil
+}
+
+func signalsOf(ctx context.Context, m *flyway.Murmuration, t inbox.Thread) ([]*flyway.Signal, error) {
+	var signals []*flyway.Signal
+	for _, step := range t.Steps {
+		signal, err := m.Inbox().Get(ctx, step.From, step.To, step.ID)
+		// An exit under a former key still closes, but its text is no longer shown.
+		if _, refused := errors.AsType[*inbox.Refusal](err); refused {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		signals = append(signals, signal)
+	}
+	return signals, nil
+}
+
+func (r threadsReport) print(p *printer) {
+	if len(r.Threads) > 0 && r.Threads[0].Signals != nil {
+		for _, t := range r.Threads {
+			printTimeline(p, t)
+		}
+		return
+	}
+	waiting := 0
+	for _, t := range r.Threads {
+		if t.Turn == inbox.TurnUs {
+			waiting++
+		}
+	}
+	p.linef("%s (%d waiting for us)", count(len(r.Threads), "thread"), waiting)
+	for _, t := range r.Threads {
+		p.linef("  - %s  with %s  [%s]", t.ID, t.Peer, standing(t.Thread))
+		p.linef("      | %s", t.Title)
+		printLooseEnds(p, "      ", t.Thread)
+	}
+}
+
+func standing(t inbox.Thread) string {
+	if t.Turn == inbox.TurnNobody {
+		return string(t.State)
+	}
+	return fmt.Sprintf("%s, waiting for %s", t.State, t.Turn)
+}
+
+func printLooseEnds(p *printer, margin string, t inbox.Thread) {
+	for _, line := range [][2]string{
+		{"deadline", t.Deadline},
+		{"agreement", t.AgreementID},
+		{"to answer", strings.Join(t.Waiting, ", ")},
+		{"not on file", strings.Join(t.Missing, ", ")},
+		{"issues", strings.Join(t.Issues, "; ")},
+	} {
+		if line[1] != "" {
+			p.linef("%s%s: %s", margin, line[0], line[1])
+		}
+	}
+}

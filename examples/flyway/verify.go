@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "verify <file>",
+		Short:   "Verify one signal or agreement file, and store nothing",
+		Example: "  flyway verify attachment.yaml\n  flyway verify flyway/agreements/review-times.yaml",
+		Args:    one("a file"),
+		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error) {
+			data, err := a.readFile(args[0])
+			if err != nil {
+				return nil, err
+			}
+			return a.verify(ctx, m, args[0], data)
+		}),
+	}
+}
+
+func (a *app) verify(ctx context.Context, m *flyway.Murmuration, name string, data []byte) (report, error) {
+	signal, err := m.Inbox().Verify(ctx, data)
+	refusal, refused := errors.AsType[*inbox.Refusal](err)
+	if err != nil && !refused {
+		return nil, err
+	}
+	if errors.Is(err, inbox.ErrMalformed) {
+		switch file, err := m.Inbox().VerifyAgreement(ctx, data); {
+		case errors.Is(err, agreement.ErrNotAgreement):
+		case errors.Is(err, agreement.ErrInvalid):
+			return agreementReport{Agreement: inbox.Agreement{ID: idOf(name), EffectiveState: inbox.AgreementInvalid, Issue: err.Error()}}, nil
+		default:
+			return agreementReport{file, len(file.Unsigned) == 0}, err
+		}
+	}
+	r := inbox.Result{Path: name, Signal: signal, Refusal: refusal}
+	if r.Unverified, _ = envelope.Parse(data); r.Unverified != nil {
+		trust, err := m.Peers().Load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.Listed = trust.Lists(r.Unverified.Header().From)
+	}
+	return signalReport{a.entryOf(r), r}, nil
+}
+
+type signalReport struct {
+	checkEntry
+	result inbox.Result
+}
+
+func (r signalReport) failed() bool     { return !r.Valid }
+func (r signalReport) print(p *printer) { printResult(p, r.result) }
+
+type agreementReport struct {
+	inbox.Agreement
+	Valid bool `json:"valid"`
+}
+
+func (r agreementReport) failed() bool     { return !r.Valid }
+func (r agreementReport) print(p *printer) { printAgreement(p, r.Agreement) }
+
+func printAgreement(p *printer, a inbox.Agreement) {
+	p.linef("  - agreement  %s  [%s]", a.ID, a.EffectiveState)
+	if exit := a.ClosedBy; exit != nil {
+		p.linef("      closed by the exit %s from %s", exit.ID, exit.From)
+	}
+	if len(a.Unsigned) > 0 {
+		p.linef("      not signed by %v", a.Unsigned)
+	}
+	if a.Issue != "" {
+		p.linef("      %s", a.Issue)
+	}
+}
+
+func (a *app) reconcileCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "reconcile <path>",
+		Short: "Compare your records with a copy of a peer's repository",
+		Long: `Report what either side lacks, and any id under which the two hold different signed
+content. It trusts only the keys that you pinned, and changes nothing.
+The exit status is 1 if there is any difference.`,
+		Example: "  flyway reconcile ../design",
+		Args:    one("the path of the peer's repository"),
+		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error) {
+			return inRepository(ctx, a.path(args[0]), func(ctx context.Context, theirs store.Store) (report, error) {
+				r, err := m.Inbox().Reconcile(ctx, theirs)
+				return reconcileReport{r}, err
+			})
+		}),
+	}
+}
+
+type reconcileReport struct{ *inbox.Reconciliation }
+
+func (r reconcileReport) failed() bool { return len(r.Differences) > 0 }
+
+func (r reconcileReport) print(p *printer) {
+	p.linef("Compared with %s: %s alike, %s", r.Peer, count(r.Matched, "record"), count(len(r.Differences), "difference"))
+	for _, d := range r.Differences {
+		what := "agreement " + d.ID
+		if !d.From.IsZero() {
+			what = "signal " + d.ID + " from " + d.From.String()
+		}
+		p.linef("  - %s  [%s]", what, d.Kind)
+		switch {
+		case d.Detail != "":
+			p.linef("      %s", d.Detail)
+		case d.From.IsZero():
+			p.linef("      The side that lacks it runs: flyway materialize")
+		case d.Kind == inbox.TheyLack && d.From != r.Peer:
+			p.linef("      Run: flyway resend %s", d.ID)
+		case d.Kind == inbox.WeLack && d.From == r.Peer:
+			p.linef("      Ask the peer to resend it.")
+		default:
+			p.linef("      It is missing from its sender's outbox.")
+		}
+	}
+}
