@@ -60,6 +60,7 @@ const Header = 256 << 10
 const (
 	GitHubTimeout  = 30 * time.Second // one request, or one run of gh
 	GitHubWait     = 5 * time.Minute  // all the waits of one call, by default
+	GitHubPause    = time.Hour        // the longest that one rate limit holds a client back
 	GitHubSpacing  = time.Second      // between two writes
 	GitHubTries    = 3                // of a request or a write that gets no clear answer
 	GitHubResponse = 32 << 20         // bytes; a listing of a folder is the largest

@@ -91,7 +91,7 @@ func (c *call) rateLimit(header http.Header, err error, earlier int) (time.Durat
 func (c *Client) limitFor(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if until := c.opts.Now().Add(d); until.After(c.limitedUntil) {
+	if until := c.opts.Now().Add(min(d, limits.GitHubPause)); until.After(c.limitedUntil) {
 		c.limitedUntil = until
 	}
 }
