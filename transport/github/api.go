@@ -54,6 +54,8 @@ type repository struct {
 	} `json:"permissions"`
 }
 
+func (r repository) takesNoPulls() bool { return r.HasPulls != nil && !*r.HasPulls }
+
 type account struct {
 	Login string `json:"login"`
 	Type  string `json:"type"`

@@ -49,7 +49,7 @@ func (d *delivery) pullsDisabled() error {
 	switch {
 	case d.repo.Archived:
 		return fmt.Errorf("%w: %s is archived; ask its owner to unarchive it", ErrPullsDisabled, d.repo.Name)
-	case d.repo.HasPulls != nil && !*d.repo.HasPulls:
+	case d.repo.takesNoPulls():
 		return fmt.Errorf("%w: %s takes none; ask its owner to turn them on, or use another transport", ErrPullsDisabled, d.repo.Name)
 	case d.repo.PullPolicy == "collaborators_only" && !d.mayPush():
 		return fmt.Errorf("%w: %s takes them from collaborators only; ask its owner to add you, or use another transport", ErrPullsDisabled, d.repo.Name)

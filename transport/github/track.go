@@ -125,8 +125,8 @@ func (d *delivery) pullURL(number int) string {
 func (d *delivery) bestPull(ctx context.Context, lastRef string) (*pull, error) {
 	pulls, err := d.candidates(ctx, lastRef)
 	if refused(err, http.StatusNotFound, http.StatusGone, http.StatusForbidden) {
-		if d.pullsDisabled() != nil {
-			return nil, nil
+		if d.repo.takesNoPulls() {
+			return nil, nil // the file may have reached the inbox another way
 		}
 		return nil, fmt.Errorf("%w: %w; give the token access to the pull requests of %s", ErrForbidden, err, d.repo.Name)
 	}
