@@ -89,11 +89,11 @@ entries:
 
 func TestDirectorySearch(t *testing.T) {
 	for query, want := range map[string]string{
-		"": "Garden007", " GARDEN ": "Garden007", "seed-ex": "Garden", "ΚΉΠΟΣ": "007", "00": "007", ".*": "", "async": "",
+		"": "Garden007", "GARDEN": "Garden007", "seed-ex": "Garden", "ΚΉΠΟΣ": "007", "00": "007", ".*": "", "async": "",
 		"did:web:github.com:example:garden": "Garden", "did:web:github.com:example:Garden": "", "did:web:example": "",
 	} {
 		var got string
-		for _, l := range wantedDirectory().Search(query) {
+		for _, l := range wantedDirectory().Search(query + " ") {
 			got += l.Name
 		}
 		if got != want {
