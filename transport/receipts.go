@@ -58,7 +58,8 @@ func decodeReceipt(data []byte) Receipt {
 
 // read also returns the record's bytes, which are nil if there is none.
 func (c *Courier) read(ctx context.Context, s *inbox.Signal) (Receipt, []byte, error) {
-	data, err := c.store.Get(ctx, receiptPath(s), limits.Record)
+	// The largest limit, because replacing a damaged receipt needs its bytes.
+	data, err := c.store.Get(ctx, receiptPath(s), limits.Peers)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return Receipt{State: Recorded}, nil, nil
