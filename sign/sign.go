@@ -112,6 +112,9 @@ func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
 // Sign signs a JSON record, and verifies the result before it returns, so that a
 // faulty or swapped signer is noticed before anything is stored.
 func Sign(ctx context.Context, signer Signer, keyID string, domain Domain, recordJSON []byte) (Block, error) {
+	if signer == nil {
+		return Block{}, errNoSigner
+	}
 	msg, err := message(domain, recordJSON)
 	if err != nil {
 		return Block{}, err

@@ -7,7 +7,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 )
+
+var errNoSigner = errors.New("the signer is nil")
 
 // A Signer holds an Ed25519 key, which may be in another process or a KMS. It
 // must be safe for concurrent use.
@@ -23,7 +26,7 @@ type Signer interface {
 // implement [Signer] to pass the context on.
 func FromCrypto(s crypto.Signer) (Signer, error) {
 	if s == nil {
-		return nil, errors.New("the signer is nil")
+		return nil, errNoSigner
 	}
 	if key, ok := s.(ed25519.PrivateKey); ok && len(key) != ed25519.PrivateKeySize {
 		return nil, fmt.Errorf("an Ed25519 private key has %d bytes, not %d", ed25519.PrivateKeySize, len(key))
@@ -40,7 +43,7 @@ type cryptoSigner struct {
 	public ed25519.PublicKey
 }
 
-func (s cryptoSigner) Public() ed25519.PublicKey { return s.public }
+func (s cryptoSigner) Public() ed25519.PublicKey { return slices.Clone(s.public) }
 
 func (s cryptoSigner) Sign(_ context.Context, message []byte) ([]byte, error) {
 	return s.signer.Sign(rand.Reader, message, crypto.Hash(0))
