@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -144,4 +145,24 @@ func succeed(t *testing.T, dir string, args ...string) string {
 		t.Fatalf("flyway %v: %v\n%s", args, err, out)
 	}
 	return string(out)
+}
+
+// The commands that need GitHub or a host cannot run here, but they must parse.
+func TestEveryCommandLineInTheDocsAndHelpParses(t *testing.T) {
+	var text strings.Builder
+	for _, page := range testutil.Pages(t) {
+		text.WriteString(strings.Join(testutil.Blocks(t, page, "sh"), ""))
+	}
+	for _, cmd := range (&app{}).commands().Commands() {
+		text.WriteString(cmd.Example + "\n")
+	}
+	for _, line := range regexp.MustCompile(`(?m)(?:^ *|\(|&& )flyway ([^|#\n]*)`).FindAllStringSubmatch(strings.ReplaceAll(text.String(), "\\\n", ""), -1) {
+		cmd, rest, err := (&app{}).commands().Find(regexp.MustCompile(`"[^"]*"|\S+`).FindAllString(line[1], -1))
+		if err == nil {
+			err = errors.Join(cmd.ParseFlags(rest), cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		}
+		if err != nil {
+			t.Errorf("flyway %s: %v", line[1], err)
+		}
+	}
 }
