@@ -73,6 +73,9 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 	top := record.Read(tree, nil)
 	readHeader(top)
 	top.Signable()
+	if d.SentAt.IsZero() {
+		top.Key("sentAt").Fail("is missing")
+	}
 	if err := top.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}

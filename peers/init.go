@@ -73,6 +73,9 @@ func (r *Registry) Init(ctx context.Context, signer sign.Signer, p Profile) (*Id
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
+	if signer == nil {
+		return nil, errors.New("the signer is nil")
+	}
 	for {
 		id, err := r.tryInit(ctx, signer, p)
 		if !errors.Is(err, store.ErrChanged) {
@@ -91,13 +94,16 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 		return nil, err
 	}
 	owner, oldKey := publishedKey(oldDocument, oldStatement)
+	if oldDocument == nil {
+		owner, oldKey = statedKey(oldStatement, signer.Public())
+	}
 	sameKey := owner == p.DID && signer.Public().Equal(oldKey.Public)
-	if oldDocument != nil && !p.Force {
+	if (oldDocument != nil || oldStatement != nil) && !p.Force {
 		if _, err := ParseIdentity(oldDocument, oldStatement); err == nil {
 			return nil, fmt.Errorf("%w as %s", ErrInitialized, owner)
 		}
 		if !sameKey {
-			return nil, fmt.Errorf("%w: %s is there, but not for this DID and key", ErrInitialized, documentPath)
+			return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key", ErrInitialized, documentPath, statementPath)
 		}
 	}
 	key := oldKey
@@ -166,6 +172,18 @@ func publishedKey(document, statement []byte) (did.DID, sign.Key) {
 		}
 	}
 	return doc.ID(), sign.Key{}
+}
+
+// statedKey finds our key when the document is lost, if the statement verifies
+// under public. It returns zero values otherwise.
+func statedKey(statement []byte, public ed25519.PublicKey) (did.DID, sign.Key) {
+	document, _ := codec.ParseJSON(statement, limits.Record)
+	top := record.Read(document, nil)
+	owner, key := record.Parsed(top.Key("did"), did.Parse), sign.Key{ID: top.Key("verificationKeyId").Text(), Public: public}
+	if top.Err() != nil || verify(key, sign.EntityStatement, top.Object()) != nil {
+		return did.DID{}, sign.Key{}
+	}
+	return owner, key
 }
 
 const (

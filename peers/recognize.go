@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,7 +71,17 @@ func (r *Registry) Recognize(ctx context.Context, signer sign.Signer, auditor Au
 	if opts.Since.After(r.now()) {
 		return nil, fmt.Errorf("a recognition cannot start in the future, at %s", record.FormatTime(opts.Since))
 	}
-	return retry(ctx, r, signer, auditor, func(c change) (*Recognition, error) { return c.recognize(ctx, id, opts) })
+	if opts.Since.UTC().Year() < 0 {
+		return nil, errors.New("a recognition cannot start before the year 0")
+	}
+	cache := cacheWrite{store: r.store, id: id, replaced: map[string][]byte{}}
+	result, err := retry(ctx, r, signer, auditor, func(c change) (*Recognition, error) { return c.recognize(ctx, id, opts, cache) })
+	if _, otherKey := errors.AsType[*KeyChange](err); otherKey {
+		if undoErr := cache.undo(ctx); undoErr != nil {
+			err = errors.Join(err, undoErr)
+		}
+	}
+	return result, err
 }
 
 // A change is one attempt to alter peers.yaml. It fails with store.ErrChanged if
@@ -82,6 +93,9 @@ type change struct {
 }
 
 func retry[T any](ctx context.Context, r *Registry, signer sign.Signer, auditor Auditor, attempt func(change) (*T, error)) (*T, error) {
+	if auditor == nil {
+		return nil, errors.New("the auditor is nil")
+	}
 	for {
 		t, err := r.Load(ctx)
 		if err != nil {
@@ -96,7 +110,7 @@ func retry[T any](ctx context.Context, r *Registry, signer sign.Signer, auditor 
 	}
 }
 
-func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptions) (*Recognition, error) {
+func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptions, cache cacheWrite) (*Recognition, error) {
 	if err := c.checkDistinct(id.DID()); err != nil {
 		return nil, err
 	}
@@ -119,7 +133,7 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 		}
 	default:
 		result.KeyChange = &KeyChange{Peer: id.DID(), Old: cloneKey(prior.Key), New: id.Key()}
-		if result.KeyChange.Signals, exits, err = c.auditor.Audit(ctx, c.Trust, prior.Peer); err != nil {
+		if result.KeyChange.Signals, exits, err = c.audit(ctx, *prior); err != nil {
 			return nil, err
 		}
 		if !opts.Force {
@@ -149,17 +163,28 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 			return nil, err
 		}
 	}
-	s := c.registry.store
-	if err := store.Put(ctx, s, cachePath(id.DID(), "did.json"), id.document.Bytes()); err != nil {
+	if err := cache.write(ctx); err != nil {
 		return nil, err
 	}
-	if err := store.Put(ctx, s, cachePath(id.DID(), "entity-statement.json"), id.statement); err != nil {
-		return nil, err
-	}
-	if err := store.Replace(ctx, s, peersPath, c.roster.data, list); err != nil {
+	if err := store.Replace(ctx, c.registry.store, peersPath, c.roster.data, list); err != nil {
 		return nil, err
 	}
 	return result, nil
+}
+
+// audit counts the signals that rest on a key, and returns the exits to archive.
+func (c change) audit(ctx context.Context, f Former) (signals int, exits []string, err error) {
+	if signals, exits, err = c.auditor.Audit(ctx, c.Trust, f.Peer); err != nil || f.until.IsZero() {
+		return signals, exits, err
+	}
+	// An exit dated after a withdrawal did not count, and must not start to.
+	f.RecognizedAt = f.until.Add(time.Nanosecond)
+	_, late, err := c.auditor.Audit(ctx, c.Trust, f.Peer)
+	slices.Sort(late)
+	return signals, slices.DeleteFunc(exits, func(digest string) bool {
+		_, found := slices.BinarySearch(late, digest)
+		return found
+	}), err
 }
 
 func (c change) checkDistinct(id did.DID) error {
