@@ -1,3 +1,163 @@
 package codec
 
-func (w *writer) text(s string, _, _ int) { w.out = appendQuoted(w.out, s) }
+import (
+	"fmt"
+	"strings"
+)
+
+const (
+	columns   = 80
+	narrowest = 20 // columns left for text, however deep it is indented
+)
+
+// ordinary reports whether s is free of the characters that only escapes carry
+// safely between the two implementations.
+func ordinary(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\n' || awkward(r) })
+}
+
+// plain reports whether one ordinary line reads back as itself without quotes.
+func plain(s string) bool {
+	if kindOf(s) != kindText || strings.IndexByte(" ,[]{}#&*!|>'\"%@`", s[0]) >= 0 {
+		return false
+	}
+	if (s[0] == '-' || s[0] == '?') && (len(s) == 1 || s[1] == ' ') {
+		return false
+	}
+	last := s[len(s)-1]
+	return last != ' ' && last != ':' && !strings.Contains(s, ": ") && !strings.Contains(s, " #")
+}
+
+// inline spells one ordinary line with the lightest quoting that will do.
+func inline(s string) string {
+	if plain(s) {
+		return s
+	}
+	return quoted(s)
+}
+
+func quoted(s string) string {
+	if strings.Contains(s, `"`) && !strings.Contains(s, "'") {
+		return "'" + s + "'"
+	}
+	return string(appendQuoted(nil, s))
+}
+
+// appendQuoted writes any text as one double-quoted line.
+func appendQuoted(b []byte, s string) []byte {
+	const short, letters = "\"\\\x00\a\b\t\n\v\f\r\x1b", `"\0abtnvfre`
+	b = append(b, '"')
+	for _, r := range s {
+		switch i := strings.IndexRune(short, r); {
+		case i >= 0:
+			b = append(b, '\\', letters[i])
+		case r < ' ':
+			b = fmt.Appendf(b, `\x%02x`, r)
+		case awkward(r):
+			b = fmt.Appendf(b, `\u%04x`, r)
+		default:
+			b = append(b, string(r)...)
+		}
+	}
+	return append(b, '"')
+}
+
+func spellKey(key string, indent int) string {
+	switch {
+	case !ordinary(key) || strings.Contains(key, "\n"):
+		return string(appendQuoted(nil, key))
+	case indent == 0 && (strings.HasPrefix(key, "---") || strings.HasPrefix(key, "...")):
+		return quoted(key) // it could pass for the start or end of a document
+	}
+	return inline(key)
+}
+
+// text writes a string; see value for indent and label.
+func (w *writer) text(s string, indent, label int) {
+	if ordinary(s) {
+		if multiline := strings.Contains(s, "\n"); multiline && w.block(s, indent) || !multiline && w.line(s, indent, label) {
+			return
+		}
+	}
+	w.out = appendQuoted(w.out, s)
+}
+
+// line writes text that has no line break, and reports whether it could.
+func (w *writer) line(s string, indent, label int) bool {
+	s = inline(s)
+	room := max(narrowest, columns-indent)
+	if width(s) <= room+1 {
+		w.write(s)
+		return true
+	}
+	// The key's own indentation is not counted against the first line.
+	first, below := columns-indent, label > columns-narrowest
+	if label > 0 && !below {
+		first = columns - label
+	}
+	rows, fits := wrap(s, first, room, s[0] == '"')
+	if !fits && s[0] == '"' {
+		return false
+	}
+	if below {
+		w.out = w.out[:len(w.out)-len(" ")]
+		w.newline(indent)
+	}
+	for i, row := range rows {
+		if i > 0 {
+			w.newline(indent)
+		}
+		w.write(row)
+	}
+	return true
+}
+
+// block writes text that has line breaks, and reports whether it could.
+func (w *writer) block(s string, indent int) bool {
+	content := strings.TrimRight(s, " \n")
+	tail := s[len(content):]
+	if strings.Contains(tail, " ") && (content == "" || strings.Contains(tail, "\n") && strings.HasSuffix(tail, " ")) {
+		return false // a last line of spaces would pass for indentation
+	}
+	body := strings.TrimSuffix(s, "\n")
+	style, rows := "|", body
+	if hasLongLine(body, columns-indent) {
+		switch folded, outcome := foldBlock(body, indent); outcome {
+		case foldable:
+			style, rows = ">", folded
+		case fragile:
+			return false
+		case unbreakable:
+		}
+	}
+	w.write(style)
+	if strings.HasPrefix(strings.TrimLeft(s, "\n"), " ") {
+		w.write("2")
+	}
+	switch breaks := strings.Count(tail, "\n"); {
+	case breaks == 0:
+		w.write("-")
+	case breaks > 1 || content == "":
+		w.write("+")
+	}
+	first := true
+	for row := range strings.SplitSeq(rows, "\n") {
+		if row == "" && !first {
+			w.newline(0)
+			continue
+		}
+		w.newline(indent)
+		w.write(row)
+		first = false
+	}
+	return true
+}
+
+func hasLongLine(s string, room int) bool {
+	for line := range strings.SplitSeq(s, "\n") {
+		if width(line) > max(0, room) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,9 +1,7 @@
 package codec
 
 import (
-	"fmt"
-	"strings"
-	"unicode/utf16"
+	"math"
 
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 )
@@ -40,6 +38,10 @@ func (w *writer) newline(indent int) {
 func (w *writer) value(v any, indent, label int) {
 	if s, ok := v.(string); ok {
 		w.text(s, indent, label)
+		return
+	}
+	if f, ok := v.(float64); ok && f == 0 && math.Signbit(f) {
+		w.write("-0") // as npm writes it, though JSON drops the sign
 		return
 	}
 	if !spreads(v) {
@@ -80,7 +82,7 @@ func spreads(v any) bool {
 const longestKey = 1024
 
 func (w *writer) member(m jsonv.Member, indent int) {
-	key := string(appendQuoted(nil, m.Key))
+	key := spellKey(m.Key, indent)
 	switch size := width(key); {
 	case size > longestKey:
 		w.write("? " + key)
@@ -97,32 +99,4 @@ func (w *writer) member(m jsonv.Member, indent int) {
 		w.write(": ")
 		w.value(m.Value, indent+2, size+2)
 	}
-}
-
-// width counts UTF-16 units, as JavaScript does.
-func width(s string) int {
-	n := 0
-	for _, r := range s {
-		n += utf16.RuneLen(r)
-	}
-	return n
-}
-
-// appendQuoted writes any text as one double-quoted line.
-func appendQuoted(b []byte, s string) []byte {
-	const short, letters = "\"\\\x00\a\b\t\n\v\f\r\x1b", `"\0abtnvfre`
-	b = append(b, '"')
-	for _, r := range s {
-		switch i := strings.IndexRune(short, r); {
-		case i >= 0:
-			b = append(b, '\\', letters[i])
-		case r < ' ':
-			b = fmt.Appendf(b, `\x%02x`, r)
-		case awkward(r):
-			b = fmt.Appendf(b, `\u%04x`, r)
-		default:
-			b = append(b, string(r)...)
-		}
-	}
-	return append(b, '"')
 }

@@ -2,6 +2,7 @@ package jsonv
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/gowebpki/jcs"
@@ -10,7 +11,26 @@ import (
 // Marshal returns v as compact JSON with its keys in order. Strings and numbers
 // are spelled as JavaScript spells them.
 func Marshal(v any) []byte {
-	return appendValue(make([]byte, 0, 512), v)
+	return appendValue(make([]byte, 0, estimate(v)), v)
+}
+
+// estimate is the length of v as JSON, with room for a few escapes, so that
+// Marshal usually allocates once.
+func estimate(v any) int {
+	size := 8
+	switch v := v.(type) {
+	case string:
+		size += len(v) + len(v)/16
+	case []any:
+		for _, item := range v {
+			size += estimate(item)
+		}
+	case Object:
+		for _, m := range v {
+			size += len(m.Key) + 4 + estimate(m.Value)
+		}
+	}
+	return size
 }
 
 // Number spells f as JavaScript does.
@@ -22,6 +42,9 @@ func Number(f float64) string {
 	return s
 }
 
+// maxExact is as far as a float64 holds every integer.
+const maxExact = 1 << 53
+
 func appendValue(b []byte, v any) []byte {
 	switch v := v.(type) {
 	case nil:
@@ -29,6 +52,9 @@ func appendValue(b []byte, v any) []byte {
 	case bool:
 		return strconv.AppendBool(b, v)
 	case float64:
+		if -maxExact <= v && v <= maxExact && v == math.Trunc(v) {
+			return strconv.AppendInt(b, int64(v), 10)
+		}
 		return append(b, Number(v)...)
 	case string:
 		return appendString(b, v)
@@ -71,7 +97,7 @@ func appendString(b []byte, s string) []byte {
 		case '\b', '\t', '\n', '\f', '\r':
 			b = append(b, '\\', "btn.fr"[c-'\b'])
 		default:
-			b = fmt.Appendf(b, `\u%04x`, c)
+			b = append(b, '\\', 'u', '0', '0', '0'+c>>4, "0123456789abcdef"[c&0xF])
 		}
 	}
 	return append(append(b, s[start:]...), '"')

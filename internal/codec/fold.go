@@ -1,0 +1,133 @@
+package codec
+
+import (
+	"strings"
+	"unicode/utf16"
+)
+
+// width counts UTF-16 units, as JavaScript does.
+func width(s string) int {
+	n := 0
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
+
+// wrap breaks a line into rows at lone spaces, which a reader puts back. The
+// first row has room for first units and the others for rest. A word too long
+// for its row overflows, or between double quotes is cut with a backslash.
+// fits is false if a word overflowed, or a cut would have halved a character.
+func wrap(line string, first, rest int, doubleQuoted bool) (rows []string, fits bool) {
+	if width(line) <= first {
+		return []string{line}, true
+	}
+	units := utf16.Encode([]rune(line))
+	start, searched := 0, 0
+	fits = true
+	for edge := first; edge < len(units); edge = max(start+rest, edge+1) {
+		gap := lastGap(units, searched, edge)
+		switch {
+		case gap > 0:
+			rows = append(rows, string(utf16.Decode(units[start:gap])))
+			start = gap + 1
+		case doubleQuoted:
+			cut := cutNear(units, start, edge)
+			if lowSurrogate := units[cut]&0xFC00 == 0xDC00; lowSurrogate || cut <= start {
+				return nil, false
+			}
+			rows = append(rows, string(utf16.Decode(units[start:cut]))+`\`)
+			start, edge = cut, max(edge, cut+1)
+		default:
+			fits = false
+		}
+		searched = edge
+	}
+	return append(rows, string(utf16.Decode(units[start:]))), fits
+}
+
+// lastGap finds the last lone space in (after, upto]; 0 if there is none.
+func lastGap(units []uint16, after, upto int) int {
+	for i := min(upto, len(units)-2); i > after; i-- {
+		if units[i] == ' ' && units[i-1] != ' ' && units[i+1] != ' ' {
+			return i
+		}
+	}
+	return 0
+}
+
+// cutNear picks where the next row begins: early enough to leave room for the
+// backslash, but not inside an escape, nor at a space, which would be lost.
+func cutNear(units []uint16, start, edge int) int {
+	cut := start
+	for cut < edge {
+		size := 1
+		if units[cut] == '\\' {
+			size = 2
+		}
+		if cut+size >= edge && (cut+size > edge || units[edge] != '\\') {
+			break
+		}
+		cut += size
+	}
+	for units[cut] == ' ' {
+		cut++
+	}
+	return cut
+}
+
+// folding says what becomes of text that is too wide for a literal block.
+type folding int
+
+const (
+	foldable    folding = iota
+	unbreakable         // a word is too long, so the block stays literal
+	fragile             // npm's folding changes this text, so there is no layout to match
+)
+
+// foldBlock returns the rows of a ">" block for body, not yet indented.
+func foldBlock(body string, indent int) (string, folding) {
+	room := columns - indent
+	if room < narrowest {
+		return "", fragile
+	}
+	if !strings.Contains(body, "\n") && width(body) == room+1 {
+		return body, foldable
+	}
+	// After text that opens with a code block, the next row is narrower.
+	opening := strings.HasPrefix(body, strings.Repeat(" ", indent+1))
+	outcome := foldable
+	var out []byte
+	var above string // the last line that was not empty
+	for line := range strings.SplitSeq(body, "\n") {
+		switch {
+		case line == "":
+			opening = false
+			out = append(out, '\n')
+			continue
+		case line[0] == ' ':
+			// A reader keeps the breaks in and around an indented line.
+			if len(out) == 0 && !opening && width(line) > room || strings.HasPrefix(above, " ") && strings.Trim(line, " ") == "" {
+				outcome = fragile
+			}
+			out = append(append(out, line...), '\n')
+		default:
+			if above != "" && above[0] != ' ' {
+				out = append(out, '\n') // a lone break would read back as a space
+			}
+			first := room
+			if opening {
+				first, opening = room-indent, false
+			}
+			rows, fits := wrap(line, first, room, false)
+			if !fits {
+				return "", unbreakable
+			}
+			for _, row := range rows {
+				out = append(append(out, row...), '\n')
+			}
+		}
+		above = line
+	}
+	return string(out[:len(out)-1]), outcome
+}
