@@ -90,7 +90,7 @@ func TestGateFollowsNoSymlink(t *testing.T) {
 	if got := d.verdicts(); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if _, err := d.a.Box.Get(d.ctx, d.b.DID, d.a.DID, linked.ID()); !errors.Is(err, inbox.ErrMalformed) {
+	if _, err := d.a.Box.Get(d.ctx, d.b.DID, d.a.DID, linked.ID()); !errors.Is(err, inbox.ErrMalformed) || !strings.Contains(err.Error(), "link") {
 		t.Errorf("Get: %v", err)
 	}
 }
@@ -103,7 +103,9 @@ func (d *gateDesk) wantUnjudged(file []byte, cause string) {
 		checked = err
 	}
 	_, _, received := d.a.Box.Receive(d.ctx, file)
-	for _, err := range []error{checked, received} {
+	header := testutil.Must(envelope.Parse(file)).Header()
+	_, verified := d.a.Box.VerifyAt(d.ctx, inbox.Path(header.From, header.ID), file)
+	for _, err := range []error{checked, received, verified} {
 		if _, verdict := errors.AsType[*inbox.Refusal](err); err == nil || verdict || !strings.Contains(err.Error(), cause) {
 			d.t.Fatalf("want an error about %s, got %v", cause, err)
 		}
@@ -154,7 +156,8 @@ func TestGateBlamesNoSignalForAnOutage(t *testing.T) {
 	d := newGateDesk(t)
 	response, s := d.acknowledge(d.tension(d.a, d.b, "x")), d.a.Store
 	d.deliver(response)
-	for _, prefix := range []string{"flyway/peers.yaml", "flyway/peers/", "flyway/outbox", "flyway/inbox"} {
+	testutil.Must(d.a.Registry.Init(d.ctx, testutil.Signer("a2"), peers.Profile{DID: d.a.DID, Name: "a", Force: true}))
+	for _, prefix := range []string{"flyway/archive", "flyway/peers.yaml", "flyway/peers/", "flyway/outbox", "flyway/inbox"} {
 		d.a = testutil.Over(t, gateOutage{s, prefix}, "a", d.clock)
 		d.wantUnjudged(response.Envelope().InboxFile(), errGateOutage.Error())
 	}
@@ -249,6 +252,34 @@ func TestGateMemoNoticesEveryChange(t *testing.T) {
 	impostor := testutil.Must(peers.New(store.NewMemory(), peers.Options{}).Init(d.ctx, d.c.Signer, peers.Profile{DID: d.b.DID, Name: "b"}))
 	testutil.Must(other.Registry.Recognize(d.ctx, other.Signer, other.Box, impostor, peers.RecognizeOptions{Force: true}))
 	d.wantOnFile(inbox.ErrBadSignature, name)
+}
+
+func TestGateMemoSparesWorkAndChangesNoOutcome(t *testing.T) {
+	for _, cache := range []int{0, -1} {
+		d := newGateDesk(t)
+		d.a.Box = inbox.New(d.a.Store, d.a.Registry, inbox.Options{CacheBytes: cache})
+		pact := d.pact("pact", d.b, d.a)
+		first, second := d.a.Receive(t, pact), d.a.Receive(t, pact)
+		if remembered := envelope.FinalTerms(first.Body()) == envelope.FinalTerms(second.Body()); remembered != (cache == 0) {
+			t.Errorf("a cache of %d remembered: %v", cache, remembered)
+		}
+		testutil.Must(d.a.Box.Respond(d.ctx, d.a.Signer, first, envelope.Response{Decision: envelope.Accept}, inbox.RespondOptions{}))
+	}
+}
+
+func TestGateAuditsUnderAKeyThatIsNoLongerTrusted(t *testing.T) {
+	d := newGateDesk(t)
+	samples := d.samples()
+	for _, s := range samples {
+		d.deliver(s)
+	}
+	d.deliver(d.tension(d.c, d.a, "Not b's."))
+	peer := testutil.Must(testutil.Must(d.a.Registry.Load(d.ctx)).Peer(d.ctx, d.b.DID))
+	testutil.Must(d.a.Registry.Unrecognize(d.ctx, d.a.Signer, d.a.Box, d.b.DID, ""))
+	signals, exits, err := d.a.Box.Audit(d.ctx, testutil.Must(d.a.Registry.Load(d.ctx)), peer)
+	if err != nil || signals != len(samples) || !slices.Equal(exits, []string{samples[4].Envelope().Digest()}) {
+		t.Errorf("got %d signals and the exits %v: %v", signals, exits, err)
+	}
 }
 
 func TestGateMemoKeepsItsBound(t *testing.T) {

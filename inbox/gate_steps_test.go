@@ -158,6 +158,21 @@ func TestGateJudgesWhatAPeerSigns(t *testing.T) {
 	d.want(inbox.ErrMalformed, tension.set("signature/algorithm", 1.0).file())
 }
 
+func TestGateNamesTheCause(t *testing.T) {
+	d := newGateDesk(t)
+	f := forgeryOf(d.pact("pact", d.b, d.a))
+	for cause, file := range map[string][]byte{
+		`duplicate key "id"`:            append(f.file(), "id: again\n"...),
+		"sentAt must be a time":         f.set("sentAt", "noon").file(),
+		"content changed":               f.set("body/title", "Other").file(),
+		"agreementSignature is missing": f.drop("body/agreementSignature").signedBy(d.b),
+	} {
+		if _, err := d.a.Box.Verify(d.ctx, file); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("want %s, got %v", cause, err)
+		}
+	}
+}
+
 func TestGateJudgesOurOutbox(t *testing.T) {
 	d := newGateDesk(t)
 	subject := d.tension(d.a, d.b, "The door sticks.")
@@ -190,8 +205,10 @@ func TestGateStoresASignalOnce(t *testing.T) {
 	d := newGateDesk(t)
 	s := d.tension(d.b, d.a, "The door sticks.")
 	file, name := s.Envelope().InboxFile(), inbox.Path(s.From(), s.ID())
-	testutil.Must(d.a.Box.VerifyAt(d.ctx, name, file))
 	for i, data := range [][]byte{file, file, testutil.Must(s.MarshalJSON())} {
+		if got := testutil.Must(d.a.Box.VerifyAt(d.ctx, name, data)); got.Path() != name {
+			t.Errorf("copy %d is at %s", i, got.Path())
+		}
 		if _, stored, err := d.a.Box.Receive(d.ctx, data); err != nil || stored != (i == 0) {
 			t.Errorf("copy %d: stored %v, %v", i, stored, err)
 		}

@@ -60,7 +60,7 @@ func (p *pair) send(from, to *testutil.Party) *inbox.Signal {
 }
 
 func (p *pair) exit() *inbox.Signal {
-	exit, _, err := p.b.Box.Exit(p.Context(), p.b.Signer, p.a.DID, envelope.Exit{TargetType: envelope.TargetPeer})
+	exit, _, err := p.b.Box.Exit(p.Context(), p.b.Signer, p.a.DID, envelope.Exit{TargetType: envelope.TargetPeer, Reason: p.clock.Now().String()})
 	testutil.Check(p, err)
 	return exit
 }

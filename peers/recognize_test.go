@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -247,8 +250,14 @@ func TestForgedEntriesDoNotCount(t *testing.T) {
 		"someone else's":     func(p *pair) { p.write(peersFile, signedBy(p, "c", "c", peers.RecognizeOptions{})) },
 		"under our key's id": func(p *pair) { p.write(peersFile, signedBy(p, "a", "c", peers.RecognizeOptions{})) },
 		"listed twice": func(p *pair) {
-			other := signedBy(p, "a", "a", peers.RecognizeOptions{Note: "Again."})
-			p.write(peersFile, p.read(peersFile)+other[strings.Index(other, "  - "):])
+			_, entry, _ := strings.Cut(signedBy(p, "a", "a", peers.RecognizeOptions{Note: "Again."}), "\npeers:\n")
+			p.write(peersFile, p.read(peersFile)+entry)
+		},
+		"signed without a date": func(p *pair) {
+			file := record.Read(testutil.Must(codec.ParseYAML([]byte(p.read(peersFile)), 1<<20)), nil)
+			entry := file.Key("peers").Items()[0].Object().Without("signature").Without("recognizedAt")
+			block := testutil.Must(sign.Sign(p.Context(), p.a.Signer, p.trust().Self().Key().ID, sign.Recognition, jsonv.Marshal(entry)))
+			p.write(peersFile, string(codec.YAML(file.Object().With("peers", []any{entry.With("signature", record.Block(block).Object())}))))
 		},
 		"cache lost":    func(p *pair) { p.a = testutil.Over(p, without(p.T, p.a.Store, cached), "a", p.clock) },
 		"cache damaged": func(p *pair) { p.write(cached, "{") },
@@ -286,6 +295,19 @@ func TestEntriesFollowOurIdentity(t *testing.T) {
 	p.write(documentFile, string(document))
 	p.write(statementFile, string(statement))
 	wantIs(t, errorOf(p.peer()), peers.ErrBadRecognition)
+}
+
+func TestAnUnreadableListIsNotAnEmptyOne(t *testing.T) {
+	for text, cause := range map[string]string{"": "empty", "schema: flyway-peers-v0\n": "peers is missing", "a: 1\na: 2\n": "duplicate key"} {
+		p := &pair{T: t, a: testutil.NewParty(t, "a", &testutil.Clock{})}
+		p.trust()
+		p.write(peersFile, text)
+		wantCause(t, errorOf(p.a.Registry.Load(t.Context())), cause)
+		p.write(peersFile, "schema: flyway-peers-v0\npeers:\n")
+		if got := p.trust().Listed(); len(got) != 0 {
+			t.Errorf("listed: %v", got)
+		}
+	}
 }
 
 func TestFind(t *testing.T) {
