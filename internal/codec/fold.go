@@ -98,7 +98,8 @@ func foldBlock(body string, indent int) (string, folding) {
 	opening := strings.HasPrefix(body, strings.Repeat(" ", indent+1))
 	outcome := foldable
 	var out []byte
-	var above string // the last line that was not empty
+	var above string           // the last line that was not empty
+	var spacesAfterIndent bool // above is only spaces, and follows an indented line
 	for line := range strings.SplitSeq(body, "\n") {
 		switch {
 		case line == "":
@@ -107,11 +108,15 @@ func foldBlock(body string, indent int) (string, folding) {
 			continue
 		case line[0] == ' ':
 			// A reader keeps the breaks in and around an indented line.
-			if len(out) == 0 && !opening && width(line) > room || strings.HasPrefix(above, " ") && strings.Trim(line, " ") == "" {
+			if len(out) == 0 && !opening && width(line) > room {
 				outcome = fragile
 			}
+			spacesAfterIndent = strings.HasPrefix(above, " ") && strings.Trim(line, " ") == ""
 			out = append(append(out, line...), '\n')
 		default:
+			if spacesAfterIndent {
+				outcome = fragile
+			}
 			if above != "" && above[0] != ' ' {
 				out = append(out, '\n') // a lone break would read back as a space
 			}
