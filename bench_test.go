@@ -87,7 +87,7 @@ func BenchmarkGate(b *testing.B) {
 			}
 		},
 		func() { must(a.Inbox().Verify(ctx, file)) },
-		func() { must(must(jose.ParseSigned(jws, []jose.SignatureAlgorithm{jose.EdDSA})).Verify(public)) })
+		func() { must(must(jose.ParseSignedCompact(jws, []jose.SignatureAlgorithm{jose.EdDSA})).Verify(public)) })
 }
 
 func checkAll(m *flyway.Murmuration) {

@@ -1,17 +1,11 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
-	"compress/flate"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,13 +31,12 @@ func (a *app) checkCommand() *cobra.Command {
 			// Little is live, so by default the collector would run hundreds of times a second.
 			debug.SetGCPercent(800)
 			debug.SetMemoryLimit(64 << 20)
-			write := a.checkText
-			if a.asJSON {
-				write = a.checkJSON
+			out := a.stream("signals")
+			n, err := a.check(ctx, m, req, a.streamProgress(), func(r inbox.Result) error { return out.add(a.entryOf(r)) })
+			if err == nil {
+				err = out.finish(n)
 			}
-			out := bufio.NewWriterSize(a.stdout, 64<<10)
-			n, err := write(ctx, m, req, out)
-			if err = errors.Join(err, out.Flush()); err == nil && n.Valid < n.Total {
+			if err == nil && n.Valid < n.Total {
 				err = errReported
 			}
 			return nil, err
@@ -55,24 +48,25 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 type checkCounts struct {
-	Total int `json:"totalCount"`
-	Valid int `json:"validCount"`
+	Cwd   string `json:"cwd"`
+	Total int    `json:"totalCount"`
+	Valid int    `json:"validCount"`
 	// Issues names the files that do not parse.
 	Issues []string `json:"issues"`
 }
 
-func (n checkCounts) summary() string {
+func (n checkCounts) print(p *printer) {
 	flagged := ""
 	if n.Valid < n.Total {
 		flagged = fmt.Sprintf(", %d flagged", n.Total-n.Valid)
 	}
-	return fmt.Sprintf("Inbox: %s (%d verified%s)", count(n.Total, "signal"), n.Valid, flagged)
+	p.linef("Inbox: %s (%d verified%s)", count(n.Total, "signal"), n.Valid, flagged)
 }
 
 // check hands over each verdict as it comes, so that no inbox is too long.
 func (a *app) check(ctx context.Context, m *flyway.Murmuration, req checkRequest, bar *progress, each func(inbox.Result) error) (checkCounts, error) {
 	defer bar.clear()
-	n := checkCounts{Issues: []string{}}
+	n := checkCounts{Cwd: a.path("."), Issues: []string{}}
 	since, err := parseSince(req.Since)
 	if err != nil {
 		return n, err
@@ -98,31 +92,16 @@ func (a *app) check(ctx context.Context, m *flyway.Murmuration, req checkRequest
 	return n, nil
 }
 
-const checkDelay = 300 * time.Millisecond
-
-func (a *app) checkText(ctx context.Context, m *flyway.Murmuration, req checkRequest, out io.Writer) (checkCounts, error) {
-	// The totals come first, so the lines wait, compressed.
-	var packed bytes.Buffer
-	lines, _ := flate.NewWriter(&packed, flate.BestSpeed)
-	n, err := a.check(ctx, m, req, a.progress(checkDelay), func(r inbox.Result) error {
-		printResult(&printer{w: lines}, r)
-		return nil
-	})
-	if err = errors.Join(err, lines.Close()); err != nil {
-		return n, err
-	}
-	(&printer{w: out}).linef("%s", n.summary())
-	_, err = io.Copy(out, flate.NewReader(&packed))
-	return n, err
-}
-
 // inert keeps a file's name or text from spelling the label that scripts look
 // for, or the workflow command that a runner obeys anywhere in a line.
 func inert(text string) string {
 	return strings.NewReplacer("sig valid", "sig-valid", "##[", "# #[").Replace(text)
 }
 
-func printResult(p *printer, r inbox.Result) {
+func (e checkEntry) failed() bool { return !e.Valid }
+
+func (e checkEntry) print(p *printer) {
+	r := e.result
 	label := "sig valid"
 	if r.Signal == nil {
 		label = string(r.Refusal.Code)
@@ -139,36 +118,6 @@ func printResult(p *printer, r inbox.Result) {
 	}
 }
 
-func (a *app) checkJSON(ctx context.Context, m *flyway.Murmuration, req checkRequest, out io.Writer) (checkCounts, error) {
-	cwd, err := marshal(a.path("."), "")
-	if err != nil {
-		return checkCounts{}, err
-	}
-	bar := a.progress(checkDelay)
-	if isTerminal(a.stdout) {
-		bar = &progress{} // the report itself scrolls by
-	}
-	// Nothing is written until there is a result, so an early failure prints no JSON.
-	opening := "{\n  \"cwd\": " + cwd + ",\n  \"signals\": ["
-	before, closing := opening, opening
-	n, err := a.check(ctx, m, req, bar, func(r inbox.Result) error {
-		text, err := marshal(a.entryOf(r), "    ")
-		if err == nil {
-			_, err = io.WriteString(out, before+"\n    "+text)
-		}
-		before, closing = ",", "\n  "
-		return err
-	})
-	if err != nil {
-		return n, err
-	}
-	counts, err := marshal(n, "")
-	if err == nil {
-		_, err = io.WriteString(out, closing+"],"+strings.TrimPrefix(counts, "{")+"\n")
-	}
-	return n, err
-}
-
 // A checkEntry is one verdict, as JSON.
 type checkEntry struct {
 	Envelope       *envelope.Envelope `json:"envelope"`
@@ -180,12 +129,14 @@ type checkEntry struct {
 	Issues         []string           `json:"issues"`
 	Valid          bool               `json:"valid"`
 	Code           inbox.Code         `json:"code,omitempty"`
+
+	result inbox.Result
 }
 
 func (a *app) entryOf(r inbox.Result) checkEntry {
 	e := checkEntry{
 		Envelope: r.Unverified, Path: a.path(r.Path), Recognized: r.Listed,
-		SignatureValid: r.SignatureValid(), Issues: []string{}, Valid: r.Signal != nil,
+		SignatureValid: r.SignatureValid(), Issues: []string{}, Valid: r.Signal != nil, result: r,
 	}
 	if r.Unverified != nil {
 		h := r.Unverified.Header()

@@ -107,13 +107,14 @@ func toolError(err error) error {
 		text = strings.Replace(text, refusal.Error(), string(refusal.Code), 1)
 	}
 	hint := remedy(err)
-	if !strings.Contains(hint, "--force") && !strings.Contains(hint, "--allow-private") {
+	switch {
+	case errors.Is(err, inbox.ErrAnswered):
+		hint = "To answer again, set force."
+	case strings.Contains(hint, "--force"), strings.Contains(hint, "--allow-private"):
+		hint = "This needs a person at the command line. " + hint
+	default:
 		hint = strings.NewReplacer("Run: flyway ", "Call flyway_", "run: flyway ", "call flyway_",
 			" --repo-url <URL> --source-name <NAME>", "", " <path or DID>", "").Replace(hint)
-	} else if errors.Is(err, inbox.ErrAnswered) {
-		hint = "To answer again, set force."
-	} else {
-		hint = "This needs a person at the command line. " + hint
 	}
 	return errors.New(strings.TrimSpace(text + "\n" + hint))
 }

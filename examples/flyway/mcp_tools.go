@@ -93,13 +93,10 @@ type checkInput struct {
 }
 
 type checkPage struct {
-	Cwd string `json:"cwd"`
 	checkCounts
 	Signals    []agentEntry `json:"signals"`
 	NextOffset int64        `json:"nextOffset,omitempty"`
 }
-
-func (r checkPage) print(p *printer) { p.linef("%s", r.summary()) }
 
 // An agentEntry holds nothing of a failed signal but its well-formed header.
 type agentEntry struct {
@@ -109,7 +106,7 @@ type agentEntry struct {
 }
 
 func (a *app) checkPage(ctx context.Context, m *flyway.Murmuration, in checkInput) (_ report, err error) {
-	result, seen := checkPage{Cwd: a.path("."), Signals: []agentEntry{}}, 0
+	result, seen := checkPage{Signals: []agentEntry{}}, 0
 	result.checkCounts, err = a.check(ctx, m, in.checkRequest, &progress{}, func(r inbox.Result) (err error) {
 		if seen++; !in.holds(seen - 1) {
 			return nil
@@ -134,17 +131,19 @@ type threadsInput struct {
 }
 
 type threadsPage struct {
-	threadsReport
-	NextOffset int64 `json:"nextOffset,omitempty"`
+	threadCounts
+	Threads    []thread `json:"threads"`
+	NextOffset int64    `json:"nextOffset,omitempty"`
 }
 
-func (a *app) threadsPage(ctx context.Context, m *flyway.Murmuration, in threadsInput) (report, error) {
-	all, err := a.threads(ctx, m, in.threadsRequest)
-	result := threadsPage{threadsReport{Threads: []thread{}}, in.next(len(all.Threads))}
-	for i, t := range all.Threads {
-		if in.holds(i) {
+func (a *app) threadsPage(ctx context.Context, m *flyway.Murmuration, in threadsInput) (_ report, err error) {
+	result, seen := threadsPage{Threads: []thread{}}, 0
+	result.threadCounts, err = a.threads(ctx, m, in.threadsRequest, func(t thread) error {
+		if seen++; in.holds(seen - 1) {
 			result.Threads = append(result.Threads, t)
 		}
-	}
+		return nil
+	})
+	result.NextOffset = in.next(result.Total)
 	return result, err
 }

@@ -95,7 +95,7 @@ func (r statusReport) print(p *printer) {
 	for _, a := range r.Agreements.Entries {
 		printAgreement(p, a)
 	}
-	p.linef("%s", checkCounts{Total: r.Inbox.Total, Valid: r.Inbox.Verified}.summary())
+	checkCounts{Total: r.Inbox.Total, Valid: r.Inbox.Verified}.print(p)
 	if r.Inbox.Flagged > 0 {
 		p.linef("  For the causes, run: flyway check")
 	}

@@ -43,15 +43,25 @@ func (a *app) threadsFlags(cmd *cobra.Command) *cobra.Command {
 		if req.ID = strings.Join(args, ""); len(args) > 0 && req.ID == "" {
 			return nil, usagef("the id is empty")
 		}
-		return a.threads(ctx, m, req)
+		out := a.stream("threads")
+		n, err := a.threads(ctx, m, req, func(t thread) error { return out.add(t) })
+		if err != nil {
+			return nil, err
+		}
+		return nil, out.finish(n)
 	})
 	cmd.Flags().BoolVar(&req.Open, "open", false, "only conversations that wait for you")
 	a.peerFlag(cmd, &req.Peer, "only conversations with this `PEER`")
 	return cmd
 }
 
-type threadsReport struct {
-	Threads []thread `json:"threads"`
+type threadCounts struct {
+	Total   int `json:"totalCount"`
+	Waiting int `json:"waitingCount"`
+}
+
+func (n threadCounts) print(p *printer) {
+	p.linef("%s (%d waiting for us)", count(n.Total, "thread"), n.Waiting)
 }
 
 type thread struct {
@@ -60,26 +70,31 @@ type thread struct {
 	Signals []*flyway.Signal `json:"signals,omitempty"`
 }
 
-func (a *app) threads(ctx context.Context, m *flyway.Murmuration, req threadsRequest) (threadsReport, error) {
-	r := threadsReport{Threads: []thread{}}
+func (a *app) threads(ctx context.Context, m *flyway.Murmuration, req threadsRequest, each func(thread) error) (threadCounts, error) {
+	var n threadCounts
 	peer, err := a.peerFilter(ctx, m, req.Peer)
 	if err != nil {
-		return r, err
+		return n, err
 	}
 	for t, err := range m.Threads(ctx, flyway.ThreadFilter{Peer: peer.did, Open: req.Open, ID: req.ID}) {
 		full := thread{Thread: t}
 		if err == nil && req.ID != "" {
 			full.Signals, err = signalsOf(ctx, m, t)
 		}
-		if err != nil {
-			return r, err
+		if err == nil {
+			err = each(full)
 		}
-		r.Threads = append(r.Threads, full)
+		if err != nil {
+			return n, err
+		}
+		if n.Total++; t.Turn == inbox.TurnUs {
+			n.Waiting++
+		}
 	}
-	if req.ID != "" && len(r.Threads) == 0 {
-		return r, fmt.Errorf("%w in any conversation: %s", inbox.ErrNotFound, req.ID)
+	if req.ID != "" && n.Total == 0 {
+		return n, fmt.Errorf("%w in any conversation: %s", inbox.ErrNotFound, req.ID)
 	}
-	return r, nil
+	return n, nil
 }
 
 func signalsOf(ctx context.Context, m *flyway.Murmuration, t inbox.Thread) ([]*flyway.Signal, error) {
@@ -98,25 +113,14 @@ func signalsOf(ctx context.Context, m *flyway.Murmuration, t inbox.Thread) ([]*f
 	return signals, nil
 }
 
-func (r threadsReport) print(p *printer) {
-	if len(r.Threads) > 0 && r.Threads[0].Signals != nil {
-		for _, t := range r.Threads {
-			printTimeline(p, t)
-		}
+func (t thread) print(p *printer) {
+	if t.Signals != nil {
+		printTimeline(p, t)
 		return
 	}
-	waiting := 0
-	for _, t := range r.Threads {
-		if t.Turn == inbox.TurnUs {
-			waiting++
-		}
-	}
-	p.linef("%s (%d waiting for us)", count(len(r.Threads), "thread"), waiting)
-	for _, t := range r.Threads {
-		p.linef("  - %s  with %s  [%s]", t.ID, t.Peer, standing(t.Thread))
-		p.linef("      | %s", t.Title)
-		printLooseEnds(p, "      ", t.Thread)
-	}
+	p.linef("  - %s  with %s  [%s]", t.ID, t.Peer, standing(t.Thread))
+	p.linef("      | %s", t.Title)
+	printLooseEnds(p, "      ", t.Thread)
 }
 
 func standing(t inbox.Thread) string {

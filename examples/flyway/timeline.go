@@ -7,6 +7,7 @@ import (
 )
 
 func printTimeline(p *printer, t thread) {
+	p.linef("")
 	p.linef("Thread %s with %s  [%s]", t.ID, t.Peer, standing(t.Thread))
 	printLooseEnds(p, "  ", t.Thread)
 	signals := t.Signals

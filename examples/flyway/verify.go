@@ -52,16 +52,8 @@ func (a *app) verify(ctx context.Context, m *flyway.Murmuration, name string, da
 		}
 		r.Listed = trust.Lists(r.Unverified.Header().From)
 	}
-	return signalReport{a.entryOf(r), r}, nil
+	return a.entryOf(r), nil
 }
-
-type signalReport struct {
-	checkEntry
-	result inbox.Result
-}
-
-func (r signalReport) failed() bool     { return !r.Valid }
-func (r signalReport) print(p *printer) { printResult(p, r.result) }
 
 type agreementReport struct {
 	inbox.Agreement
