@@ -53,7 +53,8 @@ func Parse(data []byte) (*Terms, error) {
 func ours(document any, source *codec.Source) (*Terms, error) {
 	top := record.Read(document, source)
 	tree := top.Object()
-	for _, key := range []string{"id", "originTensionId"} {
+	// These are compared as text, so `projectId: 007` must not become 7.
+	for _, key := range []string{"id", "originTensionId", "projectId", "syndicateId"} {
 		if text, ok := top.Key(key).Spelled().Value().(string); ok {
 			tree = tree.With(key, text)
 		}
