@@ -51,6 +51,8 @@ type Agreement struct {
 	Terms *agreement.Terms `json:"-"`
 
 	file *agreement.File
+	// named has the participants that the file lists, even if it is invalid.
+	named []did.DID
 }
 
 // Materialized is the outcome of writing an agreement's file.
@@ -126,10 +128,14 @@ func (g gate) checkOnFile(ctx context.Context, id string, want *agreement.File) 
 		return err
 	case a.file == nil:
 		return fmt.Errorf("%w: %s exists and does not verify (%s); restore or remove it", ErrAgreementExists, a.Path, a.Issue)
-	case a.file.Digest != want.Digest:
-		return fmt.Errorf("%w: %s holds other content", ErrAgreementExists, a.Path)
+	case a.file.Digest == want.Digest:
+		return nil
+	case slices.EqualFunc(a.file.Signatures, want.Signatures, func(a, b agreement.Signature) bool { return a.Signature == b.Signature }):
+		return fmt.Errorf("%w: %s holds the same terms, but not the dates of the proposal and its earliest accept; remove it and materialize again",
+			ErrAgreementExists, a.Path)
+	default:
+		return fmt.Errorf("%w: %s holds another agreement", ErrAgreementExists, a.Path)
 	}
-	return nil
 }
 
 func (g gate) verifyFile(ctx context.Context, data []byte) (*agreement.File, error) {
@@ -167,15 +173,21 @@ func (g gate) judgeAgreement(ctx context.Context, rec store.Record) (Agreement, 
 	}
 	document, _ := codec.ParseYAML(rec.Data, limits.Record)
 	claimed, _ := document.(jsonv.Object)
-	return Agreement{
-		ID: idOf(rec.Name), Path: rec.Name, FileState: claimed.Text("state"), EffectiveState: AgreementInvalid, Issue: fmt.Sprint(err),
-	}, nil
+	a := Agreement{ID: idOf(rec.Name), Path: rec.Name, FileState: claimed.Text("state"), EffectiveState: AgreementInvalid, Issue: fmt.Sprint(err)}
+	listed, _ := claimed.Value("participants").([]any)
+	for _, item := range listed {
+		text, _ := item.(string)
+		if id, err := did.Parse(text); err == nil {
+			a.named = append(a.named, id)
+		}
+	}
+	return a, nil
 }
 
 func verifiedAgreement(path string, f *agreement.File) Agreement {
 	a := Agreement{
 		ID: f.Terms.ID(), Path: path, FileState: string(AgreementAgreed), EffectiveState: AgreementAgreed,
-		Participants: f.Terms.Participants(), Unsigned: f.Unsigned, Terms: f.Terms, file: f,
+		Participants: f.Terms.Participants(), Unsigned: f.Unsigned, Terms: f.Terms, file: f, named: f.Terms.Participants(),
 	}
 	if len(f.Unsigned) > 0 {
 		a.EffectiveState = AgreementIncomplete
@@ -253,8 +265,9 @@ func (g gate) applyExits(ctx context.Context, all []Agreement) error {
 				}
 				ledgers[peer] = l
 			}
-			l := ledgers[peer]
-			if exit := l.closer(peer, a.Terms, l.signedAt(a.file.Signatures[ours]), l.signedAt(theirs)); exit != nil {
+			l, own := ledgers[peer], a.file.Signatures[ours]
+			exit := l.closer(peer, a.Terms, l.signedAt(own, theirs), l.signedAt(theirs, own))
+			if exit != nil && (a.ClosedBy == nil || exit.SentAt().Before(a.ClosedBy.SentAt)) {
 				step := stepOf(exit)
 				a.EffectiveState, a.ClosedBy = AgreementClosed, &step
 			}

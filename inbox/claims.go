@@ -116,8 +116,11 @@ func (cs *claims) read(ctx context.Context, name string) (claim, error) {
 	if errors.Is(err, store.ErrNotFound) {
 		return claim{name: name, signal: cs.rebuilt[name]}, nil
 	}
+	if store.Unusable(err) {
+		err = fmt.Errorf("%w; delete flyway/claims to have it rebuilt", err)
+	}
 	if err != nil {
-		return claim{}, fmt.Errorf("%w; delete flyway/claims to have it rebuilt", err)
+		return claim{}, err
 	}
 	return cs.decode(ctx, name, append([]byte{}, data...))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -42,11 +43,14 @@ func (cs *claims) rebuild(ctx context.Context) error {
 		if name := s.ownClaim(); name != "" && (rebuilt[name] == nil || rebuilt[name].before(s)) {
 			rebuilt[name] = s
 		}
-		id, err := cs.coSignedID(ctx, s)
+		terms, err := cs.coSignedTerms(ctx, s)
 		if err != nil {
 			return err
 		}
-		if name := agreementClaim(id); id != "" && (rebuilt[name] == nil || outranks(s, rebuilt[name])) {
+		if terms == nil {
+			continue
+		}
+		if name := agreementClaim(terms.ID()); rebuilt[name] == nil || outranks(s, rebuilt[name]) {
 			rebuilt[name] = s
 		}
 	}
@@ -62,20 +66,17 @@ func outranks(s, other *Signal) bool {
 	return other.before(s)
 }
 
-// coSignedID returns the id of the agreement that a signal of ours co-signs, or "".
-func (g gate) coSignedID(ctx context.Context, s *Signal) (string, error) {
+// coSignedTerms returns the terms that a signal of ours co-signs, or nil.
+func (g gate) coSignedTerms(ctx context.Context, s *Signal) (*agreement.Terms, error) {
 	if _, ok := s.env.CoSignature(); ok && s.decision() == envelope.Accept {
 		// The proposal may be under a key that we no longer trust, but our accept stands.
 		subject, err := g.evidence(ctx, s.To(), func(g gate) (*Signal, error) { return g.subjectOf(ctx, s) })
 		if subject == nil {
-			return "", err
+			return nil, err
 		}
 		s = subject
 	}
-	if terms := envelope.FinalTerms(s.body); terms != nil {
-		return terms.ID(), nil
-	}
-	return "", nil
+	return envelope.FinalTerms(s.body), nil
 }
 
 // persist writes the rebuilt claims, so that the outbox is scanned only once.

@@ -16,6 +16,9 @@ import (
 // Exit signs an exit to a present or former peer, and writes it to the outbox.
 // It is dated after everything that we co-signed with that peer. covered has the
 // ids of the agreements that it matches; none may mean a mistyped target.
+//
+// Repeating our latest exit returns that one, unless we have co-signed since or
+// changed our key.
 func (b *Box) Exit(ctx context.Context, signer sign.Signer, to did.DID, e envelope.Exit) (signal *Signal, covered []string, err error) {
 	s, err := b.sender(ctx, signer)
 	if err != nil {
@@ -53,8 +56,12 @@ func (b *Box) Exit(ctx context.Context, signer sign.Signer, to did.DID, e envelo
 		if err != nil {
 			return nil, err
 		}
-		if last.finished && repeatsExit(last.signal, e) && !slices.ContainsFunc(follows, last.signal.before) {
-			return last.signal, nil
+		if last.signal != nil && s.repeatsExit(last.signal, e) && !slices.ContainsFunc(follows, last.signal.before) {
+			if since, err := s.coSignedSince(ctx, last.signal); err != nil {
+				return nil, err
+			} else if !since {
+				return last.signal, nil
+			}
 		}
 		d, err := s.draft(e, envelope.Refs{}, append(follows, last.signal)...)
 		if err != nil {
@@ -71,6 +78,9 @@ func (b *Box) Exit(ctx context.Context, signer sign.Signer, to did.DID, e envelo
 
 // checkKnown lets us leave a peer even when its recognition is damaged or withdrawn.
 func (s *sender) checkKnown(ctx context.Context) error {
+	if s.to.IsZero() {
+		return fmt.Errorf("an empty DID is %w", peers.ErrUnrecognized)
+	}
 	if s.trust.Lists(s.to) {
 		return nil
 	}
@@ -81,26 +91,35 @@ func (s *sender) checkKnown(ctx context.Context) error {
 	return err
 }
 
-func repeatsExit(earlier *Signal, e envelope.Exit) bool {
+func (s *sender) repeatsExit(earlier *Signal, e envelope.Exit) bool {
 	if e.TargetType == envelope.TargetPeer {
 		e.Target = earlier.To().String()
 	}
 	before, _ := earlier.body.(envelope.Exit)
-	return before == e
+	return before == e && earlier.env.KeyID() == s.trust.Self().Key().ID
+}
+
+// coSignedSince asks the outbox and not the claims, which lack what another
+// implementation has signed: a wrong answer would leave an agreement in force.
+func (g gate) coSignedSince(ctx context.Context, exit *Signal) (bool, error) {
+	for r, err := range g.scan(ctx, sent, Filter{Peer: exit.To()}) {
+		if err != nil {
+			return false, err
+		}
+		if r.Signal != nil && r.Signal.SentAt().After(exit.SentAt()) {
+			if _, ok := r.Signal.env.CoSignature(); ok {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }
 
 // termsOf returns the terms that a signal of ours co-signs, or nil if no verified
 // copy of them is left.
 func (g gate) termsOf(ctx context.Context, carrier *Signal, id string) (*agreement.Terms, error) {
-	if terms := envelope.FinalTerms(carrier.body); terms != nil {
-		return terms, nil
-	}
-	subject, err := g.subjectOf(ctx, carrier)
-	if err == nil {
-		return envelope.FinalTerms(subject.body), nil
-	}
-	if !absent(err) {
-		return nil, err
+	if terms, err := g.coSignedTerms(ctx, carrier); terms != nil || err != nil {
+		return terms, err
 	}
 	a, err := g.agreementOnFile(ctx, id)
 	return a.Terms, err

@@ -16,7 +16,8 @@ import (
 type ledger struct {
 	exits    map[did.DID][]*Signal
 	carriers map[coSignature][]carrier
-	accepted map[signalKey]bool // final proposals with an accept
+	// proposed and accepted date each final proposal and its earliest accept.
+	proposed, accepted map[signalKey]time.Time
 }
 
 type coSignature struct {
@@ -30,13 +31,13 @@ type signalKey struct {
 }
 
 type carrier struct {
-	key    signalKey
-	sentAt time.Time
+	proposal signalKey // the carrier itself, or what it accepts
+	sentAt   time.Time
 }
 
 // survey reads the inbox and the outbox once. visit, if set, sees each valid signal.
 func (g gate) survey(ctx context.Context, f Filter, visit func(*Signal) error) (*ledger, error) {
-	l := &ledger{exits: map[did.DID][]*Signal{}, carriers: map[coSignature][]carrier{}, accepted: map[signalKey]bool{}}
+	l := &ledger{map[did.DID][]*Signal{}, map[coSignature][]carrier{}, map[signalKey]time.Time{}, map[signalKey]time.Time{}}
 	for _, s := range []side{received, sent} {
 		for r, err := range g.scan(ctx, s, Filter{Peer: f.Peer}) {
 			signal := r.Signal
@@ -108,29 +109,57 @@ func (l *ledger) note(s *Signal) {
 		return
 	}
 	signature, ok := s.env.CoSignature()
+	proposal := signalKey{s.From(), s.To(), s.ID()}
 	switch {
 	case ok && s.decision() == envelope.Accept:
-		l.accepted[signalKey{s.To(), s.From(), s.Refs().ProposalID}] = true
-	case envelope.FinalTerms(s.body) == nil:
+		proposal = signalKey{s.To(), s.From(), s.Refs().ProposalID}
+		if first, ok := l.accepted[proposal]; !ok || s.SentAt().Before(first) {
+			l.accepted[proposal] = s.SentAt()
+		}
+	case envelope.FinalTerms(s.body) != nil:
+		l.proposed[proposal] = s.SentAt()
+	default:
 		return
 	}
 	key := coSignature{s.From(), signature.Signature}
-	l.carriers[key] = append(l.carriers[key], carrier{signalKey{s.From(), s.To(), s.ID()}, s.SentAt()})
+	l.carriers[key] = append(l.carriers[key], carrier{proposal, s.SentAt()})
 }
 
-// signedAt returns when a co-signature was sent. The file's own date is not
-// signed, so it is used only if no signal that carried the signature is left.
-func (l *ledger) signedAt(s agreement.Signature) time.Time {
+// carrierOf returns the signal that carried a co-signature, if it is on file.
+func (l *ledger) carrierOf(s agreement.Signature) (carrier, bool) {
 	carriers := l.carriers[coSignature{s.Participant, s.Signature}]
 	// Terms that were proposed twice have the same signature both times.
-	if accepted := slices.DeleteFunc(slices.Clone(carriers), func(c carrier) bool { return !l.accepted[c.key] }); len(accepted) > 0 {
+	accepted := slices.DeleteFunc(slices.Clone(carriers), func(c carrier) bool {
+		_, ok := l.accepted[c.proposal]
+		return !ok
+	})
+	if len(accepted) > 0 {
 		carriers = accepted
 	}
 	if len(carriers) == 0 {
-		t, _ := record.ParseTime(s.SignedAt)
-		return t
+		return carrier{}, false
 	}
-	return slices.MinFunc(carriers, func(a, b carrier) int { return a.sentAt.Compare(b.sentAt) }).sentAt
+	return slices.MinFunc(carriers, func(a, b carrier) int { return a.sentAt.Compare(b.sentAt) }), true
+}
+
+// signedAt returns when the co-signature s was sent; other is the one beside it.
+// The file's own date is not signed, so it is used only if the signals are gone.
+func (l *ledger) signedAt(s, other agreement.Signature) time.Time {
+	if c, ok := l.carrierOf(s); ok {
+		return c.sentAt
+	}
+	// A signer can put a second, different signature in the file, to shed its date.
+	if c, ok := l.carrierOf(other); ok {
+		dates := l.accepted
+		if c.proposal.from == s.Participant {
+			dates = l.proposed
+		}
+		if t, ok := dates[c.proposal]; ok {
+			return t
+		}
+	}
+	t, _ := record.ParseTime(s.SignedAt)
+	return t
 }
 
 // closer returns the earliest exit that covers the terms and whose sender had

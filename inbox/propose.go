@@ -43,6 +43,13 @@ func (b *Box) Promote(ctx context.Context, signer sign.Signer, tension *Signal, 
 	if _, err := s.trust.Peer(ctx, s.to); err != nil {
 		return nil, err
 	}
+	// Refs hold only the id, which both sides take to mean the proposer's own tension.
+	if named, err := s.tensionNamed(ctx, tension.ID()); err != nil {
+		return nil, err
+	} else if named.Ours() != tension.Ours() {
+		return nil, fmt.Errorf("%w: a tension of ours also has the id %s, so the proposal would seem to grow from that; propose without promoting",
+			ErrNotAllowed, tension.ID())
+	}
 	return s.propose(ctx, p, tension)
 }
 

@@ -92,8 +92,8 @@ func (b *Box) Reconcile(ctx context.Context, theirs store.Store) (*Reconciliatio
 	// Either side may also have agreements with others, which are none of the other's business.
 	shared := map[string]bool{}
 	for _, a := range slices.Concat(ourFiles, theirFiles) {
-		if slices.Contains(a.Participants, us) && slices.Contains(a.Participants, peer) {
-			shared[a.ID] = true
+		if slices.Contains(a.named, us) && slices.Contains(a.named, peer) {
+			shared[a.Path] = true
 		}
 	}
 	r.compare(did.DID{}, agreementHoldings(ourFiles, shared), agreementHoldings(theirFiles, shared))
@@ -119,7 +119,7 @@ func (g gate) signalsIn(ctx context.Context, st store.Store, folder string, s si
 		switch {
 		case err != nil:
 			return nil, err
-		case res.SignatureValid():
+		case res.Signal != nil || res.Refusal.Code.AfterSignature():
 			// A later step may fail only because of a record that one side lacks.
 			h.digest = res.Unverified.Digest()
 		default:
@@ -133,11 +133,12 @@ func (g gate) signalsIn(ctx context.Context, st store.Store, folder string, s si
 func agreementHoldings(all []Agreement, shared map[string]bool) map[string]holding {
 	found := map[string]holding{}
 	for _, a := range all {
-		if h := (holding{path: a.Path, issue: a.Issue}); shared[a.ID] {
+		if h := (holding{path: a.Path, issue: a.Issue}); shared[a.Path] {
 			if a.file != nil {
 				h.digest = a.file.Digest
 			}
-			found[a.ID] = h
+			// Not a.ID, or a copy in a deeper folder would hide the file itself.
+			found[strings.TrimSuffix(strings.TrimPrefix(a.Path, agreementsFolder+"/"), ".yaml")] = h
 		}
 	}
 	return found

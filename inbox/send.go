@@ -106,7 +106,14 @@ func (s *sender) send(ctx context.Context, d envelope.Draft) (*Signal, error) {
 }
 
 func (g gate) record(ctx context.Context, signal *Signal) (*Signal, error) {
-	if _, err := place(ctx, g.store, signal.Path(), signal.env.OutboxFile(), signal.env); err != nil {
+	path, data := signal.Path(), signal.env.OutboxFile()
+	_, err := place(ctx, g.store, path, data, signal.env)
+	if err != nil && checkSame(ctx, g.store, path, signal.env) == nil {
+		// The write took effect, so a caller that tried again would sign a second
+		// signal. Writing once more finds out whether it is durable.
+		_, err = place(ctx, g.store, path, data, signal.env)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("writing the outbox: %w", err)
 	}
 	return signal, nil

@@ -187,20 +187,19 @@ func (n *node) knot(name string) {
 
 // follow links n to the signal of this kind that it names, looking at each of
 // the sides (true for ours) in turn.
-func (n *node) follow(id string, kind envelope.Kind, sides ...bool) *node {
+func (n *node) follow(id string, kind envelope.Kind, sides ...bool) {
 	if id == "" {
-		return nil
+		return
 	}
 	for _, ours := range sides {
 		if parent := n.party.side(ours)[id]; parent != nil && (kind == "" || parent.kind == kind) {
 			n.parents = append(n.parents, parent)
 			join(n, parent)
-			return parent
+			return
 		}
 	}
 	n.missing = append(n.missing, id)
 	n.knot("missing " + id)
-	return nil
 }
 
 // subject returns what a response answers, or nil.
