@@ -1,0 +1,288 @@
+package inbox_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+)
+
+// race runs the calls at once, each in a Box of its own, and returns how many
+// succeeded. delays hold up their writes in turn, to force an interleaving.
+func (s *flowSide) race(delays []int, lost error, calls ...func(*flowSide) (*inbox.Signal, error)) (won int) {
+	s.t.Helper()
+	var wg sync.WaitGroup
+	errs := make([]error, len(calls))
+	for i, call := range calls {
+		writes := 0
+		replica := s.over(&flowStore{Store: s.Store, write: func(_ string, do func() error) error {
+			if writes++; len(delays) > 0 {
+				time.Sleep(time.Duration(delays[(writes*len(calls)+i)%len(delays)])*time.Millisecond + time.Duration(i))
+			}
+			return do()
+		}})
+		wg.Go(func() { _, errs[i] = call(replica) })
+	}
+	wg.Wait()
+	for _, err := range errs {
+		if err == nil {
+			won++
+		} else {
+			flowWant(s.t, err, lost)
+		}
+	}
+	return won
+}
+
+func flowAnswering(subject *inbox.Signal, d envelope.Decision) func(*flowSide) (*inbox.Signal, error) {
+	return func(s *flowSide) (*inbox.Signal, error) { return s.tryAnswer(subject, d) }
+}
+
+func flowProposing(p envelope.Proposal) func(*flowSide) (*inbox.Signal, error) {
+	return func(s *flowSide) (*inbox.Signal, error) { return s.Box.Propose(s.ctx, s.Signer, s.peer.DID, p) }
+}
+
+func TestRacingRespondersGiveOneResponse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := flowPair(t)
+		for i := range 10 {
+			tension := a.raise()
+			calls := slices.Repeat([]func(*flowSide) (*inbox.Signal, error){
+				flowAnswering(tension, envelope.Acknowledge), flowAnswering(tension, envelope.Dispute),
+			}, 4)
+			if won := b.race(nil, inbox.ErrAnswered, calls...); won != 1 || b.sentCount() != i+1 {
+				t.Fatalf("%d calls won, and the outbox has %d signals for %d subjects", won, b.sentCount(), i+1)
+			}
+		}
+	})
+}
+
+// Some delays outlast the grace, so that a living writer is taken for dead.
+var flowDelays = rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 7, 50, 1500, 4000}), 12, 12)
+
+func TestRacingToAcceptOrObject(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		delays := flowDelays.Draw(t, "delays")
+		rapid.SyncTest(t, func(t *rapid.T) {
+			a, b := flowPair(t)
+			final := a.propose(a.final("x"))
+			accept := flowAnswering(final, envelope.Accept)
+			if won := b.race(delays, inbox.ErrAnswered, accept, flowAnswering(final, envelope.Object), accept); won == 0 || b.sentCount() != 1 {
+				t.Fatalf("%d calls won, and the outbox has %d signals", won, b.sentCount())
+			}
+			// The id is taken exactly if the accept won.
+			if b.threads(inbox.ThreadFilter{})[0].State == inbox.ThreadAgreed {
+				b.refusesProposal(inbox.ErrAgreementExists, b.final("x"))
+			} else if b.propose(b.final("x")); b.sentCount() != 2 {
+				t.Fatalf("the accept that lost was recorded")
+			}
+		})
+	})
+}
+
+func TestRacingForOneAgreementID(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		delays := flowDelays.Draw(t, "delays")
+		rapid.SyncTest(t, func(t *rapid.T) {
+			a, b := flowPair(t)
+			first := a.propose(a.final("x"))
+			second := a.laxFinal(func(f forgery) forgery { return f })
+			won := b.race(delays, inbox.ErrAgreementExists,
+				flowAnswering(first, envelope.Accept), flowAnswering(second, envelope.Accept), flowProposing(b.final("x")))
+			if won != 1 || b.sentCount() != 1 {
+				t.Fatalf("%d calls won, and the outbox has %d signals", won, b.sentCount())
+			}
+		})
+	})
+}
+
+func TestInterruptedWritesEndInOneSignal(t *testing.T) {
+	type call = func(*flowSide) (*inbox.Signal, error)
+	for name, c := range map[string]struct {
+		prepare func(a, b *flowSide) call
+		done    error // what running it again says, if the first run did it all
+		// unclaimed means that a second run is a second signal, so the first must not die after the outbox.
+		unclaimed bool
+	}{
+		"acknowledge": {func(a, _ *flowSide) call { return flowAnswering(a.raise(), envelope.Acknowledge) }, inbox.ErrAnswered, false},
+		"accept":      {func(a, _ *flowSide) call { return flowAnswering(a.propose(a.final("x")), envelope.Accept) }, inbox.ErrAnswered, false},
+		"final":       {func(_, b *flowSide) call { return flowProposing(b.final("x")) }, inbox.ErrAgreementExists, false},
+		"draft":       {func(_, _ *flowSide) call { return flowProposing(flowStage(envelope.StageDraft, "")) }, nil, true},
+		"exit with claims to rebuild": {func(a, b *flowSide) call {
+			a.agree(a.final("x"))
+			b.lose("flyway/claims")
+			return func(s *flowSide) (*inbox.Signal, error) { return s.tryExit(flowLeave) }
+		}, nil, false},
+		"forced accept": {func(a, b *flowSide) call {
+			final := a.propose(a.final("x"))
+			b.answer(final, envelope.Object)
+			return func(s *flowSide) (*inbox.Signal, error) {
+				return s.Box.Respond(s.ctx, s.Signer, final, flowAnswer(envelope.Accept), inbox.RespondOptions{Force: true})
+			}
+		}, nil, true},
+	} {
+		for _, mode := range []string{"before", "after", "after, and dies"} {
+			if c.unclaimed && strings.HasSuffix(mode, "dies") {
+				continue
+			}
+			t.Run(name+"/"+mode, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					for n := 1; ; n++ {
+						a, b := flowPair(t)
+						run := c.prepare(a, b)
+						before := b.sentCount()
+						faulty, failed := flowFailing(b, n, mode)
+						if _, err := run(faulty); err != nil {
+							flowWant(t, err, errFlowDisk)
+							if _, err = run(b); err != nil {
+								flowWant(t, err, c.done)
+							}
+						}
+						outbox := testutil.Collect(t, b.Box.Outbox(b.ctx, inbox.Filter{}))
+						if len(outbox) != before+1 {
+							t.Fatalf("failing write %d gave %d signals", n, len(outbox)-before)
+						}
+						a.Receive(t, outbox[before].Signal)
+						if !failed() {
+							return
+						}
+					}
+				})
+			})
+		}
+	}
+}
+
+var errFlowDisk = errors.New("the disk failed")
+
+// flowFailing returns the side with a store whose nth write fails.
+func flowFailing(s *flowSide, n int, mode string) (_ *flowSide, failed func() bool) {
+	writes := 0
+	return s.over(&flowStore{Store: s.Store, write: func(_ string, do func() error) error {
+		switch writes++; {
+		case writes == n && mode != "before":
+			return errors.Join(errFlowDisk, do())
+		case writes == n, writes > n && strings.HasSuffix(mode, "dies"):
+			return errFlowDisk
+		}
+		return do()
+	}}), func() bool { return writes >= n }
+}
+
+func TestAnotherAnswerFinishesAnInterruptedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := flowPair(t)
+		b.raise()
+		tension := a.raise()
+		faulty, _ := flowFailing(b, 2, "before")
+		_, err := faulty.tryAnswer(tension, envelope.Dispute)
+		flowWant(t, err, errFlowDisk)
+		if got := b.threads(inbox.ThreadFilter{Open: true}); len(got) != 1 {
+			t.Errorf("a claim alone answered the tension: %+v", got)
+		}
+		_, err = b.tryAnswer(tension, envelope.Acknowledge)
+		if got, ok := errors.AsType[*inbox.AnsweredError](err); !ok || !got.Unfinished || !strings.Contains(b.read(got.Response.Path()), "dispute") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestExitCoversAnInterruptedAccept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := flowPair(t)
+		b.exit(flowLeave)
+		final := a.propose(a.final("x"))
+		faulty, _ := flowFailing(b, 3, "before")
+		_, err := faulty.tryAnswer(final, envelope.Accept)
+		flowWant(t, err, errFlowDisk)
+		b.exit(flowLeave)
+		a.materialize(b.answer(final, envelope.Accept))
+		a.wantStates("closed")
+	})
+}
+
+func TestClaimsAreRebuilt(t *testing.T) {
+	a, b := flowPair(t)
+	tension, final, fresh := a.raise(), a.propose(a.final("x")), a.raise()
+	b.answer(tension, envelope.Dispute)
+	latest := b.force(tension, envelope.Acknowledge)
+	b.answer(final, envelope.Accept)
+	b.propose(b.final("y"))
+	other := b.read("flyway/claims/agreements/y.yaml")
+	for name, damage := range map[string]func(string) string{
+		"deleted":   nil,
+		"emptied":   func(string) string { return "" },
+		"cut short": func(s string) string { return s[:len(s)/2] },
+		"edited":    func(s string) string { return strings.ReplaceAll(s, "sentAt: 2026", "sentAt: 2027") },
+		"merged":    func(s string) string { return "<<<<<<< HEAD\n" + s },
+		"CRLF":      func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"mixed up":  func(string) string { return other },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := b.without("flyway/claims")
+			s.t = t
+			for name, text := range testutil.Snapshot(t, b.Store) {
+				if damage != nil && strings.HasPrefix(name, "flyway/claims") {
+					s.put(name, damage(text))
+				}
+			}
+			for range 2 {
+				_, err := s.tryAnswer(tension, envelope.Dissolve)
+				if got, ok := errors.AsType[*inbox.AnsweredError](err); !ok || got.Response.ID() != latest.ID() {
+					t.Errorf("got %v", err)
+				}
+				s.refusesAnswer(inbox.ErrAnswered, final, envelope.Object)
+				s.refusesProposal(inbox.ErrAgreementExists, s.final("x"))
+				s.refusesProposal(inbox.ErrAgreementExists, s.final("y"))
+				s.force(fresh, envelope.Acknowledge) // a write, which stores what was rebuilt
+			}
+			s.force(tension, envelope.Dissolve)
+		})
+	}
+}
+
+func TestAnswersOfAnotherImplementationStand(t *testing.T) {
+	b := flowVector(t, "agreement/b").without("flyway/agreements")
+	for _, r := range testutil.Collect(t, b.Box.Check(b.ctx, inbox.Filter{})) {
+		if r.Signal.Kind() == envelope.KindProposal {
+			b.refusesAnswer(inbox.ErrAnswered, r.Signal, envelope.Accept)
+		}
+	}
+	b.peer = flowVector(t, "agreement/a")
+	b.refusesProposal(inbox.ErrAgreementExists, b.final("seed-testing-2026"))
+}
+
+func TestReadsDoNotGrowWithHistory(t *testing.T) {
+	a, b := flowPair(t)
+	counted := &flowStore{Store: b.Store}
+	*b = *b.over(counted)
+	round := func(i int) (reads []int64) {
+		counted.reads.Store(0)
+		note := func(s *inbox.Signal) *inbox.Signal {
+			reads = append(reads, counted.reads.Swap(0))
+			return s
+		}
+		note(b.answer(note(a.raise()), envelope.Acknowledge))
+		note(b.followUp(note(a.answer(note(b.raise()), envelope.Dispute))))
+		note(b.answer(note(a.propose(a.final(fmt.Sprint("theirs", i)))), envelope.Accept))
+		note(a.answer(note(b.propose(b.final(fmt.Sprint("ours", i)))), envelope.Accept))
+		return reads
+	}
+	round(0)
+	want := round(1)
+	for i := 2; i < 12; i++ {
+		if got := round(i); !slices.Equal(got, want) || slices.Max(got) > 16 {
+			t.Fatalf("round %d read %v records, and round 1 %v", i, got, want)
+		}
+	}
+}
