@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -156,6 +157,22 @@ func TestTwoServicesAgreeOverHTTPAlone(t *testing.T) {
 			t.Errorf("%s sees the agreement as %s", m.DID(), state)
 		}
 	}
+}
+
+func TestOnlyAnExitGoesToAFormerPeerAndItGoesToItsInbox(t *testing.T) {
+	var arrived atomic.Int32
+	a := serve(t, "a", nil)
+	b := serve(t, "b", func(member, *flyway.Signal) error { arrived.Add(1); return nil })
+	acquaint(t, a, b)
+	held := must(a.Tension(ctx, b.DID(), overrun, &flyway.SendOptions{Via: transport.ToStore(store.NewMemory())}))
+	must(a.Unrecognize(ctx, b.DID(), ""))
+	wantError(t, must(a.Resend(ctx, held.Signal, nil)).Err, peers.ErrUnrecognized)
+	delivered(a.Exit(ctx, b.DID(), flyway.Exit{TargetType: "peer"}, nil))
+	if arrived.Load() != 1 {
+		t.Errorf("%d signals arrived, want the exit alone", arrived.Load())
+	}
+	_, err := a.Recognize(ctx, must(b.Identity(ctx)), &flyway.RecognizeOptions{KeepWithdrawn: true})
+	wantError(t, err, peers.ErrWithdrawn)
 }
 
 func TestAPrivateInboxIsReachedOnlyWhenAllowed(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net"
@@ -130,6 +131,13 @@ func TestASignerLeavesNoKeyOnDisk(t *testing.T) {
 	converse(t, a, create(t, profile("b"), flyway.Options{}))
 	_, err := os.Stat(filepath.Join(a.Dir, "flyway", "keys"))
 	wantError(t, err, fs.ErrNotExist)
+}
+
+func TestPrintingTheOptionsDoesNotPrintTheKey(t *testing.T) {
+	seed := strings.Trim(fmt.Sprint(testutil.Key("a").Seed()), "[]")
+	if printed := fmt.Sprintf("%+v", flyway.Options{Signer: testutil.Signer("a")}); strings.Contains(printed, seed) {
+		t.Error("the key is printed")
+	}
 }
 
 // An agentSigner signs with an Ed25519 key in an ssh-agent.

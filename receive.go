@@ -27,7 +27,8 @@ func (m *Murmuration) Threads(ctx context.Context, f ThreadFilter) iter.Seq2[inb
 }
 
 // Materialize writes the file of the agreement that an accept, ours or the
-// peer's, concluded. Both sides get the same bytes.
+// peer's, concluded. Both sides get the same bytes. Until a side has done this,
+// the agreement is in its threads but not in its [Status].
 func (m *Murmuration) Materialize(ctx context.Context, accept *Signal) (*inbox.Materialized, error) {
 	return m.box.Materialize(ctx, accept)
 }

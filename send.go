@@ -90,8 +90,8 @@ func (m *Murmuration) Exit(ctx context.Context, to DID, e Exit, opts *SendOption
 }
 
 // Resend delivers a signal from the outbox again. The recipient never gets it
-// twice. Unless opts says otherwise, one that was meant for a folder goes there.
-// As in any send, a failed delivery is in the result.
+// twice. Unless a transport is set, it goes the way of the last attempt. As in
+// any send, a failed delivery is in the result.
 func (m *Murmuration) Resend(ctx context.Context, signal *Signal, opts *SendOptions) (*Sent, error) {
 	if signal == nil || !signal.Ours() {
 		return nil, fmt.Errorf("%w: only a signal from our outbox can be resent", inbox.ErrNotAllowed)
@@ -100,8 +100,16 @@ func (m *Murmuration) Resend(ctx context.Context, signal *Signal, opts *SendOpti
 	if err != nil {
 		return nil, err
 	}
-	if folder := last.Folder(signal); folder != "" && orZero(opts).Via == nil && m.opts.Transport == nil {
-		opts = ViaDir(folder)
+	if orZero(opts).Via == nil && m.opts.Transport == nil {
+		_, _, onGitHub := signal.To().GitHubRepo()
+		switch folder := last.Folder(signal); {
+		case folder != "":
+			opts = ViaDir(folder)
+		case last.Transport == m.webhook().Name():
+			opts = &SendOptions{Via: m.webhook()}
+		case last.Transport == m.opts.GitHub.Name() && onGitHub:
+			opts = &SendOptions{Via: m.opts.GitHub}
+		}
 	}
 	return m.deliver(ctx, signal, opts), nil
 }
@@ -118,6 +126,10 @@ func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(s
 	return m.deliver(ctx, signal, opts), nil
 }
 
+func (m *Murmuration) webhook() transport.Transport {
+	return webhook.New(webhook.Options{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate})
+}
+
 func (m *Murmuration) deliver(ctx context.Context, signal *Signal, opts *SendOptions) *Sent {
 	receipt, err := m.courier.Deliver(ctx, signal, func(p transport.Parcel) transport.Transport {
 		switch via := orZero(opts).Via; {
@@ -126,7 +138,7 @@ func (m *Murmuration) deliver(ctx context.Context, signal *Signal, opts *SendOpt
 		case m.opts.Transport != nil:
 			return m.opts.Transport
 		case p.InboxURL != "":
-			return webhook.New(webhook.Options{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate})
+			return m.webhook()
 		default:
 			return m.opts.GitHub
 		}

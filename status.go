@@ -11,11 +11,12 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// Status sums a murmuration up. Everything in it has been verified.
+// Status sums a murmuration up.
 type Status struct {
 	Identity *peers.Identity
 	// Peers has the recognitions that hold.
-	Peers      []peers.Peer
+	Peers []peers.Peer
+	// Agreements has every agreement file, valid or not: go by EffectiveState.
 	Agreements []inbox.Agreement
 	// Verified and Flagged count the inbox's files that pass and fail the gate.
 	Verified, Flagged int
@@ -91,8 +92,8 @@ func (m *Murmuration) Refresh(ctx context.Context) error {
 		if _, _, onGitHub := to.GitHubRepo(); !onGitHub || via != "" && via != m.opts.GitHub.Name() {
 			continue
 		}
-		if _, err := m.courier.Refresh(ctx, d.Signal, m.opts.GitHub); err != nil {
-			failed[to] = true
+		_, err := m.courier.Refresh(ctx, d.Signal, m.opts.GitHub)
+		if failed[to] = err != nil; failed[to] && !errors.Is(err, peers.ErrUnrecognized) {
 			failures = append(failures, fmt.Errorf("asking about %s to %s: %w", d.Signal.ID(), to, err))
 		}
 	}

@@ -1,8 +1,9 @@
 // Package envelope builds, signs, encodes and parses signals. It does no I/O.
 //
 // [Seal] validates and signs a signal. [Parse] reads one without trusting it,
-// and [Envelope.Open] gives up the body only under a key that verifies. That is
-// part of the gate, not all of it: to judge a signal, use package inbox.
+// and [Envelope.Open] returns a [Body] only under a key that verifies. That is
+// part of the gate, not all of it: to judge a signal, use package inbox. An
+// Envelope's header, JSON and files are only what the signal claims.
 package envelope
 
 import (

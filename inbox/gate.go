@@ -3,7 +3,6 @@ package inbox
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -23,13 +22,6 @@ type Result struct {
 	Unverified *envelope.Envelope
 	// Listed is whether peers.yaml has an entry for the other party.
 	Listed bool
-}
-
-// SignatureValid reports whether the signal got past the step that checks its
-// signature. It may still have been refused at a later one.
-func (r Result) SignatureValid() bool {
-	later := []Code{ErrBeforeRecognition, ErrInvalidBody, ErrUnknownSubject, ErrSubjectMismatch, ErrBeforeSubject}
-	return r.Signal != nil || r.Refusal != nil && slices.Contains(later, r.Refusal.Code)
 }
 
 // A gate judges signals by the recognitions of one moment.

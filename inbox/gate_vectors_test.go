@@ -82,8 +82,8 @@ func TestGateCases(t *testing.T) {
 					t.Errorf("cache %s: got %v, want %s", cache.name, results[i].Refusal, c.Expect)
 				}
 				signed := []inbox.Code{"", inbox.ErrBeforeRecognition, inbox.ErrInvalidBody, inbox.ErrUnknownSubject, inbox.ErrSubjectMismatch, inbox.ErrBeforeSubject}
-				if results[i].SignatureValid() != slices.Contains(signed, want) {
-					t.Errorf("SignatureValid is %v", results[i].SignatureValid())
+				if got := results[i].Signal != nil || results[i].Refusal.Code.AfterSignature(); got != slices.Contains(signed, want) {
+					t.Errorf("that the signature is good: %v", got)
 				}
 			}
 			_, err := fresh.VerifyAt(t.Context(), c.Path, []byte(c.Write[c.Path]))

@@ -1,6 +1,9 @@
 package inbox
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Code names the step of the gate that a signal failed. Codes are errors, for
 // use with [errors.Is].
@@ -23,6 +26,12 @@ const (
 )
 
 func (c Code) Error() string { return string(c) }
+
+// AfterSignature reports whether the step comes after the one that checks the
+// signature: the signal is its sender's own, though it is not valid.
+func (c Code) AfterSignature() bool {
+	return slices.Contains([]Code{ErrBeforeRecognition, ErrInvalidBody, ErrUnknownSubject, ErrSubjectMismatch, ErrBeforeSubject}, c)
+}
 
 // Remedy says what the recipient can do about a signal with this code.
 func (c Code) Remedy() string {
@@ -65,8 +74,13 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Detail }
 
-// Unwrap returns the code.
-func (r *Refusal) Unwrap() error { return r.Code }
+// Unwrap returns the code. The nil Refusal of a valid [Result] matches none.
+func (r *Refusal) Unwrap() error {
+	if r == nil {
+		return nil
+	}
+	return r.Code
+}
 
 func refuse(code Code, format string, args ...any) error {
 	return &Refusal{code, fmt.Sprintf(format, args...)}

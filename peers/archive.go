@@ -84,6 +84,9 @@ func (t *Trust) readArchive(ctx context.Context, id did.DID) ([]Former, error) {
 		for _, item := range top.Key("exits").Items() {
 			f.exits = append(f.exits, item.Text())
 		}
+		if doc, err := did.ParseDocument([]byte(top.Object().Text("document"))); err == nil {
+			f.InboxURL = doc.InboxURL()
+		}
 		if top.Err() == nil && f.DID == id {
 			all = append(all, f)
 		}
@@ -128,7 +131,7 @@ func (t *Trust) unarchived(ctx context.Context, id did.DID) ([]Former, error) {
 	since, until := top.Key("priorRecognizedAt").Time(), top.Key("unrecognizedAt").Time()
 	named := record.Parsed(top.Key("peer"), did.Parse)
 	if cached, err := ParseIdentity(files[1], files[2]); err == nil && top.Err() == nil && named == id && cached.DID() == id {
-		peer := Peer{DID: id, Name: cached.name, Mode: cached.mode, Key: cached.key, Fingerprint: cached.fingerprint, RecognizedAt: since}
+		peer := Peer{DID: id, Name: cached.name, Mode: cached.mode, Key: cached.key, Fingerprint: cached.fingerprint, RecognizedAt: since, InboxURL: cached.InboxURL()}
 		return []Former{{Peer: peer, until: until}}, nil
 	}
 	return nil, nil

@@ -23,7 +23,8 @@ type Profile struct {
 	Name string
 	// Mode is Interactive if empty.
 	Mode Mode
-	// InboxURL, if set, tells peers where to post signals.
+	// InboxURL, if set, tells peers where to post signals. For our handler it is
+	// the whole HTTPS address, ending in /flyway/inbox.
 	InboxURL string
 	// Force replaces an identity that exists. Our earlier records go on verifying
 	// for us, but after a change of key peers must recognize us again.

@@ -33,6 +33,7 @@ var (
 	ErrWrongSigner    = errors.New("the signing key is not the one in our DID document")
 	ErrUnrecognized   = errors.New("not a recognized peer")
 	ErrBadRecognition = errors.New("the recognition does not hold")
+	ErrWithdrawn      = errors.New("we have withdrawn our recognition")
 	ErrFingerprint    = errors.New("the fingerprint does not match")
 )
 

@@ -34,6 +34,9 @@ type RecognizeOptions struct {
 	Fingerprint string
 	// Force accepts another key than the pinned one, or replaces a damaged entry.
 	Force bool
+	// KeepWithdrawn refuses, with [ErrWithdrawn], a peer that we have unrecognized.
+	// Set it wherever recognizing happens without a person's say.
+	KeepWithdrawn bool
 }
 
 // A KeyChange is a peer presenting another key than the one that we pinned. It
@@ -118,6 +121,9 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 	damaged := errors.Is(err, ErrBadRecognition)
 	if err != nil && (!damaged || !opts.Force) {
 		return nil, err
+	}
+	if opts.KeepWithdrawn && prior != nil && !c.Lists(id.DID()) {
+		return nil, fmt.Errorf("%s: %w", id.DID(), ErrWithdrawn)
 	}
 	result := &Recognition{Peer: Peer{
 		DID: id.DID(), Name: id.name, Mode: id.mode, Key: id.Key(), Fingerprint: id.fingerprint,

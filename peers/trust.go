@@ -68,7 +68,7 @@ func (r *Registry) Load(ctx context.Context) (*Trust, error) {
 		t.roster, err = r.roster.get(data, nil, func() (*roster, error) { return parseRoster(data) })
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", peersPath, err)
+		return nil, fmt.Errorf("%s: %w; mend it, or restore it from version control", peersPath, err)
 	}
 	return t, nil
 }
@@ -147,6 +147,9 @@ func (t *Trust) Lists(id did.DID) bool { return t.roster.entries[id] != nil }
 // no entry, and [ErrBadRecognition] if we did not sign the entry or the cached
 // document does not hold the pinned key.
 func (t *Trust) Peer(ctx context.Context, id did.DID) (Peer, error) {
+	if id.IsZero() {
+		return Peer{}, fmt.Errorf("the zero DID is %w", ErrUnrecognized)
+	}
 	if !t.Lists(id) {
 		return Peer{}, fmt.Errorf("%s is %w", id, ErrUnrecognized)
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 )
 
@@ -35,16 +36,17 @@ func FromCrypto(s crypto.Signer) (Signer, error) {
 	if !ok || len(public) != ed25519.PublicKeySize {
 		return nil, fmt.Errorf("flyway signs with Ed25519, but the signer's key is a %T", s.Public())
 	}
-	return cryptoSigner{s, public}, nil
+	return cryptoSigner{s.Sign, public}, nil
 }
 
 type cryptoSigner struct {
-	signer crypto.Signer
+	// A function, so that printing the signer cannot print the key.
+	sign   func(io.Reader, []byte, crypto.SignerOpts) ([]byte, error)
 	public ed25519.PublicKey
 }
 
 func (s cryptoSigner) Public() ed25519.PublicKey { return slices.Clone(s.public) }
 
 func (s cryptoSigner) Sign(_ context.Context, message []byte) ([]byte, error) {
-	return s.signer.Sign(rand.Reader, message, crypto.Hash(0))
+	return s.sign(rand.Reader, message, crypto.Hash(0))
 }

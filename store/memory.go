@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// Memory is a [Store] that lasts as long as its process. Make one with [NewMemory].
+// Memory is a [Store] that lasts as long as its process. Its zero value is empty.
 type Memory struct {
 	mu      sync.RWMutex
 	records map[string]string
@@ -19,7 +19,7 @@ type Memory struct {
 
 // NewMemory returns an empty store.
 func NewMemory() *Memory {
-	return &Memory{records: map[string]string{}, under: map[string][]string{}}
+	return &Memory{}
 }
 
 // Get implements [Store].
@@ -52,6 +52,9 @@ func (m *Memory) Create(ctx context.Context, name string, data []byte) error {
 	defer m.mu.Unlock()
 	if _, ok := m.records[name]; ok {
 		return fmt.Errorf("%s: %w", name, ErrExists)
+	}
+	if m.records == nil {
+		m.records, m.under = map[string]string{}, map[string][]string{}
 	}
 	m.records[name] = string(data)
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {

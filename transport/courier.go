@@ -55,9 +55,14 @@ func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (Parcel, error) {
 	if err != nil {
 		return Parcel{}, err
 	}
-	// An exit may go to a peer that we no longer recognize.
 	peer, err := trust.Peer(ctx, s.To())
-	if err != nil && !errors.Is(err, peers.ErrUnrecognized) && !errors.Is(err, peers.ErrBadRecognition) {
+	if errors.Is(err, peers.ErrUnrecognized) && s.Kind() == envelope.KindExit {
+		// An exit is always allowed, so it goes to where the peer last was.
+		if former, _ := trust.Former(ctx, s.To()); len(former) > 0 {
+			peer, err = former[len(former)-1].Peer, nil
+		}
+	}
+	if err != nil {
 		return Parcel{}, err
 	}
 	return Parcel{
@@ -69,7 +74,7 @@ func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (Parcel, error) {
 // Deliver hands a signal from our outbox to the transport that route picks for
 // it, and returns the receipt of this attempt. The error is nil exactly when the
 // receipt says Delivered; otherwise the signal stays in the outbox, and can be
-// delivered again.
+// delivered again. Only an exit goes to a peer that is no longer recognized.
 func (c *Courier) Deliver(ctx context.Context, s *inbox.Signal, route func(Parcel) Transport) (Receipt, error) {
 	p, err := c.parcel(ctx, s)
 	if err != nil {

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -23,6 +24,9 @@ type toDir string
 func (toDir) Name() string { return localName }
 
 func (d toDir) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
+	if d == "" {
+		return Receipt{}, errors.New("the path of the recipient's repository is empty")
+	}
 	folder, err := filepath.Abs(string(d))
 	if err != nil {
 		return Receipt{}, err

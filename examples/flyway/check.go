@@ -136,7 +136,7 @@ type checkEntry struct {
 func (a *app) entryOf(r inbox.Result) checkEntry {
 	e := checkEntry{
 		Envelope: r.Unverified, Path: a.path(r.Path), Recognized: r.Listed,
-		SignatureValid: r.SignatureValid(), Issues: []string{}, Valid: r.Signal != nil, result: r,
+		SignatureValid: r.Signal != nil || r.Refusal.Code.AfterSignature(), Issues: []string{}, Valid: r.Signal != nil, result: r,
 	}
 	if r.Unverified != nil {
 		h := r.Unverified.Header()

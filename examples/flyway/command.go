@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 )
@@ -23,6 +26,9 @@ type warner interface{ warnings() []string }
 func (a *app) action(do func(ctx context.Context, args []string) (report, error)) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.started = true
+		if err := checkEmpty(cmd.Flags()); err != nil {
+			return err
+		}
 		r, err := do(cmd.Context(), args)
 		if err != nil || r == nil {
 			return err
@@ -40,6 +46,18 @@ func (a *app) action(do func(ctx context.Context, args []string) (report, error)
 		}
 		return nil
 	}
+}
+
+// checkEmpty keeps an unset shell variable from turning a check or a filter off.
+// Text may be empty, and is judged by the library.
+func checkEmpty(flags *pflag.FlagSet) (err error) {
+	text := strings.Fields("conditions effect relevance proposed-owner title body deadline reason transfer-to note inbox-url")
+	flags.Visit(func(f *pflag.Flag) {
+		if f.Value.String() == "" && !slices.Contains(text, f.Name) {
+			err = usagef("--%s is empty", f.Name)
+		}
+	})
+	return err
 }
 
 // opened is action for a command that needs the murmuration.

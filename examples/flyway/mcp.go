@@ -13,6 +13,7 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
 )
 
 const instructions = `These tools act for one murmuration: a group that exchanges signed governance messages with its peers.
@@ -30,10 +31,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		RunE: a.action(func(ctx context.Context, _ []string) (report, error) {
 			server := mcp.NewServer(&mcp.Implementation{Name: "flyway", Version: "0.1.0"}, &mcp.ServerOptions{Instructions: instructions})
 			a.addTools(server)
-			if err := server.Run(ctx, &mcp.StdioTransport{}); ctx.Err() == nil {
-				return nil, err
-			}
-			return nil, nil
+			return nil, server.Run(ctx, &mcp.StdioTransport{})
 		}),
 	}
 	a.privateFlag(cmd, "allow-private-host")
@@ -110,7 +108,7 @@ func toolError(err error) error {
 	switch {
 	case errors.Is(err, inbox.ErrAnswered):
 		hint = "To answer again, set force."
-	case strings.Contains(hint, "--force"), strings.Contains(hint, "--allow-private"):
+	case errors.Is(err, peers.ErrWithdrawn), strings.Contains(hint, "--force"), strings.Contains(hint, "--allow-private"):
 		hint = "This needs a person at the command line. " + hint
 	default:
 		hint = strings.NewReplacer("Run: flyway ", "Call flyway_", "run: flyway ", "call flyway_",

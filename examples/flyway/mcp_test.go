@@ -81,7 +81,7 @@ func (a agent) refused(tool string, args arguments, want string) string {
 
 func TestAnMCPClientDrivesAWholeDialogue(t *testing.T) {
 	a, b := newAgent(t), newAgent(t)
-	a.refused("status", nil, "Call flyway_init")
+	a.refused("status", nil, "call flyway_init")
 	a.call("init", arguments{"repoUrl": "https://github.com/acme/a", "sourceName": "Acme"})
 	b.call("init", arguments{"repoUrl": "https://github.com/birch/b", "sourceName": "Birch", "mode": "async"})
 	testutil.Check(t, os.WriteFile(a.dir+"/all.yaml", []byte("schemaVersion: 0.1.0\nentries: [{did: 'did:web:github.com:birch:b', sourceName: Birch}]"), 0o644))
@@ -120,6 +120,13 @@ func TestAnMCPClientDrivesAWholeDialogue(t *testing.T) {
 	if state := b.call("status", nil).Agreements.Entries[0].EffectiveState; state != "closed" {
 		t.Errorf("after the exit the agreement is %s", state)
 	}
+
+	a.refused("init", arguments{"sourceName": "Acme", "inboxUrl": "https://elsewhere.example.org/flyway/inbox"}, "already initialized")
+	if text := a.refused("discover", arguments{"directoryUrl": "flyway/keys/source.key"}, "must be a map"); strings.Contains(text, "PRIVATE KEY") {
+		t.Error("the error quotes the key")
+	}
+	succeed(t, a.dir, "unrecognize", "Birch")
+	a.refused("recognize", arguments{"peerDid": b.dir}, "needs a person")
 
 	first := b.call("check", arguments{"limit": 1})
 	if len(first.Signals) != 1 || first.NextOffset != 1 || first.PeerText == "" {

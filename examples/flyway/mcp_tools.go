@@ -17,14 +17,17 @@ func (a *app) addTools(s *mcp.Server) {
 	const receiptText = "receipt.detail and warnings, where they quote the peer's server"
 	addTool(s, tool{name: "flyway_init", description: "Create this murmuration's key and identity.", offline: true},
 		func(ctx context.Context, in initRequest, _ json.RawMessage) (report, error) {
-			in.setInbox = in.InboxURL != ""
 			return a.init(ctx, in)
 		})
 	addTool(s, tool{name: "flyway_discover", description: "Search a directory of murmurations. A listing confers no trust.", readOnly: true, peerText: "matches and issues"},
 		func(ctx context.Context, in discoverRequest, _ json.RawMessage) (report, error) {
 			return a.discover(ctx, in)
 		})
-	addOpened(a, s, tool{name: "flyway_recognize", description: "Trust a peer's key, so that we can exchange signals with it. Do so only when the user wants it.", peerText: "sourceName and inboxUrl"}, a.recognize)
+	addOpened(a, s, tool{name: "flyway_recognize", description: "Trust a peer's key, so that we can exchange signals with it. Do so only when the user wants it.", peerText: "sourceName and inboxUrl"},
+		func(ctx context.Context, m *flyway.Murmuration, in recognizeRequest) (report, error) {
+			in.keepWithdrawn = true
+			return a.recognize(ctx, m, in)
+		})
 	addOpened(a, s, tool{
 		name: "flyway_status", description: "Sum up our identity, peers, agreements, inbox and outbox.", readOnly: true, offline: true,
 		peerText: "peers.entries[].sourceName and inboxUrl, and agreements.entries[].issue",

@@ -82,11 +82,14 @@ func bodyText(data []byte) (string, error) {
 	if len(data) > envelope.MaxSize {
 		return "", fmt.Errorf("the file is over the limit of %d bytes", envelope.MaxSize)
 	}
-	text := string(data)
+	text := strings.TrimPrefix(string(data), "\ufeff")
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("the file is empty")
+	}
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return "", errors.New("the file is not UTF-8 text: save it as UTF-8")
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff")), nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
 }
 
 func (a *app) propose(ctx context.Context, m *flyway.Murmuration, req proposeRequest) (report, error) {

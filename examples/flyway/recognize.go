@@ -18,7 +18,8 @@ type recognizeRequest struct {
 	Since       string `json:"since,omitempty" jsonschema:"Also accept its signals from this earlier date or time."`
 	Fingerprint string `json:"fingerprint,omitempty" jsonschema:"Refuse unless the peer has this fingerprint."`
 
-	force bool
+	force         bool
+	keepWithdrawn bool
 }
 
 func (a *app) recognizeCommand() *cobra.Command {
@@ -43,13 +44,6 @@ This is the only act of trust. Compare fingerprints with the peer by some other 
 	f.StringVar(&req.Fingerprint, "fingerprint", "", "refuse unless the peer has this fingerprint")
 	f.BoolVar(&req.force, "force", false, "accept a changed key, or replace a damaged entry")
 	a.privateFlag(cmd, "allow-private-host")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		// An unset shell variable must not turn the comparison off.
-		if f.Changed("fingerprint") && req.Fingerprint == "" {
-			return usagef("--fingerprint is empty")
-		}
-		return nil
-	}
 	return cmd
 }
 
@@ -62,7 +56,9 @@ func (a *app) recognize(ctx context.Context, m *flyway.Murmuration, req recogniz
 	if err != nil {
 		return nil, peerError{err}
 	}
-	r, err := m.Recognize(ctx, peer, &flyway.RecognizeOptions{Note: req.Note, Since: since, Fingerprint: req.Fingerprint, Force: req.force})
+	r, err := m.Recognize(ctx, peer, &flyway.RecognizeOptions{
+		Note: req.Note, Since: since, Fingerprint: req.Fingerprint, Force: req.force, KeepWithdrawn: req.keepWithdrawn,
+	})
 	if err != nil {
 		return nil, err
 	}

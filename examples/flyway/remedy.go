@@ -34,9 +34,9 @@ func remedy(err error) string {
 		err  error
 		hint string
 	}{
-		{peers.ErrNoIdentity, "Run: flyway init --repo-url <URL> --source-name <NAME>"},
+		{peers.ErrNoIdentity, "This must be the top of the murmuration's repository. To create one here, run: flyway init --repo-url <URL> --source-name <NAME>"},
 		{peers.ErrInitialized, "To replace the key, after which every peer must recognize you again, run: flyway init --force"},
-		{peers.ErrBadIdentity, "Restore the identity's files from version control, or run: flyway init --force"},
+		{peers.ErrBadIdentity, "Restore the identity's files from version control. Failing that, you and your peers must recognize each other again after: flyway init --force --repo-url <URL> --source-name <NAME>"},
 		{peers.ErrWrongSigner, "Restore flyway/keys/source.key, or make a new key with: flyway init --force"},
 		{flyway.ErrNoKey, "Copy the key here, or make a new one with: flyway init --force"},
 		{peers.ErrUnrecognized, "Run: flyway recognize <path or DID>"},
@@ -55,7 +55,10 @@ func remedy(err error) string {
 func remedyFor(r inbox.Result) string {
 	text := r.Refusal.Code.Remedy()
 	switch r.Refusal.Code {
-	case inbox.ErrUnrecognizedSender, inbox.ErrBeforeRecognition:
+	case inbox.ErrUnrecognizedSender:
+		// Nothing has vouched for this file, so its date is not offered.
+		return fmt.Sprintf("%s Run: flyway recognize %s --since <TIME> --fingerprint <THEIRS>", text, r.Unverified.Header().From)
+	case inbox.ErrBeforeRecognition:
 		h := r.Unverified.Header()
 		return fmt.Sprintf("%s Run: flyway recognize %s --since %s", text, h.From, timestamp(h.SentAt))
 	case inbox.ErrBadRecognition:

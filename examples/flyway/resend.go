@@ -16,7 +16,7 @@ type resendRequest struct {
 	ID        string `json:"id,omitempty" jsonschema:"The id of one signal of ours."`
 	All       bool   `json:"all,omitempty" jsonschema:"In place of id: every signal that is not known to be delivered."`
 	Peer      string `json:"peerDid,omitempty" jsonschema:"Only signals to this peer. A path also says where to deliver."`
-	Transport string `json:"transport,omitempty" jsonschema:"By default, the folder of the last attempt, else as for a new signal."`
+	Transport string `json:"transport,omitempty" jsonschema:"By default, the way of the last attempt."`
 }
 
 func (a *app) resendCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) resendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resend [id]",
 		Short: "Deliver signals from the outbox again",
-		Long: `Deliver signed signals again. The recipient never gets one twice.
+		Long: `Deliver signed signals again, the same way as before. The recipient never gets one twice.
 A declined signal is offered again only when you name its id.`,
 		Example: `  flyway resend 1779743403293-1180ea53
   flyway resend --all --peer ../design`,

@@ -13,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/github"
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
 )
 
@@ -112,6 +113,9 @@ func (a *app) sent(s *flyway.Sent, headline ...string) *sendReport {
 	}
 	if errors.Is(s.Err, did.ErrPrivateAddress) {
 		r.resend += " --allow-private-host"
+	}
+	if errors.Is(s.Err, github.ErrNotGitHub) {
+		r.resend += " --peer <path of the peer's repository>"
 	}
 	if s.Err != nil {
 		r.Warnings = []string{fmt.Sprintf("%s is signed and recorded, but not delivered: %v; to try again, run: %s", r.ID, s.Err, r.resend)}

@@ -2,9 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,9 +27,22 @@ Tell peers the address with: flyway init --inbox-url`,
 		Example: "  flyway serve\n  flyway serve --listen :443 --tls-cert cert.pem --tls-key key.pem",
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			var config *tls.Config
+			if certFile != "" {
+				certificate, err := tls.LoadX509KeyPair(a.path(certFile), a.path(keyFile))
+				if err != nil {
+					return nil, err
+				}
+				config = &tls.Config{Certificates: []tls.Certificate{certificate}}
+			}
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
 			if err != nil {
 				return nil, err
+			}
+			if config != nil {
+				listener = tls.NewListener(listener, config)
 			}
 			log := a.logger()
 			server := &http.Server{
@@ -38,19 +55,14 @@ Tell peers the address with: flyway init --inbox-url`,
 				ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 			}
 			failed := make(chan error, 1)
-			go func() {
-				if certFile == "" {
-					failed <- server.Serve(listener)
-				} else {
-					failed <- server.ServeTLS(listener, a.path(certFile), a.path(keyFile))
-				}
-			}()
+			go func() { failed <- server.Serve(listener) }()
 			log.InfoContext(ctx, "listening", "address", listener.Addr().String(), "did", m.DID())
 			select {
 			case err := <-failed:
 				return nil, err
 			case <-ctx.Done():
 			}
+			stop() // a second interrupt ends the process at once
 			log.InfoContext(ctx, "shutting down")
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 			defer cancel()

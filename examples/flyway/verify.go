@@ -112,7 +112,7 @@ func (r reconcileReport) print(p *printer) {
 		case d.From.IsZero():
 			p.linef("      The side that lacks it runs: flyway materialize")
 		case d.Kind == inbox.TheyLack && d.From != r.Peer:
-			p.linef("      Run: flyway resend %s", d.ID)
+			p.linef("      Run: flyway resend %s (with --peer <path> to deliver into a folder)", d.ID)
 		case d.Kind == inbox.WeLack && d.From == r.Peer:
 			p.linef("      Ask the peer to resend it.")
 		default:

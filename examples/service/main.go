@@ -70,6 +70,9 @@ func run(ctx context.Context, c config, log *slog.Logger) error {
 		return err
 	}
 	defer closeAll()
+	if c.did != "" && c.did != m.DID().String() {
+		return fmt.Errorf("the records belong to %s, not %s", m.DID(), c.did)
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.listen)
 	if err != nil {
 		return err
@@ -89,7 +92,7 @@ func run(ctx context.Context, c config, log *slog.Logger) error {
 		defer cancel()
 		s.report(grace, "shutting down", server.Shutdown(grace))
 	})
-	if c.cert == "" {
+	if c.cert == "" && c.key == "" {
 		err = server.Serve(listener)
 	} else {
 		err = server.ServeTLS(listener, c.cert, c.key)

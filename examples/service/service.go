@@ -9,6 +9,7 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
@@ -51,7 +52,13 @@ func (s *service) recognize(ctx context.Context, id flyway.DID) error {
 	if err != nil {
 		return err
 	}
-	if _, err = s.m.Recognize(ctx, peer, nil); err == nil {
+	// A restart must not undo a withdrawal.
+	_, err = s.m.Recognize(ctx, peer, &flyway.RecognizeOptions{KeepWithdrawn: true})
+	if errors.Is(err, peers.ErrWithdrawn) {
+		s.log.WarnContext(ctx, "not recognizing a withdrawn peer", "peer", id)
+		return nil
+	}
+	if err == nil {
 		s.log.InfoContext(ctx, "recognized", "peer", id, "fingerprint", peer.Fingerprint())
 	}
 	return err
@@ -81,7 +88,7 @@ func (s *service) sweep(ctx context.Context) {
 			sent, err := s.m.Resend(ctx, d.Signal, nil)
 			if s.report(ctx, "resending", err) && !s.report(ctx, "resending", sent.Err) {
 				// A peer that is down would otherwise cost a timeout for each signal.
-				unreachable[d.Signal.To()] = errors.Is(sent.Err, context.DeadlineExceeded)
+				unreachable[d.Signal.To()] = errors.Is(sent.Err, context.DeadlineExceeded) || errors.Is(sent.Err, peers.ErrUnrecognized)
 			}
 		}
 	}

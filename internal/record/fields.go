@@ -82,6 +82,10 @@ func (f *Field) Want(what string) {
 	case nil:
 		f.Fail("is missing")
 	case string:
+		// A whole file that is not YAML reads as one string, and may be a key.
+		if f.parent == nil {
+			f.Fail("must be %s, not plain text", what)
+		}
 		f.Fail("must be %s, not %s", what, Quote(v))
 	case jsonv.Object:
 		if what == "text" {
