@@ -16,6 +16,12 @@ func (w *weave) describe(nodes []*node) Thread {
 	if cyclic {
 		t.Issues = append(t.Issues, "its refs form a cycle")
 	}
+	// A proposal takes the place of the follow-ups before it, as of the first tension.
+	proposed := false
+	for _, n := range slices.Backward(nodes) {
+		proposed = proposed || n.kind == envelope.KindProposal
+		n.continued = n.continued || proposed && n.kind == envelope.KindTension
+	}
 	// The head is the signal that the thread's state comes from.
 	var head *node
 	var exits []Step
