@@ -109,6 +109,9 @@ func foldBlock(body string, indent int) (string, folding) {
 		case line[0] == ' ':
 			// A reader keeps the breaks in and around an indented line.
 			if len(out) == 0 && !opening && width(line) > room {
+				if _, fits := wrap(line, room, room, false); !fits {
+					return "", unbreakable
+				}
 				outcome = fragile
 			}
 			spacesAfterIndent = strings.HasPrefix(above, " ") && strings.Trim(line, " ") == ""

@@ -19,6 +19,7 @@ func TestLayoutCorners(t *testing.T) {
 		{"only a break", `{"a": "\n"}`, "a: |+\n  \n"},
 		{"leading break and indent", `{"a": "\n b\n\n"}`, "a: |2+\n  \n   b\n\n"},
 		{"spaces in a nested list", `{"a": "word word word word word word word word word word word word word word word word end\n  - b\n \n  - c"}`, "a: >-\n  word word word word word word word word word word word word word word word\n  word end\n    - b\n   \n    - c\n"},
+		{"indented and unbreakable", `{"a": "  wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww\nb"}`, "a: |2-\n    wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww\n  b\n"},
 		{"unbreakable", `{"a": "b\nwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww"}`, "a: |-\n  b\n  wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww\n"},
 		{"opening code", `{"a": "    b\nlorem ipsum dolor sit amet lorem ipsum dolor sit amet lorem ipsum dolor sit amet end"}`, "a: >2-\n      b\n  lorem ipsum dolor sit amet lorem ipsum dolor sit amet lorem ipsum dolor sit\n  amet end\n"},
 	} {
