@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -14,6 +15,9 @@ import (
 // each time.
 type memo struct {
 	capacity int
+	// bulky has large files parsed one at a time: yaml.v3 can need 200 times a
+	// file's size, and strangers choose what we parse.
+	bulky sync.Mutex
 
 	mu      sync.RWMutex
 	size    int
@@ -41,6 +45,10 @@ func (m *memo) parse(data []byte) (*reading, error) {
 		if r != nil {
 			return r, nil
 		}
+	}
+	if len(data) > limits.Bulky && len(data) <= envelope.MaxSize {
+		m.bulky.Lock()
+		defer m.bulky.Unlock()
 	}
 	env, err := envelope.Parse(data)
 	if err != nil {

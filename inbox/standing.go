@@ -56,7 +56,7 @@ func (w *weave) describe(nodes []*node) Thread {
 		}
 	}
 	if !p.recognized {
-		t.Turn = TurnNobody
+		t.State, t.Turn = ThreadIncomplete, TurnNobody
 		t.Issues = append(t.Issues, "the peer is not recognized, so its signals are left out")
 	}
 	t.Steps = append(t.Steps, slices.Compact(exits)...)

@@ -79,6 +79,10 @@ func explainYAML(err error) error {
 		name, _, _ := strings.Cut(rest, "'")
 		e.problem = fmt.Sprintf(`the alias %s has no anchor: put quotes around text that starts with "*"`, excerpt(name))
 	}
+	if e.problem == "found character that cannot start any token" {
+		e.line = max(e.line, 1) // yaml.v3 names no line for the first
+		e.problem = "a tab, ` or @ starts a value: indent with spaces, remove any Markdown fence, and put quotes around such text"
+	}
 	if e.problem == "mapping values are not allowed in this context" {
 		e.problem = `unexpected ":": check the indentation, and put quotes around text that holds ": "`
 	}

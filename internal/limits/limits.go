@@ -32,6 +32,7 @@ const (
 	Cache   = 64 << 20 // bytes of verified signals remembered, by default
 	Workers = 16       // goroutines that verify at once
 	Batch   = 48 << 10 // bytes that one of them takes at a time
+	Bulky   = 32 << 10 // bytes beyond which a file is parsed alone
 	Title   = 120      // characters of a thread's title
 )
 
