@@ -153,7 +153,7 @@ func TestThreadReportsMissingRecords(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	a.unrecognize()
-	if got := a.wantThread(inbox.ThreadOpen, inbox.TurnNobody); len(got.Issues) != 1 {
+	if got := a.wantThread(inbox.ThreadIncomplete, inbox.TurnNobody); len(got.Issues) != 1 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -22,7 +22,7 @@ import (
 type printer struct{ w io.Writer }
 
 func (p *printer) linef(format string, args ...any) {
-	_, _ = io.WriteString(p.w, escape(fmt.Sprintf(format, args...))+"\n")
+	_, _ = io.WriteString(p.w, escapeIf(fmt.Sprintf(format, args...), unsafeRune)+"\n")
 }
 
 // block prints text of several lines, each after the margin.
@@ -36,14 +36,14 @@ func unsafeRune(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// escape spells unsafe characters as JSON does, so that it also serves for JSON.
-func escape(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, unsafeRune) {
+// escapeIf spells characters as JSON does, so that it also serves for JSON.
+func escapeIf(s string, unsafe func(rune) bool) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, unsafe) {
 		return s
 	}
 	var b strings.Builder
 	for _, r := range s {
-		if unsafeRune(r) {
+		if unsafe(r) {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		} else {
 			b.WriteRune(r)
@@ -62,11 +62,7 @@ func marshal[T any](v T, margin string) (string, error) {
 		return "", err
 	}
 	// encoding/json leaves DEL, C1 and bidirectional controls raw.
-	lines := strings.Split(strings.TrimSuffix(raw.String(), "\n"), "\n")
-	for i := range lines {
-		lines[i] = escape(lines[i])
-	}
-	return strings.Join(lines, "\n"), nil
+	return escapeIf(strings.TrimSuffix(raw.String(), "\n"), func(r rune) bool { return r > '~' && unsafeRune(r) }), nil
 }
 
 func (a *app) emit(r report) error {

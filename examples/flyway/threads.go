@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,6 +44,7 @@ func (a *app) threadsFlags(cmd *cobra.Command) *cobra.Command {
 		if req.ID = strings.Join(args, ""); len(args) > 0 && req.ID == "" {
 			return nil, usagef("the id is empty")
 		}
+		debug.SetGCPercent(60) // a small record of every signal is live until the end
 		out := a.stream("threads")
 		n, err := a.threads(ctx, m, req, func(t thread) error { return out.add(t) })
 		if err != nil {
