@@ -29,8 +29,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
 			// Little is live, so by default the collector would run hundreds of times a second.
-			debug.SetGCPercent(800)
-			debug.SetMemoryLimit(64 << 20)
+			debug.SetGCPercent(300)
 			out := a.stream("signals")
 			n, err := a.check(ctx, m, req, a.streamProgress(), func(r inbox.Result) error { return out.add(a.entryOf(r)) })
 			if err == nil {
