@@ -134,7 +134,7 @@ func TestASignerLeavesNoKeyOnDisk(t *testing.T) {
 }
 
 func TestPrintingTheOptionsDoesNotPrintTheKey(t *testing.T) {
-	seed := strings.Trim(fmt.Sprint(testutil.Key("a").Seed()), "[]")
+	seed := strings.Trim(fmt.Sprintf("%d", testutil.Key("a").Seed()), "[]")
 	if printed := fmt.Sprintf("%+v", flyway.Options{Signer: testutil.Signer("a")}); strings.Contains(printed, seed) {
 		t.Error("the key is printed")
 	}
