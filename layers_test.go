@@ -30,7 +30,10 @@ func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(
 // layer returns a package's place in the map in CONTRIBUTING.md.
 func layer(t *testing.T, pkg string) int {
 	t.Helper()
-	rooms := []string{"internal", "did", "sign", "agreement", "envelope", "store", "peers", "inbox", "transport", ".", "examples", "internal/testutil"}
+	rooms := []string{
+		"internal", "did", "internal/layout", "sign", "internal/keyring", "agreement", "envelope", "internal/gate", "internal/thread",
+		"store", "internal/fence", "internal/claim", "internal/index", "peers", "proof", "inbox", "transport", ".", "flywaytest", "examples", "internal/testutil",
+	}
 	for i, room := range slices.Backward(rooms) {
 		if under(pkg, module+"/"+room) || room == "." && pkg == module {
 			return i

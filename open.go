@@ -7,12 +7,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"log/slog"
-	"net/http"
 	"os"
-	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
@@ -26,40 +22,6 @@ import (
 // ErrNoKey means that something had to be signed, and there is neither a signer
 // nor a key file.
 var ErrNoKey = errors.New("no signing key")
-
-// Options say where a murmuration is kept and how it reaches others. Set Dir,
-// Store or both; the rest is optional.
-type Options struct {
-	// Dir is the repository. It holds the records unless Store is set, and the key
-	// file, flyway/keys/source.key, unless Signer is set.
-	Dir string
-	// Store holds the records.
-	Store store.Store
-	// Signer holds the key. Reading, checking and receiving need none.
-	Signer sign.Signer
-
-	// Transport carries every signal that has no [SendOptions].Via. If nil, a
-	// signal is posted to its recipient's inbox URL if it has one, and is offered
-	// as a pull request otherwise.
-	Transport transport.Transport
-	// GitHub opens and tracks pull requests. If nil, a [github.Client] takes its
-	// token from the environment or from gh when it is first needed.
-	GitHub transport.Tracker
-	// HTTPClient makes the requests to peers and to GitHub.
-	HTTPClient *http.Client
-	// AllowPrivate lets requests to peers reach loopback and private addresses.
-	AllowPrivate bool
-
-	// Now is the clock; time.Now if nil.
-	Now func() time.Time
-	// Rand makes ids and keys; crypto/rand if nil.
-	Rand io.Reader
-	// Logger is silent if nil.
-	Logger *slog.Logger
-	// CacheBytes bounds the memory that makes checking again fast: 64 MiB if zero,
-	// none if negative. It never changes a verdict.
-	CacheBytes int
-}
 
 // A Murmuration is one identity and its records. It is safe for concurrent use,
 // and several processes may open the same one.

@@ -52,6 +52,8 @@ type Resolution struct {
 	Statement []byte
 	// URL is where the document was asked for.
 	URL string
+	// Base is the URL, ending in a slash, under which flyway/ is published.
+	Base string
 }
 
 // Resolve fetches a DID's document, checks that it names that DID, and fetches
@@ -97,7 +99,7 @@ func (r resolver) resolve(ctx context.Context, branch string) (*Resolution, erro
 	if err != nil {
 		return nil, fmt.Errorf("it has a DID document, but its flyway entity statement could not be read: %w", err)
 	}
-	return &Resolution{Document: doc, Statement: statement, URL: s.url}, nil
+	return &Resolution{Document: doc, Statement: statement, URL: s.url, Base: s.base}, nil
 }
 
 func (r resolver) visit(ctx context.Context, base, file string) (site, error) {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -77,7 +79,11 @@ func (a *app) with(ctx context.Context, do func(*flyway.Murmuration) (report, er
 }
 
 func (a *app) options() flyway.Options {
-	return flyway.Options{Dir: a.dir, AllowPrivate: a.allowPrivate, CacheBytes: a.cacheBytes, GitHub: a.github(), Logger: a.logger()}
+	opts := flyway.Options{Dir: a.dir, AllowPrivate: a.allowPrivate, CacheBytes: a.cacheBytes, GitHub: a.github(), Logger: a.logger()}
+	if name := cmp.Or(a.keyFile, os.Getenv("FLYWAY_KEY_FILE")); name != "" {
+		opts.KeyFile = a.path(name)
+	}
+	return opts
 }
 
 func required(cmd *cobra.Command, flags ...string) {

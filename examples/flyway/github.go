@@ -18,6 +18,8 @@ func (a *app) github() *github.Client {
 	return a.githubClient
 }
 
+func (a *app) hostCommands() []*cobra.Command { return []*cobra.Command{a.verifyPRCommand()} }
+
 func (a *app) verifyPRCommand() *cobra.Command {
 	var repo string
 	var comment bool

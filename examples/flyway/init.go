@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os/exec"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +21,10 @@ type initRequest struct {
 
 	force    bool
 	setInbox bool // also when the URL is empty, which removes it
+}
+
+func (a *app) identityCommands() []*cobra.Command {
+	return []*cobra.Command{a.initCommand(), a.discoverCommand(), a.recognizeCommand(), a.unrecognizeCommand()}
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -103,24 +104,6 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 		next += " Peers must recognize you again, with --force."
 	}
 	return initReport{id, "Initialized", next}, err
-}
-
-func (a *app) didOfRemote(ctx context.Context) (flyway.DID, error) {
-	git := func(args ...string) string {
-		cmd := exec.CommandContext(ctx, "git", args...)
-		cmd.Dir = a.dir
-		out, _ := cmd.Output() // any failure means that there is no remote to go by
-		return strings.TrimSpace(string(out))
-	}
-	remotes := strings.Fields(git("remote"))
-	if slices.Contains(remotes, "origin") {
-		remotes = []string{"origin"}
-	}
-	// Peers look for an identity at the top of a repository, not in a folder of it.
-	if len(remotes) != 1 || git("rev-parse", "--show-prefix") != "" {
-		return flyway.DID{}, usagef("this is not the top of a git repository with a remote: give --repo-url or --did")
-	}
-	return did.FromRepoURL(git("config", "--get", "remote."+remotes[0]+".url"))
 }
 
 type initReport struct {

@@ -22,6 +22,7 @@ func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stder
 // An app is one run of the command.
 type app struct {
 	dir          string
+	keyFile      string
 	asJSON       bool
 	allowPrivate bool
 	reoffer      bool
@@ -88,14 +89,17 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringVarP(&a.dir, "repo-dir", "C", ".", "work as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.asJSON, "json", false, "report as JSON")
+	root.PersistentFlags().StringVar(&a.keyFile, "key-file", "", "sign with the key in this `FILE` (default: $FLYWAY_KEY_FILE, else flyway/keys/source.key)")
 	must(root.MarkPersistentFlagDirname("repo-dir"))
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Identity and trust:", []*cobra.Command{a.initCommand(), a.discoverCommand(), a.recognizeCommand(), a.unrecognizeCommand()}},
-		{"Conversation:", []*cobra.Command{a.tensionCommand(), a.proposeCommand(), a.respondCommand(), a.materializeCommand(), a.exitCommand(), a.resendCommand()}},
-		{"Reading:", []*cobra.Command{a.statusCommand(), a.threadsCommand(), a.showCommand(), a.checkCommand(), a.verifyCommand(), a.verifyPRCommand(), a.reconcileCommand()}},
+		{"Identity and trust:", a.identityCommands()},
+		{"Conversation:", []*cobra.Command{a.tensionCommand(), a.proposeCommand(), a.respondCommand(), a.materializeCommand(), a.exitCommand()}},
+		{"Delivery:", a.deliveryCommands()},
+		{"Git hosts:", a.hostCommands()},
+		{"Reading:", []*cobra.Command{a.statusCommand(), a.threadsCommand(), a.showCommand(), a.checkCommand(), a.verifyCommand(), a.reconcileCommand()}},
 		{"Servers:", []*cobra.Command{a.serveCommand(), a.mcpCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

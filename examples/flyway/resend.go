@@ -19,6 +19,8 @@ type resendRequest struct {
 	Transport string `json:"transport,omitempty" jsonschema:"By default, the way of the last attempt."`
 }
 
+func (a *app) deliveryCommands() []*cobra.Command { return []*cobra.Command{a.resendCommand()} }
+
 func (a *app) resendCommand() *cobra.Command {
 	var req resendRequest
 	cmd := &cobra.Command{
