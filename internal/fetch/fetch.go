@@ -65,6 +65,8 @@ func (c Client) Get(ctx context.Context, address string, limit int) (body []byte
 type Reply struct {
 	Status int
 	Body   []byte
+	// RetryAfter is that header as it came: seconds, an HTTP date, or empty.
+	RetryAfter string
 }
 
 // Post sends data, and returns the reply whatever its status, with its body cut
@@ -75,7 +77,7 @@ func (c Client) Post(ctx context.Context, address, contentType string, data []by
 		if err != nil {
 			return fmt.Errorf("reading the reply: %w", err)
 		}
-		reply = Reply{resp.StatusCode, body}
+		reply = Reply{Status: resp.StatusCode, Body: body, RetryAfter: resp.Header.Get("Retry-After")}
 		return nil
 	})
 	return reply, err

@@ -164,3 +164,13 @@ func TestSilentServerTimesOut(t *testing.T) {
 		}
 	})
 }
+
+func TestPostReportsRetryAfter(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "120")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	if reply, err := s.allowed().Post(t.Context(), s.URL, "text/plain", nil, 10); err != nil || reply.RetryAfter != "120" {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+}
