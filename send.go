@@ -18,6 +18,10 @@ type SendOptions struct {
 	Via transport.Transport
 	// Force lets Respond answer a subject again.
 	Force bool
+	// IdempotencyKey makes the send safe to repeat: the same key returns the first
+	// signal, also after a crash or on another replica. With other content it is
+	// an error.
+	IdempotencyKey string
 }
 
 // ViaDir returns the options that deliver straight into the repository at path.
@@ -33,6 +37,10 @@ type Sent struct {
 	Err error `json:"-"`
 	// Covers has, for an exit, the ids of the agreements that it matches.
 	Covers []string `json:"covers,omitempty"`
+	// Others has the same step's signals to other participants.
+	Others []*Sent `json:"others,omitempty"`
+	// Warnings has what the sender should know, though it did not stop the signal.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Tension raises a tension with a recognized peer.
@@ -72,21 +80,6 @@ func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, 
 		}
 	}
 	return sent, err
-}
-
-// Exit leaves a peer, or a project or syndicate shared with it, and so closes
-// the agreements in [Sent].Covers. It does not withdraw recognition.
-func (m *Murmuration) Exit(ctx context.Context, to DID, e Exit, opts *SendOptions) (*Sent, error) {
-	var covers []string
-	sent, err := m.send(ctx, opts, func(s sign.Signer) (signal *Signal, err error) {
-		signal, covers, err = m.box.Exit(ctx, s, to, e)
-		return signal, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	sent.Covers = covers
-	return sent, nil
 }
 
 // Resend delivers a signal from the outbox again. The recipient never gets it

@@ -20,7 +20,8 @@ type Transport interface {
 
 	// Deliver hands the parcel over, and reports the State, Ref and Detail that
 	// it reached. Delivering a parcel again must not duplicate it. An error names
-	// the cause and the remedy; it is stored, so it must hold no secret.
+	// the cause and the remedy; it is stored, so it must hold no secret. An
+	// [*Error] also says whether and when to try again.
 	Deliver(ctx context.Context, p Parcel) (Receipt, error)
 }
 
@@ -44,6 +45,8 @@ type Parcel struct {
 	Data []byte
 	// InboxURL is where the recipient takes signals over HTTP, if it does.
 	InboxURL string
+	// GitURL is the repository that we recognized the recipient from, if we did.
+	GitURL string
 }
 
 // State is how far a signal has got.
