@@ -77,8 +77,11 @@ func TestFromRepoURL(t *testing.T) {
 	for _, address := range []string{
 		"", "o/r", "https://github.com", "https://github.com/o", "https://github.com/o/.git", "https://github.com/o/..",
 		"https://github.com/o/r/tree/main", "https://github.com/o/r:x", "https://github.com/o/r%2Fx", "file://github.com/o/r",
-		"https://github.com.example.org/o/r", "https://github.com@example.org/o/r", "https://example.org/x@github.com/o/r",
-		"https://secret@example.org/o/r", "https://u:secret@github.com/o", "https://u:secret/x@github.com/o/r", "https://u:secret",
+		"https://github.com.example.org/o/r", "https://example.org/x@github.com/o/r",
+		"git@github.com-work:o/r", "git@work.github.com:o/r", "git@gitlab.com_work:o/r", "gh:o/r", "ssh://git@work/o/r", "/srv/r.git", "../r",
+		"https://secret@example.org", "https://gitlab.com/g/r/-/tree/main", "https://git.sr.ht/~o/r", "example.org:8443/o/r",
+		"https://[::1]/o/r", "https://example.org:0/o/r", "https://example.org/a//b", "https://example.org/a/../b", "https:///o/r", "ext::sh x",
+		"https://u:secret@github.com/o", "https://u:secret/x@github.com/o/r", "https://u:secret",
 	} {
 		if _, err := did.FromRepoURL(address); !errors.Is(err, did.ErrInvalid) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v", address, err)
@@ -86,6 +89,27 @@ func TestFromRepoURL(t *testing.T) {
 	}
 	if _, err := did.Parse("https://secret@github.com/o/r"); !errors.Is(err, did.ErrInvalid) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a remote given as a DID: got %v", err)
+	}
+}
+
+func TestFromRepoURLOnAnyHost(t *testing.T) {
+	for want, addresses := range map[string][]string{
+		"did:web:gitlab.com:g:sub:r": {
+			"https://gitlab.com/g/sub/r", "https://oauth2:secret@GitLab.com:443/g/sub/r.git/", "gitlab.com/g/sub/r",
+			"git@gitlab.com:g/sub/r.git", "ssh://git@altssh.gitlab.com:443/g/sub/r.git", "https://gitlab.com./g/sub/r",
+		},
+		"did:web:example.org:o:r":        {"ssh://git@example.org:2222/o/r", "git://example.org:9418/o/r", "https://github.com@example.org/o/r"},
+		"did:web:example.org%3A8443:o:r": {"https://example.org:8443/o/r.git"},
+		"did:web:example.org:2026:r":     {"git@example.org:2026/r"},
+		"did:web:127.0.0.1%3A3000:o:r":   {"http://127.0.0.1:3000/o/r.git"},
+		"did:web:github.company.com:o:r": {"git@github.company.com:o/r"},
+		"did:web:forge:r":                {"https://forge/r"},
+	} {
+		for _, address := range addresses {
+			if id, err := did.FromRepoURL(address); err != nil || id.String() != want {
+				t.Errorf("%q: got %s, %v; want %s", address, id, err, want)
+			}
+		}
 	}
 }
 

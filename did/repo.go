@@ -2,14 +2,21 @@ package did
 
 import (
 	"fmt"
+	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// FromRepoURL returns the DID of a GitHub repository, from its address as a
-// browser or git shows it: https://github.com/owner/repo, the ssh forms, or no
-// scheme, each with or without .git. Text that is already a DID goes to [Parse].
+// FromRepoURL returns the DID of a repository on any host, from its address as a
+// browser or git shows it: https://gitlab.com/group/team/repo, the ssh forms, or
+// no scheme, each with or without .git. Text that is already a DID goes to
+// [Parse].
+//
+// The port of a web address is part of the DID, and that of an ssh address is
+// not. A host that can only be an alias from ssh's or git's settings is refused,
+// because it means nothing to a peer.
 //
 // The error wraps [ErrInvalid]. It never repeats the address, because a git
 // remote may hold a token.
@@ -20,7 +27,7 @@ func FromRepoURL(address string) (DID, error) {
 	}
 	text, fault := repoDID(address)
 	if fault != "" {
-		return DID{}, fmt.Errorf("%w: the repository URL must be like https://github.com/owner/repo: %s", ErrInvalid, fault)
+		return DID{}, fmt.Errorf("%w: the repository URL must be like https://github.com/owner/repo, on any host: %s", ErrInvalid, fault)
 	}
 	return DID{text}, nil
 }
@@ -36,18 +43,50 @@ func repoDID(address string) (text, fault string) {
 	if !slices.Contains([]string{"https", "http", "ssh", "git", "git+https", "git+ssh"}, u.Scheme) {
 		return "", "its scheme is not https, ssh or git"
 	}
-	if !slices.Contains([]string{gitHubHost, "www." + gitHubHost, "ssh." + gitHubHost}, strings.ToLower(u.Hostname())) {
-		return "", "its host is not github.com; for another host give a DID, such as did:web:example.org"
+	host, web := siteOf(u.Hostname()), strings.Contains(u.Scheme, "http")
+	// Only a full web address is believed when its host is a single word.
+	if host != gitHubHost && strings.Contains("."+host+".", "."+gitHubHost+".") || !isSiteName(host) && (!web || !strings.Contains(address, "://")) {
+		return "", "its host is missing, or looks like an alias; give the address that a browser shows"
 	}
-	segments := strings.Split(strings.TrimSuffix(strings.Trim(u.EscapedPath(), "/"), ".git"), "/")
-	if len(segments) != 2 {
+	path := strings.TrimSuffix(strings.Trim(u.EscapedPath(), "/"), ".git")
+	segments := strings.Split(path, "/")
+	switch {
+	case path == "":
+		return "", "it names no repository; for a whole site give a DID, such as did:web:example.org"
+	case host == gitHubHost && len(segments) != 2:
 		return "", "its path must be an owner and a repository, and no more"
+	case host != gitHubHost && slices.Contains(segments, "-"):
+		return "", "it is a page of a repository; leave out /-/ and what follows"
+	case host != gitHubHost && portOrFolder.MatchString(address):
+		return "", "the number after its host may be a port or a folder; start it with https://"
+	case strings.ContainsAny(host+path, ":%~"):
+		return "", "its host or path has a character that a DID cannot hold; give a DID of your choice"
 	}
-	if strings.ContainsAny(segments[0]+segments[1], ":%") {
-		return "", "the owner or the repository has a character that GitHub does not allow"
+	if port := u.Port(); web && host != gitHubHost && port != "" && port != "443" && port != "80" {
+		host += portMark + port
 	}
-	text = gitHubPrefix + segments[0] + ":" + segments[1]
+	text = prefix + host + ":" + strings.Join(segments, ":")
 	return text, check(text)
+}
+
+var (
+	domainName   = regexp.MustCompile(`\.([a-z]{2,}|xn--[a-z0-9-]+)$`)
+	portOrFolder = regexp.MustCompile(`^[^@/:]+:[0-9]+/`)
+)
+
+// isSiteName tells gitlab.com from aliases such as work and gitlab.com-work.
+func isSiteName(host string) bool {
+	_, notAddress := netip.ParseAddr(host)
+	return domainName.MatchString(host) || notAddress == nil || host == "localhost"
+}
+
+// siteOf gives the names of one service one spelling, since DIDs compare exactly.
+func siteOf(host string) string {
+	switch host = strings.TrimSuffix(strings.ToLower(host), "."); host {
+	case "www.github.com", "ssh.github.com", "www.gitlab.com", "altssh.gitlab.com", "www.bitbucket.org", "altssh.bitbucket.org":
+		_, host, _ = strings.Cut(host, ".")
+	}
+	return host
 }
 
 // withScheme rewrites host/path, and git's user@host:path, as URLs.
