@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -60,6 +61,9 @@ type Resolution struct {
 // the entity statement beside it. The error wraps [ErrNotFound] if either file
 // is missing, [ErrInvalid] if the document is not the DID's, or
 // [ErrPrivateAddress].
+//
+// For a DID with a path, the document is did.json under that path or, failing
+// that, .well-known/did.json under it, where a repository has it.
 func Resolve(ctx context.Context, id DID, opts ResolveOptions) (*Resolution, error) {
 	if id.IsZero() {
 		return nil, fmt.Errorf("%w: it is missing", ErrInvalid)
@@ -80,7 +84,7 @@ type resolver struct {
 // A site is a document that was fetched, and the base URL of its statement.
 type site struct {
 	base, url string
-	document  []byte
+	document  *Document
 }
 
 func (r resolver) resolve(ctx context.Context, branch string) (*Resolution, error) {
@@ -88,10 +92,7 @@ func (r resolver) resolve(ctx context.Context, branch string) (*Resolution, erro
 	if err != nil {
 		return nil, err
 	}
-	doc, err := ParseDocument(s.document)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.url, err)
-	}
+	doc := s.document
 	if doc.id != r.id {
 		return nil, fmt.Errorf("%s: %w document: it is the document of %s", s.url, ErrInvalid, doc.id)
 	}
@@ -103,19 +104,22 @@ func (r resolver) resolve(ctx context.Context, branch string) (*Resolution, erro
 }
 
 func (r resolver) visit(ctx context.Context, base, file string) (site, error) {
-	document, err := r.client.Get(ctx, base+file, limits.Record)
-	return site{base, base + file, document}, err
+	address := base + file
+	data, err := r.client.Get(ctx, address, limits.Record)
+	if err != nil {
+		return site{}, err
+	}
+	doc, err := ParseDocument(data)
+	if err != nil {
+		return site{}, fmt.Errorf("%s: %w", address, err)
+	}
+	return site{base, address, doc}, nil
 }
 
 func (r resolver) locate(ctx context.Context, branch string) (site, error) {
 	owner, repo, onGitHub := r.id.GitHubRepo()
 	if !onGitHub {
-		path := r.id.Path()
-		base := "https://" + strings.Replace(path, portMark, ":", 1) + "/"
-		if strings.Contains(path, "/") {
-			return r.visit(ctx, base, "did.json")
-		}
-		return r.visit(ctx, base, documentFile)
+		return r.visitHost(ctx)
 	}
 	repo = owner + "/" + repo
 	s, missing := r.visitBranch(ctx, repo, cmp.Or(branch, mainBranch))
@@ -137,6 +141,39 @@ func (r resolver) locate(ctx context.Context, branch string) (site, error) {
 	default:
 		return site{}, fmt.Errorf("main has no %s and the default branch is unknown, so name the branch: %w", documentFile, askErr)
 	}
+}
+
+// visitHost follows the did:web rule. Under a path that rule wants did.json at
+// the top, so a repository that is served as it is needs a second look.
+func (r resolver) visitHost(ctx context.Context) (site, error) {
+	path := r.id.Path()
+	base := "https://" + strings.Replace(path, portMark, ":", 1) + "/"
+	if !strings.Contains(path, "/") {
+		return r.visitDotFolder(ctx, base)
+	}
+	// Static hosts answer for a missing file with 404, with 403 or with a web page.
+	s, first := r.visit(ctx, base, "did.json")
+	if _, noAnswer := errors.AsType[net.Error](first); first == nil || noAnswer || ctx.Err() != nil || errors.Is(first, ErrPrivateAddress) {
+		return s, first
+	}
+	s, second := r.visitDotFolder(ctx, base)
+	if second == nil {
+		return s, nil
+	}
+	// It is ErrNotFound only if neither file is there.
+	const hint = "a repository on a git host is named by its git URL, not by its DID"
+	if errors.Is(first, ErrNotFound) {
+		return site{}, fmt.Errorf("%s; %w; %s", first.Error(), second, hint)
+	}
+	return site{}, fmt.Errorf("%w; %s; %s", first, second.Error(), hint)
+}
+
+func (r resolver) visitDotFolder(ctx context.Context, base string) (site, error) {
+	s, err := r.visit(ctx, base, documentFile)
+	if errors.Is(err, ErrNotFound) {
+		err = fmt.Errorf("%w (some hosts hide folders that start with a dot: on GitHub Pages, the publisher must add a file named .nojekyll)", err)
+	}
+	return s, err
 }
 
 func (r resolver) visitBranch(ctx context.Context, repo, branch string) (site, error) {

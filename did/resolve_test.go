@@ -38,6 +38,7 @@ func (w web) with(more web) web {
 func TestResolve(t *testing.T) {
 	const (
 		repo = "did:web:github.com:o:r"
+		ops  = "did:web:example.org:ops"
 		raw  = "raw.githubusercontent.com/o/r/"
 		api  = "api.github.com/repos/o/r"
 	)
@@ -45,6 +46,7 @@ func TestResolve(t *testing.T) {
 		return web{base + file: `{"id":"` + id + `"}`, base + "flyway/entity-statement.json": base}
 	}
 	on := func(branch string) web { return site(repo, raw+branch+"/", ".well-known/did.json") }
+	asItIs := site(ops, "example.org/ops/", ".well-known/did.json")
 	trunk := on("trunk").with(on("HEAD")).with(web{api: `{"default_branch":"trunk"}`})
 	for name, c := range map[string]struct {
 		id, branch string
@@ -59,6 +61,13 @@ func TestResolve(t *testing.T) {
 		"escaped branch":  {id: repo, branch: "a/b#c?%", web: on("a/b%23c%3F%25"), base: raw + "a/b%23c%3F%25/"},
 		"bare host":       {id: "did:web:example.org", web: site("did:web:example.org", "example.org/", ".well-known/did.json"), base: "example.org/"},
 		"port and path":   {id: "did:web:example.org%3A8443:a:b", web: site("did:web:example.org%3A8443:a:b", "example.org:8443/a/b/", "did.json"), base: "example.org:8443/a/b/"},
+		"served as it is": {id: ops, web: asItIs, base: "example.org/ops/"},
+		"403 if missing":  {id: ops, web: asItIs.with(web{"example.org/ops/did.json": "403"}), base: "example.org/ops/"},
+		"page if missing": {id: ops, web: asItIs.with(web{"example.org/ops/did.json": "<html>"}), base: "example.org/ops/"},
+		"did.json first":  {id: ops, web: asItIs.with(web{"example.org/ops/did.json": `{"id":"` + repo + `"}`}), err: did.ErrInvalid},
+		"not the host's":  {id: ops, web: site(ops, "example.org/", ".well-known/did.json"), err: did.ErrNotFound},
+		"first is down":   {id: ops, web: web{"example.org/ops/did.json": "503"}},
+		"second is down":  {id: ops, web: web{"example.org/ops/.well-known/did.json": "503"}},
 		"given branch":    {id: repo, branch: "main", web: trunk, err: did.ErrNotFound},
 		"no repository":   {id: repo, err: did.ErrNotFound},
 		"main is default": {id: repo, web: trunk.with(web{api: `{"default_branch":"main"}`}), err: did.ErrNotFound},
@@ -74,11 +83,23 @@ func TestResolve(t *testing.T) {
 		got, err := did.Resolve(t.Context(), did.MustParse(c.id), opts)
 		switch {
 		case c.base != "":
-			if err != nil || string(got.Statement) != c.base || !strings.HasPrefix(got.URL, "https://"+c.base) || got.Document.ID().String() != c.id {
+			if err != nil || string(got.Statement) != c.base || got.Base != "https://"+c.base || !strings.HasPrefix(got.URL, "https://"+c.base) || got.Document.ID().String() != c.id {
 				t.Errorf("%s: got %+v, %v", name, got, err)
 			}
 		case c.err != nil && !errors.Is(err, c.err), c.err == nil && (err == nil || errors.Is(err, did.ErrNotFound)):
 			t.Errorf("%s: got %v, want %v", name, err, c.err)
+		}
+	}
+}
+
+func TestHiddenDotFolderIsExplained(t *testing.T) {
+	for id, address := range map[string]string{
+		"did:web:example.org":     "https://example.org/.well-known/did.json",
+		"did:web:example.org:ops": "https://example.org/ops/.well-known/did.json",
+	} {
+		_, err := did.Resolve(t.Context(), did.MustParse(id), did.ResolveOptions{HTTPClient: &http.Client{Transport: web{}}, AllowPrivate: true})
+		if !errors.Is(err, did.ErrNotFound) || !strings.Contains(err.Error(), address) || !strings.Contains(err.Error(), ".nojekyll") {
+			t.Errorf("%s: got %v", id, err)
 		}
 	}
 }
