@@ -206,7 +206,7 @@ func (f *Field) Time() time.Time {
 // Date requires an ISO date, with or without a time.
 func (f *Field) Date() {
 	if s, _ := f.value.(string); !ValidDate(s) {
-		f.Want("an ISO date or time such as 2026-07-01 or 2026-07-01T17:00:00Z")
+		f.Want(TimeRule)
 	}
 }
 
