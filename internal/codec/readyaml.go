@@ -17,6 +17,9 @@ func ParseYAML(data []byte, limit int) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if v, ok := readLayout(data); ok {
+		return v, nil
+	}
 	return readYAML(data, limit, nil)
 }
 

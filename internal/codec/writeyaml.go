@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
@@ -10,7 +11,24 @@ import (
 // npm package yaml gives them, so that both implementations write the same
 // bytes. Any other text is one double-quoted line.
 func YAML(v any) []byte {
-	w := writer{out: make([]byte, 0, 1024)}
+	w := writer{out: make([]byte, 0, 1024), most: math.MaxInt}
+	return w.document(v)
+}
+
+// writesAs reports whether YAML(v) is data.
+func writesAs(v any, data []byte) bool {
+	w := writer{out: make([]byte, 0, len(data)), most: len(data)}
+	return bytes.Equal(w.document(v), data)
+}
+
+type writer struct {
+	out []byte
+	// Past most bytes the output is of no use, and indenting stops: that is
+	// what could make it many times the size of a stranger's file.
+	most int
+}
+
+func (w *writer) document(v any) []byte {
 	if s, ok := v.(string); ok {
 		w.out = appendQuoted(w.out, s) // yaml.v3 cannot read a block that is not indented
 	} else {
@@ -19,14 +37,13 @@ func YAML(v any) []byte {
 	return append(w.out, '\n')
 }
 
-type writer struct {
-	out []byte
-}
-
 func (w *writer) write(s string) { w.out = append(w.out, s...) }
 
 func (w *writer) newline(indent int) {
 	w.out = append(w.out, '\n')
+	if len(w.out) > w.most {
+		return
+	}
 	for range indent {
 		w.out = append(w.out, ' ')
 	}
