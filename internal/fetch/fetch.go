@@ -133,6 +133,9 @@ func (c Client) exchange(req *http.Request, read func(*http.Response) error) err
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapper.Err
 		}
+		if !errors.Is(err, ErrRedirect) && !errors.Is(err, context.Canceled) && c.skipsProxy(req) {
+			return fmt.Errorf("%w (%s)", err, proxySkipped)
+		}
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()

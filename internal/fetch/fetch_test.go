@@ -155,7 +155,7 @@ func TestSilentServerTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		silent := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			conn, _ := net.Pipe()
-			return posingConn{conn, t, netip.MustParseAddrPort("203.0.113.1:443")}, nil
+			return posingConn{conn, t, netip.MustParseAddrPort(seemsPublic)}, nil
 		}}
 		start := time.Now()
 		_, err := Client{HTTP: &http.Client{Transport: silent}}.Get(context.Background(), "https://example.com", 10)

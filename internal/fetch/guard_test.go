@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -19,8 +20,9 @@ func TestJudge(t *testing.T) {
 			100.64.0.1 100.127.255.255 0.0.0.0 0.1.2.3 224.0.0.1 255.255.255.255 240.0.0.1 192.0.0.8 198.19.0.1
 			168.63.129.16 :: ::1 fe80::1 fe80::1%eth0 fc00::1 fd12::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1
 			::ffff:0:10.0.0.1 64:ff9b::10.0.0.1 64:ff9b::127.0.0.1%eth0 64:ff9b:1::1 2002:a00:1:: 2002:a9fe:101::1 2001::1`,
-		nil: `203.0.113.1 172.32.0.1 100.128.0.1 100.63.255.255 2001:db8::1 ::ffff:203.0.113.1
-			64:ff9b::203.0.113.1 2002:cb00:7101::1`,
+		nil: `203.0.114.1 172.32.0.1 100.128.0.1 100.63.255.255 2001:db9::1 ::ffff:203.0.114.1
+			64:ff9b::203.0.114.1 2002:cb00:7201::1 192.0.1.255 192.0.3.0 198.51.101.0 192.31.196.1 192.175.48.1
+			2001:200::1 2001:3::1 2001:4:112::1 2620:4f:8000::1 3fff:1000::1`,
 	} {
 		for address := range strings.FieldsSeq(addresses) {
 			if err := judge(net.JoinHostPort(address, "443")); !errors.Is(err, want) {
@@ -30,6 +32,31 @@ func TestJudge(t *testing.T) {
 	}
 	if err := judge("/run/some.sock"); !errors.Is(err, ErrPrivateAddress) {
 		t.Errorf("a socket path: got %v", err)
+	}
+}
+
+func TestBothEndsOfEachRangeThatIsNotGloballyReachableAreRefused(t *testing.T) {
+	for text := range strings.FieldsSeq(`0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12
+		192.0.0.0/24 192.0.0.170/31 192.0.2.0/24 192.88.99.2/32 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24
+		203.0.113.0/24 240.0.0.0/4 ::/127 64:ff9b:1::/48 100::/64 100:0:0:1::/64 2001::/23 2001:2::/48
+		2001:10::/28 2001:db8::/32 3fff::/20 5f00::/16 fc00::/7 fe80::/10`) {
+		prefix := netip.MustParsePrefix(text)
+		last := prefix.Addr().AsSlice()
+		for bit := prefix.Bits(); bit < 8*len(last); bit++ {
+			last[bit/8] |= 0x80 >> (bit % 8)
+		}
+		for _, end := range [][]byte{prefix.Addr().AsSlice(), last} {
+			addr, _ := netip.AddrFromSlice(end)
+			forms := []string{addr.String()}
+			if addr.Is4() {
+				forms = append(forms, "::ffff:"+forms[0], "64:ff9b::"+forms[0], fmt.Sprintf("2002:%x:%x::1", end[:2], end[2:]))
+			}
+			for _, form := range forms {
+				if public(netip.MustParseAddr(form)) {
+					t.Errorf("%s, of %s, counts as public", form, prefix)
+				}
+			}
+		}
 	}
 }
 
@@ -74,6 +101,9 @@ func TestOwnDialerNeverConnectsToLoopback(t *testing.T) {
 	}
 }
 
+// seemsPublic is only ever claimed by a posingConn. Nothing dials it.
+const seemsPublic = "203.0.114.1:443"
+
 // posingConn is a loopback connection that claims another remote address.
 type posingConn struct {
 	net.Conn
@@ -96,7 +126,7 @@ func posing(t *testing.T, s *server) *http.Transport {
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			remote := "10.0.0.1:443"
 			if address == "example.com:443" {
-				remote = "203.0.113.1:443"
+				remote = seemsPublic
 			} else if address != "inside.example.com:443" {
 				t.Errorf("asked to dial %s", address)
 			}
