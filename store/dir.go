@@ -10,6 +10,7 @@ import (
 	"iter"
 	"path"
 	"path/filepath"
+	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/disk"
 )
@@ -91,21 +92,54 @@ func (d *Dir) Swap(ctx context.Context, name string, old, data []byte) error {
 // with an Err, also when it is dir itself or on the way to it.
 func (d *Dir) List(ctx context.Context, dir string, limit int) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		if err := cmp.Or(ctx.Err(), CheckFolder(dir)); err != nil {
-			yield(Record{}, err)
-			return
-		}
-		visit := func(name string, data []byte, fault error) bool {
-			if err := ctx.Err(); err != nil {
-				yield(Record{}, err)
-				return false
-			}
-			return yield(Record{Name: name, Data: data, Err: fault}, nil)
-		}
-		if err := d.tree.Walk(dir, disk.Walk{Limit: limit, Skip: inKeys, Visit: visit}); err != nil {
+		err := d.walk(ctx, dir, disk.Walk{Limit: limit}, func(f disk.File) bool {
+			return yield(Record{Name: f.Name, Data: f.Data, Err: f.Err}, nil)
+		})
+		if err != nil {
 			yield(Record{}, err)
 		}
 	}
+}
+
+// Version implements [Versioner], from the file's inode, size and times. It is
+// empty for 40 ms after a change, or two seconds if those times are coarse.
+func (d *Dir) Version(ctx context.Context, name string) (string, error) {
+	if err := cmp.Or(ctx.Err(), CheckName(name)); err != nil {
+		return "", err
+	}
+	now := time.Now()
+	stamp, err := d.tree.Stamp(name)
+	return stamp.Version(now), missing(name, err)
+}
+
+// Catalog implements [Cataloger]. A symlink, a special file or an unreadable
+// folder is an entry with only a name.
+func (d *Dir) Catalog(ctx context.Context, dir string) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		now := time.Now()
+		err := d.walk(ctx, dir, disk.Walk{Stamps: true}, func(f disk.File) bool {
+			return yield(Entry{Name: f.Name, Version: f.Stamp.Version(now), Written: f.Stamp.Modified}, nil)
+		})
+		if err != nil {
+			yield(Entry{}, err)
+		}
+	}
+}
+
+// walk visits what is under dir, outside the keys, until visit returns false or
+// ctx ends.
+func (d *Dir) walk(ctx context.Context, dir string, w disk.Walk, visit func(disk.File) bool) error {
+	if err := cmp.Or(ctx.Err(), CheckFolder(dir)); err != nil {
+		return err
+	}
+	var cancelled error
+	w.Skip = inKeys
+	w.Visit = func(f disk.File) bool {
+		cancelled = ctx.Err()
+		return cancelled == nil && visit(f)
+	}
+	err := d.tree.Walk(dir, w)
+	return cmp.Or(err, cancelled)
 }
 
 func missing(name string, err error) error {

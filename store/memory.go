@@ -8,13 +8,24 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Memory is a [Store] that lasts as long as its process. Its zero value is empty.
 type Memory struct {
 	mu      sync.RWMutex
-	records map[string]string
+	records map[string]memoryRecord
 	under   map[string][]string // by folder, the names at any depth in it
+	log     map[string][]write  // by folder, the writes at any depth in it, in order
+	writes  uint64
+	id      string // tells this store's positions from another's; set on first use
+	setID   sync.Once
+}
+
+type memoryRecord struct {
+	data    string
+	number  uint64 // of the write that stored data
+	written time.Time
 }
 
 // NewMemory returns an empty store.
@@ -32,8 +43,9 @@ func (m *Memory) Get(ctx context.Context, name string, limit int) ([]byte, error
 
 func (m *Memory) get(name string, limit int) ([]byte, error) {
 	m.mu.RLock()
-	data, ok := m.records[name]
+	rec, ok := m.records[name]
 	m.mu.RUnlock()
+	data := rec.data
 	if !ok {
 		return nil, fmt.Errorf("%s: %w", name, ErrNotFound)
 	}
@@ -54,9 +66,9 @@ func (m *Memory) Create(ctx context.Context, name string, data []byte) error {
 		return fmt.Errorf("%s: %w", name, ErrExists)
 	}
 	if m.records == nil {
-		m.records, m.under = map[string]string{}, map[string][]string{}
+		m.records, m.under, m.log = map[string]memoryRecord{}, map[string][]string{}, map[string][]write{}
 	}
-	m.records[name] = string(data)
+	m.put(name, data)
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		m.under[dir] = append(m.under[dir], name)
 	}
@@ -74,18 +86,27 @@ func (m *Memory) Swap(ctx context.Context, name string, old, data []byte) error 
 	if !ok {
 		return fmt.Errorf("%s: %w", name, ErrNotFound)
 	}
-	if current != string(old) {
+	if current.data != string(old) {
 		return fmt.Errorf("%s: %w", name, ErrChanged)
 	}
-	m.records[name] = string(data)
+	m.put(name, data)
 	return nil
 }
 
 // List implements [Store].
 func (m *Memory) List(ctx context.Context, dir string, limit int) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
+	return eachName(ctx, m, dir, func(name string) Record {
+		data, err := m.get(name, limit)
+		return Record{Name: name, Data: data, Err: err}
+	})
+}
+
+// eachName yields item's result for each name under dir, in order.
+func eachName[T any](ctx context.Context, m *Memory, dir string, item func(name string) T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
 		if err := cmp.Or(ctx.Err(), CheckFolder(dir)); err != nil {
-			yield(Record{}, err)
+			yield(none, err)
 			return
 		}
 		m.mu.RLock()
@@ -94,11 +115,10 @@ func (m *Memory) List(ctx context.Context, dir string, limit int) iter.Seq2[Reco
 		slices.Sort(names)
 		for _, name := range names {
 			if err := ctx.Err(); err != nil {
-				yield(Record{}, err)
+				yield(none, err)
 				return
 			}
-			data, err := m.get(name, limit)
-			if !yield(Record{Name: name, Data: data, Err: err}, nil) {
+			if !yield(item(name), nil) {
 				return
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -72,6 +73,33 @@ func (f *Folder) open(name, full string) (descriptor, int64, error) {
 		return 0, 0, &kindError{full, fs.ModeIrregular}
 	}
 	return descriptor(fd), stat.Size, nil
+}
+
+// stamp costs one system call. full is the file's name in the tree.
+func (f *Folder) stamp(name, full string) (Stamp, error) {
+	dir, err := f.handle()
+	if err != nil {
+		return Stamp{}, err
+	}
+	var stat unix.Stat_t
+	err = f.tree.do("lstat", full, func() error {
+		_, err := uninterrupted(func() (int, error) {
+			return 0, unix.Fstatat(int(dir.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		})
+		return err
+	})
+	if err != nil {
+		return Stamp{}, err
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return Stamp{stat.Ino, stat.Size, time.Unix(stat.Mtim.Unix()), time.Unix(stat.Ctim.Unix())}, nil
+	case unix.S_IFLNK:
+		return Stamp{}, &kindError{full, fs.ModeSymlink}
+	case unix.S_IFDIR:
+		return Stamp{}, &kindError{full, fs.ModeDir}
+	}
+	return Stamp{}, &kindError{full, fs.ModeIrregular}
 }
 
 // reopen gives a handle for listing dir. One from os.Root would stat every entry.

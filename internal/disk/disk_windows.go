@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
@@ -41,6 +43,31 @@ func (f *Folder) open(name, full string) (*os.File, int64, error) {
 		}
 		_ = file.Close()
 	}
+}
+
+// stamp opens the file, since only a handle tells the time of the last change.
+func (f *Folder) stamp(name, full string) (Stamp, error) {
+	file, size, err := f.open(name, full)
+	if err != nil {
+		return Stamp{}, err
+	}
+	defer file.Close() //nolint:errcheck // only inspected
+	var id windows.ByHandleFileInformation
+	var basic struct { // FILE_BASIC_INFO
+		_                          [0]uint64 // aligns it
+		_, _, lastWrite, changedAt windows.Filetime
+		_, _                       uint32
+	}
+	err = f.tree.do("lstat", full, func() error {
+		handle := windows.Handle(file.Fd())
+		return errors.Join(windows.GetFileInformationByHandle(handle, &id), windows.GetFileInformationByHandleEx(
+			handle, windows.FileBasicInfo, (*byte)(unsafe.Pointer(&basic)), uint32(unsafe.Sizeof(basic))))
+	})
+	if err != nil {
+		return Stamp{}, err
+	}
+	inode := uint64(id.FileIndexHigh)<<32 | uint64(id.FileIndexLow)
+	return Stamp{inode, size, time.Unix(0, basic.lastWrite.Nanoseconds()), time.Unix(0, basic.changedAt.Nanoseconds())}, nil
 }
 
 // reopen gives a handle for listing a folder.

@@ -16,11 +16,21 @@ import (
 type Walk struct {
 	// Limit is the size of the largest file to read.
 	Limit int
+	// Stamps has the walk take each file's stamp instead of reading it.
+	Stamps bool
 	// Skip reports whether to leave an entry untouched, with all that is under it.
 	Skip func(name string) bool
 	// Visit gets each file, or the fault of a file or folder. It returns false
 	// to end the walk.
-	Visit func(name string, data []byte, err error) bool
+	Visit func(File) bool
+}
+
+// A File is what a walk found under one name.
+type File struct {
+	Name  string
+	Data  []byte
+	Stamp Stamp
+	Err   error
 }
 
 // Walk walks the folder dir. A missing folder is empty. It returns an error
@@ -37,10 +47,10 @@ func (t *Tree) Walk(dir string, w Walk) error {
 	}
 	if e, ok := errors.AsType[*kindError](err); ok {
 		if !e.mode.IsRegular() {
-			w.Visit(e.name, nil, err)
+			w.Visit(File{Name: e.name, Err: err})
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		w.Visit(dir, nil, err)
+		w.Visit(File{Name: dir, Err: err})
 	}
 	return nil
 }
@@ -54,7 +64,7 @@ type entry struct {
 func (w Walk) folder(f *Folder) bool {
 	entries, err := f.entries()
 	if err != nil {
-		return w.Visit(f.name, nil, err)
+		return w.Visit(File{Name: f.name, Err: err})
 	}
 	for _, e := range entries {
 		if !w.entry(f, e) {
@@ -70,13 +80,15 @@ func (w Walk) entry(f *Folder, e entry) bool {
 	if f.name != "." {
 		full = f.name + "/" + name
 	}
-	var data []byte
+	file := File{Name: full}
 	var err error
 	switch {
 	case w.Skip(full):
 		return true
+	case e.mode.IsRegular() && w.Stamps:
+		file.Stamp, err = f.stamp(name, full)
 	case e.mode.IsRegular():
-		data, err = f.read(name, full, w.Limit)
+		file.Data, err = f.read(name, full, w.Limit)
 	case !e.mode.IsDir():
 		err = &kindError{full, e.mode}
 	case len(full) > limits.Path:
@@ -89,7 +101,8 @@ func (w Walk) entry(f *Folder, e entry) bool {
 			return w.folder(sub)
 		}
 	}
-	return errors.Is(err, fs.ErrNotExist) || w.Visit(full, data, err)
+	file.Err = err
+	return errors.Is(err, fs.ErrNotExist) || w.Visit(file)
 }
 
 func (f *Folder) entries() ([]entry, error) {

@@ -38,6 +38,11 @@ func (s suite) listFolders() {
 
 // listMany has more records than a store is likely to fetch at once.
 func (s suite) listMany() {
+	s.lists("d", s.fillMany()...)
+}
+
+// fillMany fills the folder d, and returns the names in order.
+func (s suite) fillMany() []string {
 	names := make([]string, limits.ListingRows+8)
 	for i := range names {
 		names[i] = fmt.Sprintf("d/%04d", i)
@@ -48,7 +53,7 @@ func (s suite) listMany() {
 		}
 		return nil
 	})
-	s.lists("d", names...)
+	return names
 }
 
 // listLarge has more bytes than a store is likely to fetch at once.

@@ -12,8 +12,10 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// Run checks a store in subtests, one after another. Each calls open once for
-// an empty store, which open should release with t.Cleanup.
+// Run checks a store in subtests, one after another. Each calls open for an
+// empty store, which open should release with t.Cleanup. The subtests of
+// [store.Versioner], [store.Cataloger] and [store.Feed] are skipped for a store
+// that lacks them.
 //
 // It cannot check durability, or safety between processes.
 func Run(t *testing.T, open func(t *testing.T) store.Store) {
@@ -41,6 +43,15 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"SwapRace", suite.swapRace},
 		{"NoLostUpdate", suite.noLostUpdate},
 		{"NoTornRead", suite.noTornRead},
+		{"Version", suite.version},
+		{"Catalog", suite.catalog},
+		{"CatalogMany", suite.catalogMany},
+		{"Changes", suite.changesSince},
+		{"ChangesMany", suite.changesMany},
+		{"ChangesInterrupted", suite.changesInterrupted},
+		{"ChangesReentrant", suite.changesReentrant},
+		{"ChangesRace", suite.changesRace},
+		{"Positions", func(s suite) { s.positions(open) }},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(suite{t, open(t)}) })
 	}
