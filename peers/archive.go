@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -41,9 +42,6 @@ func (f Former) Honors(digest string, sentAt time.Time) bool {
 	return found
 }
 
-// archiveFolder's files start with "@", which no DID's folder does.
-func archiveFolder(peer did.DID) string { return "flyway/archive/peers/" + peer.Path() }
-
 // Former returns a peer's recognitions that have ended, oldest first.
 func (t *Trust) Former(ctx context.Context, id did.DID) ([]Former, error) {
 	t.mu.Lock()
@@ -68,7 +66,7 @@ func (t *Trust) Former(ctx context.Context, id did.DID) ([]Former, error) {
 
 func (t *Trust) readArchive(ctx context.Context, id did.DID) ([]Former, error) {
 	var all []Former
-	for rec, err := range t.registry.store.List(ctx, archiveFolder(id), limits.Peers) {
+	for rec, err := range t.registry.store.List(ctx, layout.PeerFolder(layout.Recognitions, id), limits.Peers) {
 		if err != nil {
 			return nil, err
 		}
@@ -116,7 +114,7 @@ func (t *Trust) readOwn(ctx context.Context, data []byte, domain sign.Domain) (*
 // withdrawal: the signed record and the cached files.
 func (t *Trust) unarchived(ctx context.Context, id did.DID) ([]Former, error) {
 	var files [3][]byte
-	for i, name := range []string{withdrawalPath(id), cachePath(id, "did.json"), cachePath(id, "entity-statement.json")} {
+	for i, name := range []string{layout.Withdrawal(id), layout.PeerDocument(id), layout.PeerStatement(id)} {
 		var err error
 		if files[i], err = t.registry.store.Get(ctx, name, limits.Record); store.Unusable(err) {
 			return nil, nil
@@ -146,8 +144,8 @@ func (c change) archive(ctx context.Context, peer Peer, exits []string) error {
 	tree := jsonv.Texts("schema", archiveSchema, "archivedAt", record.FormatTime(c.registry.now())).
 		With("entry", entry).
 		With("exits", jsonv.Strings(slices.Sorted(slices.Values(exits))))
-	for _, cached := range [][2]string{{"document", "did.json"}, {"statement", "entity-statement.json"}} {
-		data, err := c.registry.store.Get(ctx, cachePath(peer.DID, cached[1]), limits.Record)
+	for _, cached := range [][2]string{{"document", layout.PeerDocument(peer.DID)}, {"statement", layout.PeerStatement(peer.DID)}} {
+		data, err := c.registry.store.Get(ctx, cached[1], limits.Record)
 		if err != nil && !store.Unusable(err) {
 			return err
 		}
@@ -159,7 +157,7 @@ func (c change) archive(ctx context.Context, peer Peer, exits []string) error {
 	}
 	data := append([]byte(archiveHeader), codec.YAML(signed)...)
 	for n := 1; ; n++ {
-		err := c.registry.store.Create(ctx, fmt.Sprintf("%s/@%06d.yaml", archiveFolder(peer.DID), n), data)
+		err := c.registry.store.Create(ctx, fmt.Sprintf("%s/@%06d.yaml", layout.PeerFolder(layout.Recognitions, peer.DID), n), data)
 		if !errors.Is(err, store.ErrExists) {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -19,8 +20,8 @@ type cacheWrite struct {
 
 func (w cacheWrite) files() [2]store.Record {
 	return [2]store.Record{
-		{Name: cachePath(w.id.DID(), "did.json"), Data: w.id.document.Bytes()},
-		{Name: cachePath(w.id.DID(), "entity-statement.json"), Data: w.id.statement},
+		{Name: layout.PeerDocument(w.id.DID()), Data: w.id.document.Bytes()},
+		{Name: layout.PeerStatement(w.id.DID()), Data: w.id.statement},
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -125,10 +126,10 @@ func readIdentityFile(ctx context.Context, s store.Store, name string) ([]byte, 
 }
 
 func readIdentityFiles(ctx context.Context, s store.Store) (document, statement []byte, err error) {
-	if document, err = readIdentityFile(ctx, s, documentPath); err != nil {
+	if document, err = readIdentityFile(ctx, s, layout.Document); err != nil {
 		return nil, nil, err
 	}
-	statement, err = readIdentityFile(ctx, s, statementPath)
+	statement, err = readIdentityFile(ctx, s, layout.Statement)
 	return document, statement, err
 }
 
@@ -143,7 +144,7 @@ func ReadIdentity(ctx context.Context, s store.Store) (*Identity, error) {
 
 // Owner returns the DID that a repository says it belongs to. It proves nothing.
 func Owner(ctx context.Context, s store.Store) (did.DID, error) {
-	data, err := readIdentityFile(ctx, s, documentPath)
+	data, err := readIdentityFile(ctx, s, layout.Document)
 	if err != nil {
 		return did.DID{}, err
 	}

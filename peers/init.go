@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -86,11 +87,11 @@ func (r *Registry) Init(ctx context.Context, signer sign.Signer, p Profile) (*Id
 }
 
 func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (*Identity, error) {
-	oldDocument, err := r.optional(ctx, documentPath, limits.Record)
+	oldDocument, err := r.optional(ctx, layout.Document, limits.Record)
 	if err != nil {
 		return nil, err
 	}
-	oldStatement, err := r.optional(ctx, statementPath, limits.Record)
+	oldStatement, err := r.optional(ctx, layout.Statement, limits.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 			return nil, fmt.Errorf("%w as %s", ErrInitialized, owner)
 		}
 		if !sameKey {
-			return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key", ErrInitialized, documentPath, statementPath)
+			return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key", ErrInitialized, layout.Document, layout.Statement)
 		}
 	}
 	key := oldKey
@@ -127,7 +128,7 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 	// The old identity is archived before the new one shows, and the statement
 	// comes last, so that an interruption leaves a state that Init recognizes.
 	for _, old := range [][]byte{oldDocument, oldStatement} {
-		if err := r.keep(ctx, "replaced", ".json", old); err != nil {
+		if err := r.keep(ctx, layout.Replaced, ".json", old); err != nil {
 			return nil, err
 		}
 	}
@@ -136,10 +137,10 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 			return nil, err
 		}
 	}
-	if err := store.Replace(ctx, r.store, documentPath, oldDocument, doc.Bytes()); err != nil {
+	if err := store.Replace(ctx, r.store, layout.Document, oldDocument, doc.Bytes()); err != nil {
 		return nil, err
 	}
-	if err := store.Replace(ctx, r.store, statementPath, oldStatement, statement); err != nil {
+	if err := store.Replace(ctx, r.store, layout.Statement, oldStatement, statement); err != nil {
 		return nil, err
 	}
 	return ParseIdentity(doc.Bytes(), statement)
@@ -197,7 +198,7 @@ const (
 // leaves the list in force untouched.
 func successionPath(key sign.Key) string {
 	sum := sha256.Sum256(append([]byte(key.ID), key.Public...))
-	return fmt.Sprintf("flyway/archive/keys/%x.yaml", sum[:16])
+	return fmt.Sprintf("%s/%x.yaml", layout.FormerKeys, sum[:16])
 }
 
 // succeed gives the signer's key an id that we have never used, and has it sign
@@ -261,7 +262,7 @@ func (r *Registry) Advertise(ctx context.Context, url string) (*Identity, error)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.store.Swap(ctx, documentPath, document, doc.Bytes()); err != nil {
+	if err := r.store.Swap(ctx, layout.Document, document, doc.Bytes()); err != nil {
 		return nil, err
 	}
 	return ParseIdentity(doc.Bytes(), statement)

@@ -37,12 +37,6 @@ var (
 	ErrFingerprint    = errors.New("the fingerprint does not match")
 )
 
-const (
-	documentPath  = ".well-known/did.json"
-	statementPath = "flyway/entity-statement.json"
-	peersPath     = "flyway/peers.yaml"
-)
-
 // Options configure a [Registry].
 type Options struct {
 	// Now is the clock; time.Now if nil.
@@ -108,7 +102,7 @@ func (r *Registry) keep(ctx context.Context, folder, extension string, data []by
 		return nil
 	}
 	sum := sha256.Sum256(data)
-	err := r.store.Create(ctx, fmt.Sprintf("flyway/archive/%s/%x%s", folder, sum[:16], extension), data)
+	err := r.store.Create(ctx, fmt.Sprintf("%s/%x%s", folder, sum[:16], extension), data)
 	if errors.Is(err, store.ErrExists) {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -165,14 +166,14 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 		}
 	}
 	if damaged {
-		if err := c.registry.keep(ctx, "replaced", ".yaml", c.roster.data); err != nil {
+		if err := c.registry.keep(ctx, layout.Replaced, ".yaml", c.roster.data); err != nil {
 			return nil, err
 		}
 	}
 	if err := cache.write(ctx); err != nil {
 		return nil, err
 	}
-	if err := store.Replace(ctx, c.registry.store, peersPath, c.roster.data, list); err != nil {
+	if err := store.Replace(ctx, c.registry.store, layout.Roster, c.roster.data, list); err != nil {
 		return nil, err
 	}
 	return result, nil
@@ -235,10 +236,6 @@ type Withdrawal struct {
 	Path string `json:"path"`
 }
 
-func withdrawalPath(peer did.DID) string {
-	return "flyway/unrecognized/" + strings.ReplaceAll(peer.String(), ":", "_") + ".yaml"
-}
-
 const withdrawalHeader = "# flyway unrecognition record — signed evidence that this Source\n" +
 	"# withdrew recognition of %s.\n" +
 	"# The corresponding entry has been removed from flyway/peers.yaml;\n" +
@@ -258,7 +255,7 @@ func (c change) withdraw(ctx context.Context, id did.DID, reason string) (*Withd
 	if err != nil {
 		return nil, err
 	}
-	w := &Withdrawal{Peer: id, At: c.registry.now().UTC().Truncate(time.Millisecond), Reason: reason, Path: withdrawalPath(id)}
+	w := &Withdrawal{Peer: id, At: c.registry.now().UTC().Truncate(time.Millisecond), Reason: reason, Path: layout.Withdrawal(id)}
 	signed, err := seal(ctx, c.signer, c.self.key, sign.Unrecognition, jsonv.Texts(
 		"peer", id.String(), "unrecognizedAt", record.FormatTime(w.At), "unrecognizedBy", c.self.DID().String(),
 		"priorRecognizedAt", record.FormatTime(peer.RecognizedAt), "reason", reason))
@@ -281,14 +278,14 @@ func (c change) withdraw(ctx context.Context, id did.DID, reason string) (*Withd
 	if err != nil {
 		return nil, err
 	}
-	if err := c.registry.keep(ctx, "withdrawals", ".yaml", earlier); err != nil {
+	if err := c.registry.keep(ctx, layout.Withdrawals, ".yaml", earlier); err != nil {
 		return nil, err
 	}
 	s := c.registry.store
 	if err := store.Replace(ctx, s, w.Path, earlier, append(fmt.Appendf(nil, withdrawalHeader, id), codec.YAML(signed)...)); err != nil {
 		return nil, err
 	}
-	if err := store.Replace(ctx, s, peersPath, c.roster.data, list); err != nil {
+	if err := store.Replace(ctx, s, layout.Roster, c.roster.data, list); err != nil {
 		return nil, err
 	}
 	return w, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -88,7 +89,7 @@ func (r *roster) with(peer did.DID, replacement jsonv.Object) ([]byte, error) {
 	}
 	data := append([]byte(rosterHeader), codec.YAML(r.tree.With("peers", list))...)
 	if len(data) > limits.Peers {
-		return nil, fmt.Errorf("%s would be %d bytes, and the limit is %d", peersPath, len(data), limits.Peers)
+		return nil, fmt.Errorf("%s would be %d bytes, and the limit is %d", layout.Roster, len(data), limits.Peers)
 	}
 	return data, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -58,7 +59,7 @@ func (r *Registry) Load(ctx context.Context) (*Trust, error) {
 	if t.self, err = r.self.get(document, statement, func() (*Identity, error) { return ParseIdentity(document, statement) }); err != nil {
 		return nil, err
 	}
-	data, err := r.optional(ctx, peersPath, limits.Peers)
+	data, err := r.optional(ctx, layout.Roster, limits.Peers)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (r *Registry) Load(ctx context.Context) (*Trust, error) {
 		t.roster, err = r.roster.get(data, nil, func() (*roster, error) { return parseRoster(data) })
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; mend it, or restore it from version control", peersPath, err)
+		return nil, fmt.Errorf("%s: %w; mend it, or restore it from version control", layout.Roster, err)
 	}
 	return t, nil
 }
@@ -166,14 +167,12 @@ func (t *Trust) Peer(ctx context.Context, id did.DID) (Peer, error) {
 	return c.peer, c.err
 }
 
-func cachePath(peer did.DID, file string) string { return "flyway/peers/" + peer.Path() + "/" + file }
-
 func (t *Trust) checkPeer(ctx context.Context, id did.DID) (Peer, error) {
 	peer, err := t.pinned(ctx, id)
 	if err != nil {
 		return Peer{}, err
 	}
-	name := cachePath(id, "did.json")
+	name := layout.PeerDocument(id)
 	data, err := t.registry.store.Get(ctx, name, limits.Record)
 	if store.Unusable(err) {
 		return Peer{}, fmt.Errorf("%w: %w", ErrBadRecognition, err)
@@ -213,7 +212,7 @@ func (t *Trust) pinned(ctx context.Context, id did.DID) (Peer, error) {
 		peer, err = e.verify(ours)
 	}
 	if err != nil {
-		return Peer{}, fmt.Errorf("%w: the entry for %s in %s: %w", ErrBadRecognition, id, peersPath, err)
+		return Peer{}, fmt.Errorf("%w: the entry for %s in %s: %w", ErrBadRecognition, id, layout.Roster, err)
 	}
 	return peer, nil
 }

@@ -1,0 +1,86 @@
+package layout
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/did"
+)
+
+// Our identity, which we publish.
+const (
+	Document   = ".well-known/did.json"
+	Statement  = "flyway/entity-statement.json"
+	KeyHistory = "flyway/key-history.json"
+	// VouchLists holds the parts of the lists that the history names.
+	VouchLists = "flyway/key-history"
+)
+
+// Part names one part of a list of digests, in a folder of them.
+func Part(folder string, digest [sha256.Size]byte) string {
+	return fmt.Sprintf("%s/%x.txt", folder, digest)
+}
+
+var keyFile = regexp.MustCompile(`/(flyway/key-history(?:\.json|/[0-9a-f]{64}\.txt))$`)
+
+// PublishedKeyFile returns the record that a URL's path asks for, under any
+// prefix, if that is the key history or a part of a vouch list.
+func PublishedKeyFile(urlPath string) (name string, ok bool) {
+	if match := keyFile.FindStringSubmatch(urlPath); match != nil {
+		return match[1], true
+	}
+	return "", false
+}
+
+// Whom we recognize.
+const (
+	Roster       = "flyway/peers.yaml"
+	PeerCache    = "flyway/peers"
+	Unrecognized = "flyway/unrecognized"
+)
+
+// PeerDocument names our copy of a peer's DID document.
+func PeerDocument(peer did.DID) string { return PeerCache + "/" + peer.Path() + "/did.json" }
+
+// PeerStatement names our copy of a peer's entity statement.
+func PeerStatement(peer did.DID) string {
+	return PeerCache + "/" + peer.Path() + "/entity-statement.json"
+}
+
+// PeerKeys holds our copies of a peer's key histories and vouch lists, each named
+// by its content. No DID's folder starts with "@".
+func PeerKeys(peer did.DID) string { return PeerCache + "/" + peer.Path() + "/@keys" }
+
+// PeerHistory names our copy of the history that ends in the entry with this digest.
+func PeerHistory(peer did.DID, head [sha256.Size]byte) string {
+	return fmt.Sprintf("%s/%x.json", PeerKeys(peer), head)
+}
+
+// Withdrawal names our latest withdrawal from a peer, where older readers look.
+func Withdrawal(peer did.DID) string {
+	return Unrecognized + "/" + strings.ReplaceAll(peer.String(), ":", "_") + ".yaml"
+}
+
+// What we keep of trust that has ended.
+const (
+	Archive = "flyway/archive"
+	// Recognitions holds a folder for each peer of which a recognition has ended.
+	Recognitions = Archive + "/peers"
+	// Withdrawals holds a folder for each peer from which we have withdrawn.
+	Withdrawals = Archive + "/withdrawals"
+	// HeldLists holds the parts of the lists that the archives name.
+	HeldLists = Archive + "/held"
+	// Replaced holds files that we overwrote.
+	Replaced = Archive + "/replaced"
+	// FormerKeys holds, for each key of ours, the list of the keys before it.
+	FormerKeys = Archive + "/keys"
+)
+
+// PeerFolder is a peer's part of [Recognitions] or [Withdrawals]. Its own files
+// start with "@", and so differ from the folders of longer DIDs.
+func PeerFolder(folder string, peer did.DID) string { return folder + "/" + peer.Path() }
+
+// Fence lists the changes of trust that are under way. Git never takes it.
+const Fence = Index + "/fence"

@@ -1,0 +1,25 @@
+package limits
+
+import "time"
+
+// Bounds on a key history.
+const (
+	KeyHistory = 4 << 20 // bytes
+	KeyEntries = 2000
+	// PartDigests is how many digests one file of a list holds, within Record.
+	PartDigests = 20_000
+	// Vouched is how many digests all the lists of one history may hold.
+	Vouched = 4_000_000
+	// ListCache is how many bytes of lists are remembered.
+	ListCache = 160 << 20
+)
+
+// Bounds on a writer that meets a change of trust under way.
+const (
+	// FenceGrace is how long the change may show no sign of life before it is taken
+	// for interrupted.
+	FenceGrace = time.Second
+	FencePoll  = 10 * time.Millisecond
+	// FenceRescans is how often a change starts over for writers that wait.
+	FenceRescans = 3
+)
