@@ -38,6 +38,9 @@ type RecognizeOptions struct {
 	// KeepWithdrawn refuses, with [ErrWithdrawn], a peer that we have unrecognized.
 	// Set it wherever recognizing happens without a person's say.
 	KeepWithdrawn bool
+	// GitURL is signed into the entry as the peer's route, and as the place to follow
+	// its keys. It must hold no credentials. If empty, an earlier one stays.
+	GitURL string
 }
 
 // A KeyChange is a peer presenting another key than the one that we pinned. It
@@ -128,8 +131,11 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 	}
 	result := &Recognition{Peer: Peer{
 		DID: id.DID(), Name: id.name, Mode: id.mode, Key: id.Key(), Fingerprint: id.fingerprint,
-		RecognizedAt: c.registry.now().UTC().Truncate(time.Millisecond), Note: opts.Note, InboxURL: id.InboxURL(),
+		RecognizedAt: c.registry.now().UTC().Truncate(time.Millisecond), Note: opts.Note, InboxURL: id.InboxURL(), GitURL: opts.GitURL,
 	}}
+	if prior != nil && opts.GitURL == "" {
+		result.GitURL = prior.GitURL
+	}
 	var exits []string
 	switch {
 	case prior == nil:

@@ -124,6 +124,7 @@ func readPeer(f *record.Field) Peer {
 		Fingerprint:  tree.Text("entityStatementFingerprint"),
 		RecognizedAt: f.Key("recognizedAt").Time(),
 		Note:         tree.Text("note"),
+		GitURL:       tree.Text("gitUrl"),
 	}
 }
 
@@ -133,7 +134,8 @@ func (p Peer) tree(by did.DID) jsonv.Object {
 		WithText("entityStatementFingerprint", p.Fingerprint).
 		With("recognizedAt", record.FormatTime(p.RecognizedAt)).
 		With("recognizedBy", by.String()).
-		WithText("note", p.Note)
+		WithText("note", p.Note).
+		WithText("gitUrl", p.GitURL)
 }
 
 func readKey(id, jwk *record.Field) sign.Key {

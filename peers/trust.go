@@ -29,7 +29,26 @@ type Peer struct {
 	Note         string    `json:"note,omitempty"`
 	// InboxURL is from the peer's document as it was when we last recognized it.
 	InboxURL string `json:"inboxUrl,omitempty"`
+	// GitURL is the repository from which we recognized it, if our user named one.
+	GitURL string `json:"gitUrl,omitempty"`
+	// KeyChangedAt is when, by our clock, we last pinned another key, and KeyChangedBy
+	// is how. Both are zero if we never have.
+	KeyChangedAt time.Time  `json:"keyChangedAt,omitzero"`
+	KeyChangedBy ChangeKind `json:"keyChangedBy,omitempty"`
 }
+
+// A ChangeKind is how we came to pin another key for a peer.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	// Followed is a change that the peer's earlier key, or its recovery key, endorsed.
+	Followed ChangeKind = "followed"
+	// FollowedTheft is as Followed, and an earlier key now counts as stolen.
+	FollowedTheft ChangeKind = "stolen"
+	// Forced is a change that a person confirmed.
+	Forced ChangeKind = "forced"
+)
 
 // Trust is our identity and recognitions at one moment. Load a new one for each
 // piece of work, so that a withdrawal takes effect. It is safe for concurrent use.
