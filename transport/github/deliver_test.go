@@ -46,6 +46,8 @@ var routes = map[string]struct {
 		fork.Push(map[string]string{"notes": "ours"})
 		w.repo.Push(map[string]string{"news": "theirs"})
 	}, "sender/b"},
+	"slow branch":               {func(w *world) { w.grantPush(); w.repo.Configure(func(s *settings) { s.RefLag = 1 }) }, "test/b"},
+	"branch in the way":         {func(w *world) { w.grantPush(); w.repo.Commit("flyway", nil) }, "sender/b"},
 	"branch left empty":         {func(w *world) { w.repo.Fork("sender").Commit(w.branch, nil) }, "sender/b"},
 	"branch left with the file": {func(w *world) { w.repo.Fork("sender").Commit(w.branch, w.file()) }, "sender/b"},
 }
@@ -98,7 +100,7 @@ func TestEveryRequestMayFail(t *testing.T) {
 		"dropped before": {}, "dropped after": {After: true},
 		"502 before": {Status: http.StatusBadGateway}, "502 after": {Status: http.StatusBadGateway, After: true},
 	}
-	for _, name := range []string{"slow fork", "branch with push access", "stale fork with its own commits", "renamed repository"} {
+	for _, name := range []string{"slow fork", "branch with push access", "stale fork with its own commits", "renamed repository", "slow branch", "branch in the way"} {
 		clean := newWorld(t)
 		routes[name].setUp(clean)
 		clean.deliver(transport.Offered)

@@ -39,6 +39,7 @@ var (
 	ErrPullsDisabled   = errors.New("pull requests are disabled")
 	ErrRateLimited     = errors.New("GitHub's rate limit is reached")
 	ErrConflict        = errors.New("other content is in the signal's place")
+	ErrBranchRule      = errors.New("a rule of the repository refuses the commit")
 )
 
 // Options configure a [Client]. The zero value suits a command-line program.
@@ -61,7 +62,7 @@ type Options struct {
 	// Sleep waits for d, or returns the context's error.
 	Sleep func(ctx context.Context, d time.Duration) error
 	// MaxWait bounds the time that one call spends waiting for a rate limit, a
-	// new fork or another try. Zero means five minutes; less means no waiting.
+	// new fork or branch, or another try. Zero means five minutes; less means no waiting.
 	MaxWait time.Duration
 	// Logger gets each request at level Debug, and each wait at level Info.
 	Logger *slog.Logger
@@ -84,6 +85,7 @@ type Client struct {
 
 	mu           sync.Mutex
 	limitedUntil time.Time
+	limitStatus  int // of the reply that set limitedUntil
 }
 
 var _ transport.Tracker = (*Client)(nil)

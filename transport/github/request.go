@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // A call is the state that the requests of one exported method share.
@@ -44,11 +45,16 @@ func (e *apiError) Error() string {
 	return fmt.Sprintf("GitHub answered %s with %d %s", e.request, e.status, quote(e.message))
 }
 
-// refused reports whether err is a refusal with one of these statuses.
-func refused(err error, statuses ...int) bool {
-	e, ok := errors.AsType[*apiError](err)
-	return ok && slices.Contains(statuses, e.status)
+// statusOf returns the status of a refusal, and zero for any other error.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*apiError](err); ok {
+		return e.status
+	}
+	return 0
 }
+
+// refused reports whether err is a refusal with one of these statuses.
+func refused(err error, statuses ...int) bool { return slices.Contains(statuses, statusOf(err)) }
 
 // says reports whether err is a refusal whose message has these lower-case words.
 func says(err error, words string) bool {
@@ -58,8 +64,9 @@ func says(err error, words string) bool {
 
 // An unanswered request got no clear reply, so it may have taken effect.
 type unanswered struct {
-	cause string
-	write bool
+	cause  string
+	write  bool
+	status int // of a server's error, or zero
 }
 
 func (e *unanswered) Error() string {
@@ -108,7 +115,7 @@ func (c *call) do(ctx context.Context, method, address string, body []byte, out 
 		}
 		header, err := c.paced(ctx, method, func() (http.Header, error) { return c.exchange(ctx, method, address, body, out) })
 		if delay, ok := c.rateLimit(header, err, limited); ok {
-			c.limitFor(delay)
+			c.limitFor(delay, statusOf(err))
 			limited++
 			continue
 		}
@@ -145,7 +152,7 @@ func (c *call) exchange(ctx context.Context, method, address string, body []byte
 		if e, ok := errors.AsType[*url.Error](err); ok {
 			err = e.Err
 		}
-		return &unanswered{name + " failed with " + quote(c.redact(err.Error())), method != http.MethodGet}
+		return &unanswered{name + " failed with " + quote(c.redact(err.Error())), method != http.MethodGet, 0}
 	}
 
 	resp, err := c.http.Do(req)
@@ -179,9 +186,10 @@ func (c *call) refusal(e *apiError, method string) error {
 	switch {
 	case e.status == http.StatusUnauthorized:
 		c.tokens.forget()
-		return fmt.Errorf("%w: GitHub rejects the token from %s; replace it, or run `gh auth login`", ErrNoLogin, c.cred.source)
+		err := fmt.Errorf("%w: GitHub rejects the token from %s; replace it, or run `gh auth login`", ErrNoLogin, c.cred.source)
+		return &transport.Error{Status: e.status, Err: err}
 	case e.status >= http.StatusInternalServerError:
-		return &unanswered{e.Error(), method != http.MethodGet}
+		return &unanswered{e.Error(), method != http.MethodGet, e.status}
 	default:
 		return e
 	}

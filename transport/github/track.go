@@ -31,9 +31,10 @@ type delivery struct {
 func (c *Client) Track(ctx context.Context, p transport.Parcel, last transport.Receipt) (transport.Receipt, error) {
 	d, err := c.prepare(ctx, p)
 	if err != nil {
-		return c.receipt(transport.Recorded, "", ""), err
+		return c.receipt(transport.Recorded, "", ""), failure(err)
 	}
-	return d.standing(ctx, last.Ref)
+	receipt, err := d.standing(ctx, last.Ref)
+	return receipt, failure(err)
 }
 
 func (c *Client) receipt(state transport.State, ref, detail string) transport.Receipt {
@@ -51,14 +52,14 @@ func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, er
 		return nil, fmt.Errorf("%w: %s names no repository there; use the url-webhook or local-fs transport", ErrNotGitHub, p.To)
 	}
 	if p.From.IsZero() || !record.ValidID(p.ID) || p.Path != inbox.Path(p.From, p.ID) {
-		return nil, fmt.Errorf("the parcel's path %s is not the inbox path of its sender and id", quote(p.Path))
+		return nil, unfit(fmt.Errorf("the parcel's path %s is not the inbox path of its sender and id", quote(p.Path)))
 	}
 	if len(p.Data) > limits.Record {
-		return nil, fmt.Errorf("%w: it is over the limit of %d bytes", envelope.ErrTooLarge, limits.Record)
+		return nil, unfit(fmt.Errorf("%w: it is over the limit of %d bytes", envelope.ErrTooLarge, limits.Record))
 	}
 	d := &delivery{parcel: p, branch: branchName(p)}
 	if len("refs/heads/"+d.branch) > limits.GitHubRef {
-		return nil, fmt.Errorf("the sender's DID and the id make a branch name over GitHub's limit of %d bytes; use the url-webhook or local-fs transport", limits.GitHubRef)
+		return nil, unfit(fmt.Errorf("the sender's DID and the id make a branch name over GitHub's limit of %d bytes; use the url-webhook or local-fs transport", limits.GitHubRef))
 	}
 	var err error
 	if d.call, err = c.begin(ctx); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // wait sleeps, or returns tooLong at once if that would take the call past MaxWait.
@@ -88,23 +89,26 @@ func (c *call) rateLimit(header http.Header, err error, earlier int) (time.Durat
 
 // limitFor holds back every call of the client: GitHub may ban a token that
 // keeps asking.
-func (c *Client) limitFor(d time.Duration) {
+func (c *Client) limitFor(d time.Duration, status int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if until := c.opts.Now().Add(min(d, limits.GitHubPause)); until.After(c.limitedUntil) {
-		c.limitedUntil = until
+		c.limitedUntil, c.limitStatus = until, status
 	}
 }
 
 func (c *call) awaitLimit(ctx context.Context) error {
 	c.mu.Lock()
-	until := c.limitedUntil
+	until, status := c.limitedUntil, c.limitStatus
 	c.mu.Unlock()
 	d := until.Sub(c.opts.Now())
 	if d <= 0 {
 		return nil
 	}
-	tooLong := fmt.Errorf("%w: try again after %s", ErrRateLimited, until.UTC().Format(time.RFC3339))
+	tooLong := &transport.Error{
+		Status: status, RetryAfter: d,
+		Err: fmt.Errorf("%w: try again after %s", ErrRateLimited, until.UTC().Format(time.RFC3339)),
+	}
 	if err := c.wait(ctx, d, "rate limit", tooLong); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package githubtest
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -17,14 +18,45 @@ func (r *Repo) hasData() bool { return len(r.branches) > 0 && r.pending == 0 }
 func (r *Repo) resolve(ref string) string {
 	if owner, branch, ok := strings.Cut(ref, ":"); ok {
 		if other := r.inNetwork(owner); other != nil {
-			return other.branches[branch]
+			return other.find(branch)
 		}
 		return ""
 	}
 	if _, ok := r.s.git.commits[ref]; ok {
 		return ref
 	}
-	return r.branches[ref]
+	return r.find(ref)
+}
+
+// find returns a branch's tip, or "" if the branch is missing or too new.
+func (r *Repo) find(branch string) string {
+	if r.unseen[branch] > 0 {
+		r.unseen[branch]--
+		return ""
+	}
+	return r.branches[branch]
+}
+
+// clashes reports whether git would need one name as both a file and a folder.
+func (r *Repo) clashes(branch string) bool {
+	for other := range r.branches {
+		if strings.HasPrefix(branch, other+"/") || strings.HasPrefix(other, branch+"/") {
+			return true
+		}
+	}
+	return false
+}
+
+// bringsWorkflow reports whether a commit has a workflow file that no branch has.
+func (r *Repo) bringsWorkflow(sha string) bool {
+	tips := slices.Collect(maps.Values(r.branches))
+	for name, f := range r.s.git.files(sha) {
+		has := func(tip string) bool { return r.s.git.files(tip)[name] == f }
+		if strings.HasPrefix(name, ".github/workflows/") && !slices.ContainsFunc(tips, has) {
+			return true
+		}
+	}
+	return false
 }
 
 func (x exchange) getRef() reply {
@@ -32,8 +64,8 @@ func (x exchange) getRef() reply {
 		x.repo.pending = max(x.repo.pending-1, 0)
 		return empty()
 	}
-	sha, ok := x.repo.branches[x.PathValue("branch")]
-	if !ok {
+	sha := x.repo.find(x.PathValue("branch"))
+	if sha == "" {
 		return notFound()
 	}
 	return reply{http.StatusOK, object{"ref": "refs/heads/" + x.PathValue("branch"), "object": object{"type": "commit", "sha": sha}}}
@@ -59,13 +91,27 @@ func (x exchange) createRef() reply {
 		return refuse(http.StatusUnprocessableEntity, in.Ref+" is not a valid ref name.")
 	case !exists:
 		return refuse(http.StatusUnprocessableEntity, "Object does not exist")
-	case !known:
+	case !known, !x.actor.workflow && x.repo.bringsWorkflow(in.SHA):
 		return notFound()
 	case x.repo.branches[branch] != "":
 		return refuse(http.StatusUnprocessableEntity, "Reference already exists")
+	case x.repo.clashes(branch):
+		return refuse(http.StatusUnprocessableEntity, "Reference update failed")
 	}
-	x.repo.branches[branch] = in.SHA
+	x.repo.branches[branch], x.repo.unseen[branch] = in.SHA, x.repo.settings.RefLag
 	return reply{http.StatusCreated, object{"ref": in.Ref, "object": object{"type": "commit", "sha": in.SHA}}}
+}
+
+func (x exchange) deleteRef() reply {
+	branch := x.PathValue("branch")
+	switch {
+	case !x.repo.writable(x.actor):
+		return x.denied()
+	case x.repo.find(branch) == "":
+		return refuse(http.StatusUnprocessableEntity, "Reference does not exist")
+	}
+	delete(x.repo.branches, branch)
+	return reply{status: http.StatusNoContent}
 }
 
 func (x exchange) getTree() reply {
@@ -132,7 +178,7 @@ func (x exchange) putContents() reply {
 		return badRequest()
 	}
 	name, branch := x.PathValue("path"), cmp.Or(in.Branch, x.repo.settings.DefaultBranch)
-	tip := x.repo.branches[branch]
+	tip := x.repo.find(branch)
 	old, exists := x.git.files(tip)[name]
 	switch {
 	case !x.repo.writable(x.actor):
@@ -143,6 +189,8 @@ func (x exchange) putContents() reply {
 		return refuse(http.StatusUnprocessableEntity, "Invalid request.\n\n\"sha\" wasn't supplied.")
 	case exists && in.SHA != old.sha():
 		return refuse(http.StatusConflict, name+" does not match "+in.SHA)
+	case x.repo.settings.Rule != "":
+		return refuse(http.StatusConflict, "Repository rule violations found\n\n"+x.repo.settings.Rule+"\n\n")
 	}
 	f := File{Content: string(in.Content)}
 	x.repo.branches[branch] = x.git.commit(snapshot{name: f}, tip)
@@ -156,9 +204,14 @@ func (x exchange) putContents() reply {
 func (x exchange) compare() reply {
 	from, to, _ := strings.Cut(x.PathValue("range"), "...")
 	base, head := x.repo.resolve(from), x.repo.resolve(to)
+	// Across forks, only the names of branches are documented.
+	_, fromCommit := x.git.commits[from]
+	if base == "" || head == "" || fromCommit && strings.Contains(to, ":") {
+		return notFound()
+	}
 	common := x.git.mergeBase(base, head)
 	if common == "" {
-		return notFound()
+		return refuse(http.StatusNotFound, "No common ancestor between "+from+" and "+to+".")
 	}
 	commits := []object{}
 	for _, sha := range x.git.ahead(base, head) {

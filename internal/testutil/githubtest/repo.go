@@ -3,6 +3,7 @@ package githubtest
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -15,7 +16,8 @@ type Repo struct {
 	settings Settings
 	branches map[string]string
 	parent   *Repo
-	pending  int // reads of a ref until a new fork has its data
+	pending  int            // reads of a ref until a new fork has its data
+	unseen   map[string]int // by new branch, the requests until it is found
 	pulls    []*pull
 }
 
@@ -33,7 +35,15 @@ type Settings struct {
 	ForkLag int
 	// Stale makes a fork refuse a ref at a commit that none of its branches has.
 	Stale bool
+	// RefLag is how many requests that name a new branch do not find it. Forks inherit it.
+	RefLag int
+	// Rule is what a ruleset says in refusing every commit made through the API,
+	// such as [SignedCommits].
+	Rule string
 }
+
+// SignedCommits is the [Settings.Rule] that demands signatures.
+const SignedCommits = "Commits must have verified signatures."
 
 // A Pull is a pull request as it stands.
 type Pull struct {
@@ -74,7 +84,7 @@ func (s *Server) CreateRepo(name string, files map[string]string) *Repo {
 }
 
 func (s *Server) create(name string) *Repo {
-	r := &Repo{s: s, id: len(s.byID), name: name, settings: Settings{DefaultBranch: "main"}, branches: map[string]string{}}
+	r := &Repo{s: s, id: len(s.byID), name: name, settings: Settings{DefaultBranch: "main"}, branches: map[string]string{}, unseen: map[string]int{}}
 	s.repos[strings.ToLower(name)], s.byID = r, append(s.byID, r)
 	return r
 }
@@ -151,6 +161,24 @@ func (r *Repo) Reset(branch, sha string) {
 	r.branches[branch] = sha
 }
 
+// Branches returns the names of the branches, sorted.
+func (r *Repo) Branches() []string {
+	defer r.s.lock()()
+	return slices.Sorted(maps.Keys(r.branches))
+}
+
+// DeleteBranch removes a branch.
+func (r *Repo) DeleteBranch(branch string) {
+	defer r.s.lock()()
+	delete(r.branches, branch)
+}
+
+// Sync discards a fork's own commits, and brings it up to date with its parent.
+func (r *Repo) Sync() {
+	defer r.s.lock()()
+	r.branches[r.settings.DefaultBranch] = r.parent.tip()
+}
+
 // Files returns the files of the default branch.
 func (r *Repo) Files() map[string]string {
 	defer r.s.lock()()
@@ -184,7 +212,7 @@ func (r *Repo) fork(login string) *Repo {
 	}
 	fork := r.s.create(name)
 	fork.parent, fork.pending = r, r.settings.ForkLag
-	fork.settings = Settings{DefaultBranch: r.settings.DefaultBranch, Private: r.settings.Private}
+	fork.settings = Settings{DefaultBranch: r.settings.DefaultBranch, Private: r.settings.Private, RefLag: r.settings.RefLag}
 	fork.branches[r.settings.DefaultBranch] = r.tip()
 	return fork
 }

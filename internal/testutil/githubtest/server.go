@@ -45,8 +45,9 @@ type Server struct {
 
 // An actor is whom a token stands for.
 type actor struct {
-	login string
-	app   bool
+	login    string
+	app      bool
+	workflow bool // the token has that scope
 	// A confined token writes only to the repositories listed, and cannot fork.
 	confined bool
 	writes   []*Repo
@@ -89,6 +90,11 @@ func (r router) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // User returns a classic token with the repo scope.
 func (s *Server) User(login string) string { return s.issue("ghp_", &actor{login: login}) }
+
+// UserWithWorkflowScope returns a classic token with the repo and workflow scopes.
+func (s *Server) UserWithWorkflowScope(login string) string {
+	return s.issue("ghp_", &actor{login: login, workflow: true})
+}
 
 // FineGrained returns a user's token that writes only to these repositories.
 func (s *Server) FineGrained(login string, writes ...*Repo) string {
