@@ -38,14 +38,19 @@ func (e *syntaxError) atStart() bool {
 }
 
 // decode parses exactly one document, and returns its top node.
-func decode(data []byte) (root *yaml.Node, err error) {
+func decode(data []byte, budget int) (root *yaml.Node, err error) {
+	input := &meter{rest: data, budget: budget}
 	defer func() {
 		if recover() != nil {
 			root, err = nil, &syntaxError{problem: "the parser gave up on it"}
 		}
+		if input.err != nil {
+			root, err = nil, input.err
+		}
 	}()
 	var documents [2]yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(input)
+	input.watch(decoder)
 	switch err := decoder.Decode(&documents[0]); {
 	case errors.Is(err, io.EOF):
 		return nil, errEmpty
@@ -72,8 +77,8 @@ func explainYAML(err error) error {
 			e.line++ // yaml.v3 counts these from zero
 		}
 	}
-	if strings.HasPrefix(e.problem, "exceeded max depth") {
-		return errTooDeep
+	if e.problem == "found incompatible YAML document" {
+		e.problem = "the %YAML directive names a version other than 1.1 or 1.2: remove that line"
 	}
 	if rest, ok := strings.CutPrefix(e.problem, "unknown anchor '"); ok {
 		name, _, _ := strings.Cut(rest, "'")

@@ -24,7 +24,7 @@ func ParseYAML(data []byte, limit int) (any, error) {
 }
 
 func readYAML(data []byte, limit int, source *Source) (any, error) {
-	root, err := parseNodes(data)
+	root, err := parseNodes(data, tokenBudget(len(data), limit))
 	if err != nil {
 		if !errors.Is(err, ErrTooLarge) {
 			if marker := conflict(data); marker != nil {

@@ -15,26 +15,49 @@ import (
 )
 
 // parseNodes is decode for the valid text that yaml.v3 changes or refuses.
-func parseNodes(data []byte) (*yaml.Node, error) {
+func parseNodes(data []byte, budget int) (*yaml.Node, error) {
+	if err := checkDirectives(data); err != nil {
+		return nil, err
+	}
+	data = asVersion11(data)
 	found, err := prescan(data)
 	if err != nil {
 		return nil, err
 	}
 	if len(found) == 0 {
-		return decodeWithTabs(data)
+		return decodeWithTabs(data, budget)
 	}
 	// Each awkward character goes through the parser disguised as a harmless one.
 	masks, err := unusedRunes(data, len(found))
 	if err != nil {
 		return nil, err
 	}
-	root, err := decodeWithTabs(bytes.Map(translate(found, masks), data))
+	root, err := decodeWithTabs(bytes.Map(translate(found, masks), data), budget)
 	if err != nil {
 		return nil, err
 	}
 	unmask := translate(masks, found)
 	eachNode(root, func(n *yaml.Node) { n.Value = strings.Map(unmask, n.Value) })
 	return root, nil
+}
+
+// asVersion11 respells a "%YAML 1.2" directive as 1.1, the only version that
+// yaml.v3 lets by. It does nothing else with it, and we type scalars by 1.2.
+func asVersion11(data []byte) []byte {
+	for rest := data; len(rest) > 0; {
+		start := len(data) - len(rest)
+		var line []byte
+		line, rest = cutLine(rest)
+		if version, ok := bytes.CutPrefix(line, []byte("%YAML")); ok && bytes.HasPrefix(bytes.TrimLeft(version, " \t"), []byte("1.2")) {
+			data = bytes.Clone(data)
+			data[start+bytes.IndexByte(line, '2')] = '1'
+			break
+		}
+		if text := bytes.TrimLeft(line, " \t"); len(text) > 0 && text[0] != '#' && line[0] != '%' {
+			break // the document has begun
+		}
+	}
+	return data
 }
 
 // awkward reports whether yaml.v3 refuses r, or takes it for a line break.
@@ -107,8 +130,8 @@ type tabBlock struct {
 
 // decodeWithTabs gets past yaml.v3's refusal of such a block by giving it a
 // first line that is taken out again.
-func decodeWithTabs(data []byte) (*yaml.Node, error) {
-	root, err := decode(data)
+func decodeWithTabs(data []byte, budget int) (*yaml.Node, error) {
+	root, err := decode(data, budget)
 	if syntax, ok := errors.AsType[*syntaxError](err); !ok || !strings.Contains(syntax.problem, "tab character") {
 		return root, err
 	}
@@ -127,7 +150,7 @@ func decodeWithTabs(data []byte) (*yaml.Node, error) {
 	// line landed in text, parse again without those.
 	for range 2 {
 		var confirmed []tabBlock
-		if root, confirmed, err = decodeMarked(data, blocks, string(mark)); err != nil || len(confirmed) == len(blocks) {
+		if root, confirmed, err = decodeMarked(data, blocks, string(mark), budget); err != nil || len(confirmed) == len(blocks) {
 			return root, err
 		}
 		blocks = confirmed
@@ -137,7 +160,7 @@ func decodeWithTabs(data []byte) (*yaml.Node, error) {
 
 // decodeMarked parses data with a numbered line at the start of each block, and
 // returns the blocks whose line did begin a block scalar.
-func decodeMarked(data []byte, blocks []tabBlock, mark string) (*yaml.Node, []tabBlock, error) {
+func decodeMarked(data []byte, blocks []tabBlock, mark string, budget int) (*yaml.Node, []tabBlock, error) {
 	var marked []byte
 	added := make([]int, len(blocks)) // line numbers in marked
 	done, line := 0, 0
@@ -151,7 +174,7 @@ func decodeMarked(data []byte, blocks []tabBlock, mark string) (*yaml.Node, []ta
 		above, _ := slices.BinarySearch(added, line)
 		return line - above
 	}
-	root, err := decode(append(marked, data[done:]...))
+	root, err := decode(append(marked, data[done:]...), budget)
 	if err != nil {
 		if syntax, ok := errors.AsType[*syntaxError](err); ok {
 			syntax.line = original(syntax.line)

@@ -129,7 +129,7 @@ func BenchmarkSignal(b *testing.B) {
 		name string
 		run  func()
 	}{
-		{"NodesOnly", func() { _, _ = decode(data) }},
+		{"NodesOnly", func() { _, _ = decode(data, limits.YAMLTokens) }},
 		{"ParseYAML", func() { _, _ = ParseYAML(data, limits.Record) }},
 		{"ParseJSON", func() { _, _ = ParseJSON(text, limits.Record) }},
 		{"YAML", func() { YAML(v) }},
