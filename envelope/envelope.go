@@ -9,6 +9,7 @@ package envelope
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
@@ -94,6 +95,7 @@ type Envelope struct {
 	header Header
 	block  sign.Block
 	tree   jsonv.Object
+	digest atomic.Pointer[string] // nil until it is first asked for
 }
 
 // Parse reads a signal's file. Its error wraps [ErrTooLarge] or [ErrMalformed].
@@ -151,7 +153,7 @@ func (e *Envelope) KeyID() string { return e.block.KeyID }
 // [sign.ErrInvalid], or [ErrInvalidBody] for a genuine signal that breaks the
 // rules of its kind.
 func (e *Envelope) Open(key sign.Key) (Body, error) {
-	if err := key.Verify(e.header.Kind.domain(), jsonv.Marshal(e.tree.Without("signature")), e.block); err != nil {
+	if err := key.Verify(e.header.Kind.domain(), jsonv.MarshalSorted(e.tree.Without("signature")), e.block); err != nil {
 		return nil, err
 	}
 	body, err := readBody(e.header, e.tree.Value("body"), false)
@@ -197,10 +199,15 @@ func (e *Envelope) CoSignature() (agreement.Signature, bool) {
 	}, err == nil
 }
 
-// Digest identifies the signal's content, signature included.
+// Digest identifies the signal's content, signature included. It is computed
+// once.
 func (e *Envelope) Digest() string {
+	if known := e.digest.Load(); known != nil {
+		return *known
+	}
 	// A parsed tree is always valid JSON.
-	digest, _ := sign.Digest(jsonv.Marshal(e.tree))
+	digest, _ := sign.Digest(jsonv.MarshalSorted(e.tree))
+	e.digest.Store(&digest)
 	return digest
 }
 

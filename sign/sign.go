@@ -18,6 +18,7 @@ import (
 
 	"github.com/gowebpki/jcs"
 
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
@@ -153,7 +154,11 @@ func message(domain Domain, recordJSON []byte) ([]byte, error) {
 	return append(append(append(msg, domain...), 0), canonical...), nil
 }
 
+// canonicalize asks jcs, unless it is plain that jcs would change nothing.
 func canonicalize(recordJSON []byte) ([]byte, error) {
+	if jsonv.IsCanonical(recordJSON) {
+		return recordJSON, nil
+	}
 	canonical, err := jcs.Transform(recordJSON)
 	if err != nil {
 		return nil, fmt.Errorf("the record is not canonicalizable JSON: %w", err)

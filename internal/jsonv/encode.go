@@ -3,7 +3,9 @@ package jsonv
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gowebpki/jcs"
 )
@@ -11,7 +13,13 @@ import (
 // Marshal returns v as compact JSON with its keys in order. Strings and numbers
 // are spelled as JavaScript spells them.
 func Marshal(v any) []byte {
-	return appendValue(make([]byte, 0, estimate(v)), v)
+	return appendValue(make([]byte, 0, estimate(v)), v, false)
+}
+
+// MarshalSorted is Marshal with keys in the order of their bytes. That is nearly
+// always the canonical form, which is then cheap to sign, verify or digest.
+func MarshalSorted(v any) []byte {
+	return appendValue(make([]byte, 0, estimate(v)), v, true)
 }
 
 // estimate is the length of v as JSON, with room for a few escapes, so that
@@ -45,7 +53,7 @@ func Number(f float64) string {
 // maxExact is as far as a float64 holds every integer.
 const maxExact = 1 << 53
 
-func appendValue(b []byte, v any) []byte {
+func appendValue(b []byte, v any, sorted bool) []byte {
 	switch v := v.(type) {
 	case nil:
 		return append(b, "null"...)
@@ -64,16 +72,20 @@ func appendValue(b []byte, v any) []byte {
 			if i > 0 {
 				b = append(b, ',')
 			}
-			b = appendValue(b, item)
+			b = appendValue(b, item, sorted)
 		}
 		return append(b, ']')
 	case Object:
+		if sorted {
+			v = append(make(Object, 0, 12), v...) // on the stack, if it is small
+			slices.SortFunc(v, func(a, b Member) int { return strings.Compare(a.Key, b.Key) })
+		}
 		b = append(b, '{')
 		for i, m := range v {
 			if i > 0 {
 				b = append(b, ',')
 			}
-			b = appendValue(append(appendString(b, m.Key), ':'), m.Value)
+			b = appendValue(append(appendString(b, m.Key), ':'), m.Value, sorted)
 		}
 		return append(b, '}')
 	default:
@@ -81,12 +93,14 @@ func appendValue(b []byte, v any) []byte {
 	}
 }
 
+func needsEscape(c byte) bool { return c < ' ' || c == '"' || c == '\\' }
+
 func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
 	start := 0
 	for i := range len(s) {
 		c := s[i]
-		if c >= ' ' && c != '"' && c != '\\' {
+		if !needsEscape(c) {
 			continue
 		}
 		b = append(b, s[start:i]...)
