@@ -3,10 +3,14 @@ package codec
 import (
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // width counts UTF-16 units, as JavaScript does.
 func width(s string) int {
+	if printableASCII(s) {
+		return len(s)
+	}
 	n := 0
 	for _, r := range s {
 		n += utf16.RuneLen(r)
@@ -14,40 +18,74 @@ func width(s string) int {
 	return n
 }
 
+// A ruler measures a line in UTF-16 units, and cuts rows from it, left to right.
+type ruler struct {
+	units string // a byte for each unit, which is the character itself if that is ASCII
+	rest  string // the line from the unit at on
+	at    int
+}
+
+// The bytes of a ruler for other characters.
+const firstUnit, secondUnit = 0x80, 0x81
+
+func newRuler(line string) ruler {
+	if printableASCII(line) {
+		return ruler{units: line, rest: line}
+	}
+	units := make([]byte, 0, len(line))
+	for _, r := range line {
+		if units = append(units, byte(min(r, firstUnit))); utf16.RuneLen(r) == 2 {
+			units = append(units, secondUnit)
+		}
+	}
+	return ruler{units: string(units), rest: line}
+}
+
+// cut returns the text from the end of the last cut up to the unit end.
+func (r *ruler) cut(end int) string {
+	n := end - r.at
+	if len(r.rest) != len(r.units)-r.at { // some units are longer than a byte
+		for n = 0; r.at < end; {
+			c, size := utf8.DecodeRuneInString(r.rest[n:])
+			n, r.at = n+size, r.at+utf16.RuneLen(c)
+		}
+	}
+	row := r.rest[:n]
+	r.rest, r.at = r.rest[n:], end
+	return row
+}
+
 // wrap breaks a line into rows at lone spaces, which a reader puts back. The
 // first row has room for first units and the others for rest. A word too long
 // for its row overflows, or between double quotes is cut with a backslash.
 // fits is false if a word overflowed, or a cut would have halved a character.
 func wrap(line string, first, rest int, doubleQuoted bool) (rows []string, fits bool) {
-	if width(line) <= first {
-		return []string{line}, true
-	}
-	units := utf16.Encode([]rune(line))
-	start, searched := 0, 0
-	fits = true
-	for edge := first; edge < len(units); edge = max(start+rest, edge+1) {
+	r := newRuler(line)
+	units, searched := r.units, 0
+	rows, fits = make([]string, 0, 2+len(units)/rest), true
+	for edge := first; edge < len(units); edge = max(r.at+rest, edge+1) {
 		gap := lastGap(units, searched, edge)
 		switch {
 		case gap > 0:
-			rows = append(rows, string(utf16.Decode(units[start:gap])))
-			start = gap + 1
+			rows = append(rows, r.cut(gap))
+			r.cut(gap + 1)
 		case doubleQuoted:
-			cut := cutNear(units, start, edge)
-			if lowSurrogate := units[cut]&0xFC00 == 0xDC00; lowSurrogate || cut <= start {
+			cut := cutNear(units, r.at, edge)
+			if units[cut] == secondUnit || cut <= r.at {
 				return nil, false
 			}
-			rows = append(rows, string(utf16.Decode(units[start:cut]))+`\`)
-			start, edge = cut, max(edge, cut+1)
+			rows = append(rows, r.cut(cut)+`\`)
+			edge = max(edge, cut+1)
 		default:
 			fits = false
 		}
 		searched = edge
 	}
-	return append(rows, string(utf16.Decode(units[start:]))), fits
+	return append(rows, r.rest), fits
 }
 
 // lastGap finds the last lone space in (after, upto]; 0 if there is none.
-func lastGap(units []uint16, after, upto int) int {
+func lastGap(units string, after, upto int) int {
 	for i := min(upto, len(units)-2); i > after; i-- {
 		if units[i] == ' ' && units[i-1] != ' ' && units[i+1] != ' ' {
 			return i
@@ -58,7 +96,7 @@ func lastGap(units []uint16, after, upto int) int {
 
 // cutNear picks where the next row begins: early enough to leave room for the
 // backslash, but not inside an escape, nor at a space, which would be lost.
-func cutNear(units []uint16, start, edge int) int {
+func cutNear(units string, start, edge int) int {
 	cut := start
 	for cut < edge {
 		size := 1

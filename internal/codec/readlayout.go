@@ -38,11 +38,12 @@ func readLayout(data []byte) (any, bool) {
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	}
+	whole := data
 	for len(data) > 0 && data[0] == '#' {
-		var comment []byte
-		if comment, data, _ = bytes.Cut(data, []byte("\n")); !ordinary(string(comment)) {
-			return nil, false
-		}
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	if comments := whole[:len(whole)-len(data)]; !ordinary(string(comments)) {
+		return nil, false
 	}
 	g := guesser{rest: bytes.TrimSuffix(data, []byte("\n"))}
 	v := g.value(0, 1)

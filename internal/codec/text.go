@@ -3,6 +3,7 @@ package codec
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -13,7 +14,18 @@ const (
 // ordinary reports whether s is free of the characters that only escapes carry
 // safely between the two implementations.
 func ordinary(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\n' || awkward(r) })
+	return printableASCII(s) || !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\n' || awkward(r) })
+}
+
+// printableASCII reports whether s is the commonest text: one ordinary line,
+// whose width is its length.
+func printableASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // plain reports whether one ordinary line reads back as itself without quotes.
@@ -24,8 +36,11 @@ func plain(s string) bool {
 	if (s[0] == '-' || s[0] == '?') && (len(s) == 1 || s[1] == ' ') {
 		return false
 	}
-	last := s[len(s)-1]
-	return last != ' ' && last != ':' && !strings.Contains(s, ": ") && !strings.Contains(s, " #")
+	if last := s[len(s)-1]; last == ' ' || last == ':' {
+		return false
+	}
+	// Looking for " #" at once would stop at every space.
+	return !strings.Contains(s, ": ") && (strings.IndexByte(s, '#') < 0 || !strings.Contains(s, " #"))
 }
 
 // inline spells one ordinary line with the lightest quoting that will do.
@@ -56,7 +71,7 @@ func appendQuoted(b []byte, s string) []byte {
 		case awkward(r):
 			b = fmt.Appendf(b, `\u%04x`, r)
 		default:
-			b = append(b, string(r)...)
+			b = utf8.AppendRune(b, r)
 		}
 	}
 	return append(b, '"')
