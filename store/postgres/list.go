@@ -29,61 +29,91 @@ const pageQuery = `
 // List implements [store.Store]. It fetches a bounded page at a time, and holds
 // no connection while the loop's body runs.
 func (s *Store) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
-	return func(yield func(store.Record, error) bool) {
+	return paged(ctx, dir, func(after, before string) (page []store.Record, last string, err error) {
+		fetched := 0
+		page, err = inIndexOrder(ctx, s.db, func(rows *sql.Rows) (store.Record, error) {
+			var name string
+			var size int
+			var data []byte
+			err := rows.Scan(&name, &size, &data)
+			fetched += len(data)
+			return record(name, data, size, limit), err
+		}, pageQuery, s.name, after, before, limit, limits.ListingRows, limits.ListingPage)
+		if err != nil {
+			return nil, "", failure(ctx, "listing "+dir, err)
+		}
+		if len(page) == limits.ListingRows || fetched >= limits.ListingPage {
+			last = page[len(page)-1].Name
+		}
+		return page, last, nil
+	})
+}
+
+// paged yields what is under dir. fetch returns the first items between two
+// names, and the last one's name if more may follow.
+func paged[T any](ctx context.Context, dir string, fetch func(after, before string) (page []T, last string, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
 		if err := cmp.Or(ctx.Err(), store.CheckFolder(dir)); err != nil {
-			yield(store.Record{}, err)
+			yield(none, err)
 			return
 		}
-		// "0" is the byte after "/".
-		after, before := dir+"/", dir+"0"
-		for more := true; more; {
-			page, err := s.page(ctx, after, before, limit)
+		for after := dir + "/"; after != ""; {
+			page, last, err := fetch(after, dir+"0") // "0" is the byte after "/"
 			if err != nil {
-				yield(store.Record{}, failure(ctx, "listing "+dir, err))
+				yield(none, err)
 				return
 			}
-			size := 0
-			for _, rec := range page {
+			for _, item := range page {
 				if err := ctx.Err(); err != nil {
-					yield(store.Record{}, err)
+					yield(none, err)
 					return
 				}
-				after, size = rec.Name, size+len(rec.Data)
-				if !yield(rec, nil) {
+				if !yield(item, nil) {
 					return
 				}
 			}
-			more = len(page) == limits.ListingRows || size >= limits.ListingPage
+			after = last
 		}
 	}
 }
 
-func (s *Store) page(ctx context.Context, after, before string, limit int) ([]store.Record, error) {
-	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted, ReadOnly: true})
+// inIndexOrder is collect for a query that must follow an index. Without
+// statistics, as after an import, the planner would read and sort the whole
+// folder for every page.
+func inIndexOrder[T any](ctx context.Context, db *sql.DB, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted, ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}
 	defer tx.Rollback() //nolint:errcheck // nothing was written
-	// Without statistics, as after an import, the planner would read and sort
-	// the whole folder for every page.
 	_, err = tx.ExecContext(ctx, `SELECT set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true)`)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := tx.QueryContext(ctx, pageQuery, s.name, after, before, limit, limits.ListingRows, limits.ListingPage)
+	return collect(ctx, tx, scan, query, args...)
+}
+
+// A querier is a pool or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// collect returns all of a query's rows, so that the connection is free again.
+func collect[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close() //nolint:errcheck // rows.Err reports it
-	var page []store.Record
+	var all []T
 	for rows.Next() {
-		var name string
-		var size int
-		var data []byte
-		if err := rows.Scan(&name, &size, &data); err != nil {
+		item, err := scan(rows)
+		if err != nil {
 			return nil, err
 		}
-		page = append(page, record(name, data, size, limit))
+		all = append(all, item)
 	}
-	return page, rows.Err()
+	return all, rows.Err()
 }

@@ -13,17 +13,22 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// Store is a [store.Store] of one murmuration's records. It caches nothing and
+// Store is a [store.Store] of one murmuration's records, and also a
+// [store.Versioner], [store.Cataloger] and [store.Feed]. It caches no record and
 // holds no connection between calls.
 type Store struct {
 	db   *sql.DB
 	name string
+	// upgraded is set once the table is known to have what [Upgrade] adds.
+	upgraded atomic.Bool
 }
 
 // Open returns the store called name, which is any text of 1 to 255 bytes that
@@ -32,7 +37,10 @@ type Store struct {
 //
 // If the search path shows no flyway tables, Open creates them; replicas may do
 // so at once. After that it needs only the rights to select, insert and update.
-// Tables of a later release are [ErrSchemaVersion].
+// Tables of a later release are [ErrSchemaVersion]. If the tables seem to be in a
+// schema that the role cannot see, Open creates no others and names the remedy.
+//
+// Open also tries [Upgrade], for at most 30 seconds. The store works without it.
 func Open(ctx context.Context, db *sql.DB, name string) (*Store, error) {
 	if name == "" || len(name) > limits.Tenant || !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
 		return nil, fmt.Errorf("postgres: the store's name %.80q is not 1 to %d bytes of UTF-8 without NUL", name, limits.Tenant)
@@ -40,7 +48,15 @@ func Open(ctx context.Context, db *sql.DB, name string) (*Store, error) {
 	if err := prepare(ctx, db); err != nil {
 		return nil, failure(ctx, "preparing the schema", err)
 	}
-	return &Store{db: db, name: name}, nil
+	budget := limits.UpgradeTime
+	if deadline, ok := ctx.Deadline(); ok {
+		budget = min(budget, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	s := &Store{db: db, name: name}
+	s.upgraded.Store(upgrade(ctx, db) == nil)
+	return s, nil
 }
 
 // Get implements [store.Store].
@@ -70,48 +86,59 @@ func record(name string, data []byte, size, limit int) store.Record {
 	return store.Record{Name: name, Data: notNil(data)}
 }
 
-// Create implements [store.Store].
+// Create implements [store.Store]. It waits for a synchronous standby before
+// ErrExists too.
 func (s *Store) Create(ctx context.Context, name string, data []byte) error {
-	return s.write(ctx, name, func(tx *sql.Tx) error {
+	return s.write(ctx, name, func(tx *sql.Tx) (refusal, err error) {
+		// On a conflict this changes nothing, but locks the row.
 		done, err := changes(ctx, tx, `
 			INSERT INTO flyway_records (murmuration, name, data) VALUES ($1, $2, $3)
-			ON CONFLICT (murmuration, name) DO NOTHING`,
+			ON CONFLICT (murmuration, name) DO UPDATE SET data = excluded.data WHERE false`,
 			s.name, name, notNil(data))
 		if err != nil || done {
-			return err
+			return nil, err
 		}
-		// Its writer's commit was flushed before it became visible.
-		return store.ErrExists
+		return store.ErrExists, nil
 	})
 }
 
-// Swap implements [store.Store].
+// Swap implements [store.Store]. It waits for a synchronous standby before
+// ErrChanged too.
 func (s *Store) Swap(ctx context.Context, name string, old, data []byte) error {
-	return s.write(ctx, name, func(tx *sql.Tx) error {
+	return s.write(ctx, name, func(tx *sql.Tx) (refusal, err error) {
 		done, err := changes(ctx, tx, `
 			UPDATE flyway_records SET data = $4 WHERE murmuration = $1 AND name = $2 AND data = $3`,
 			s.name, name, notNil(old), notNil(data))
 		if err != nil || done {
-			return err
+			return nil, err
 		}
-		var exists bool
 		err = tx.QueryRowContext(ctx, `
-			SELECT EXISTS (SELECT FROM flyway_records WHERE murmuration = $1 AND name = $2)`,
-			s.name, name).Scan(&exists)
-		if err != nil {
-			return err
-		} else if exists {
-			return store.ErrChanged
+			SELECT true FROM flyway_records WHERE murmuration = $1 AND name = $2 FOR SHARE`,
+			s.name, name).Scan(new(bool))
+		if errors.Is(err, sql.ErrNoRows) {
+			return store.ErrNotFound, nil
 		}
-		return store.ErrNotFound
+		return store.ErrChanged, err
 	})
 }
 
-func (s *Store) write(ctx context.Context, name string, run func(*sql.Tx) error) error {
+// write commits what run does, and only then returns run's refusal, if any.
+//
+// A caller that is refused goes on to rely on the row that is there. That row
+// may be on the primary alone, since a commit becomes visible when its wait for
+// the standby is cancelled. So run locks the row before it refuses. The lock is
+// logged, which makes our commit wait until the standby has all that came before.
+func (s *Store) write(ctx context.Context, name string, run func(*sql.Tx) (refusal, err error)) error {
 	if err := cmp.Or(ctx.Err(), store.CheckName(name)); err != nil {
 		return err
 	}
-	if err := transact(ctx, s.db, run); err != nil {
+	var refusal error
+	err := transact(ctx, s.db, func(tx *sql.Tx) (err error) {
+		refusal, err = run(tx)
+		return err
+	})
+	// If the driver cancels that wait and stays to listen, the server reports success.
+	if err := cmp.Or(err, ctx.Err(), refusal); err != nil {
 		return failure(ctx, "writing "+name, err)
 	}
 	return nil
@@ -155,10 +182,33 @@ func notNil(data []byte) []byte {
 	return data
 }
 
-// failure adds the context's error, since drivers report cancellation in their own ways.
+// The server's error codes that are acted on.
+const (
+	lockNotAvailable   = "55P03"
+	duplicateStatement = "42P05"
+	unknownStatement   = "26000"
+)
+
+// sqlState returns the server's error code, which pgx and lib/pq both offer.
+func sqlState(err error) string {
+	type coded interface {
+		error
+		SQLState() string
+	}
+	if e, ok := errors.AsType[coded](err); ok {
+		return e.SQLState()
+	}
+	return ""
+}
+
+// failure adds the context's error, since drivers report cancellation in their
+// own ways, and the remedy for a pooler that loses prepared statements.
 func failure(ctx context.Context, doing string, err error) error {
 	if cause := ctx.Err(); cause != nil && !errors.Is(err, cause) {
 		return fmt.Errorf("postgres: %s: %w (%w)", doing, err, cause)
+	}
+	if code := sqlState(err); code == duplicateStatement || code == unknownStatement {
+		return fmt.Errorf("postgres: %s: %w; behind PgBouncer, add default_query_exec_mode=exec to pgx's URL", doing, err)
 	}
 	return fmt.Errorf("postgres: %s: %w", doing, err)
 }

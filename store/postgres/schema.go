@@ -14,11 +14,12 @@ var ErrSchemaVersion = errors.New("unsupported schema version")
 const (
 	schemaVersion = 1
 	schemaLock    = 0x666c79776179 // "flyway"
+	indexLock     = schemaLock + 1
 )
 
 func prepare(ctx context.Context, db *sql.DB) error {
 	return transact(ctx, db, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1::bigint)`, int64(schemaLock)); err != nil {
+		if err := lockSchema(ctx, tx); err != nil {
 			return err
 		}
 		// Unlike to_regclass, a query cannot answer from a cache that predates the lock.
@@ -45,19 +46,68 @@ func prepare(ctx context.Context, db *sql.DB) error {
 	})
 }
 
+// lockSchema makes replicas, of any release, take turns until tx ends.
+func lockSchema(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1::bigint)`, int64(schemaLock))
+	return err
+}
+
 func create(ctx context.Context, tx *sql.Tx) error {
-	for _, statement := range []string{
+	if err := checkNoneHidden(ctx, tx); err != nil {
+		return err
+	}
+	return execAll(ctx, tx,
 		`CREATE TABLE flyway_records (
 			murmuration text COLLATE "C" NOT NULL,
 			name text COLLATE "C" NOT NULL CONSTRAINT flyway_no_keys CHECK (name !~* '^flyway/keys(/|$)'),
 			data bytea NOT NULL,
 			PRIMARY KEY (murmuration, name))`,
 		`CREATE TABLE flyway_store_version (version integer PRIMARY KEY)`,
-		`INSERT INTO flyway_store_version VALUES (1)`,
-	} {
+		`INSERT INTO flyway_store_version VALUES (1)`)
+}
+
+func execAll(ctx context.Context, tx *sql.Tx, statements ...string) error {
+	for _, statement := range statements {
 		if _, err := tx.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// hiddenQuery finds tables out of sight that the role was probably meant to use:
+//
+//  1. the search path names their schema, which the server then passes over;
+//  2. the role has rights on the table, but none on its schema; or
+//  3. the search path has "$user", as by default, so nobody chose another place.
+//
+// Otherwise a second set of tables in another schema is taken to be intended.
+const hiddenQuery = `
+	SELECT quote_ident(nspname), quote_ident(current_user), usable
+	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
+		has_schema_privilege(n.oid, 'USAGE') AS usable,
+		LATERAL (
+			SELECT array_agg(coalesce(replace(part[1], '""', '"'), lower(part[2]))) AS path
+			FROM regexp_matches(current_setting('search_path'), '"((?:[^"]|"")*)"|([^,[:space:]]+)', 'g') AS part
+		) AS search
+	WHERE relname = 'flyway_records' AND relkind IN ('r', 'p') AND relpersistence <> 't' AND NOT pg_table_is_visible(c.oid)
+		AND (nspname = ANY (path) OR NOT usable AND has_table_privilege(c.oid, 'SELECT, INSERT') OR '$user' = ANY (path))
+	ORDER BY nspname = ANY (path) DESC, has_table_privilege(c.oid, 'SELECT, INSERT') DESC, nspname LIMIT 1`
+
+// checkNoneHidden keeps a missing grant from giving a role a second, empty store.
+func checkNoneHidden(ctx context.Context, tx *sql.Tx) error {
+	var schema, role string
+	var usable bool
+	err := tx.QueryRowContext(ctx, hiddenQuery).Scan(&schema, &role, &usable)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	remedy := fmt.Sprintf("put %s on its search_path", schema)
+	if !usable {
+		remedy = fmt.Sprintf("run GRANT USAGE ON SCHEMA %s TO %s; and %s", schema, role, remedy)
+	}
+	return fmt.Errorf("flyway's tables are in the schema %s, which the role %s cannot see: %s. "+
+		"For a separate store, set search_path to that store's schema alone", schema, role, remedy)
 }
