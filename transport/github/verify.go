@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // A Gate judges a file that is about to be added. It must take its trust from
@@ -60,8 +59,6 @@ type review struct {
 	gate    Gate
 	repo    repository
 	verdict *Verdict
-	base    string // the default branch's commit
-	folders map[string]folder
 }
 
 // VerifyPR judges a pull request to repo, which is OWNER/NAME. It reads the pull
@@ -73,7 +70,7 @@ func (c *Client) VerifyPR(ctx context.Context, gate Gate, repo string, number in
 	if gate == nil {
 		return nil, errors.New("no gate was given to judge the pull request")
 	}
-	r := &review{gate: gate, folders: map[string]folder{}}
+	r := &review{gate: gate}
 	var err error
 	if r.call, err = c.begin(ctx); err != nil {
 		return nil, err
@@ -103,6 +100,14 @@ func (r *review) problem(code, format string, args ...any) {
 	r.verdict.Problems = append(r.verdict.Problems, Problem{code, fmt.Sprintf(format, args...)})
 }
 
+// broke notes the problem that a rule found, and reports whether there is one.
+func (r *review) broke(p *offer.Problem) bool {
+	if p != nil {
+		r.verdict.Problems = append(r.verdict.Problems, Problem(*p))
+	}
+	return p != nil
+}
+
 func (r *review) pull(ctx context.Context) (pull, error) {
 	var pr pull
 	err := r.get(ctx, r.repo.Name.path("pulls", strconv.Itoa(r.verdict.Number)), &pr)
@@ -128,25 +133,25 @@ func (r *review) run(ctx context.Context) error {
 	if err != nil || len(changes) == 0 {
 		return err
 	}
-	if r.base, err = r.defaultTip(ctx, r.repo); err != nil {
+	base, err := r.defaultTip(ctx, r.repo)
+	if err != nil {
 		return err
 	}
 	// The list of files follows the branch, which can move away and back again.
 	// A comparison of two commits cannot.
-	diff, err := r.compare(ctx, r.repo.Name, r.base, pr.Head.SHA)
+	diff, err := r.compare(ctx, r.repo.Name, base, pr.Head.SHA)
 	if err != nil {
 		return err
 	}
 	moved := slices.ContainsFunc(diff.Files, func(f change) bool { return !slices.Contains(changes, f) })
-	if diff.mayHideChanges() {
-		r.problem("merge-commits", "it has merge commits and is behind %s, so merging could change files that are not listed; update or rebase the branch", r.repo.DefaultBranch)
-	}
+	r.broke(offer.CheckHistory(diff.hasMerges(), diff.Behind > 0, r.repo.DefaultBranch))
+	rules := offer.Review{Objects: r, Gate: r.gate, Base: base, Head: pr.Head.SHA}
 	for _, f := range changes {
-		result, err := r.judge(ctx, f)
+		result, _, err := rules.Judge(ctx, f.Path, f.Status)
 		if err != nil {
 			return err
 		}
-		r.verdict.Files = append(r.verdict.Files, result)
+		r.verdict.Files = append(r.verdict.Files, FileResult(result))
 	}
 	now, err := r.pull(ctx)
 	if err == nil && (moved || now.Head.SHA != pr.Head.SHA || now.Base.Ref != pr.Base.Ref) {
@@ -168,64 +173,39 @@ func (r *review) changes(ctx context.Context, pr pull) ([]change, error) {
 			}
 		}
 	}
-	if max(pr.ChangedFiles, len(changes)) > limits.PullFiles {
-		r.problem("too-many-files", "it changes more than %d files; split it", limits.PullFiles)
+	if r.broke(offer.CheckCount(max(pr.ChangedFiles, len(changes)))) || r.broke(offer.CheckCount(len(changes))) {
 		return nil, nil
-	}
-	if len(changes) == 0 {
-		r.problem("no-files", "it adds no signal")
 	}
 	return changes, nil
 }
 
-// mayHideChanges reports whether the two commits could have several merge bases.
-// A diff shows the changes from one of them, while a merge uses them all.
-func (c comparison) mayHideChanges() bool {
+// hasMerges takes commits that GitHub left out of its list for merges.
+func (c comparison) hasMerges() bool {
 	merges := c.TotalCommits > len(c.Commits)
 	for _, commit := range c.Commits {
 		merges = merges || len(commit.Parents) != 1
 	}
-	return merges && c.Behind > 0
+	return merges
 }
 
-func (r *review) judge(ctx context.Context, f change) (FileResult, error) {
-	fail := func(code, detail string) (FileResult, error) {
-		return FileResult{Path: f.Path, Code: code, Detail: detail}, nil
+// Tree is read because the contents API follows symlinks and does not tell modes.
+func (r *review) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
+	var tree struct {
+		Tree      []offer.Entry
+		Truncated bool
 	}
-	if f.Status != "added" {
-		return fail("not-added", "the file is "+f.Status+", and a delivery only adds files")
+	if err := r.get(ctx, r.repo.Name.path("git/trees", sha), &tree); err != nil {
+		return nil, err
 	}
-	if !strings.HasPrefix(f.Path, "flyway/inbox/") || path.Ext(f.Path) != ".yaml" || path.Base(f.Path)[0] == '.' {
-		return fail("not-a-signal", "a signal is named flyway/inbox/<sender>/<id>.yaml")
+	if tree.Truncated {
+		return nil, fmt.Errorf("a folder of %s has more files than GitHub lists; fetch the pull request and run `flyway verify-change` instead", r.repo.Name)
 	}
-	file, fault, err := r.locate(ctx, f.Path)
-	switch {
-	case err != nil:
-		return FileResult{}, err
-	case fault != nil:
-		return fail(fault.Code, fault.Detail)
-	case file.Mode != "100644":
-		return fail("not-regular", "its mode is "+file.Mode+": a signal is not a symlink, a submodule or an executable")
-	case file.Size > limits.Record:
-		return fail(string(inbox.ErrTooLarge), fmt.Sprintf("the file is over the limit of %d bytes", limits.Record))
+	return tree.Tree, nil
+}
+
+func (r *review) Blob(ctx context.Context, file offer.Entry, limit int) ([]byte, error) {
+	if file.Size > limit {
+		return nil, offer.ErrTooLarge
 	}
-	data, err := r.blob(ctx, r.repo.Name, file.SHA)
-	if err != nil {
-		return FileResult{}, err
-	}
-	signal, err := r.gate.VerifyAt(ctx, f.Path, data)
-	if refusal, ok := errors.AsType[*inbox.Refusal](err); ok {
-		return fail(string(refusal.Code), refusal.Detail)
-	}
-	if errors.Is(err, inbox.ErrConflict) {
-		return fail("conflict", "another signal is on file under this sender and id")
-	}
-	if err != nil {
-		return FileResult{}, fmt.Errorf("judging %s: %w", quote(f.Path), err)
-	}
-	result := FileResult{Path: f.Path, Valid: true}
-	if signal != nil {
-		result.From, result.Kind = signal.From().String(), string(signal.Kind())
-	}
-	return result, nil
+	return r.blob(ctx, r.repo.Name, file.SHA)
 }

@@ -1,0 +1,152 @@
+package git
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
+)
+
+// objects reads a session's repository through one running git cat-file. In a
+// filtered clone, git fetches a file when it is asked for.
+type objects struct {
+	session  *session
+	lifetime context.Context
+
+	mu       sync.Mutex
+	requests *os.File // nil while git is not running
+	replies  *bufio.Reader
+	end      func()
+}
+
+func (o *objects) start() error {
+	// A file, unlike any other reader, needs no goroutine to copy it.
+	stdin, requests, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	replies, stdout := io.Pipe()
+	ctx, cancel := context.WithCancel(o.lifetime)
+	var running sync.WaitGroup
+	running.Go(func() {
+		stdout.CloseWithError(cmp.Or(o.session.stream(ctx, stdin, stdout, "cat-file", "--batch"), io.ErrUnexpectedEOF))
+	})
+	o.requests, o.replies = requests, bufio.NewReader(replies)
+	o.end = func() {
+		cancel()
+		_, _ = requests.Close(), replies.Close()
+		running.Wait()
+		_ = stdin.Close()
+	}
+	return nil
+}
+
+func (o *objects) stop() {
+	if o.requests != nil {
+		o.end()
+		o.requests = nil
+	}
+}
+
+// read returns the hash and the content of the object with a name. After any
+// error git is stopped, since the rest of its reply would come before the next.
+func (o *objects) read(ctx context.Context, name, kind string, limit int) (sha string, data []byte, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err := cmp.Or(context.Cause(o.lifetime), ctx.Err()); err != nil {
+		return "", nil, err
+	}
+	if o.requests == nil {
+		if err := o.start(); err != nil {
+			return "", nil, err
+		}
+	}
+	defer func() {
+		if err != nil {
+			o.stop()
+		}
+	}()
+	if _, err := io.WriteString(o.requests, name+"\n"); err != nil {
+		return "", nil, err
+	}
+	header, err := o.replies.ReadString('\n')
+	if err != nil {
+		return "", nil, err
+	}
+	var found string
+	var size int
+	if n, _ := fmt.Sscan(header, &sha, &found, &size); n != 3 || found != kind || size < 0 {
+		return "", nil, fmt.Errorf("git could not read the %s %s", kind, name)
+	}
+	if size > limit {
+		return "", nil, fmt.Errorf("%w: the %s %s is over the limit of %d bytes", offer.ErrTooLarge, kind, sha, limit)
+	}
+	data = make([]byte, size+1) // and a line break
+	_, err = io.ReadFull(o.replies, data)
+	return sha, data[:size], err
+}
+
+// Blob implements [offer.Objects].
+func (o *objects) Blob(ctx context.Context, file offer.Entry, limit int) ([]byte, error) {
+	_, data, err := o.read(ctx, file.SHA, "blob", limit)
+	return data, err
+}
+
+// errBadTree is for a folder that only a hand-made commit can have.
+var errBadTree = errors.New("a folder in the commit is malformed")
+
+// Tree implements [offer.Objects]. An empty sha is a folder that does not exist.
+// Each entry of a tree is a mode, a space, a name, a zero byte and a raw hash.
+func (o *objects) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
+	if sha == "" {
+		return nil, nil
+	}
+	sha, data, err := o.read(ctx, sha+"^{tree}", "tree", limits.GitOutput)
+	if err != nil {
+		return nil, err
+	}
+	var entries []offer.Entry
+	seen, width := map[string]bool{}, len(sha)/2
+	for len(data) > 0 {
+		head, rest, _ := bytes.Cut(data, []byte{0})
+		mode, name, _ := strings.Cut(string(head), " ")
+		if len(rest) < width || seen[name] || name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
+			return nil, fmt.Errorf("%w: %s", errBadTree, sha)
+		}
+		e := offer.Entry{Name: name, Mode: strings.TrimLeft(mode, "0"), SHA: hex.EncodeToString(rest[:width])}
+		if e.Mode == "40000" {
+			e.Type = "tree"
+		}
+		entries, seen[name], data = append(entries, e), true, rest[width:]
+	}
+	return entries, nil
+}
+
+// find returns what a commit has at a path, or the zero entry. If a file or a
+// symlink stands where the path has a folder, blocked is true.
+func (o *objects) find(ctx context.Context, commit, path string) (e offer.Entry, blocked bool, err error) {
+	e = offer.Entry{SHA: commit, Type: "tree"}
+	for name := range strings.SplitSeq(path, "/") {
+		if !e.IsFolder() {
+			return offer.Entry{}, e.SHA != "", nil
+		}
+		entries, err := o.Tree(ctx, e.SHA)
+		if err != nil {
+			return offer.Entry{}, false, err
+		}
+		e = offer.Named(entries, name)
+	}
+	return e, false, nil
+}
+
+func isFile(e offer.Entry) bool { return strings.HasPrefix(e.Mode, "100") }

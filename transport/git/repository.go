@@ -1,0 +1,119 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var errNoDefault = errors.New("the repository has no commit on its default branch; its owner must push one, or choose another default (in a bare repository: git symbolic-ref HEAD refs/heads/main)")
+
+// A clone is the latest commit of another repository's default branch, without
+// the content of its files if the host has filters.
+type clone struct {
+	*session
+	branch, tip string
+}
+
+func (c *Client) withClone(ctx context.Context, url string, do func(context.Context, *clone) error) error {
+	r, err := parseRemote(url)
+	if err != nil {
+		return err
+	}
+	err = c.within(ctx, func(ctx context.Context, s *session) error {
+		// Starting in the empty folder keeps any repository around us out of it.
+		s.remote, s.where = r, []string{"-C", s.temp, "--git-dir=" + filepath.Join(s.temp, "clone")}
+		s.quietSSH(ctx)
+		if _, err := s.git(ctx, "clone", "--quiet", "--bare", "--no-local", "--no-tags", "--template=", "--depth=1", "--filter=blob:none", "--", r.given, "clone"); err != nil {
+			return err
+		}
+		head, err := s.git(ctx, "rev-parse", "HEAD^{commit}", "--symbolic-full-name", "HEAD")
+		if _, failed := errors.AsType[*failure](err); err != nil && !failed {
+			return err
+		}
+		tip, branch, ok := strings.Cut(head, "\nrefs/heads/")
+		if err != nil || !ok {
+			return errNoDefault
+		}
+		return do(ctx, &clone{s, branch, tip})
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.shown, err)
+	}
+	return nil
+}
+
+// inRepository runs do in the user's own repository, whose top is dir. Objects
+// that are fetched go to the temporary folder, so the repository stays as it is.
+func (c *Client) inRepository(ctx context.Context, dir string, do func(context.Context, *session) error) error {
+	return c.within(ctx, func(ctx context.Context, s *session) error {
+		s.where = []string{"-C", cmp.Or(dir, ".")}
+		out, err := s.git(ctx, "rev-parse", "--show-prefix", "--path-format=absolute", "--git-path", "objects")
+		if err != nil {
+			return err
+		}
+		objects, top := strings.CutPrefix(out, "\n")
+		if !top {
+			return fmt.Errorf("%s is not the top of a git repository, which is where signals are delivered", cmp.Or(dir, "."))
+		}
+		// Quoted, because the variable is a list.
+		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"`
+		s.env = append(s.env, "GIT_OBJECT_DIRECTORY="+s.temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quoted)
+		return do(ctx, s)
+	})
+}
+
+// A ref is a name at the remote, and the commit that it is at.
+type ref struct{ name, commit string }
+
+var (
+	refLine = regexp.MustCompile(`(?m)^([0-9a-f]{40}|[0-9a-f]{64})\t(\S+)$`)
+	// GitHub, Gitea and Forgejo use the first name, and GitLab the second.
+	pullRef = regexp.MustCompile(`^refs/(?:pull|merge-requests)/([0-9]{1,9})/head$`)
+)
+
+// pullNumber is zero for a ref that is not a pull request's.
+func pullNumber(name string) int {
+	match := pullRef.FindStringSubmatch(name)
+	if match == nil {
+		return 0
+	}
+	number, _ := strconv.Atoi(match[1])
+	return number
+}
+
+// listRefs returns the origin's pull requests, newest first, and its other refs
+// that match the patterns.
+func (s *session) listRefs(ctx context.Context, patterns ...string) (pulls, others []ref, err error) {
+	out, err := s.git(ctx, append([]string{"ls-remote", "origin", "refs/pull/*/head", "refs/merge-requests/*/head"}, patterns...)...)
+	for _, match := range refLine.FindAllStringSubmatch(out, -1) {
+		if r := (ref{match[2], match[1]}); pullNumber(r.name) > 0 {
+			pulls = append(pulls, r)
+		} else {
+			others = append(others, r)
+		}
+	}
+	slices.SortFunc(pulls, func(a, b ref) int { return pullNumber(b.name) - pullNumber(a.name) })
+	return pulls, others, err
+}
+
+// fetch gets commits by their hashes, so that it writes no ref, and no name that
+// the host chose becomes an argument.
+func (s *session) fetch(ctx context.Context, refs []ref, flags ...string) error {
+	if len(refs) == 0 {
+		return nil
+	}
+	var commits strings.Builder
+	for _, r := range refs {
+		commits.WriteString(r.commit + "\n")
+	}
+	args := slices.Concat([]string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="}, flags, []string{"origin"})
+	_, err := s.feed(ctx, strings.NewReader(commits.String()), args...)
+	return err
+}

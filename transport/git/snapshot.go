@@ -1,0 +1,97 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
+)
+
+// Identity reads the identity that a repository publishes on its default branch.
+// As with a folder, whoever names the repository vouches for it. url is as
+// [ParseURL] returns it, but may still hold credentials, which are then used.
+func (c *Client) Identity(ctx context.Context, url string) (id *peers.Identity, err error) {
+	err = c.Read(ctx, url, func(ctx context.Context, s store.Store) (err error) {
+		id, err = peers.ReadIdentity(ctx, s)
+		return err
+	})
+	return id, err
+}
+
+// Read calls read with the files on a repository's default branch, as a store
+// that cannot be written and that lasts until read returns. Where the host has
+// filters, each file that is read costs one request. url is as for Identity.
+func (c *Client) Read(ctx context.Context, url string, read func(context.Context, store.Store) error) error {
+	return c.withClone(ctx, url, func(ctx context.Context, cl *clone) error {
+		return read(ctx, snapshot{cl.objects, cl.tip})
+	})
+}
+
+// A snapshot is the files of one commit, as a store.
+type snapshot struct {
+	objects *objects
+	commit  string
+}
+
+var errReadOnly = errors.New("a commit cannot be written to")
+
+func (snapshot) Create(context.Context, string, []byte) error       { return errReadOnly }
+func (snapshot) Swap(context.Context, string, []byte, []byte) error { return errReadOnly }
+
+func (s snapshot) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+	if err := store.CheckName(name); err != nil {
+		return nil, err
+	}
+	e, blocked, err := s.objects.find(ctx, s.commit, name)
+	if err != nil {
+		return nil, err
+	}
+	if e.SHA == "" && !blocked {
+		return nil, fmt.Errorf("%s: %w", name, store.ErrNotFound)
+	}
+	return s.read(ctx, name, e, limit)
+}
+
+func (s snapshot) read(ctx context.Context, name string, e offer.Entry, limit int) (data []byte, err error) {
+	if err = store.ErrNotRegular; isFile(e) {
+		data, err = s.objects.Blob(ctx, e, limit)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return data, nil
+}
+
+// List has the order that a store needs, because git sorts a folder as if its
+// name ended in a slash.
+func (s snapshot) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		var folder offer.Entry
+		err := store.CheckFolder(dir)
+		if err == nil {
+			folder, _, err = s.objects.find(ctx, s.commit, dir)
+		}
+		if err == nil && folder.IsFolder() {
+			err = s.objects.compare(ctx, "", folder.SHA, dir, func(c change) error {
+				if store.CheckName(c.path) != nil {
+					return nil //nolint:nilerr // a file such as .gitignore is no record
+				}
+				data, err := s.read(ctx, c.path, c.entry, limit)
+				if err != nil && !store.Unusable(err) {
+					return err
+				}
+				if !yield(store.Record{Name: c.path, Data: data, Err: err}, nil) {
+					return errEnough
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			yield(store.Record{}, err)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package git
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+)
+
+// ParseURL returns a repository's address as it may be stored and shown: without
+// credentials, and absolute if it is a path. It takes https://, ssh://,
+// [user@]host:path, file://, http:// on loopback, and the path of a bare
+// repository, which starts at dir if it is relative.
+//
+// The error wraps [ErrNotURL] for text that may be something else, such as a DID,
+// a name or another folder. It wraps [ErrBadURL] for a URL of any other kind, or
+// one that git or ssh could take for an option or a helper. It never repeats the
+// text, which may hold a token.
+func ParseURL(text, dir string) (string, error) {
+	path := text
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if text != "" && isBare(path) {
+		var err error
+		if text, err = filepath.Abs(path); err != nil {
+			return "", err
+		}
+	} else if filepath.IsAbs(text) {
+		return "", ErrNotURL
+	}
+	r, err := parseRemote(text)
+	return r.shown, err
+}
+
+func isBare(folder string) bool {
+	for _, name := range []string{"HEAD", "objects", "refs"} {
+		if _, err := os.Stat(filepath.Join(folder, name)); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// A remote is an address that is safe to give to git.
+type remote struct {
+	given  string // with any credentials
+	shown  string
+	secret string // the password, or else a user name that may be a token
+}
+
+var (
+	schemeForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	helperForm = regexp.MustCompile(`^[A-Za-z0-9+.-]*::`)
+	// A host has two letters or more, because one is a drive on Windows.
+	scpForm  = regexp.MustCompile(`^(?:([^/]*)@)?(\[[^/\]]*\]|[^/\\:@ ]{2,}):(.*)$`)
+	hostForm = regexp.MustCompile(`^(\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$`)
+	userForm = regexp.MustCompile(`^(\w[\w.+@-]*)?$`)
+)
+
+func badURL(why string) (remote, error) { return remote{}, fmt.Errorf("%w: %s", ErrBadURL, why) }
+
+// parseRemote reads no file, so it takes any absolute path for a repository.
+func parseRemote(text string) (remote, error) {
+	if !filepath.IsAbs(text) {
+		text = strings.TrimSpace(text)
+	}
+	scp := scpForm.FindStringSubmatch(text)
+	switch {
+	case strings.HasPrefix(text, "did:"), !filepath.IsAbs(text) && !strings.Contains(text, ":"):
+		return remote{}, ErrNotURL
+	case len(text) > limits.GitURL:
+		return badURL(fmt.Sprintf("it is longer than %d bytes", limits.GitURL))
+	case !printable(text):
+		return badURL("it holds a control character, or one that cannot be seen")
+	case filepath.IsAbs(text):
+		return remote{given: text, shown: text}, nil
+	case helperForm.MatchString(text):
+		return badURL("it names a remote helper; give an https or ssh address")
+	case schemeForm.MatchString(text):
+		return parseWithScheme(text)
+	case scp == nil:
+		return remote{}, ErrNotURL
+	case !userForm.MatchString(scp[1]) || !hostForm.MatchString(scp[2]):
+		return badURL("its user or host is not a plain name; write it like git@example.org:group/repo.git")
+	case scp[3] == "" || scp[3][0] == '-' || strings.Contains(text, "://"):
+		return badURL("its path is empty, starts with a dash or holds a URL")
+	default:
+		return remote{given: text, shown: text}, nil
+	}
+}
+
+func parseWithScheme(text string) (remote, error) {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return badURL("it is malformed")
+	case strings.ContainsAny(text, "?#"):
+		return badURL("it has a query or a fragment; give the address that you would clone")
+	case strings.Trim(u.Path, "/") == "" || !printable(u.Path):
+		return badURL("its path names no repository")
+	case u.Scheme == "file" && (u.Host != "" || u.User != nil):
+		return badURL("a file URL names no host; write it like file:///srv/repo.git")
+	case u.Scheme == "file":
+		return remote{given: u.String(), shown: u.String()}, nil
+	case u.Scheme != "https" && u.Scheme != "ssh" && (u.Scheme != "http" || !isLoopback(u.Hostname())):
+		return badURL("its scheme is not https, ssh or file, and http is for loopback only")
+	case !hostForm.MatchString(u.Host):
+		return badURL("its host is not a plain name or address")
+	case u.Scheme == "ssh" && !userForm.MatchString(u.User.Username()):
+		return badURL("its user is not a plain name")
+	}
+	if u.Scheme == "ssh" && u.User != nil {
+		u.User = url.User(u.User.Username()) // ssh needs the user, and takes no password
+	}
+	r := remote{given: u.String()}
+	if u.Scheme != "ssh" {
+		if r.secret, _ = u.User.Password(); r.secret == "" || r.secret == "x-oauth-basic" {
+			r.secret = u.User.Username()
+		}
+		u.User = nil
+	}
+	r.shown = u.String()
+	return r, nil
+}
+
+func printable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return err == nil && addr.IsLoopback() || host == "localhost"
+}

@@ -1,0 +1,99 @@
+package offer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// An Entry is one name in a git tree, with the fields that GitHub's API gives it.
+type Entry struct {
+	Name string `json:"path"`
+	Mode string `json:"mode"`
+	Type string `json:"type"`
+	SHA  string `json:"sha"`
+	// Size is zero where the listing does not tell it.
+	Size int `json:"size"`
+}
+
+// IsFolder reports whether the entry is a tree.
+func (e Entry) IsFolder() bool { return e.Type == "tree" }
+
+// ErrTooLarge means that an object is over its limit, and was not read.
+var ErrTooLarge = store.ErrTooLarge
+
+// Objects reads a repository as data: no symlink is followed, and no filter runs.
+type Objects interface {
+	// Tree lists a tree, or the top of a commit.
+	Tree(ctx context.Context, sha string) ([]Entry, error)
+	// Blob returns a file's bytes, or ErrTooLarge.
+	Blob(ctx context.Context, file Entry, limit int) ([]byte, error)
+}
+
+// A folder holds a tree's entries under their lower-case names.
+type folder map[string][]Entry
+
+// alike returns the entries of a tree or commit that are called name, in any
+// case. An empty sha is a folder that does not exist.
+func (r *Review) alike(ctx context.Context, sha, name string) ([]Entry, error) {
+	f, ok := r.folders[sha]
+	if !ok && sha != "" {
+		entries, err := r.Objects.Tree(ctx, sha)
+		if err != nil {
+			return nil, err
+		}
+		f = make(folder, len(entries))
+		for _, e := range entries {
+			key := strings.ToLower(e.Name)
+			f[key] = append(f[key], e)
+		}
+		if r.folders == nil {
+			r.folders = map[string]folder{}
+		}
+		r.folders[sha] = f
+	}
+	return f[strings.ToLower(name)], nil
+}
+
+// locate returns the head's entry for an added file, or why it cannot join the
+// base. It walks both, since the file may be new only to an old merge base.
+func (r *Review) locate(ctx context.Context, path string) (Entry, *Problem, error) {
+	names := strings.SplitN(path, "/", limits.Depth+1)
+	if len(names) > limits.Depth {
+		return Entry{}, &Problem{"not-a-signal", fmt.Sprintf("its path has more than %d parts", limits.Depth)}, nil
+	}
+	head, base := Entry{SHA: r.Head}, Entry{SHA: r.Base}
+	for i, name := range names {
+		inHead, err := r.alike(ctx, head.SHA, name)
+		if err != nil {
+			return Entry{}, nil, err
+		}
+		inBase, err := r.alike(ctx, base.SHA, name)
+		if err != nil {
+			return Entry{}, nil, err
+		}
+		head, base = Named(inHead, name), Named(inBase, name)
+		here, last := strings.Join(names[:i+1], "/"), i == len(names)-1
+		switch {
+		case head.SHA == "", !last && !head.IsFolder():
+			return Entry{}, &Problem{"not-added", "the file is not in the head commit"}, nil
+		case base.SHA == "" && len(inHead)+len(inBase) > 1:
+			return Entry{}, &Problem{"case-collision", here + " differs only by case from another name, and some systems cannot check out both"}, nil
+		case base.SHA != "" && (base.Mode != head.Mode || last && base.SHA != head.SHA):
+			return Entry{}, &Problem{"conflict", "the default branch has other content at " + here}, nil
+		}
+	}
+	return head, nil, nil
+}
+
+// Named returns the zero entry if none has this very name.
+func Named(entries []Entry, name string) Entry {
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
+		return entries[i]
+	}
+	return Entry{}
+}
