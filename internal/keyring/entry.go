@@ -1,0 +1,212 @@
+package keyring
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// The history's own signature domains.
+const (
+	entryDomain       sign.Domain = "flyway-v1:key-entry"
+	endorsementDomain sign.Domain = "flyway-v1:key-endorsement"
+)
+
+// The reasons that we know. Later software may give others.
+const (
+	First    = "first" // of entry 0 only
+	Rotation = "rotation"
+	Stolen   = "stolen"
+	Lost     = "lost"
+	Recovery = "recovery"
+	Vouch    = "vouch"
+)
+
+// An Endorser is who, besides its own key, signed an entry.
+type Endorser string
+
+// The endorsers.
+const (
+	Nobody     Endorser = ""
+	ByKey      Endorser = "key"
+	ByRecovery Endorser = "recovery"
+)
+
+// NoTheft is the StolenFrom of an entry that declares no key stolen.
+const NoTheft = math.MaxInt
+
+// An Entry is one verified change.
+type Entry struct {
+	Sequence int
+	Digest   Digest
+	// At is the owner's claim. Nothing is judged by it.
+	At     time.Time
+	Reason string
+	// Key is the key from this entry on.
+	Key      sign.Key
+	Endorser Endorser
+	// Recovery is the commitment in force from this entry on, or zero.
+	Recovery Digest
+	// StolenFrom declares stolen the keys of that entry and all later ones before this.
+	StolenFrom int
+	Vouches    List
+
+	tree jsonv.Object
+}
+
+// Commitment returns what an entry holds of a recovery key until it is used.
+func Commitment(public ed25519.PublicKey) Digest { return sha256.Sum256(public) }
+
+func recoveryID(id did.DID) string { return id.String() + "#recovery" }
+
+// next verifies the entry that follows the head:
+//  1. It names this DID, the next number and the head's digest.
+//  2. Its key signed it, and is the head's or one that was never used.
+//  3. An endorsement is by the head's key, or by the committed recovery key.
+//  4. Only the recovery key changes the commitment, once there is one.
+//  5. A working key declares no key stolen but itself.
+func (h *History) next(value any) (Entry, error) {
+	head, f := h.Head(), record.Read(value, nil)
+	e := Entry{tree: f.Object(), Recovery: head.Recovery, StolenFrom: NoTheft}
+
+	// 1.
+	record.OneOf(f.Key("did"), h.DID.String())
+	e.Sequence = readNumber(f.Key("sequence"), len(h.Entries), len(h.Entries))
+	if e.tree.Text("previous") != head.Digest.String() {
+		f.Key("previous").Fail("is not the digest of the entry before it")
+	}
+	e.At, e.Reason, e.Key = f.Key("createdAt").Time(), f.Key("reason").ID(), ReadKey(f.Key("key"))
+	e.Vouches = ReadList(f.Key("vouches"))
+	if commitment := f.Key("recoveryCommitment"); commitment.Present() {
+		if e.Recovery = record.Parsed(commitment, ParseDigest); e.Recovery.IsZero() {
+			commitment.Fail("commits to no key")
+		}
+	}
+	if since := f.Key("stolenSince"); since.Present() || e.Reason == Stolen {
+		id := since.Text()
+		if e.StolenFrom = slices.IndexFunc(h.Entries, func(e Entry) bool { return e.Key.ID == id }); e.StolenFrom < 0 {
+			since.Want("the id of an earlier key")
+		}
+	}
+	endorser := head.Key
+	if e.tree.Value("endorsement") != nil {
+		e.Endorser = ByKey
+	}
+	if jwk := f.Key("recoveryKey"); jwk.Present() {
+		e.Endorser, endorser = ByRecovery, sign.Key{ID: recoveryID(h.DID), Public: ReadJWK(jwk)}
+	}
+	if err := f.Err(); err != nil {
+		return e, err
+	}
+
+	// 2.
+	if err := Verify(e.Key, entryDomain, e.tree, "signature"); err != nil {
+		return e, err
+	}
+	sameKey := e.Key.Equal(head.Key)
+	if !sameKey && slices.ContainsFunc(h.Entries, func(old Entry) bool { return old.Key.ID == e.Key.ID || old.Key.Public.Equal(e.Key.Public) }) {
+		return e, fmt.Errorf("the key %s, or its id, was used before", e.Key)
+	}
+	if Commitment(e.Key.Public) == e.Recovery {
+		return e, errors.New("the recovery key may not be the working key")
+	}
+
+	// 3.
+	if e.Endorser == ByRecovery && Commitment(endorser.Public) != head.Recovery {
+		return e, errors.New("its recovery key is not the one that the history committed to")
+	}
+	if e.Endorser != Nobody {
+		if err := Verify(endorser, endorsementDomain, e.tree.Without("signature"), "endorsement"); err != nil {
+			return e, fmt.Errorf("its endorsement: %w", err)
+		}
+	}
+
+	// 4.
+	if e.Recovery != head.Recovery && !head.Recovery.IsZero() && e.Endorser != ByRecovery {
+		return e, errors.New("it changes the recovery key without that key's endorsement")
+	}
+
+	// 5.
+	if e.StolenFrom != NoTheft && sameKey {
+		return e, errors.New("it declares its own key stolen")
+	}
+	if e.Endorser == ByKey && e.StolenFrom < h.Since(head.Key) {
+		return e, errors.New("it declares a key stolen that ended before its endorser began, which takes the recovery key")
+	}
+
+	total := e.Vouches.Count()
+	for i := range h.Entries {
+		total += h.Entries[i].Vouches.Count()
+	}
+	if total > limits.Vouched {
+		return e, fmt.Errorf("with it the lists hold %d digests, and the limit is %d", total, limits.Vouched)
+	}
+	var err error
+	e.Digest, err = DigestOf(e.tree)
+	return e, err
+}
+
+// A Change is what a new entry says, and who signs it.
+type Change struct {
+	At     time.Time
+	Reason string
+	// Signer holds the key from now on, which gets the id KeyID.
+	Signer sign.Signer
+	KeyID  string
+	// Endorser holds the head's key or the recovery key. It may be nil.
+	Endorser sign.Signer
+	// Commit, if set, is the new recovery key.
+	Commit ed25519.PublicKey
+	// StolenSince, if set, is the id of the first stolen key.
+	StolenSince string
+	Vouches     List
+}
+
+// Append returns the history with one more entry. It fails for an entry that
+// [Parse] would refuse.
+func (h *History) Append(ctx context.Context, c Change) (*History, error) {
+	head := h.Head()
+	tree := jsonv.Texts("did", h.DID.String()).With("sequence", float64(len(h.Entries))).WithText("previous", head.Digest.String())
+	if head.Sequence == 0 {
+		tree = tree.With("previousKey", KeyTree(head.Key))
+	}
+	tree = tree.With("createdAt", record.FormatTime(c.At)).With("reason", c.Reason).
+		With("key", KeyTree(sign.Key{ID: c.KeyID, Public: c.Signer.Public()})).
+		WithText("stolenSince", c.StolenSince)
+	if c.Commit != nil {
+		tree = tree.With("recoveryCommitment", Commitment(c.Commit).String())
+	}
+	if c.Vouches != nil {
+		tree = tree.With("vouches", c.Vouches.Tree())
+	}
+	var err error
+	if c.Endorser != nil {
+		id := head.Key.ID
+		if public := c.Endorser.Public(); !public.Equal(head.Key.Public) {
+			id, tree = recoveryID(h.DID), tree.With("recoveryKey", JWK(public))
+		}
+		if tree, err = Sign(ctx, c.Endorser, id, endorsementDomain, tree, "endorsement"); err != nil {
+			return nil, err
+		}
+	}
+	// The key signs last and over the endorsement, so that nobody can strip that.
+	if tree, err = Sign(ctx, c.Signer, c.KeyID, entryDomain, tree, "signature"); err != nil {
+		return nil, err
+	}
+	longer := &History{DID: h.DID, Entries: slices.Clip(h.Entries)}
+	if err := longer.add(tree); err != nil {
+		return nil, err
+	}
+	return longer, nil
+}

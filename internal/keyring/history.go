@@ -1,0 +1,182 @@
+// Package keyring says which key counts for an identity, and what a signature by
+// any of its keys is worth. It does no I/O.
+//
+// [Parse] verifies a key history, and [History.Append] extends one. [Compare]
+// holds the rules for following a history that a peer offers. [Ring.Standing]
+// judges a signature. docs/protocol.md describes the format.
+package keyring
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+const schema = "flyway-key-history-v0"
+
+// A History is a verified chain of changes to an identity's keys. It never changes.
+type History struct {
+	DID did.DID
+	// Entries[n] has the sequence number n. Entry 0 is not in the file: it stands for
+	// the key that the identity had when the history began.
+	Entries []Entry
+	Pending Pending
+}
+
+// Pending lets any reader finish a change of key, which replaces the history first
+// and the other two identity files after it. Entries do not sign it.
+type Pending struct {
+	// Statement is the entity statement by the last key. It has not been verified.
+	Statement jsonv.Object
+	// Replaces is the digest of the statement before that one.
+	Replaces string
+}
+
+// Start returns the history of an identity that has had one key. It has no file.
+func Start(id did.DID, first sign.Key) *History {
+	return &History{DID: id, Entries: []Entry{{Key: first, Reason: First, StolenFrom: NoTheft}}}
+}
+
+// Empty returns a file that holds no history.
+func Empty() []byte { return codec.JSON(jsonv.Texts("schema", schema).With("entries", []any{})) }
+
+// Parse verifies a history's file. It returns nil for one without entries. The
+// error names the first entry that is wrong.
+func Parse(data []byte) (*History, error) {
+	tree, err := codec.ParseJSON(data, limits.KeyHistory)
+	if err != nil {
+		return nil, err
+	}
+	top := record.Read(tree, nil)
+	record.OneOf(top.Key("schema"), schema)
+	items := top.Key("entries").Items()
+	if err := top.Err(); err != nil || len(items) == 0 {
+		return nil, err
+	}
+	if len(items) > limits.KeyEntries {
+		return nil, fmt.Errorf("it has %d entries, and the limit is %d", len(items), limits.KeyEntries)
+	}
+	first := record.Read(items[0].Value(), nil)
+	h := Start(record.Parsed(first.Key("did"), did.Parse), ReadKey(first.Key("previousKey")))
+	if err := first.Err(); err != nil {
+		return nil, fmt.Errorf("entry 1: %w", err)
+	}
+	for _, item := range items {
+		if err := h.add(item.Value()); err != nil {
+			return nil, err
+		}
+	}
+	h.Pending.Statement, _ = top.Object().Value("statement").(jsonv.Object)
+	h.Pending.Replaces = top.Object().Text("replaces")
+	return h, nil
+}
+
+func (h *History) add(tree any) error {
+	entry, err := h.next(tree)
+	if err != nil {
+		return fmt.Errorf("entry %d: %w", len(h.Entries), err)
+	}
+	h.Entries = append(h.Entries, entry)
+	return nil
+}
+
+// File returns the history's file. Without pending, equal histories give equal bytes.
+func (h *History) File(pending Pending) ([]byte, error) {
+	tree := jsonv.Texts("schema", schema).With("entries", jsonv.List(h.Entries[1:], func(e Entry) any { return e.tree }))
+	if pending.Statement != nil {
+		tree = tree.With("statement", pending.Statement).WithText("replaces", pending.Replaces)
+	}
+	data := codec.JSON(tree)
+	if len(data) > limits.KeyHistory || len(h.Entries) > limits.KeyEntries+1 {
+		return nil, errors.New("the key history is full")
+	}
+	return data, nil
+}
+
+// Head returns the last entry. Its digest names the whole history.
+func (h *History) Head() Entry { return h.Entries[len(h.Entries)-1] }
+
+// Through returns the history up to the entry with a digest, or nil if it has none.
+func (h *History) Through(head Digest) *History {
+	n := slices.IndexFunc(h.Entries, func(e Entry) bool { return e.Digest == head })
+	if n < 1 {
+		return nil
+	}
+	return &History{DID: h.DID, Entries: h.Entries[: n+1 : n+1]}
+}
+
+// Keys returns each key once, oldest first.
+func (h *History) Keys() []sign.Key {
+	keys := make([]sign.Key, len(h.Entries))
+	for i := range h.Entries {
+		keys[i] = h.Entries[i].Key
+	}
+	return slices.CompactFunc(keys, sign.Key.Equal)
+}
+
+// Since returns the number of the entry that brought a key in, or -1.
+func (h *History) Since(key sign.Key) int {
+	return slices.IndexFunc(h.Entries, func(e Entry) bool { return e.Key.Equal(key) })
+}
+
+// Find is Since for a key whose id is not known.
+func (h *History) Find(public ed25519.PublicKey) int {
+	return slices.IndexFunc(h.Entries, func(e Entry) bool { return e.Key.Public.Equal(public) })
+}
+
+// until returns the number of the entry that ended a key. That is past the last
+// for the current key, and 0 for a key from outside the history.
+func (h *History) until(key sign.Key) int {
+	for n := len(h.Entries); n > 0; n-- {
+		if h.Entries[n-1].Key.Equal(key) {
+			return n
+		}
+	}
+	return 0
+}
+
+// Ended reports whether an entry replaced the key.
+func (h *History) Ended(key sign.Key) bool {
+	n := h.until(key)
+	return n > 0 && n < len(h.Entries)
+}
+
+// Stolen reports whether an entry declares the key stolen.
+func (h *History) Stolen(key sign.Key) bool {
+	since := h.Since(key)
+	return since >= 0 && slices.ContainsFunc(h.Entries[since+1:], func(e Entry) bool { return e.StolenFrom <= since })
+}
+
+// Vouches reports whether a list that counts holds something that an ended key
+// signed. A list counts for the keys that had ended when it was made, unless it
+// was made while a stolen key was in force: the thief may have written that one.
+func (h *History) Vouches(key sign.Key, digest Digest, read Reader) (bool, error) {
+	for n := h.until(key); n < len(h.Entries); n++ {
+		list := h.Entries[n].Vouches
+		if list == nil || slices.ContainsFunc(h.Entries[n+1:], func(later Entry) bool { return later.StolenFrom < n }) {
+			continue
+		}
+		if found, err := list.Has(digest, read); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
+}
+
+// LastSafe returns the last entry that the recovery key endorsed or that committed
+// to it. A thief may have made any entry after that one.
+func (h *History) LastSafe() int {
+	n := len(h.Entries) - 1
+	for n > 0 && h.Entries[n].Endorser != ByRecovery && h.Entries[n].Recovery == h.Entries[n-1].Recovery {
+		n--
+	}
+	return n
+}
