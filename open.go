@@ -32,6 +32,7 @@ type Murmuration struct {
 	registry *peers.Registry
 	box      *inbox.Box
 	courier  *transport.Courier
+	schedule schedule
 }
 
 // Open opens a murmuration that exists, or returns [peers.ErrNoIdentity]. A

@@ -3,7 +3,6 @@ package flyway
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -29,11 +28,11 @@ func ViaDir(path string) *SendOptions { return &SendOptions{Via: transport.ToDir
 
 // Sent is a signal that is signed and in the outbox. Whether it also reached its
 // recipient is in Receipt: a failed delivery is an outcome, not an error, and
-// [Murmuration.Resend] tries again.
+// [Murmuration.Sync] or [Murmuration.Resend] tries again.
 type Sent struct {
 	Signal  *Signal           `json:"envelope"`
 	Receipt transport.Receipt `json:"receipt"`
-	// Err is why the signal was not delivered, or nil if it was.
+	// Err is nil if the signal was delivered, and otherwise a [*transport.Error].
 	Err error `json:"-"`
 	// Covers has, for an exit, the ids of the agreements that it matches.
 	Covers []string `json:"covers,omitempty"`
@@ -82,31 +81,6 @@ func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, 
 	return sent, err
 }
 
-// Resend delivers a signal from the outbox again. The recipient never gets it
-// twice. Unless a transport is set, it goes the way of the last attempt. As in
-// any send, a failed delivery is in the result.
-func (m *Murmuration) Resend(ctx context.Context, signal *Signal, opts *SendOptions) (*Sent, error) {
-	if signal == nil || !signal.Ours() {
-		return nil, fmt.Errorf("%w: only a signal from our outbox can be resent", inbox.ErrNotAllowed)
-	}
-	last, err := m.courier.Receipt(ctx, signal)
-	if err != nil {
-		return nil, err
-	}
-	if orZero(opts).Via == nil && m.opts.Transport == nil {
-		_, _, onGitHub := signal.To().GitHubRepo()
-		switch folder := last.Folder(signal); {
-		case folder != "":
-			opts = ViaDir(folder)
-		case last.Transport == m.webhook().Name():
-			opts = &SendOptions{Via: m.webhook()}
-		case last.Transport == m.opts.GitHub.Name() && onGitHub:
-			opts = &SendOptions{Via: m.opts.GitHub}
-		}
-	}
-	return m.deliver(ctx, signal, opts), nil
-}
-
 func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(sign.Signer) (*Signal, error)) (*Sent, error) {
 	signer, err := m.signer()
 	if err != nil {
@@ -119,22 +93,29 @@ func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(s
 	return m.deliver(ctx, signal, opts), nil
 }
 
-func (m *Murmuration) webhook() transport.Transport {
-	return webhook.New(webhook.Options{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate})
+// routes are the ways that a signal sent with these options may take.
+func (m *Murmuration) routes(opts *SendOptions) transport.Routes {
+	return transport.Routes{
+		Via:     orZero(opts).Via,
+		Default: m.opts.Transport,
+		Inbox:   webhook.New(webhook.Options{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate}),
+		GitHub:  m.opts.GitHub, NoGitHubDefault: m.opts.NoGitHubDefault,
+	}
 }
 
+// deliver is for a signal that the caller has just asked for.
 func (m *Murmuration) deliver(ctx context.Context, signal *Signal, opts *SendOptions) *Sent {
-	receipt, err := m.courier.Deliver(ctx, signal, func(p transport.Parcel) transport.Transport {
-		switch via := orZero(opts).Via; {
-		case via != nil:
-			return via
-		case m.opts.Transport != nil:
-			return m.opts.Transport
-		case p.InboxURL != "":
-			return m.webhook()
-		default:
-			return m.opts.GitHub
+	if orZero(opts).IdempotencyKey != "" {
+		if last, err := m.courier.Receipt(ctx, signal); err == nil && last.Delivered {
+			return &Sent{Signal: signal, Receipt: last}
 		}
-	})
+	}
+	receipt, err := m.courier.Send(ctx, signal, m.routes(opts))
+	return &Sent{Signal: signal, Receipt: receipt, Err: err}
+}
+
+// deliverAsBefore is deliver for a party that the caller did not name.
+func (m *Murmuration) deliverAsBefore(ctx context.Context, signal *Signal) *Sent {
+	receipt, err := m.courier.SendAsBefore(ctx, signal, m.routes(nil))
 	return &Sent{Signal: signal, Receipt: receipt, Err: err}
 }

@@ -74,28 +74,3 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 func (m *Murmuration) Outbox(ctx context.Context, f Filter) iter.Seq2[transport.Delivery, error] {
 	return m.courier.Deliveries(ctx, f)
 }
-
-// Refresh asks GitHub what became of our pull requests, and updates the
-// receipts; it also finds those whose receipt was lost. A peer that cannot be
-// asked about does not hold up the others, and the error joins all such causes.
-func (m *Murmuration) Refresh(ctx context.Context) error {
-	var failures []error
-	failed := map[DID]bool{}
-	for d, err := range m.Outbox(ctx, Filter{}) {
-		if err != nil {
-			return errors.Join(append(failures, err)...)
-		}
-		if d.Signal == nil || d.Receipt.State == transport.Accepted || failed[d.Signal.To()] {
-			continue
-		}
-		to, via := d.Signal.To(), d.Receipt.Transport
-		if _, _, onGitHub := to.GitHubRepo(); !onGitHub || via != "" && via != m.opts.GitHub.Name() {
-			continue
-		}
-		_, err := m.courier.Refresh(ctx, d.Signal, m.opts.GitHub)
-		if failed[to] = err != nil; failed[to] && !errors.Is(err, peers.ErrUnrecognized) {
-			failures = append(failures, fmt.Errorf("asking about %s to %s: %w", d.Signal.ID(), to, err))
-		}
-	}
-	return errors.Join(failures...)
-}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -32,6 +33,10 @@ type Courier struct {
 	box      *inbox.Box
 	now      func() time.Time
 	log      *slog.Logger
+
+	mu         sync.Mutex
+	lastQueued int64
+	retrying   map[did.DID]bool // the peers that a call of Retry is busy with
 }
 
 // NewCourier returns the courier for a store, with that store's registry and box.
@@ -39,7 +44,8 @@ func NewCourier(s store.Store, registry *peers.Registry, box *inbox.Box, opts Op
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return &Courier{s, registry, box, opts.Now, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	log := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	return &Courier{store: s, registry: registry, box: box, now: opts.Now, log: log, retrying: map[did.DID]bool{}}
 }
 
 // parcel reads the signal back, so that nothing leaves that is not in the outbox.
@@ -71,63 +77,11 @@ func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (Parcel, error) {
 	}, nil
 }
 
-// Deliver hands a signal from our outbox to the transport that route picks for
-// it, and returns the receipt of this attempt. The error is nil exactly when the
-// receipt says Delivered; otherwise the signal stays in the outbox, and can be
-// delivered again. Only an exit goes to a peer that is no longer recognized.
-func (c *Courier) Deliver(ctx context.Context, s *inbox.Signal, route func(Parcel) Transport) (Receipt, error) {
-	p, err := c.parcel(ctx, s)
-	if err != nil {
-		return Receipt{State: Recorded, Detail: err.Error()}, err
-	}
-	via := route(p)
-	r, err := via.Deliver(ctx, p)
-	switch {
-	case err != nil:
-		r.State, r.Detail = Recorded, err.Error()
-	case r.State == Declined:
-		err = fmt.Errorf("%w: %s", ErrDeclined, cmp.Or(r.Detail, r.Ref))
-	case r.State != Offered && r.State != Accepted:
-		r.State, r.Detail = Recorded, cmp.Or(r.Detail, "the transport "+via.Name()+" did not report a delivery")
-		err = errors.New(r.Detail)
-	}
-	r = c.stamp(r, via)
-	c.note(ctx, s, r)
-	return r, err
-}
-
-// ErrDeclined means that the recipient closed the signal's pull request unmerged.
-var ErrDeclined = errors.New("the recipient declined the signal")
-
-func (c *Courier) stamp(r Receipt, via Transport) Receipt {
-	r.Transport, r.At = via.Name(), c.now().UTC().Truncate(time.Millisecond)
-	return r.in(r.State)
-}
-
 // Receipt returns the receipt on file for a signal of ours. With none, or a
 // damaged one, the state is [Recorded].
 func (c *Courier) Receipt(ctx context.Context, s *inbox.Signal) (Receipt, error) {
-	r, _, err := c.read(ctx, s)
-	return r, err
-}
-
-// Refresh asks a tracker what became of a signal, and stores what it learns.
-func (c *Courier) Refresh(ctx context.Context, s *inbox.Signal, via Tracker) (Receipt, error) {
-	p, err := c.parcel(ctx, s)
-	if err != nil {
-		return Receipt{}, err
-	}
-	last, err := c.Receipt(ctx, s)
-	if err != nil {
-		return Receipt{}, err
-	}
-	r, err := via.Track(ctx, p, last)
-	if err != nil || r.State == Recorded || r.State == last.State && r.Ref == last.Ref {
-		return last, err
-	}
-	r = c.stamp(r, via)
-	c.note(ctx, s, r)
-	return r, nil
+	last, err := c.read(ctx, receiptPath(s))
+	return last.Receipt, err
 }
 
 // A Delivery is one file of the outbox, and how far it has got. If the file does
@@ -137,6 +91,8 @@ type Delivery struct {
 	Signal  *inbox.Signal
 	Refusal *inbox.Refusal
 	Receipt Receipt
+	// Err is why the call that returned this could not deliver the signal.
+	Err error
 }
 
 // Deliveries yields the outbox in the order of its paths. A signal that its

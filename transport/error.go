@@ -1,9 +1,20 @@
 package transport
 
 import (
+	"errors"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+)
+
+// Causes of a failed delivery that are not a transport's own.
+var (
+	// ErrDeclined means that the recipient closed the signal's pull request unmerged.
+	ErrDeclined = errors.New("the recipient declined the signal")
+	// ErrNoRoute means that the caller must say how the signal is to go.
+	ErrNoRoute = errors.New("no route")
+	// ErrHandOver means that the signal's transport is [None].
+	ErrHandOver = errors.New("its file is for you to hand over")
 )
 
 // An Error is a delivery that failed. Every failure that a [Courier] reports is
@@ -16,9 +27,11 @@ type Error struct {
 	Code inbox.Code
 	// Permanent means that trying again cannot help until a person has acted.
 	Permanent bool
-	// RetryAfter is how long to wait before the next attempt. A transport sets
-	// what the recipient asked for, and the courier raises it to its own backoff.
+	// RetryAfter and RetryAt say when to try again. A transport sets either to what
+	// the recipient asked for. The courier adds its own backoff and sets both,
+	// unless the failure is permanent.
 	RetryAfter time.Duration
+	RetryAt    time.Time
 	// Err names the cause and the remedy.
 	Err error
 }
@@ -32,3 +45,16 @@ func (e *Error) Error() string {
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
+
+// typed returns a new Error for a failure, with what a transport said of it.
+func typed(err error) *Error {
+	var e Error
+	if said, ok := errors.AsType[*Error](err); ok {
+		e = *said
+	}
+	if e.Code == "" {
+		e.Code, _ = errors.AsType[inbox.Code](err)
+	}
+	e.Err = err
+	return &e
+}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -32,7 +33,7 @@ func (d toDir) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 		return Receipt{}, err
 	}
 	// Also kept on failure, so that the signal can be resent to the same place.
-	r := Receipt{Ref: filepath.Join(folder, filepath.FromSlash(p.Path))}
+	r := Receipt{Ref: fileIn(folder, p)}
 	dir, err := store.OpenDir(folder)
 	if err != nil {
 		return r, err
@@ -45,14 +46,30 @@ func (d toDir) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 	return r, nil
 }
 
+func fileIn(folder string, p Parcel) string { return filepath.Join(folder, filepath.FromSlash(p.Path)) }
+
+// folderOf returns where a transport from [ToDir] writes, or "" for any other.
+func folderOf(via Transport) string {
+	d, _ := via.(toDir)
+	if folder, err := filepath.Abs(string(d)); err == nil && d != "" {
+		return folder
+	}
+	return ""
+}
+
 // Folder returns the repository that a local-fs delivery of the signal was
 // meant for, or "" if the receipt is not of one.
 func (r Receipt) Folder(signal *inbox.Signal) string {
-	folder, ok := strings.CutSuffix(r.Ref, filepath.FromSlash("/"+inbox.Path(signal.From(), signal.ID())))
+	return r.route(signal.From(), signal.ID()).folder
+}
+
+// route returns the way that a signal was last to go.
+func (r Receipt) route(from did.DID, id string) route {
+	folder, ok := strings.CutSuffix(r.Ref, filepath.FromSlash("/"+inbox.Path(from, id)))
 	if !ok || r.Transport != localName {
-		return ""
+		folder = ""
 	}
-	return folder
+	return route{r.Transport, folder}
 }
 
 // ToStore is [ToDir] for a recipient whose store is open in this process.
@@ -68,9 +85,12 @@ func (s toStore) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 		return Receipt{}, err
 	}
 	if owner != p.To {
-		return Receipt{}, fmt.Errorf("the repository belongs to %s, but the signal is for %s", owner, p.To)
+		return Receipt{}, &Error{Permanent: true, Err: fmt.Errorf("the repository belongs to %s, but the signal is for %s", owner, p.To)}
 	}
 	name, err := inbox.Drop(ctx, s.store, p.Data)
+	if errors.Is(err, inbox.ErrConflict) {
+		err = &Error{Permanent: true, Err: err}
+	}
 	if err != nil {
 		return Receipt{}, err
 	}

@@ -3,93 +3,86 @@ package transport
 import (
 	"context"
 	"errors"
-	"strings"
+	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
-	"github.com/murmurations-ai/flyway-go/internal/codec"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-const (
-	receiptSchema = "flyway-receipt-v0"
-	receiptHeader = "# flyway receipt: our own note of how far a signal got. Not signed; safe to delete.\n"
-)
+func receiptPath(s *inbox.Signal) string { return layout.Receipt(s.To(), s.ID()) }
 
-func receiptPath(s *inbox.Signal) string {
-	return "flyway/receipts/" + s.To().Path() + "/" + s.ID() + ".yaml"
-}
-
+// in returns the receipt in another state. Only a recorded signal is retried.
 func (r Receipt) in(state State) Receipt {
 	r.State, r.Delivered = state, state == Offered || state == Accepted
-	return r
-}
-
-func (r Receipt) encode() []byte {
-	tree := jsonv.Texts("schema", receiptSchema, "transport", storable(r.Transport), "state", string(r.State)).
-		With("delivered", r.Delivered).
-		With("at", record.FormatTime(r.At)).
-		WithText("ref", storable(r.Ref)).
-		WithText("detail", storable(r.Detail))
-	return append([]byte(receiptHeader), codec.YAML(tree)...)
-}
-
-// storable makes whatever a transport said fit for a record.
-func storable(s string) string {
-	return strings.ToValidUTF8(s[:min(len(s), limits.ReceiptText)], "\ufffd")
-}
-
-// decodeReceipt takes a damaged receipt for none: the outbox holds the signal,
-// and delivering it again does no harm.
-func decodeReceipt(data []byte) Receipt {
-	document, _ := codec.ParseYAML(data, limits.Record)
-	top := record.Read(document, nil)
-	tree := top.Object()
-	record.OneOf(top.Key("schema"), receiptSchema)
-	r := Receipt{Transport: tree.Text("transport"), At: top.Key("at").Time(), Ref: tree.Text("ref"), Detail: tree.Text("detail")}.
-		in(record.OneOf(top.Key("state"), Recorded, Offered, Accepted, Declined))
-	if top.Err() != nil {
-		return Receipt{State: Recorded, Detail: "its receipt is damaged"}
+	if state != Recorded {
+		r.RetryAt, r.Permanent, r.Abandoned = time.Time{}, false, false
 	}
 	return r
 }
 
-// read also returns the record's bytes, which are nil if there is none.
-func (c *Courier) read(ctx context.Context, s *inbox.Signal) (Receipt, []byte, error) {
+// A stored receipt has what it takes to replace it.
+type stored struct {
+	Receipt
+	name string
+	data []byte // nil if there is no record
+	// fault is why the record cannot be replaced, as when it is a symlink.
+	fault error
+}
+
+func (c *Courier) read(ctx context.Context, name string) (stored, error) {
 	// The largest limit, because replacing a damaged receipt needs its bytes.
-	data, err := c.store.Get(ctx, receiptPath(s), limits.Peers)
+	data, err := c.store.Get(ctx, name, limits.Peers)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return Receipt{State: Recorded}, nil, nil
+		return stored{Receipt: Receipt{State: Recorded}, name: name}, nil
 	case store.Unusable(err):
-		return decodeReceipt(nil), nil, nil
+		return stored{Receipt: decodeReceipt(nil), name: name, fault: err}, nil
 	case err != nil:
-		return Receipt{}, nil, err
+		return stored{name: name}, err
 	}
-	return decodeReceipt(data), append([]byte{}, data...), nil
+	return stored{Receipt: decodeReceipt(data), name: name, data: append([]byte{}, data...)}, nil
 }
 
-// note stores a receipt, unless the one on file knows more. Failing to store it
-// loses nothing, so that is only logged.
-func (c *Courier) note(ctx context.Context, s *inbox.Signal, r Receipt) {
-	// What became of a cancelled delivery is still worth a note.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.ReceiptTimeout)
-	defer cancel()
-	err := store.ErrChanged
-	for tries := 0; errors.Is(err, store.ErrChanged) && tries < limits.ReceiptTries; tries++ {
-		var last Receipt
-		var old []byte
-		if last, old, err = c.read(ctx, s); err != nil {
-			break
-		}
-		if last.State == Accepted || r.State == Recorded && last.State != Recorded {
-			return
-		}
-		err = store.Replace(ctx, c.store, receiptPath(s), old, r.encode())
+// replace returns [store.ErrChanged] if another has written since last was read.
+func (c *Courier) replace(ctx context.Context, last stored, r Receipt) (stored, error) {
+	if last.fault != nil {
+		return last, last.fault
 	}
+	data := r.encode()
+	if err := store.Replace(ctx, c.store, last.name, last.data, data); err != nil {
+		return last, err
+	}
+	return stored{Receipt: r, name: last.name, data: data}, nil
+}
+
+// update stores what change makes of a receipt, unless it returns false. It
+// starts from last, and asks again if another has written meanwhile.
+func (c *Courier) update(ctx context.Context, last stored, change func(Receipt) (Receipt, bool)) (stored, error) {
+	for tries := 1; ; tries++ {
+		r, wanted := change(last.Receipt)
+		if !wanted {
+			return last, nil
+		}
+		next, err := c.replace(ctx, last, r)
+		if !errors.Is(err, store.ErrChanged) || tries == limits.ReceiptTries {
+			return next, err
+		}
+		if last, err = c.read(ctx, last.name); err != nil {
+			return next, err
+		}
+	}
+}
+
+// detach is for storing a receipt, which is worth doing for a cancelled call too.
+func detach(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), limits.ReceiptTimeout)
+}
+
+// warn only logs a receipt that could not be stored, since that loses no signal.
+func (c *Courier) warn(ctx context.Context, name string, err error) {
 	if err != nil {
-		c.log.WarnContext(ctx, "could not store a receipt", "path", receiptPath(s), "error", err)
+		c.log.WarnContext(ctx, "could not store a receipt", "path", name, "error", err)
 	}
 }

@@ -2,8 +2,9 @@
 // recipient, and keeps a receipt of how far it got.
 //
 // A transport confers no trust: the recipient runs the gate on whatever arrives.
-// This package has the one that writes a folder; see the github and webhook
-// packages for the others.
+// This package has the one that writes a folder; see the webhook, git and github
+// packages for the others. [Routes] says which one a signal takes, and
+// [Courier.Retry] when it is tried again.
 package transport
 
 import (
@@ -72,4 +73,16 @@ type Receipt struct {
 	Ref string `json:"ref,omitempty"`
 	// Detail is the cause and remedy of a failure, or a remark.
 	Detail string `json:"detail,omitempty"`
+	// Attempts counts the deliveries begun, until one arrived.
+	Attempts int `json:"attempts,omitempty"`
+	// RetryAt is the earliest time for [Courier.Retry] to try again.
+	RetryAt time.Time `json:"retryAt,omitzero"`
+	// Permanent means that the last failure needs a person, so retries have stopped.
+	Permanent bool `json:"permanent,omitempty"`
+	// Abandoned means that a person gave the delivery up. State stays Recorded.
+	Abandoned bool `json:"abandoned,omitempty"`
+
+	// queued orders a peer's signals, whose own dates can tie. It is in
+	// microseconds of Unix time, or zero.
+	queued int64
 }

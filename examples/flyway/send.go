@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,11 +20,12 @@ import (
 
 // An address is the part that all requests to send share.
 type address struct {
-	Peer      string `json:"peerDid" jsonschema:"A recognized peer's DID or name, or the path of its repository to deliver there."`
-	Transport string `json:"transport,omitempty" jsonschema:"By default local-fs for a path, else url-webhook if the peer has an inbox URL, else github-pr."`
+	Peer           string `json:"peerDid" jsonschema:"A recognized peer's DID or name, or the path of its repository to deliver there."`
+	Transport      string `json:"transport,omitempty" jsonschema:"By default local-fs for a path, else git for a peer recognized by a git URL, else url-webhook if the peer has an inbox URL, else github-pr. With none, the signal is only signed and recorded."`
+	IdempotencyKey string `json:"idempotencyKey,omitempty" jsonschema:"Any text that names this request. Repeating the call with it returns the first signal, and signs no second one."`
 }
 
-var transports = []string{"local-fs", "github-pr", "url-webhook"}
+var transports = []string{"local-fs", "github-pr", "url-webhook", transport.NoneName}
 
 // sender makes a command that sends to its one argument.
 func (a *app) sender(cmd *cobra.Command, to *address, send func(context.Context, *flyway.Murmuration) (report, error)) *cobra.Command {
@@ -33,22 +35,26 @@ func (a *app) sender(cmd *cobra.Command, to *address, send func(context.Context,
 		return send(ctx, m)
 	})
 	a.transportFlags(cmd, &to.Transport)
+	cmd.Flags().StringVar(&to.IdempotencyKey, "idempotency-key", "", "a `KEY` that makes the command safe to repeat: it then returns the first signal")
 	return cmd
 }
 
 func (a *app) transportFlags(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "transport", "", "local-fs, github-pr or url-webhook (default: local-fs for a path, else url-webhook if the peer has an inbox URL, else github-pr)")
+	cmd.Flags().StringVar(name, "transport", "", "local-fs, git, url-webhook, github-pr, or none to hand the file over yourself (default: the first of these that the peer has an address for)")
 	choices(cmd, "transport", transports...)
 	a.privateFlag(cmd, "allow-private-host")
 }
 
-// route returns the options for a transport's name, which may be empty.
+// route returns the options for a transport's name. With neither a name nor a
+// folder, the library chooses.
 func (a *app) route(name, folder string) (*flyway.SendOptions, error) {
 	switch {
 	case name == "github-pr":
 		return &flyway.SendOptions{Via: a.github()}, nil
 	case name == "url-webhook":
 		return &flyway.SendOptions{Via: webhook.New(webhook.Options{AllowPrivate: a.allowPrivate})}, nil
+	case name == transport.NoneName:
+		return &flyway.SendOptions{Via: transport.None()}, nil
 	case name != "" && name != "local-fs":
 		return nil, usagef("the transport must be one of %s, not %q", strings.Join(transports, ", "), name)
 	case folder != "":
@@ -67,6 +73,9 @@ func (a *app) recipient(ctx context.Context, m *flyway.Murmuration, to address) 
 		return peer.did, nil, err
 	}
 	opts, err := a.route(to.Transport, peer.folder)
+	if err == nil {
+		opts.IdempotencyKey = to.IdempotencyKey
+	}
 	return peer.did, opts, err
 }
 
@@ -99,6 +108,7 @@ type sendReport struct {
 	Envelope   *flyway.Signal    `json:"envelope"`
 	Covers     []string          `json:"covers,omitempty"`
 	Warnings   []string          `json:"warnings,omitempty"`
+	Others     []*sendReport     `json:"others,omitempty"`
 
 	headline []string
 	next     string
@@ -111,14 +121,21 @@ func (a *app) sent(s *flyway.Sent, headline ...string) *sendReport {
 		ID: s.Signal.ID(), Delivered: s.Receipt.Delivered, OutboxPath: a.path(s.Signal.Path()), Receipt: s.Receipt,
 		Envelope: s.Signal, Covers: s.Covers, headline: headline, resend: "flyway resend " + s.Signal.ID(),
 	}
-	if errors.Is(s.Err, did.ErrPrivateAddress) {
+	switch {
+	case errors.Is(s.Err, did.ErrPrivateAddress):
 		r.resend += " --allow-private-host"
-	}
-	if errors.Is(s.Err, github.ErrNotGitHub) {
+	case errors.Is(s.Err, github.ErrNotGitHub):
 		r.resend += " --peer <path of the peer's repository>"
+	case errors.Is(s.Err, transport.ErrNoRoute):
+		r.resend += " --transport <NAME> (or --peer <path of the peer's repository>)"
 	}
-	if s.Err != nil {
-		r.Warnings = []string{fmt.Sprintf("%s is signed and recorded, but not delivered: %v; to try again, run: %s", r.ID, s.Err, r.resend)}
+	r.Warnings = slices.Clone(s.Warnings)
+	if s.Err != nil && !errors.Is(s.Err, transport.ErrHandOver) {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s is signed and recorded, but not delivered: %v; to try again, run: %s", r.ID, s.Err, r.resend))
+	}
+	for _, other := range s.Others {
+		o := a.sent(other, fmt.Sprintf("Also to %s", other.Signal.To()))
+		r.Others, r.Warnings = append(r.Others, o), append(r.Warnings, o.Warnings...)
 	}
 	return r
 }
@@ -133,20 +150,29 @@ func (r *sendReport) print(p *printer) {
 	p.linef("  sentAt:   %s", timestamp(r.Envelope.SentAt()))
 	p.linef("  wrote %s", r.OutboxPath)
 	r.printReceipt(p)
+	for _, other := range r.Others {
+		other.print(p)
+	}
 	if r.next != "" {
 		p.linef("%s", r.next)
 	}
 }
 
 func (r *sendReport) printReceipt(p *printer) {
-	switch r.Receipt.State {
-	case transport.Accepted:
+	switch state := r.Receipt.State; {
+	case state == transport.Accepted:
 		p.linef("  delivered %s", r.Receipt.Ref)
-	case transport.Offered:
+	case state == transport.Offered:
 		p.linef("  offered   %s", r.Receipt.Ref)
-	case transport.Declined:
+	case state == transport.Declined:
 		p.linef("  declined  %s", r.Receipt.Ref)
 		p.linef("            To offer it again, run: %s", r.resend)
+	case r.Receipt.Abandoned:
+		p.linef("  abandoned outbox only")
+		p.linef("            To deliver it after all, run: %s", r.resend)
+	case r.Receipt.Transport == transport.NoneName:
+		p.linef("  recorded  outbox only")
+		p.linef("            Hand over %s; its recipient runs: flyway receive <FILE>", r.OutboxPath)
 	default:
 		p.linef("  recorded  outbox only")
 		p.linef("            %s", r.Receipt.Detail)

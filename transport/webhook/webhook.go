@@ -7,10 +7,11 @@
 //	201  stored
 //	200  already on file
 //	403  wrong-recipient, unrecognized-sender or bad-recognition
+//	408  incomplete-body: it came too slowly; send it again
 //	409  conflict: other content is on file under this sender and id
 //	413  too-large
 //	422  any other code of the gate
-//	5xx  unavailable: send it again
+//	5xx  unavailable: send it again, no sooner than any Retry-After says
 //
 // A 2xx means that the signal is durable, and its body is a JSON object with the
 // signal's "from" and "id". Any other has an RFC 9457 body with a "code" member.
@@ -21,7 +22,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
@@ -62,12 +65,15 @@ const askForURL = "ask the recipient to publish a working https inbox URL, then 
 // Deliver posts the parcel once. A 201 is a delivery. So is a 200, but only if
 // its body names the signal: many a web site answers 200 to anything.
 //
-// If the recipient refuses, the error wraps the [inbox.Code] that it gave, or
-// [inbox.ErrConflict]. It wraps did.ErrPrivateAddress if the guard refused.
+// If the recipient refuses, the error is a [*transport.Error] that wraps the
+// [inbox.Code] that it gave, or [inbox.ErrConflict]. A 4xx is permanent, except
+// for 404, 408, 425 and 429. The error wraps did.ErrPrivateAddress if the guard
+// refused.
 func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
 	receipt := transport.Receipt{Transport: t.Name(), State: transport.Recorded}
 	if p.InboxURL == "" {
-		return receipt, fmt.Errorf("%s had no https inbox URL when we recognized it: use another transport, or %s", p.To, askForURL)
+		err := fmt.Errorf("%s had no https inbox URL when we recognized it: use another transport, or %s", p.To, askForURL)
+		return receipt, &transport.Error{Permanent: true, Err: err}
 	}
 	reply, err := t.client.Post(ctx, p.InboxURL, "application/yaml", p.Data, limits.Reply)
 	if err != nil {
@@ -81,10 +87,30 @@ func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.
 	case reply.Status == http.StatusOK && body.Text("from") == p.From.String() && body.Text("id") == p.ID:
 		receipt.Detail = "the recipient already had it"
 	default:
-		return receipt, rejection(reply.Status, body)
+		failure := &transport.Error{Status: reply.Status, Permanent: permanent(reply.Status), Err: rejection(reply.Status, body)}
+		failure.RetryAfter, failure.RetryAt = retryAfter(reply.RetryAfter)
+		failure.Code, _ = errors.AsType[inbox.Code](failure.Err)
+		return receipt, failure
 	}
 	receipt.Delivered, receipt.State, receipt.Ref = true, transport.Accepted, p.InboxURL
 	return receipt, nil
+}
+
+func permanent(status int) bool {
+	switch status {
+	// A proxy answers 404 while the service behind it is being replaced.
+	case http.StatusNotFound, http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
+		return false
+	default:
+		return status/100 == 4
+	}
+}
+
+// retryAfter reads the header in either of its forms; anything else is zero.
+func retryAfter(header string) (time.Duration, time.Time) {
+	at, _ := http.ParseTime(header)
+	seconds, _ := strconv.ParseUint(header, 10, 32) // one out of range reads as the largest
+	return time.Duration(seconds) * time.Second, at
 }
 
 func postRemedy(err error) string {

@@ -1,0 +1,95 @@
+package flyway
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+// Synced is what one pass of [Murmuration.Sync] did.
+type Synced struct {
+	// Tried has the deliveries that it attempted, and Left all that are still
+	// undelivered, attempted or not.
+	Tried, Left []transport.Delivery
+	// Followed has the peers whose new key it pinned.
+	Followed []*peers.Recognition
+	// NotFollowed has the cause for each peer whose keys it could not look up, or
+	// whose change of key a person must confirm.
+	NotFollowed map[DID]error
+	// Concluded has the ids of the agreements that it concluded.
+	Concluded []string
+}
+
+// Sync makes one pass over what needs doing without a person:
+//
+//   - It tries again the deliveries that are due, as [transport.Courier.Retry] says.
+//   - It follows peers' endorsed changes of key. This process looks at each peer on
+//     its first pass and then hourly, or after a minute if [Murmuration.Handler] has
+//     seen a signal under a key that we do not know.
+//   - It concludes the agreements that everyone has signed.
+//
+// Any number of replicas may call it at once. A peer's failure is in the result,
+// which is never nil; the error is a failure of our own, such as the store's.
+func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
+	s := &Synced{}
+	var err error
+	s.Tried, s.Left, err = m.courier.Retry(ctx, m.routes(nil))
+	return s, err
+}
+
+// Run calls [Murmuration.Sync] every five seconds, and logs what it did. No
+// failure stops it: it returns the context's error, once its work has ended.
+func (m *Murmuration) Run(ctx context.Context) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	ticker := time.NewTicker(limits.SyncEvery)
+	defer ticker.Stop()
+	// Passes may overlap, so that one which waits for a slow peer delays no other.
+	slots := make(chan struct{}, limits.SyncPasses)
+	for {
+		select {
+		case slots <- struct{}{}:
+			wg.Go(func() {
+				defer func() { <-slots }()
+				if s, err := m.Sync(ctx); ctx.Err() == nil {
+					s.log(ctx, cmp.Or(m.opts.Logger, slog.New(slog.DiscardHandler)), err)
+				}
+			})
+		default:
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *Synced) log(ctx context.Context, log *slog.Logger, err error) {
+	for _, d := range s.Tried {
+		log := log.With("to", d.Signal.To(), "id", d.Signal.ID(), "attempts", d.Receipt.Attempts)
+		if d.Err != nil {
+			log.WarnContext(ctx, "not delivered", "permanent", d.Receipt.Permanent, "error", d.Err)
+		} else {
+			log.InfoContext(ctx, "delivered")
+		}
+	}
+	for _, r := range s.Followed {
+		log.InfoContext(ctx, "followed a change of key", "peer", r.Peer.DID, "fingerprint", r.Peer.Fingerprint)
+	}
+	for peer, err := range s.NotFollowed {
+		log.WarnContext(ctx, "could not follow a peer's keys", "peer", peer, "error", err)
+	}
+	for _, id := range s.Concluded {
+		log.InfoContext(ctx, "concluded", "agreement", id)
+	}
+	if err != nil {
+		log.ErrorContext(ctx, "could not sync", "error", err)
+	}
+}
