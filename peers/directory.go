@@ -40,14 +40,15 @@ type Directory struct {
 	UpdatedAt string    `json:"updatedAt,omitempty"`
 	Entries   []Listing `json:"entries"`
 	// Issues names the line and field of each entry that was skipped. After the
-	// first hundred, one more issue counts the rest.
+	// first hundred, one more issue counts the rest. A last one may name text
+	// outside the entries that YAML cut short.
 	Issues []string `json:"issues,omitempty"`
 }
 
 // ParseDirectory reads a directory in YAML or JSON. A mistake in one entry goes
 // in Issues; any other gives an error that wraps [ErrBadDirectory].
 func ParseDirectory(data []byte) (*Directory, error) {
-	tree, source, err := codec.ParseTyped(data, limits.Directory)
+	tree, source, slips, err := codec.ParseTypedList(data, limits.Directory, "entries")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadDirectory, err)
 	}
@@ -67,6 +68,9 @@ func ParseDirectory(data []byte) (*Directory, error) {
 	}
 	for i, entry := range entries {
 		listing, err := readListing(entry, i, source)
+		if slip := slips[i]; slip != nil {
+			err = fmt.Errorf("%w (entries[%d])", slip, i)
+		}
 		if err == nil {
 			d.Entries = append(d.Entries, listing)
 		} else if len(d.Issues) < limits.DirectoryIssues {
@@ -75,6 +79,9 @@ func ParseDirectory(data []byte) (*Directory, error) {
 	}
 	if rest := len(entries) - len(d.Entries) - len(d.Issues); rest > 0 {
 		d.Issues = append(d.Issues, fmt.Sprintf("%d more entries were skipped", rest))
+	}
+	if slip := slips[codec.OutsideList]; slip != nil {
+		d.Issues = append(d.Issues, slip.Error())
 	}
 	return d, nil
 }

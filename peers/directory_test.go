@@ -139,3 +139,23 @@ func TestLoadDirectory(t *testing.T) {
 		t.Errorf("cancelled: got %v", err)
 	}
 }
+
+func TestTextThatYAMLCutsSpoilsOnlyItsOwnDirectoryEntry(t *testing.T) {
+	got, err := peers.ParseDirectory([]byte(`schemaVersion: 1 #draft
+entries:
+  - {did: did:web:a.example, sourceName: A, description: Serves 1,500}
+  - did: did:web:b.example
+    sourceName: Team #1
+  - did: did:web:c.example # checked
+    sourceName: "Team #2"
+    capabilities: [code review, hosting]
+`))
+	if err != nil || len(got.Entries) != 1 || got.Entries[0].Name != "Team #2" || len(got.Issues) != 3 {
+		t.Fatalf("%+v, %v", got, err)
+	}
+	for i, want := range []string{"line 3: inside {...} a comma", `line 5: "#1" would be dropped`, `line 1: "#draft"`} {
+		if !strings.HasPrefix(got.Issues[i], want) {
+			t.Errorf("got %q, want %q first", got.Issues[i], want)
+		}
+	}
+}

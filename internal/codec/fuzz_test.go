@@ -26,7 +26,7 @@ func roundTrip(t failer, v any) {
 	if got, ok := readLayout(data); !ok || !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s was written as %q, and the quick reader gave %s, %v", jsonv.Marshal(v), data, jsonv.Marshal(got), ok)
 	}
-	if got, err := readYAML(data, limits.Peers, nil); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := readYAML(data, limits.Peers); err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s was written as %q and read as %s: %v", jsonv.Marshal(v), data, jsonv.Marshal(got), err)
 	}
 	if got, err := ParseJSON(JSON(v), limits.Peers); err != nil || !reflect.DeepEqual(got, want) {

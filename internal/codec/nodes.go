@@ -19,6 +19,9 @@ type syntaxError struct {
 
 func (e *syntaxError) Error() string {
 	text := "not valid YAML: " + e.problem
+	if strings.HasPrefix(e.problem, "did not find expected ','") {
+		text += `: close the bracket, and inside it put quotes around text that holds ": ", " #", "?" or a bracket`
+	}
 	switch {
 	case e.line == 0:
 		return text

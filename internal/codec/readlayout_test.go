@@ -30,7 +30,7 @@ func agree(t failer, file []byte) bool {
 	if !ok {
 		return false
 	}
-	if slow, err := readYAML(data, limits.Record, nil); err != nil || !reflect.DeepEqual(quick, slow) {
+	if slow, err := readYAML(data, limits.Record); err != nil || !reflect.DeepEqual(quick, slow) {
 		t.Fatalf("%q: the quick reader gave %s, and yaml.v3 %s, %v", file, jsonv.Marshal(quick), jsonv.Marshal(slow), err)
 	}
 	return true
@@ -162,7 +162,7 @@ func TestTheReferencesFilesFitHoweverTheyAreSaved(t *testing.T) {
 			}
 			seen++
 			file := string(vector(t, name))
-			want, _ := readYAML([]byte(file), limits.Record, nil)
+			want, _ := readYAML([]byte(file), limits.Record)
 			for saved, fits := range map[string]bool{
 				file:                                   true,
 				bom + file:                             true,

@@ -20,19 +20,29 @@ func ParseYAML(data []byte, limit int) (any, error) {
 	if v, ok := readLayout(data); ok {
 		return v, nil
 	}
-	return readYAML(data, limit, nil)
+	return readYAML(data, limit)
 }
 
-func readYAML(data []byte, limit int, source *Source) (any, error) {
-	root, err := parseNodes(data, tokenBudget(len(data), limit))
+// readYAML is the yaml.v3 path, which is the authority on what a file means.
+func readYAML(data []byte, limit int) (any, error) {
+	root, err := readNodes(data, limit)
 	if err != nil {
-		if !errors.Is(err, ErrTooLarge) {
-			if marker := conflict(data); marker != nil {
-				return nil, marker
-			}
-		}
 		return nil, err
 	}
+	return readTree(root, limit, nil)
+}
+
+func readNodes(data []byte, limit int) (*yaml.Node, error) {
+	root, err := parseNodes(data, tokenBudget(len(data), limit))
+	if err != nil && !errors.Is(err, ErrTooLarge) {
+		if marker := conflict(data); marker != nil {
+			return nil, marker
+		}
+	}
+	return root, err
+}
+
+func readTree(root *yaml.Node, limit int, source *Source) (any, error) {
 	r := yamlReader{budget: int64(limit) * limits.Expansion}
 	return r.value(root, 1, source)
 }
@@ -44,6 +54,8 @@ const punctuation = 3
 type yamlReader struct {
 	budget  int64
 	size    int64 // about the length of the tree so far as compact JSON
+	copies  int64 // values that aliases have added
+	values  int64 // all values, with those
 	deepest int
 	anchors map[*yaml.Node]anchor // only those read to their end
 }
@@ -52,6 +64,7 @@ type yamlReader struct {
 type anchor struct {
 	value  any
 	size   int64
+	values int64
 	height int
 	source *Source
 }
@@ -77,13 +90,13 @@ func (r *yamlReader) value(n *yaml.Node, depth int, source *Source) (any, error)
 	if n.Anchor == "" {
 		return r.content(n, depth, source)
 	}
-	size, deepest := r.size, r.deepest
+	size, values, deepest := r.size, r.values, r.deepest
 	r.deepest = 0
 	v, err := r.content(n, depth, source)
 	if r.anchors == nil {
 		r.anchors = map[*yaml.Node]anchor{}
 	}
-	r.anchors[n] = anchor{value: v, size: r.size - size, height: r.deepest - depth, source: source}
+	r.anchors[n] = anchor{value: v, size: r.size - size, values: r.values - values, height: r.deepest - depth, source: source}
 	r.deepest = max(r.deepest, deepest)
 	return v, err
 }
@@ -99,15 +112,24 @@ func (r *yamlReader) alias(n *yaml.Node, depth int, source *Source) (any, error)
 		}
 		source.line = n.Line
 	}
+	// Sharing costs us nothing, but whoever reads the tree pays for each copy.
+	r.values += a.values
+	if r.copies += a.values; r.copies > limits.AliasValues {
+		return nil, atLine(n.Line, fmt.Errorf("%w: aliases repeat over %d values", ErrTooLarge, limits.AliasValues))
+	}
 	return a.value, r.grow(n, a.size, depth+a.height)
 }
 
 func (r *yamlReader) content(n *yaml.Node, depth int, source *Source) (any, error) {
 	source.note(n.Line, n.Value)
+	r.values++
 	if n.Kind == yaml.ScalarNode {
 		v, err := scalar(n)
 		if err != nil {
 			return nil, atLine(n.Line, err)
+		}
+		if _, isNumber := v.(float64); isNumber && source != nil {
+			source.bareNumber = n.Style == 0
 		}
 		return v, r.grow(n, int64(len(n.Value)+punctuation), depth-1)
 	}

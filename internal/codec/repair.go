@@ -149,8 +149,8 @@ func decodeWithTabs(data []byte, budget int) (*yaml.Node, error) {
 	// Only the parser can tell a header from text that looks like one. If any
 	// line landed in text, parse again without those.
 	for range 2 {
-		var confirmed []tabBlock
-		if root, confirmed, err = decodeMarked(data, blocks, string(mark), budget); err != nil || len(confirmed) == len(blocks) {
+		root, confirmed, err := decodeMarked(data, blocks, string(mark), budget)
+		if err != nil || len(confirmed) == len(blocks) {
 			return root, err
 		}
 		blocks = confirmed

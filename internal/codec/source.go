@@ -1,36 +1,54 @@
 package codec
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 )
 
 // Source records where the values of a document were typed, and how.
 type Source struct {
-	line    int
-	text    string
-	items   []*Source
-	members map[string]*Source
+	line       int
+	text       string
+	bareNumber bool
+	items      []*Source
+	members    map[string]*Source
 }
 
 // ParseTyped reads a file that a person typed: as JSON if it is valid JSON, and
-// otherwise as YAML.
+// otherwise as YAML. It refuses YAML in which typed text would be cut or changed
+// in silence, such as {fee: 1,500 EUR} or "task: Fix #42" without the quotes.
 func ParseTyped(data []byte, limit int) (any, *Source, error) {
-	data, err := admit(data, limit)
-	if err != nil {
-		return nil, nil, err
-	}
-	var v any
-	source := &Source{}
-	if json.Valid(data) {
-		v, err = readJSON(data, source)
-	} else {
-		v, err = readYAML(data, limit, source)
-	}
-	if err != nil {
+	v, source, slips, err := ParseTypedList(data, limit, "")
+	// A slip is the likelier cause of any other error.
+	if err := cmp.Or(slips[OutsideList], err); err != nil {
 		return nil, nil, err
 	}
 	return v, source, nil
+}
+
+// OutsideList stands for the index of an item where a slip is in none.
+const OutsideList = -1
+
+// ParseTypedList is ParseTyped for a file with a list under a top-level key, one
+// of whose items must not spoil the others. Text that was cut or changed is not
+// its error: slips has the first such mistake of each item, by index.
+func ParseTypedList(data []byte, limit int, key string) (v any, source *Source, slips map[int]error, err error) {
+	if data, err = admit(data, limit); err != nil {
+		return nil, nil, nil, err
+	}
+	source = &Source{}
+	if json.Valid(data) {
+		v, err = readJSON(data, source)
+		return v, source, nil, err
+	}
+	root, err := readNodes(data, limit)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	slips = proofread(data, root, key)
+	v, err = readTree(root, limit, source)
+	return v, source, slips, err
 }
 
 // At follows keys and decimal list indexes. It returns the line of the value
@@ -40,17 +58,36 @@ func (s *Source) At(path ...string) (line int, text string) {
 	if s == nil {
 		return 0, ""
 	}
+	nearest, found := s.follow(path)
+	if !found {
+		return nearest.line, ""
+	}
+	return nearest.line, nearest.text
+}
+
+// BareNumber returns the spelling of the value at path if YAML took it for a
+// number by its looks alone, and otherwise "".
+func (s *Source) BareNumber(path ...string) string {
+	if s != nil {
+		if s, found := s.follow(path); found && s.bareNumber {
+			return s.text
+		}
+	}
+	return ""
+}
+
+func (s *Source) follow(path []string) (nearest *Source, found bool) {
 	for _, step := range path {
 		next := s.members[step]
 		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(s.items) {
 			next = s.items[i]
 		}
 		if next == nil {
-			return s.line, ""
+			return s, false
 		}
 		s = next
 	}
-	return s.line, s.text
+	return s, true
 }
 
 // The readers call what follows on a nil Source when nobody wants one.

@@ -10,6 +10,8 @@ const (
 	YAMLTokenBytes = 3
 	// YAMLComment is how many tokens one comment counts as.
 	YAMLComment = 4
+	// AliasValues is how many values aliases may repeat, in all.
+	AliasValues = 1 << 17
 
 	TagDirectives = 8   // %TAG lines in a file
 	TagDirective  = 128 // bytes in one of them

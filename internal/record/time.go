@@ -77,7 +77,7 @@ func parseTyped(s string) (t time.Time, normal string, ok bool) {
 		rest += "Z"
 	}
 	seconds := ""
-	if rest[0] != ':' {
+	if strings.ContainsAny(rest[:1], "Z+-") {
 		seconds = ":00"
 	}
 	if t, ok = ParseTime(start + seconds + rest); ok && strings.HasPrefix(rest, ":60") {
