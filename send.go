@@ -7,6 +7,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/git"
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
 )
 
@@ -99,6 +100,7 @@ func (m *Murmuration) routes(opts *SendOptions) transport.Routes {
 		Via:     orZero(opts).Via,
 		Default: m.opts.Transport,
 		Inbox:   webhook.New(webhook.Options{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate}),
+		Git:     git.New(git.Options{Logger: m.opts.Logger}),
 		GitHub:  m.opts.GitHub, NoGitHubDefault: m.opts.NoGitHubDefault,
 	}
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // Send delivers a signal that was just signed, by the rules of [Routes], and
@@ -79,11 +81,26 @@ func (c *Courier) deliver(ctx context.Context, a *attempt) (Receipt, error) {
 	var err error
 	a.last, err = c.update(noting, a.last, func(last Receipt) (Receipt, bool) { return a.begun, last.State == Recorded })
 	c.warn(ctx, a.last.name, err)
+	if err != nil && !a.isNew {
+		if err := c.confirm(ctx, a.signal); err != nil {
+			return Receipt{State: Recorded, Detail: err.Error(), Attempts: a.last.Attempts}, err
+		}
+	}
 	c.rememberRoute(noting, a.parcel.To, a.via)
 	if named(a.routes.GitHub, a.via.Name()) {
 		c.markPullRequest(noting, a.signal)
 	}
 	return c.finish(ctx, a)
+}
+
+// confirm makes sure that a signal which we have only read is durable, as a
+// database's standby may still lack it. Writing its receipt shows that too.
+func (c *Courier) confirm(ctx context.Context, s *inbox.Signal) error {
+	err := c.store.Create(ctx, s.Path(), s.Envelope().OutboxFile())
+	if _, inFolder := errors.AsType[*fs.PathError](err); err == nil || inFolder || errors.Is(err, store.ErrExists) {
+		return nil
+	}
+	return &Error{Err: fmt.Errorf("confirming the outbox: %w", err)}
 }
 
 func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {

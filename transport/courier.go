@@ -73,7 +73,7 @@ func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (Parcel, error) {
 	}
 	return Parcel{
 		From: s.From(), To: s.To(), ID: s.ID(),
-		Path: inbox.Path(s.From(), s.ID()), Data: s.Envelope().InboxFile(), InboxURL: peer.InboxURL,
+		Path: inbox.Path(s.From(), s.ID()), Data: s.Envelope().InboxFile(), InboxURL: peer.InboxURL, GitURL: peer.GitURL,
 	}, nil
 }
 

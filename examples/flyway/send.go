@@ -14,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/git"
 	"github.com/murmurations-ai/flyway-go/transport/github"
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
 )
@@ -25,7 +26,7 @@ type address struct {
 	IdempotencyKey string `json:"idempotencyKey,omitempty" jsonschema:"Any text that names this request. Repeating the call with it returns the first signal, and signs no second one."`
 }
 
-var transports = []string{"local-fs", "github-pr", "url-webhook", transport.NoneName}
+var transports = []string{"local-fs", "github-pr", "url-webhook", "git", transport.NoneName}
 
 // sender makes a command that sends to its one argument.
 func (a *app) sender(cmd *cobra.Command, to *address, send func(context.Context, *flyway.Murmuration) (report, error)) *cobra.Command {
@@ -53,6 +54,8 @@ func (a *app) route(name, folder string) (*flyway.SendOptions, error) {
 		return &flyway.SendOptions{Via: a.github()}, nil
 	case name == "url-webhook":
 		return &flyway.SendOptions{Via: webhook.New(webhook.Options{AllowPrivate: a.allowPrivate})}, nil
+	case name == "git":
+		return &flyway.SendOptions{Via: git.New(git.Options{Logger: a.logger()})}, nil
 	case name == transport.NoneName:
 		return &flyway.SendOptions{Via: transport.None()}, nil
 	case name != "" && name != "local-fs":
