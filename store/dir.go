@@ -10,18 +10,26 @@ import (
 	"iter"
 	"path"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/disk"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 )
 
 // Dir is a [Store] in a folder, usually a git repository, where each record is
 // the file of that name. No part of a record's path may be a symlink: that is
 // [ErrNotRegular]. The file system must have hard links, and outside Windows it
 // must be able to flock a folder.
+//
+// Beside the records it adds .gitignore and .gitattributes files where there are
+// none, so that git takes and merges the records, and leaves out what is derived.
 type Dir struct {
-	path string
-	tree *disk.Tree
+	path    string
+	tree    *disk.Tree
+	git     map[string]gitFiles
+	toldGit atomic.Bool
 }
 
 // OpenDir opens the store in a folder that exists. It creates nothing.
@@ -34,7 +42,7 @@ func OpenDir(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{path: abs, tree: tree}, nil
+	return &Dir{path: abs, tree: tree, git: gitFolders()}, nil
 }
 
 // Path returns the folder's absolute path.
@@ -62,6 +70,9 @@ func (d *Dir) Create(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	defer folder.Close()
+	if err := d.prepare(folder); err != nil {
+		return err
+	}
 	return folder.Create(path.Base(name), data, 0o644)
 }
 
@@ -83,8 +94,19 @@ func (d *Dir) Swap(ctx context.Context, name string, old, data []byte) error {
 		} else if err != nil {
 			return missing(name, err)
 		}
+		if err := d.prepare(folder); err != nil {
+			return err
+		}
 		return folder.Replace(path.Base(name), data, 0o644)
 	})
+}
+
+// prepare readies a folder for a write. The index is not worth a sync: it checks
+// itself, and can be rebuilt.
+func (d *Dir) prepare(folder *disk.Folder) error {
+	err := d.tellGit(folder)
+	folder.Unsynced = strings.HasPrefix(folder.Name()+"/", layout.Index+"/")
+	return err
 }
 
 // List implements [Store]. It passes over regular files whose own name starts

@@ -68,6 +68,10 @@ func (t *Tree) do(op, name string, run func() error) error {
 // A Folder is a handle on one folder of a tree, for one goroutine. Its methods
 // take the names of its own entries.
 type Folder struct {
+	// Unsynced makes writes through this handle cheaper. They are still whole to
+	// every reader, but a power cut may undo them or leave a file damaged.
+	Unsynced bool
+
 	tree   *Tree
 	parent *Folder
 	name   string
@@ -146,6 +150,12 @@ func (f *Folder) enter(name string) (*Folder, error) {
 	}
 	return sub, nil
 }
+
+// Name returns the folder's name in the tree.
+func (f *Folder) Name() string { return f.name }
+
+// Parent returns the folder above, which is closed with f, or nil at the top.
+func (f *Folder) Parent() *Folder { return f.parent }
 
 // Close releases the folder. No write depends on it, so it cannot fail.
 func (f *Folder) Close() {

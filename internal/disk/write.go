@@ -12,11 +12,11 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
-// Temporary files start with a dot, so that listings pass over them.
 const (
-	tempPrefix = ".flyway-tmp-"
+	// TempPrefix starts temporary files' names. Listings pass over them for the dot.
+	TempPrefix = ".flyway-tmp-"
 	// Only the lock's holder uses this name, and so can clear a killed holder's file.
-	lockedTemp = tempPrefix + "locked"
+	lockedTemp = TempPrefix + "locked"
 )
 
 // Create adds a file. If a regular file has the name already, Create makes that
@@ -24,7 +24,7 @@ const (
 func (f *Folder) Create(name string, data []byte, perm fs.FileMode) error {
 	_, err := f.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		temp := tempPrefix + rand.Text()
+		temp := TempPrefix + rand.Text()
 		if err := f.write(temp, name, data, perm); err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (f *Folder) write(temp, name string, data []byte, perm fs.FileMode) error {
 		_, err := file.Write(data)
 		return err
 	})
-	if err == nil {
+	if err == nil && !f.Unsynced {
 		err = f.do("sync", name, file.Sync)
 	}
 	if err == nil {
@@ -115,7 +115,7 @@ func (f *Folder) discard(temp string) {
 
 // Sync makes a regular file durable, whoever wrote it.
 func (f *Folder) Sync(name string) error {
-	if _, err := f.Stat(name); err != nil {
+	if _, err := f.Stat(name); err != nil || f.Unsynced {
 		return err
 	}
 	err := f.do("sync", name, func() error {
@@ -134,7 +134,10 @@ func (f *Folder) Sync(name string) error {
 // syncFolders syncs every folder up to the top, not just those that this call
 // made: whoever made the others may have been killed before syncing them.
 func (f *Folder) syncFolders() error {
-	for ; f != nil && canSyncFolders; f = f.parent {
+	if f.Unsynced || !canSyncFolders {
+		return nil
+	}
+	for ; f != nil; f = f.parent {
 		dir, err := f.handle()
 		if err != nil {
 			return err

@@ -1,0 +1,96 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/internal/disk"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+)
+
+// gitFiles are the .gitignore and .gitattributes that a folder gets, if any.
+// Their text must never change, or clones that add them would conflict.
+type gitFiles struct{ ignore, attributes string }
+
+const (
+	gitHeading = "# Written by flyway, which never replaces this file.\n"
+	takeOurs   = gitHeading + disk.TempPrefix + "*\n!/.gitignore\n!/.gitattributes\n"
+	// Peers' names become folders, which rules such as build/ or *.com would hide.
+	takeRecords = takeOurs + "!*/\n!*.yaml\n!*.json\n"
+	takeNothing = gitHeading + "*\n"
+	keepBoth    = gitHeading + "* merge=union\n"
+)
+
+// gitFolders is the table of folders and their files. Any other folder directly
+// in flyway/ is treated like the inbox.
+//
+// git does not look into a folder that is ignored as a whole. So flyway/.gitignore
+// takes back those that say whom we trust, and leaves alone those that hold
+// signals or receipts, which a user may mean to keep private.
+func gitFolders() map[string]gitFiles {
+	return map[string]gitFiles{
+		".well-known": {ignore: takeOurs + "!/did.json\n"},
+		"flyway": {ignore: takeOurs + "/keys/\n!/peers.yaml\n!/entity-statement.json\n!/key-history.json\n" +
+			"!/peers/\n!/unrecognized/\n!/archive/\n!/key-history/\n"},
+		string(layout.Inbox):  {ignore: takeRecords},
+		string(layout.Outbox): {ignore: takeRecords},
+		layout.Agreements:     {ignore: takeRecords},
+		layout.Archive:        {ignore: takeRecords},
+		layout.VouchLists:     {ignore: takeRecords},
+		layout.PeerCache:      {takeRecords, keepBoth},
+		layout.Unrecognized:   {takeRecords, keepBoth},
+		layout.Receipts:       {attributes: keepBoth},
+		layout.Claims:         {takeNothing, keepBoth}, // older repositories track them
+		layout.Index:          {ignore: takeNothing},
+	}
+}
+
+// tellGit adds the files that are missing above a record which is about to be
+// written, in folders that exist. The first write under flyway/ does so in all
+// folders, for the sake of what older software wrote.
+func (d *Dir) tellGit(folder *disk.Folder) error {
+	for f := folder; f != nil; f = f.Parent() {
+		files, listed := d.git[f.Name()]
+		if !listed && f.Parent() != nil && f.Parent().Name() == "flyway" {
+			files = d.git[string(layout.Inbox)]
+		}
+		if err := files.addTo(f); err != nil {
+			return err
+		}
+	}
+	if !strings.HasPrefix(folder.Name()+"/", "flyway/") || d.toldGit.Load() {
+		return nil
+	}
+	for dir, files := range d.git {
+		f, err := d.tree.Folder(dir)
+		if err == nil {
+			err = files.addTo(f)
+			f.Close()
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !Unusable(err) {
+			return err
+		}
+	}
+	d.toldGit.Store(true)
+	return nil
+}
+
+// addTo leaves whatever has a file's name already. A writer that may not add
+// one, such as a peer who can only write to its own inbox folder, goes on without.
+func (g gitFiles) addTo(f *disk.Folder) error {
+	for _, file := range [][2]string{{".gitignore", g.ignore}, {".gitattributes", g.attributes}} {
+		name, text := file[0], file[1]
+		if text == "" {
+			continue
+		}
+		_, err := f.Stat(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = f.Create(name, []byte(text), 0o644)
+		}
+		if err != nil && !errors.Is(err, ErrExists) && !Unusable(err) {
+			return err
+		}
+	}
+	return nil
+}
