@@ -55,7 +55,7 @@ func (d *Dir) tellGit(folder *disk.Folder) error {
 		if !listed && f.Parent() != nil && f.Parent().Name() == "flyway" {
 			files = d.git[string(layout.Inbox)]
 		}
-		if err := files.addTo(f); err != nil {
+		if err := d.addGitFiles(f, files); err != nil {
 			return err
 		}
 	}
@@ -63,12 +63,15 @@ func (d *Dir) tellGit(folder *disk.Folder) error {
 		return nil
 	}
 	for dir, files := range d.git {
+		if !d.tree.Writable(dir) {
+			continue
+		}
 		f, err := d.tree.Folder(dir)
 		if err == nil {
-			err = files.addTo(f)
+			err = d.addGitFiles(f, files)
 			f.Close()
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !Unusable(err) {
+		if err != nil && !errors.Is(err, ErrNotRegular) {
 			return err
 		}
 	}
@@ -76,9 +79,9 @@ func (d *Dir) tellGit(folder *disk.Folder) error {
 	return nil
 }
 
-// addTo leaves whatever has a file's name already. A writer that may not add
+// addGitFiles leaves whatever has a file's name already. A writer that may not add
 // one, such as a peer who can only write to its own inbox folder, goes on without.
-func (g gitFiles) addTo(f *disk.Folder) error {
+func (d *Dir) addGitFiles(f *disk.Folder, g gitFiles) error {
 	for _, file := range [][2]string{{".gitignore", g.ignore}, {".gitattributes", g.attributes}} {
 		name, text := file[0], file[1]
 		if text == "" {
@@ -86,9 +89,12 @@ func (g gitFiles) addTo(f *disk.Folder) error {
 		}
 		_, err := f.Stat(name)
 		if errors.Is(err, fs.ErrNotExist) {
+			if !d.tree.Writable(f.Name()) {
+				return nil
+			}
 			err = f.Create(name, []byte(text), 0o644)
 		}
-		if err != nil && !errors.Is(err, ErrExists) && !Unusable(err) {
+		if err != nil && !errors.Is(err, ErrExists) && !errors.Is(err, ErrNotRegular) {
 			return err
 		}
 	}

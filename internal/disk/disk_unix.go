@@ -102,6 +102,11 @@ func (f *Folder) stamp(name, full string) (Stamp, error) {
 	return Stamp{}, &kindError{full, fs.ModeIrregular}
 }
 
+// Writable reports whether dir exists and this user may add files to it.
+func (t *Tree) Writable(dir string) bool {
+	return unix.Access(t.root.Name()+"/"+dir, unix.R_OK|unix.W_OK|unix.X_OK) == nil
+}
+
 // reopen gives a handle for listing dir. One from os.Root would stat every entry.
 func reopen(dir *os.File, _ *os.Root) (*os.File, error) {
 	fd, err := openAt(dir, ".", unix.O_DIRECTORY)

@@ -70,6 +70,12 @@ func (f *Folder) stamp(name, full string) (Stamp, error) {
 	return Stamp{inode, size, time.Unix(0, basic.lastWrite.Nanoseconds()), time.Unix(0, basic.changedAt.Nanoseconds())}, nil
 }
 
+// Writable reports whether dir exists. Only a write would tell more.
+func (t *Tree) Writable(dir string) bool {
+	_, err := t.root.Lstat(dir)
+	return err == nil
+}
+
 // reopen gives a handle for listing a folder.
 func reopen(_ *os.File, root *os.Root) (*os.File, error) { return root.Open(".") }
 
