@@ -3,17 +3,50 @@ package flyway
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
 )
 
-// Handler takes signals at POST /flyway/inbox and serves our two identity files,
-// under any prefix. It stores a signal only if it passes the gate.
+type (
+	// A Budget bounds what HTTP requests can cost. Murmurations may share one.
+	Budget = webhook.Budget
+	// A Knock is a signal that was refused, with what it claimed.
+	Knock = webhook.Knock
+)
+
+// HandlerOptions configure [Murmuration.HandlerWith]. All are optional.
+type HandlerOptions struct {
+	// OnSignal is as in [Murmuration.Handler].
+	OnSignal func(context.Context, *Signal) error
+	// OnRefusal is called for each signal that the gate refuses, before its sender
+	// is told. Anyone can cause a call, and many at once: keep it quick, and bound
+	// what it keeps.
+	OnRefusal func(context.Context, Knock)
+	// Budget is shared with every handler that is given it. If nil, this
+	// murmuration has 32 MiB of its own.
+	Budget *Budget
+	// BodyTimeout is how long a request's body may take to arrive: 20 seconds if
+	// not positive.
+	BodyTimeout time.Duration
+}
+
+// Handler takes signals at POST /flyway/inbox and serves our identity, under any
+// prefix. It stores a signal only if it passes the gate. It bounds the memory and
+// the work that strangers can cause, and answers 503 beyond that.
 //
 // onSignal, which may be nil, is called once the signal is durable, and the
 // sender hears of success only if it returns nil. So it is called at least once
 // for every signal whose sender keeps resending, and may be called again for the
 // same one. [Murmuration.Waiting] has whatever is still unanswered.
 func (m *Murmuration) Handler(onSignal func(context.Context, *Signal) error) http.Handler {
-	return webhook.NewHandler(webhook.HandlerOptions{Store: m.opts.Store, Inbox: m.box, OnSignal: onSignal, Logger: m.opts.Logger})
+	return m.HandlerWith(HandlerOptions{OnSignal: onSignal})
+}
+
+// HandlerWith is [Murmuration.Handler] with options.
+func (m *Murmuration) HandlerWith(opts HandlerOptions) http.Handler {
+	return webhook.NewHandler(webhook.HandlerOptions{
+		Store: m.opts.Store, Inbox: m.box, Logger: m.opts.Logger,
+		OnSignal: opts.OnSignal, OnRefusal: opts.OnRefusal, Budget: opts.Budget, BodyTimeout: opts.BodyTimeout,
+	})
 }

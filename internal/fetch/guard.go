@@ -69,7 +69,7 @@ func (c Client) skipsProxy(req *http.Request) bool {
 
 // proxySkipped shows no part of the proxy's URL, since any may hold a credential.
 const proxySkipped = "the proxy that is set, as by HTTPS_PROXY, was not used, because it would hide whether an address is private; " +
-	"to use it, allow private addresses with --allow-private-host or the option AllowPrivate"
+	"to use it, allow private addresses: --allow-private-host, for discover --allow-private-directory, in Go AllowPrivate"
 
 // guardDial is for a dialer that resolves names itself. Where it went shows only
 // once it has connected, which is still before any byte is sent.

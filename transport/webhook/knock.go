@@ -1,0 +1,56 @@
+package webhook
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+)
+
+// A Knock is a signal that the gate refused. It is small, and may be kept.
+type Knock struct {
+	// Code and Detail are those of the [inbox.Refusal].
+	Code   inbox.Code
+	Detail string
+	// Unverified is what the signal says of itself, or nil if it does not parse.
+	Unverified *Claim
+	// RemoteAddr is that of the request, which may be a proxy's.
+	RemoteAddr string
+}
+
+// A Claim is what a refused signal says of itself. Anyone can write anything
+// there: it does not show that From has sent a signal at all.
+type Claim struct {
+	ID       string
+	From, To did.DID
+	Kind     envelope.Kind
+	SentAt   time.Time
+	// KeyID is free text, cut at 1 KiB. Quote it wherever it is shown.
+	KeyID string
+}
+
+// knockOf copies each text, since a part of a large body would keep all of it in memory.
+func knockOf(r *http.Request, refusal *inbox.Refusal, body []byte) Knock {
+	knock := Knock{Code: refusal.Code, Detail: strings.Clone(refusal.Detail), RemoteAddr: r.RemoteAddr}
+	if refusal.Code == inbox.ErrMalformed || refusal.Code == inbox.ErrTooLarge {
+		return knock
+	}
+	if env, err := envelope.Parse(body); err == nil {
+		h, keyID := env.Header(), env.KeyID()
+		knock.Unverified = &Claim{
+			ID: strings.Clone(h.ID), From: cloneDID(h.From), To: cloneDID(h.To),
+			Kind: envelope.Kind(strings.Clone(string(h.Kind))), SentAt: h.SentAt,
+			KeyID: strings.Clone(strings.ToValidUTF8(keyID[:min(len(keyID), limits.KeyID)], "")),
+		}
+	}
+	return knock
+}
+
+func cloneDID(id did.DID) did.DID {
+	clone, _ := did.Parse(strings.Clone(id.String())) // it has parsed before
+	return clone
+}
