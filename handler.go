@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
 )
 
@@ -45,8 +46,18 @@ func (m *Murmuration) Handler(onSignal func(context.Context, *Signal) error) htt
 
 // HandlerWith is [Murmuration.Handler] with options.
 func (m *Murmuration) HandlerWith(opts HandlerOptions) http.Handler {
+	onRefusal := func(ctx context.Context, knock Knock) {
+		// The sender may have a key that we have not followed yet. Its id cannot tell:
+		// a new key may reuse one, and a stranger can name any.
+		if knock.Code == inbox.ErrBadSignature && knock.Unverified != nil {
+			m.sawUnknownKey(knock.Unverified.From)
+		}
+		if opts.OnRefusal != nil {
+			opts.OnRefusal(ctx, knock)
+		}
+	}
 	return webhook.NewHandler(webhook.HandlerOptions{
 		Store: m.opts.Store, Inbox: m.box, Logger: m.opts.Logger,
-		OnSignal: opts.OnSignal, OnRefusal: opts.OnRefusal, Budget: opts.Budget, BodyTimeout: opts.BodyTimeout,
+		OnSignal: opts.OnSignal, OnRefusal: onRefusal, Budget: opts.Budget, BodyTimeout: opts.BodyTimeout,
 	})
 }

@@ -3,11 +3,13 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"io"
 	"math/big"
 	"net"
@@ -19,10 +21,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // A served is the command serve, in a process of its own on loopback.
@@ -39,7 +44,7 @@ func startServe(t testing.TB, dir string, args ...string) served {
 		t.Skip("an interrupt cannot be sent on Windows")
 	}
 	cmd := exec.CommandContext(t.Context(), "flyway", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
-	cmd.Dir, cmd.Env = dir, []string{"GITHUB_API_URL=" + closed, "GORACE=atexit_sleep_ms=0"}
+	cmd.Dir, cmd.Env = dir, []string{"GITHUB_API_URL=" + closed, "GORACE=atexit_sleep_ms=0", "SSL_CERT_FILE=roots.pem"}
 	logs := bufio.NewReader(testutil.Must(cmd.StderrPipe()))
 	testutil.Check(t, cmd.Start())
 	first, _ := logs.ReadString('\n')
@@ -107,4 +112,42 @@ func TestServeTakesUpARenewedCertificateOnceItIsWhole(t *testing.T) {
 	if strings.Count(log, "keeping the last") != 1 || strings.Count(log, "renewed") != 1 || strings.Count(log, "handshake") > 11 {
 		t.Errorf("the log is:\n%s", log)
 	}
+}
+
+func TestServeWithSyncResendsWhatWasNotDelivered(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the test's certificate is trusted through SSL_CERT_FILE")
+	}
+	t.Parallel()
+	ctx, dir, site := t.Context(), t.TempDir(), testutil.NewSite(t)
+	testutil.Check(t, os.WriteFile(filepath.Join(dir, "roots.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o600))
+	yesterday := func() time.Time { return time.Now().Add(-24 * time.Hour) }
+	us := testutil.Must(flyway.Init(ctx, flyway.Options{Dir: dir, HTTPClient: site.Client(), AllowPrivate: true, Now: yesterday}, testutil.NewSite(t).Profile("us")))
+	defer func() { testutil.Check(t, us.Close()) }()
+	peer := testutil.Must(flyway.Init(ctx, flyway.Options{Store: store.NewMemory(), Signer: testutil.Signer("peer"), Now: yesterday}, site.Profile("peer")))
+	testutil.Must(us.Recognize(ctx, testutil.Must(peer.Identity(ctx)), nil))
+	testutil.Must(peer.Recognize(ctx, testutil.Must(us.Identity(ctx)), nil))
+
+	var up atomic.Bool
+	arrived := make(chan string, 10)
+	site.Handle("/", peer.Handler(func(_ context.Context, s *flyway.Signal) error {
+		if !up.Load() {
+			return errors.New("down")
+		}
+		arrived <- s.ID()
+		return nil
+	}))
+	sent := testutil.Must(us.Tension(ctx, peer.DID(), flyway.Tension{Conditions: "rain", Effect: "mud"}, nil))
+	up.Store(true)
+
+	server := startServe(t, dir, "--sync", "--allow-private-host")
+	select {
+	case id := <-arrived:
+		if id != sent.Signal.ID() || sent.Err == nil {
+			t.Errorf("%s arrived, after the error %v", id, sent.Err)
+		}
+	case <-time.After(30 * time.Second):
+		t.Errorf("nothing arrived:\n%s", server.stop())
+	}
+	server.stop()
 }
