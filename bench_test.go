@@ -4,6 +4,7 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -70,10 +71,17 @@ func filled(b *testing.B, n int) member {
 	return a
 }
 
-func BenchmarkGate(b *testing.B) {
+func BenchmarkGate(b *testing.B) { gateAgainstEd25519(b, tensionFile(0)) }
+
+// A file that is not in our layout is read by yaml.v3.
+func BenchmarkGateReformatted(b *testing.B) {
+	gateAgainstEd25519(b, append([]byte("---\n"), tensionFile(0)...))
+}
+
+func gateAgainstEd25519(b *testing.B, file []byte) {
 	a := create(b, profile("a"), flyway.Options{CacheBytes: -1})
 	acquaint(b, a, create(b, profile("b"), flyway.Options{}))
-	file, key := tensionFile(0), testutil.Key("b")
+	key := testutil.Key("b")
 	payload := must(must(envelope.Parse(file)).MarshalJSON())
 	signature, public := ed25519.Sign(key, payload), key.Public().(ed25519.PublicKey)
 	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: key}, nil))
@@ -108,6 +116,31 @@ func BenchmarkCheckAgain(b *testing.B) {
 			checkAll(fresh)
 			testutil.Check(b, fresh.Close())
 		})
+}
+
+// BenchmarkFirstCheck times the whole command on 10,000 signals. It compares it
+// with the programs that these variables name, where they are set:
+//
+//	FLYWAY_BENCH_RELEASE  an earlier build of the command
+//	FLYWAY_BENCH_OTHER    another implementation, run as PROGRAM verify FOLDER
+func BenchmarkFirstCheck(b *testing.B) {
+	run := func(program string, args ...string) func() {
+		return func() {
+			cmd := exec.CommandContext(b.Context(), program, args...)
+			cmd.Stderr = os.Stderr
+			testutil.Check(b, cmd.Run())
+		}
+	}
+	dir, command := filled(b, 10_000).Dir, filepath.Join(b.TempDir(), "flyway.exe")
+	run("go", "build", "-o", command, "./examples/flyway")()
+	names, works := []string{"check"}, []func(){run(command, "-C", dir, "check")}
+	if release := os.Getenv("FLYWAY_BENCH_RELEASE"); release != "" {
+		names, works = append(names, "release"), append(works, run(release, "-C", dir, "check"))
+	}
+	if other := os.Getenv("FLYWAY_BENCH_OTHER"); other != "" {
+		names, works = append(names, "other"), append(works, run(other, "verify", dir))
+	}
+	sideBySide(b, names, works...)
 }
 
 func BenchmarkLongHistory(b *testing.B) {
