@@ -130,7 +130,9 @@ func (r *resendReport) add(a *app, d transport.Delivery) {
 	}
 }
 
-func (r *resendReport) failed() bool { return len(r.warnings()) > 0 }
+func (r *resendReport) failed() bool {
+	return !r.abandon && r.Delivered < len(r.Signals) || len(r.Issues) > 0
+}
 
 func (r *resendReport) warnings() []string {
 	i := slices.IndexFunc(r.Signals, func(s *sendReport) bool { return len(s.Warnings) > 0 })
