@@ -67,6 +67,11 @@ func ParseDirectory(data []byte) (*Directory, error) {
 		return nil, fmt.Errorf("%w: %w", ErrBadDirectory, err)
 	}
 	for i, entry := range entries {
+		// Wording a mistake costs far more than the two bytes that can make one,
+		// and an entry needs a DID and a name.
+		if fields, _ := entry.(jsonv.Object); len(fields) < 2 && len(d.Issues) == limits.DirectoryIssues {
+			continue
+		}
 		listing, err := readListing(entry, i, source)
 		if slip := slips[i]; slip != nil {
 			err = fmt.Errorf("%w (entries[%d])", slip, i)

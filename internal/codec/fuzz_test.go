@@ -80,7 +80,7 @@ func FuzzRoundTrip(f *testing.F) {
 }
 
 func FuzzParseYAML(f *testing.F) {
-	for _, seed := range []string{"a: &x [1, 0x1F, ~]\nb: *x\n", "- |\n  \ta\n- >-\n  \tb |\n  \tc\n", "? \"\\U0010FFFF\"\n: \u0085\u2028", "{a: !!str 1} # c\r\n"} {
+	for _, seed := range []string{"a: &x [1, 0x1F, ~]\nb: *x\n", "- |\n  \ta\n- >-\n  \tb |\n  \tc\n", "? \"\\U0010FFFF\"\n: \u0085\u2028", "{a: !!str 1} # c\r\n", "a: {b: c 1,5 d, e} #f\ng: [H i, j: k, &l m., \"C:\\no\"]\r? ! p\n"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -51,10 +51,10 @@ func TestMasksOutlastThePrivateUsePlanes(t *testing.T) {
 	}
 }
 
-func wide(n int, format string) string {
+func wide(n int) string {
 	var b strings.Builder
 	for i := range n {
-		fmt.Fprintf(&b, format, i)
+		fmt.Fprintf(&b, "k%d: 1\n", i)
 	}
 	return b.String()
 }
@@ -78,8 +78,8 @@ func TestMalformedYAML(t *testing.T) {
 		"a: .NaN":                         "finite",
 		"0o" + strings.Repeat("7", 9999):  "finite",
 		"a: 1\n'a': 2":                    `line 2: duplicate key "a"`,
-		wide(40, "k%d: 1\n") + "k3: 1":    "line 41: duplicate",
-		wide(40, "k%d: 1\n") + "k30: 1":   "line 41: duplicate",
+		wide(40) + "k3: 1":                "line 41: duplicate",
+		wide(40) + "k30: 1":               "line 41: duplicate",
 		"a: 1\n---\nb: 2":                 "line 2: not valid YAML: a second document",
 		"a: !!binary aGk=":                "!!binary",
 		"a: !!set {b}":                    "!!set",
@@ -168,7 +168,7 @@ func TestHostileYAMLIsCheapToRefuse(t *testing.T) {
 
 func TestWideMap(t *testing.T) {
 	const keys = 100000
-	v, err := ParseYAML([]byte(wide(keys, "k%d: 1\n")), limits.Record)
+	v, err := ParseYAML([]byte(wide(keys)), limits.Record)
 	if o, _ := v.(jsonv.Object); err != nil || len(o) != keys {
 		t.Errorf("%d keys: %v", len(o), err)
 	}

@@ -133,7 +133,7 @@ func FuzzQuickReader(f *testing.F) {
 func TestTheQuickReaderDeclinesWhatYAMLRefuses(t *testing.T) {
 	for _, file := range []string{
 		"a: 1\na: 2\n",
-		wide(40, "k%d: 1\n") + "k30: 1\n",
+		wide(40) + "k30: 1\n",
 		string(YAML(nested("a", limits.Depth+1))),
 		string(YAML(nested([]any{}, limits.Depth))),
 		string(YAML(nested(jsonv.Object{}, limits.Depth))),

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -37,6 +38,10 @@ func readNodes(data []byte, limit int) (*yaml.Node, error) {
 	if err != nil && !errors.Is(err, ErrTooLarge) {
 		if marker := conflict(data); marker != nil {
 			return nil, marker
+		}
+		// Text copied from a web page has these, and they look like spaces.
+		if at := bytes.Index(data, []byte(":\u00a0")); at >= 0 {
+			return nil, fmt.Errorf(`%w; line %d has a no-break space after ":", where a key needs an ordinary one`, err, lineOf(data, at))
 		}
 	}
 	return root, err

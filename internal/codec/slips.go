@@ -90,7 +90,7 @@ func (p *proofreader) node(n, parent *yaml.Node) (after string) {
 // comment looks at what follows unquoted text. "#42" is text that would be cut,
 // on the same line or on a next one that is indented as more of the text is.
 func (p *proofreader) comment(n, parent *yaml.Node, after string) {
-	rest := strings.TrimLeft(after, " \t\r\n")
+	rest := strings.TrimLeft(after, space)
 	gap := after[:len(after)-len(rest)]
 	if lineBreak := strings.LastIndexAny(gap, "\r\n"); lineBreak >= 0 {
 		column := len(gap) - lineBreak
@@ -98,7 +98,7 @@ func (p *proofreader) comment(n, parent *yaml.Node, after string) {
 			return
 		}
 	}
-	if words := strings.TrimLeft(rest, "#"); len(words) < len(rest) && words != "" && !strings.Contains(" \t\r\n", words[:1]) {
+	if words := strings.TrimLeft(rest, "#"); len(words) < len(rest) && words != "" && !strings.ContainsAny(first(words), space) {
 		p.note(n, slipComment, firstLine(rest))
 	}
 }
@@ -170,7 +170,7 @@ func continues(text, key *yaml.Node) bool {
 }
 
 // cutsNumber reports whether the comma between two unquoted scalars is that of
-// "1,500 EUR" or "$2,50", and not that of [1,2] or [v1,2026-07-01].
+// "1,500 EUR", "$2,50" or 10,000, and not that of [100,200] or [v1,2026-07-01].
 func cutsNumber(left, right *yaml.Node) bool {
 	unit := strings.TrimRight(left.Value, "0123456789")
 	rest, _ := skipDigits(right.Value)
@@ -178,9 +178,10 @@ func cutsNumber(left, right *yaml.Node) bool {
 	switch {
 	case unit == left.Value || digits == 0:
 		return false
-	case unit == "" && rest == "":
+	case unit == "" && rest == "": // two numbers, unless the second is padded
 		return digits > 1 && right.Value[0] == '0'
 	}
+	// Thousands; or decimals, unless both sides are single words with digits in them.
 	return digits == 3 || digits < 3 && (unit == "" || rest == "" || strings.Contains(left.Value+right.Value, " "))
 }
 
@@ -191,8 +192,8 @@ func windowsPath(typed string) string {
 		if typed[i] != '\\' {
 			continue
 		}
-		drive := i >= 3 && typed[i-1] == ':' && 'C' <= typed[i-2] && typed[i-2] <= 'Z' && strings.Contains(`" (`, typed[i-3:i-2])
-		if drive && !strings.Contains(`\"`, typed[i+1:i+2]) && unicode.IsLower(rune(typed[i+2])) {
+		drive := i >= 3 && typed[i-1] == ':' && 'C' <= typed[i-2] && typed[i-2] <= 'Z' && strings.ContainsAny(typed[i-3:i-2], `" (`)
+		if drive && !strings.ContainsAny(typed[i+1:i+2], `\"`) && unicode.IsLower(rune(typed[i+2])) {
 			return typed[i-2 : i]
 		}
 		i++
@@ -203,51 +204,3 @@ func windowsPath(typed string) string {
 func isPlain(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 }
 func isFlow(n *yaml.Node) bool  { return n.Style&yaml.FlowStyle != 0 }
 func isDigit(c byte) bool       { return '0' <= c && c <= '9' }
-func first(s string) string     { return s[:min(1, len(s))] }
-
-func firstLine(s string) string {
-	if end := strings.IndexAny(s, "\r\n"); end >= 0 {
-		return s[:end]
-	}
-	return s
-}
-
-// skipPlain returns what follows the plain scalar that typed starts with. Its
-// words are those of value, though the space between them may differ.
-func skipPlain(typed, value string) string {
-	const space = " \t\r\n"
-	if first(typed) == "&" && value != "" {
-		typed = typed[max(0, strings.IndexAny(typed, space)):]
-	}
-	for word := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(space, r) }) {
-		var found bool
-		if typed, found = strings.CutPrefix(strings.TrimLeft(typed, space), word); !found {
-			return ""
-		}
-	}
-	return typed
-}
-
-// A cursor finds nodes in their file. It only moves on, as they come in order.
-type cursor struct {
-	text         string
-	at           int
-	line, column int // as yaml.v3 counts: from 1, and in characters
-}
-
-// seek returns the file from where n starts.
-func (c *cursor) seek(n *yaml.Node) string {
-	for c.at < len(c.text) && (c.line < n.Line || c.line == n.Line && c.column < n.Column) {
-		r, size := utf8.DecodeRuneInString(c.text[c.at:])
-		c.at, c.column = c.at+size, c.column+1
-		if r == '\n' || r == '\r' && first(c.text[c.at:]) != "\n" {
-			c.line, c.column = c.line+1, 1
-		}
-	}
-	return c.text[c.at:]
-}
-
-// follows reports whether mark is the last thing before the cursor.
-func (c *cursor) follows(mark string) bool {
-	return strings.HasSuffix(strings.TrimRight(c.text[:c.at], " \t\r\n"), mark)
-}

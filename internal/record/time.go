@@ -68,7 +68,7 @@ func parseTyped(s string) (t time.Time, normal string, ok bool) {
 		t, ok = ParseTime(s + "T00:00:00Z")
 		return t, s, ok
 	}
-	if len(s) < minute || !strings.Contains("Tt ", s[day:day+1]) {
+	if len(s) < minute || !strings.ContainsAny(s[day:day+1], "Tt ") {
 		return time.Time{}, "", false
 	}
 	// Without a zone, JavaScript would take the reader's own.
