@@ -29,7 +29,9 @@ func TestCopyTakesOnlyRecords(t *testing.T) {
 			t.Errorf("Copy = %d, %v; want %d", n, err, want)
 		}
 	}
-	if got := files(t, dst.Path()); !slices.Equal(got, copied) {
+	want := append([]string{".well-known/.gitignore", "flyway/.gitignore", "flyway/inbox/.gitignore"}, copied...)
+	slices.Sort(want)
+	if got := files(t, dst.Path()); !slices.Equal(got, want) {
 		t.Errorf("copied %q", got)
 	}
 }
