@@ -41,7 +41,7 @@ func (d *delivery) commit(ctx context.Context, repo repoName, base string) error
 		_ = d.write(ctx, http.MethodDelete, repo.path("git/refs/heads", d.branch), nil, nil)
 	}
 	if wantsSignature(err) {
-		return fmt.Errorf(`%w: %w; %s has the rule "Require signed commits": use the git transport with git set to sign commits, or ask its owner to exempt flyway/inbox/ branches`, ErrBranchRule, err, repo)
+		return fmt.Errorf(`%w: %w; %s has the rule "Require signed commits": ask its owner to exempt flyway/inbox/ branches, or use the git transport: recognize the peer by its git URL, set commit.gpgSign in your global git settings, resend with --transport git, and open a pull request from the branch`, ErrBranchRule, err, repo)
 	}
 	return fmt.Errorf("%w: %w; ask the owner of %s to exempt flyway/inbox/ branches", ErrBranchRule, err, repo)
 }

@@ -122,6 +122,15 @@ func TestRuleThatDemandsSignedCommits(t *testing.T) {
 	w.offerFrom("test")
 }
 
+func TestSignedCommitFromTheGitTransportIsTakenOver(t *testing.T) {
+	w := newWorld(t)
+	w.grantPush()
+	w.repo.Configure(func(s *settings) { s.Rule = githubtest.SignedCommits })
+	w.fail(github.ErrBranchRule, "--transport git")
+	w.repo.Commit(w.branch, w.file())
+	w.offerFrom("test")
+}
+
 func TestOtherRulesAreMetWithAFork(t *testing.T) {
 	const rule = "Changes must be made through a pull request."
 	w := newWorld(t)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // Deliver implements [transport.Transport]. If the parcel is already offered,
@@ -79,7 +80,7 @@ func (d *delivery) open(ctx context.Context, head repoName) (transport.Receipt, 
 		Base      string `json:"base"`
 		CanModify bool   `json:"maintainer_can_modify"`
 	}{
-		Title: fmt.Sprintf("flyway signal %s from %s", p.ID, p.From),
+		Title: offer.Title(p),
 		Body: fmt.Sprintf("This adds one signed flyway signal from `%s` to your inbox, as `%s`.\n\n"+
 			"Verify it with `flyway verify-pr` first. Merging records that you received it, not that you agree with it. Closing declines it.\n", p.From, p.Path),
 		Head: head.owner() + ":" + d.branch,

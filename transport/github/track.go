@@ -11,10 +11,9 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
-	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // A delivery is one parcel on its way to one repository.
@@ -51,13 +50,10 @@ func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, er
 	if !ok || target.check() != nil {
 		return nil, fmt.Errorf("%w: %s names no repository there; use the url-webhook or local-fs transport", ErrNotGitHub, p.To)
 	}
-	if p.From.IsZero() || !record.ValidID(p.ID) || p.Path != inbox.Path(p.From, p.ID) {
-		return nil, unfit(fmt.Errorf("the parcel's path %s is not the inbox path of its sender and id", quote(p.Path)))
+	if err := offer.CheckParcel(p); err != nil {
+		return nil, unfit(err)
 	}
-	if len(p.Data) > limits.Record {
-		return nil, unfit(fmt.Errorf("%w: it is over the limit of %d bytes", envelope.ErrTooLarge, limits.Record))
-	}
-	d := &delivery{parcel: p, branch: branchName(p)}
+	d := &delivery{parcel: p, branch: offer.Branch(p)}
 	if len("refs/heads/"+d.branch) > limits.GitHubRef {
 		return nil, unfit(fmt.Errorf("the sender's DID and the id make a branch name over GitHub's limit of %d bytes; use the url-webhook or local-fs transport", limits.GitHubRef))
 	}
@@ -72,20 +68,7 @@ func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, er
 	return d, err
 }
 
-var (
-	notInBranch = regexp.MustCompile(`[^A-Za-z0-9._-]`)
-	pullNumber  = regexp.MustCompile(`/pull/([0-9]{1,10})$`)
-)
-
-// branchName is the same on every attempt, which is what makes them one
-// delivery. Git allows neither ".." nor a final ".lock", so those dots go too.
-func branchName(p transport.Parcel) string {
-	from := strings.ReplaceAll(notInBranch.ReplaceAllString(p.From.String(), "-"), "..", "--")
-	if stem, ok := strings.CutSuffix(from, ".lock"); ok {
-		from = stem + "-lock"
-	}
-	return "flyway/inbox/" + from + "/" + p.ID
-}
+var pullNumber = regexp.MustCompile(`/pull/([0-9]{1,10})$`)
 
 // standing reports how far the parcel has got. lastRef may be a pull request's URL.
 func (d *delivery) standing(ctx context.Context, lastRef string) (transport.Receipt, error) {
