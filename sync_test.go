@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,6 +18,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/flywaytest"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
+	"github.com/murmurations-ai/flyway-go/store/postgres"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
@@ -235,4 +239,41 @@ func TestRunServesOtherPeersWhileOneHangs(t *testing.T) {
 		stop()
 		wantError(t, <-stopped, context.Canceled)
 	})
+}
+
+func TestRunWorksBehindPgBouncerWithARoleThatLacksCreate(t *testing.T) {
+	admin := pgtest.URL(t)
+	must(postgres.Open(ctx, pgtest.Connect(t, admin), "a"))
+	pooled := pgtest.Pooled(t, pgtest.Restricted(t, admin))
+	connect := func() *postgres.Store { return must(postgres.Open(ctx, pgtest.Connect(t, pooled), "a")) }
+
+	net := flywaytest.New(t)
+	a, b := net.AddOn("a", connect()), net.Add("b")
+	net.Acquaint(a, b)
+	b.Down()
+	want := raiseMany(a.Murmuration, b.DID(), 20)
+	b.Up()
+
+	var logged strings.Builder
+	log := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	running, stop := context.WithTimeout(ctx, time.Minute)
+	defer stop()
+	b.OnSignal(func(_ context.Context, s *flyway.Signal) error {
+		if s.ID() == want[len(want)-1] {
+			time.AfterFunc(100*time.Millisecond, stop)
+		}
+		return nil
+	})
+	var wg sync.WaitGroup
+	for range 3 {
+		opts := a.Options
+		opts.Store, opts.Logger = connect(), log
+		replica := must(flyway.Open(ctx, opts))
+		wg.Go(func() { _ = replica.Run(running) })
+	}
+	wg.Wait()
+	wantArrivals(t, b, want)
+	if s := must(a.Sync(ctx)); len(s.Left) > 0 || logged.Len() > 0 {
+		t.Errorf("%d signals are left, and the log has:\n%s", len(s.Left), &logged)
+	}
 }
