@@ -83,31 +83,28 @@ func execAll(ctx context.Context, tx *sql.Tx, statements ...string) error {
 //
 // Otherwise a second set of tables in another schema is taken to be intended.
 const hiddenQuery = `
-	SELECT quote_ident(nspname), quote_ident(current_user), usable
-	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
-		has_schema_privilege(n.oid, 'USAGE') AS usable,
-		LATERAL (
-			SELECT array_agg(coalesce(replace(part[1], '""', '"'), lower(part[2]))) AS path
-			FROM regexp_matches(current_setting('search_path'), '"((?:[^"]|"")*)"|([^,[:space:]]+)', 'g') AS part
-		) AS search
+	SELECT quote_ident(nspname), quote_ident(current_user)
+	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, (
+		SELECT array_agg(coalesce(replace(part[1], '""', '"'), lower(part[2]))) AS path
+		FROM regexp_matches(current_setting('search_path'), '"((?:[^"]|"")*)"|([^,[:space:]]+)', 'g') AS part
+	) AS search
 	WHERE relname = 'flyway_records' AND relkind IN ('r', 'p') AND relpersistence <> 't' AND NOT pg_table_is_visible(c.oid)
-		AND (nspname = ANY (path) OR NOT usable AND has_table_privilege(c.oid, 'SELECT, INSERT') OR '$user' = ANY (path))
+		AND (nspname = ANY (path)
+			OR has_table_privilege(c.oid, 'SELECT, INSERT') AND NOT has_schema_privilege(n.oid, 'USAGE')
+			OR '$user' = ANY (path))
 	ORDER BY nspname = ANY (path) DESC, has_table_privilege(c.oid, 'SELECT, INSERT') DESC, nspname LIMIT 1`
 
 // checkNoneHidden keeps a missing grant from giving a role a second, empty store.
 func checkNoneHidden(ctx context.Context, tx *sql.Tx) error {
 	var schema, role string
-	var usable bool
-	err := tx.QueryRowContext(ctx, hiddenQuery).Scan(&schema, &role, &usable)
+	err := tx.QueryRowContext(ctx, hiddenQuery).Scan(&schema, &role)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	remedy := fmt.Sprintf("put %s on its search_path", schema)
-	if !usable {
-		remedy = fmt.Sprintf("run GRANT USAGE ON SCHEMA %s TO %s; and %s", schema, role, remedy)
-	}
-	return fmt.Errorf("flyway's tables are in the schema %s, which the role %s cannot see: %s. "+
-		"For a separate store, set search_path to that store's schema alone", schema, role, remedy)
+	return fmt.Errorf("flyway's tables are in the schema %[1]s, which the role %[2]s cannot see. To use them, run: "+
+		"GRANT USAGE ON SCHEMA %[1]s TO %[2]s; GRANT SELECT ON %[1]s.flyway_store_version TO %[2]s; "+
+		"GRANT SELECT, INSERT, UPDATE ON %[1]s.flyway_records TO %[2]s; ALTER ROLE %[2]s SET search_path = %[1]s; "+
+		"For a separate store, give the role no rights on them, and a search_path of only the new schema", schema, role)
 }
