@@ -118,7 +118,10 @@ func floodedMurmuration(t testing.TB, dir string, padding int) (us *flyway.Murmu
 	// Copies of the entry cost as much to parse as real ones, and are never asked for.
 	name := filepath.Join(dir, "flyway", "peers.yaml")
 	list := testutil.Must(os.ReadFile(name))
-	entry := string(list[bytes.Index(list, []byte("  - did:")):])
+	entry := string(regexp.MustCompile(`(?s)  - did:.+`).Find(list))
+	if entry == "" {
+		t.Fatalf("no entry in:\n%s", list)
+	}
 	for i := range padding {
 		list = append(list, strings.ReplaceAll(entry, "peer.example", fmt.Sprintf("p%d.example", i))...)
 	}

@@ -182,15 +182,16 @@ func TestASlowRefusalHookHoldsNoBudget(t *testing.T) {
 }
 
 // stall posts part of a body to a server, and returns a function that waits for the reply.
-func stall(t *testing.T, server *httptest.Server, size int) func() *http.Response {
+func stall(t *testing.T, server *httptest.Server, size int) func() (int, http.Header) {
 	conn := testutil.Must(new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String()))
 	t.Cleanup(func() { _ = conn.Close() })
 	testutil.Check(t, conn.SetDeadline(time.Now().Add(15*time.Second)))
 	fmt.Fprintf(conn, "POST /flyway/inbox HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", size+1, make([]byte, size))
-	return func() *http.Response {
+	return func() (int, http.Header) {
 		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		testutil.Check(t, err)
-		return reply
+		testutil.Check(t, reply.Body.Close())
+		return reply.StatusCode, reply.Header
 	}
 }
 
@@ -201,9 +202,8 @@ func TestAStalledBodyIsCutOffByTheShorterDeadline(t *testing.T) {
 		server.Config.ReadTimeout = c.server
 		server.Start()
 		t.Cleanup(server.Close)
-		reply := stall(t, server, 10)()
-		if testutil.Check(t, reply.Body.Close()); reply.StatusCode != http.StatusRequestTimeout {
-			t.Errorf("%+v: got %s", c, reply.Status)
+		if status, _ := stall(t, server, 10)(); status != http.StatusRequestTimeout {
+			t.Errorf("%+v: got %d", c, status)
 		}
 	}
 }
@@ -233,9 +233,8 @@ func TestAShedUploadIsAnsweredAtOnce(t *testing.T) {
 	for range 3 {
 		stall(t, server, 400_000)
 	}
-	reply := first()
-	if testutil.Check(t, reply.Body.Close()); reply.StatusCode != http.StatusServiceUnavailable || reply.Header.Get("Retry-After") == "" {
-		t.Errorf("got %s %v", reply.Status, reply.Header)
+	if status, header := first(); status != http.StatusServiceUnavailable || header.Get("Retry-After") == "" {
+		t.Errorf("got %d %v", status, header)
 	}
 }
 
