@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/transport/git"
 	"github.com/murmurations-ai/flyway-go/transport/github"
 )
 
@@ -18,7 +19,9 @@ func (a *app) github() *github.Client {
 	return a.githubClient
 }
 
-func (a *app) hostCommands() []*cobra.Command { return []*cobra.Command{a.verifyPRCommand()} }
+func (a *app) hostCommands() []*cobra.Command {
+	return []*cobra.Command{a.receiveCommand(), a.verifyChangeCommand(), a.verifyPRCommand()}
+}
 
 func (a *app) verifyPRCommand() *cobra.Command {
 	var repo string
@@ -72,20 +75,11 @@ func (r pullReport) warnings() []string {
 }
 
 func (r pullReport) print(p *printer) {
-	verdict := "not valid"
-	if r.Valid {
-		verdict = "valid"
-	}
-	p.linef("Pull request %s#%d at %s: %s", r.Repo, r.Number, r.Head, verdict)
+	p.linef("Pull request %s#%d at %s: %s", r.Repo, r.Number, r.Head, validity(r.Valid))
 	for _, problem := range r.Problems {
-		p.linef("  - [%s] %s", problem.Code, inert(problem.Detail))
+		printChangeProblem(p, git.Problem(problem))
 	}
 	for _, f := range r.Files {
-		if f.Valid {
-			p.linef("  - %s  %s  from %s  [sig valid]", f.Kind, f.Path, f.From)
-		} else {
-			p.linef("  - %s  [%s]", inert(f.Path), f.Code)
-			p.linef("      %s", inert(f.Detail))
-		}
+		printChangedFile(p, git.FileResult(f))
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -123,7 +122,7 @@ func (d *delivery) standing(ctx context.Context, lastRef string) (transport.Rece
 	}
 	for _, r := range refs {
 		// A ref's name proves nothing about what is on it.
-		switch has, err := d.holds(ctx, r.commit); {
+		switch has, err := d.holds(ctx, r.sha); {
 		case err != nil && !errors.Is(err, errBadTree):
 			return recorded, err
 		case has == same:
@@ -156,81 +155,4 @@ func (d *delivery) holds(ctx context.Context, commit string) (holding, error) {
 	default:
 		return different, nil
 	}
-}
-
-// commit puts the file on top of the default branch. git fast-import needs no
-// index, author or signing key, and reads no other file. The date is the
-// signal's, so that racing senders make one and the same commit.
-func (d *delivery) commit(ctx context.Context) error {
-	title := offer.Title(d.parcel) + "\n"
-	script := fmt.Sprintf("commit %s\ncommitter flyway <flyway@flyway.invalid> %d +0000\ndata %d\n%sfrom %s\nM 100644 inline %s\ndata %d\n%s\n",
-		staged, max(d.signal.Header().SentAt.Unix(), 0), len(title), title, d.tip, d.parcel.Path, len(d.parcel.Data), d.parcel.Data)
-	_, err := d.feed(ctx, strings.NewReader(script), "fast-import", "--quiet")
-	return err
-}
-
-// staged is where the commit waits in the clone.
-const staged = "refs/flyway/offer"
-
-func (d *delivery) push(ctx context.Context, refspec string, options ...string) (string, error) {
-	args := []string{"push", "--porcelain"}
-	for _, option := range options {
-		args = append(args, "--push-option="+option)
-	}
-	out, err := d.git(ctx, append(args, "origin", refspec)...)
-	if f, ok := errors.AsType[*failure](err); ok {
-		// With --porcelain, the reason for a rejection is in the standard output.
-		if match := rejection.FindStringSubmatch(out); match != nil {
-			f.said += " " + d.cause(match[1])
-		}
-	}
-	return out, err
-}
-
-var (
-	rejection  = regexp.MustCompile(`(?m)^!\t[^\t]*\t(.{1,500})`)
-	openedPull = regexp.MustCompile(`:(refs/pull/[0-9]{1,9}/head)\t`)
-)
-
-func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
-	if err := d.commit(ctx); err != nil {
-		return transport.Receipt{}, err
-	}
-	title := offer.Title(d.parcel)
-	_, err := d.push(ctx, staged+":"+d.ownRef(), "merge_request.create", "merge_request.target="+d.branch, "merge_request.title="+title)
-	takesOptions := !says(err, "push option", "push-option")
-	if !takesOptions {
-		_, err = d.push(ctx, staged+":"+d.ownRef())
-	}
-	if err == nil {
-		return d.receipt(transport.Offered, d.ownRef()), nil
-	}
-	if !takesOptions || !says(err, "[remote rejected]") {
-		return transport.Receipt{}, err
-	}
-	review := "refs/for/" + d.branch
-	out, again := d.push(ctx, staged+":"+review, "topic="+offer.Branch(d.parcel), "title="+title)
-	if match := openedPull.FindStringSubmatch(out); again == nil && match != nil {
-		return d.receipt(transport.Offered, match[1]), nil
-	}
-	if again == nil {
-		// The host took the name for an ordinary ref, which nobody would look at.
-		_, _ = d.push(ctx, ":"+review)
-		return transport.Receipt{}, err
-	}
-	if says(again, "same with old commit", "same as the old commit", "force-push") {
-		// Our pull request is open, but too old to have been looked at.
-		return d.receipt(transport.Offered, review), nil
-	}
-	if !says(again, "[remote rejected]") {
-		return transport.Receipt{}, again
-	}
-	return transport.Receipt{}, fmt.Errorf("%w (asking for a pull request was refused too: %s)", err, reason(again))
-}
-
-func reason(err error) string {
-	if f, ok := errors.AsType[*failure](err); ok {
-		return f.said
-	}
-	return err.Error()
 }

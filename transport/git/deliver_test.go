@@ -160,9 +160,11 @@ func TestARefThatOpensNoPullRequestIsNoOffer(t *testing.T) {
 
 func TestReadGivesTheDefaultBranchAsAStore(t *testing.T) {
 	w := newWorld(t)
-	w.host("config", "uploadpack.allowFilter", "true")
-	if id, err := w.client().Identity(t.Context(), w.bare); err != nil || id.DID() != w.b.DID {
-		t.Fatalf("got %v, %v", id, err)
+	for _, filters := range []string{"false", "true"} {
+		w.host("config", "uploadpack.allowFilter", filters)
+		if id, err := w.client().Identity(t.Context(), w.bare); err != nil || id.DID() != w.b.DID {
+			t.Fatalf("got %v, %v", id, err)
+		}
 	}
 	testutil.WriteFiles(t, w.work, map[string]string{"d/a/x": "1", "d/a-b": "", "d/a0": "far too long", "d/.hidden": "3", "d/z": "4"})
 	testutil.Check(t, os.Symlink("z", filepath.Join(w.work, "d", "link")))
@@ -205,13 +207,13 @@ func (c countedWriter) Write(p []byte) (int, error) {
 	return c.ResponseWriter.Write(p)
 }
 
-// large serves a repository of 20 MB that does not compress, with filters, and
-// counts the bytes of the bodies in both directions.
-func large(t testing.TB, files int) (w *world, url string, moved *atomic.Int64) {
+// large serves a repository that does not compress, with filters, and counts
+// the bytes of the bodies in both directions.
+func large(t testing.TB, size, files int) (w *world, url string, moved *atomic.Int64) {
 	w, moved = newWorld(t), new(atomic.Int64)
 	content := map[string]string{}
 	for i := range files {
-		data := make([]byte, 20<<20/files)
+		data := make([]byte, size/files)
 		_, _ = rand.Read(data)
 		content[fmt.Sprintf("assets/%d/%d.bin", i%50, i)] = string(data)
 	}
@@ -230,7 +232,10 @@ func large(t testing.TB, files int) (w *world, url string, moved *atomic.Int64) 
 }
 
 func TestALargeRepositoryIsNotFetched(t *testing.T) {
-	w, url, moved := large(t, 20)
+	w, url, moved := large(t, 3<<20, 20)
+	if id, err := w.client().Identity(t.Context(), url); err != nil || id.DID() != w.b.DID {
+		t.Fatalf("got %v, %v", id, err)
+	}
 	w.parcel.GitURL = url
 	w.deliver(transport.Offered)
 	w.deliver(transport.Offered)
@@ -245,7 +250,7 @@ func TestALargeRepositoryIsNotFetched(t *testing.T) {
 }
 
 func BenchmarkDeliverTo20MB(b *testing.B) {
-	w, url, moved := large(b, 2000)
+	w, url, moved := large(b, 20<<20, 2000)
 	for b.Loop() {
 		w.parcel = w.tension()
 		w.parcel.GitURL = url

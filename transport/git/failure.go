@@ -14,7 +14,8 @@ import (
 // A failure is a run of git that did not succeed.
 type failure struct {
 	command string
-	said    string
+	said    string // as it may be shown
+	matched string // in lower case, and whole: hiding a short password breaks up words
 	err     error
 }
 
@@ -31,10 +32,16 @@ func (f *failure) Error() string {
 
 func (f *failure) Unwrap() error { return f.err }
 
+// add notes more of git's words.
+func (f *failure) add(s *session, words string) *failure {
+	f.said, f.matched = strings.TrimSpace(f.said+" "+s.cause(words)), f.matched+strings.ToLower(words)
+	return f
+}
+
 // says reports whether err is a failure with any of these lower-case phrases.
 func says(err error, phrases ...string) bool {
 	f, ok := errors.AsType[*failure](err)
-	return ok && slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(strings.ToLower(f.said), p) })
+	return ok && slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(f.matched, p) })
 }
 
 // remedy is empty unless a person must act. Any other failure may pass by itself.
@@ -52,6 +59,8 @@ func (f *failure) remedy() string {
 		return "check the URL, and that you may read the repository"
 	case says(f, "exists; cannot create"):
 		return "ask the recipient to rename the branch that is in the way"
+	case wantsUser(f):
+		return "the host has a rule on who commits, so set user.name, user.email and, if it wants signatures, commit.gpgSign in your global git settings"
 	case says(f, "hook declined", "denied", "not allowed", "insufficient permission", "returned error: 403"):
 		return "ask the recipient for access, or use another transport"
 	default:
@@ -66,7 +75,7 @@ var userinfo = regexp.MustCompile(`(://)[^/\s]*@`)
 func (s *session) cause(stderr string) string {
 	stderr = userinfo.ReplaceAllString(stderr, "$1")
 	if secret := s.remote.secret; secret != "" {
-		stderr = regexp.MustCompile(`(^|\W)`+regexp.QuoteMeta(strings.ToValidUTF8(secret, ""))+`(\W|$)`).ReplaceAllString(stderr, "$1[hidden]$2")
+		stderr = strings.ReplaceAll(stderr, secret, "[hidden]")
 	}
 	var lines []string
 	for line := range strings.Lines(stderr) {

@@ -103,7 +103,7 @@ func (o *objects) Blob(ctx context.Context, file offer.Entry, limit int) ([]byte
 }
 
 // errBadTree is for a folder that only a hand-made commit can have.
-var errBadTree = errors.New("a folder in the commit is malformed")
+var errBadTree = errors.New("a folder in the commit cannot be read")
 
 // Tree implements [offer.Objects]. An empty sha is a folder that does not exist.
 // Each entry of a tree is a mode, a space, a name, a zero byte and a raw hash.
@@ -112,6 +112,9 @@ func (o *objects) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
 		return nil, nil
 	}
 	sha, data, err := o.read(ctx, sha+"^{tree}", "tree", limits.GitOutput)
+	if errors.Is(err, offer.ErrTooLarge) {
+		return nil, fmt.Errorf("%w: its list of names is over the limit of %d bytes", errBadTree, limits.GitOutput)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +124,7 @@ func (o *objects) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
 		head, rest, _ := bytes.Cut(data, []byte{0})
 		mode, name, _ := strings.Cut(string(head), " ")
 		if len(rest) < width || seen[name] || name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
-			return nil, fmt.Errorf("%w: %s", errBadTree, sha)
+			return nil, fmt.Errorf("%w: the tree %s is malformed", errBadTree, sha)
 		}
 		e := offer.Entry{Name: name, Mode: strings.TrimLeft(mode, "0"), SHA: hex.EncodeToString(rest[:width])}
 		if e.Mode == "40000" {

@@ -49,13 +49,13 @@ func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string
 		if err := s.fetch(ctx, append([]ref{base}, refs...)); err != nil {
 			return err
 		}
-		seen := map[string]bool{base.commit: true}
+		seen := map[string]bool{base.sha: true}
 		for _, r := range refs {
-			if seen[r.commit] {
+			if seen[r.sha] {
 				continue // a branch and its pull request are one offer
 			}
-			seen[r.commit] = true
-			o := Offer{r.name, *newVerdict(base.commit, r.commit), []*inbox.Signal{}}
+			seen[r.sha] = true
+			o := Offer{r.name, *newVerdict(base.sha, r.sha), []*inbox.Signal{}}
 			err := o.conclude(s.receive(ctx, box, &o))
 			if len(o.Files)+len(o.Problems) > 0 {
 				offers = append(offers, o)

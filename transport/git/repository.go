@@ -69,8 +69,8 @@ func (c *Client) inRepository(ctx context.Context, dir string, do func(context.C
 	})
 }
 
-// A ref is a name at the remote, and the commit that it is at.
-type ref struct{ name, commit string }
+// A ref is a name at the remote, and the commit or file that it stands for.
+type ref struct{ name, sha string }
 
 var (
 	refLine = regexp.MustCompile(`(?m)^([0-9a-f]{40}|[0-9a-f]{64})\t(\S+)$`)
@@ -103,17 +103,17 @@ func (s *session) listRefs(ctx context.Context, patterns ...string) (pulls, othe
 	return pulls, others, err
 }
 
-// fetch gets commits by their hashes, so that it writes no ref, and no name that
+// fetch gets objects by their hashes, so that it writes no ref, and no name that
 // the host chose becomes an argument.
 func (s *session) fetch(ctx context.Context, refs []ref, flags ...string) error {
 	if len(refs) == 0 {
 		return nil
 	}
-	var commits strings.Builder
+	var hashes strings.Builder
 	for _, r := range refs {
-		commits.WriteString(r.commit + "\n")
+		hashes.WriteString(r.sha + "\n")
 	}
 	args := slices.Concat([]string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="}, flags, []string{"origin"})
-	_, err := s.feed(ctx, strings.NewReader(commits.String()), args...)
+	_, err := s.feed(ctx, strings.NewReader(hashes.String()), args...)
 	return err
 }

@@ -115,7 +115,7 @@ func (s *session) stream(ctx context.Context, stdin io.Reader, stdout io.Writer,
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	default:
-		return &failure{args[0], s.cause(stderr.String()), err}
+		return (&failure{command: args[0], err: err}).add(s, stderr.String())
 	}
 }
 

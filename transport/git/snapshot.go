@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
@@ -15,11 +18,43 @@ import (
 // As with a folder, whoever names the repository vouches for it. url is as
 // [ParseURL] returns it, but may still hold credentials, which are then used.
 func (c *Client) Identity(ctx context.Context, url string) (id *peers.Identity, err error) {
-	err = c.Read(ctx, url, func(ctx context.Context, s store.Store) (err error) {
-		id, err = peers.ReadIdentity(ctx, s)
+	err = c.withClone(ctx, url, func(ctx context.Context, cl *clone) (err error) {
+		if err = cl.prefetch(ctx, layout.Document, layout.Statement, layout.KeyHistory, layout.VouchLists); err == nil {
+			id, err = peers.ReadIdentity(ctx, snapshot{cl.objects, cl.tip})
+		}
 		return err
 	})
 	return id, err
+}
+
+// prefetch gets the files at or under these paths in one request, where git
+// would make one for each.
+func (cl *clone) prefetch(ctx context.Context, paths ...string) error {
+	var files []ref
+	want := func(c change) error {
+		if isFile(c.entry) {
+			files = append(files, ref{c.path, c.entry.SHA})
+		}
+		if len(files) >= limits.GitPrefetch {
+			return errEnough
+		}
+		return nil
+	}
+	for _, path := range paths {
+		e, _, err := cl.objects.find(ctx, cl.tip, path)
+		if err == nil && e.IsFolder() {
+			err = cl.objects.compare(ctx, "", e.SHA, path, want)
+		} else if isFile(e) {
+			files = append(files, ref{path, e.SHA})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// If git said which commit it has, the host would leave out that commit's files.
+	silent := *cl.session
+	silent.where = slices.Concat(cl.where, []string{"-c", "fetch.negotiationAlgorithm=noop"})
+	return silent.fetch(ctx, files, "--filter=blob:none")
 }
 
 // Read calls read with the files on a repository's default branch, as a store

@@ -33,7 +33,7 @@ func ParseURL(text, dir string) (string, error) {
 		if text, err = filepath.Abs(path); err != nil {
 			return "", err
 		}
-	} else if filepath.IsAbs(text) {
+	} else if _, err := os.Stat(path); err == nil || filepath.IsAbs(text) {
 		return "", ErrNotURL
 	}
 	r, err := parseRemote(text)
@@ -86,7 +86,7 @@ func parseRemote(text string) (remote, error) {
 		return badURL("it names a remote helper; give an https or ssh address")
 	case schemeForm.MatchString(text):
 		return parseWithScheme(text)
-	case scp == nil:
+	case scp == nil, strings.HasPrefix(scp[3], " "): // a name such as "Design: core"
 		return remote{}, ErrNotURL
 	case !userForm.MatchString(scp[1]) || !hostForm.MatchString(scp[2]):
 		return badURL("its user or host is not a plain name; write it like git@example.org:group/repo.git")
