@@ -2,21 +2,94 @@ package flyway
 
 import (
 	"context"
+	"slices"
 
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// Exit leaves a peer, or a project or syndicate shared with it, and so closes
-// the agreements in [Sent].Covers. It does not withdraw recognition.
+// A Recipient is one of several peers in a step.
+type Recipient struct {
+	DID DID
+	// Via carries this peer's signal, in place of [SendOptions].Via.
+	Via transport.Transport
+}
+
+func didsOf(to []Recipient) []DID {
+	ids := make([]DID, len(to))
+	for i, r := range to {
+		ids[i] = r.DID
+	}
+	return ids
+}
+
+// Exit leaves a peer, or a project, syndicate or agreement shared with it, and so
+// closes the agreements in [Sent].Covers. Their other participants are told too, in
+// [Sent].Others, each by the route last used with it. It does not withdraw recognition.
 func (m *Murmuration) Exit(ctx context.Context, to DID, e Exit, opts *SendOptions) (*Sent, error) {
+	return m.ExitAll(ctx, []Recipient{{DID: to}}, e, opts)
+}
+
+// ExitAll is Exit for several peers. An exit from one agreement goes to all its
+// participants, so to may then be empty.
+func (m *Murmuration) ExitAll(ctx context.Context, to []Recipient, e Exit, opts *SendOptions) (*Sent, error) {
 	var covers []string
-	sent, err := m.send(ctx, opts, func(s sign.Signer) (signal *Signal, err error) {
-		signal, covers, err = m.box.Exit(ctx, s, to, e)
-		return signal, err
+	sent, err := m.sendAll(ctx, to, opts, func(box *inbox.Box, s sign.Signer) (signals []*Signal, err error) {
+		signals, covers, err = box.Leave(ctx, s, didsOf(to), e)
+		return signals, err
 	})
 	if err != nil {
 		return nil, err
 	}
 	sent.Covers = covers
 	return sent, nil
+}
+
+// Withdraw takes back our tension or proposal with this id, from every peer that
+// got it. That also concedes a dispute, and closes final terms even if an accept is
+// on its way. to only says how to reach some of the peers; reason may be empty.
+func (m *Murmuration) Withdraw(ctx context.Context, id, reason string, to []Recipient, opts *SendOptions) (*Sent, error) {
+	return m.sendAll(ctx, to, opts, func(box *inbox.Box, s sign.Signer) ([]*Signal, error) { return box.Withdraw(ctx, s, id, reason) })
+}
+
+// sendAll signs the signals of one step, all before any is delivered, and returns
+// the first with the rest as its Others.
+func (m *Murmuration) sendAll(ctx context.Context, to []Recipient, opts *SendOptions, record func(*inbox.Box, sign.Signer) ([]*Signal, error)) (*Sent, error) {
+	signer, err := m.signer()
+	if err != nil {
+		return nil, err
+	}
+	signals, err := record(m.box.Once(orZero(opts).IdempotencyKey), signer)
+	if err != nil {
+		return nil, err
+	}
+	all := m.deliverAll(ctx, signals, to, opts)
+	if len(all) > 1 {
+		all[0].Others = all[1:]
+	}
+	return all[0], nil
+}
+
+// deliverAll tries each signal, whatever became of the others. A peer that the
+// caller did not name gets its signal by the route last used with it.
+func (m *Murmuration) deliverAll(ctx context.Context, signals []*Signal, to []Recipient, opts *SendOptions) []*Sent {
+	var all []*Sent
+	for _, signal := range signals {
+		i := slices.IndexFunc(to, func(r Recipient) bool { return r.DID == signal.To() })
+		own := orZero(opts)
+		if i >= 0 && to[i].Via != nil {
+			own.Via = to[i].Via
+		}
+		last, err := m.courier.Receipt(ctx, signal)
+		switch {
+		case err == nil && last.Delivered && len(signals) > 1:
+			all = append(all, &Sent{Signal: signal, Receipt: last})
+		case i >= 0 || len(to) == 0 && own.Via != nil:
+			all = append(all, m.deliver(ctx, signal, &own))
+		default:
+			all = append(all, m.deliverAsBefore(ctx, signal))
+		}
+	}
+	return all
 }

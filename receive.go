@@ -24,9 +24,15 @@ func (m *Murmuration) Threads(ctx context.Context, f ThreadFilter) iter.Seq2[inb
 	return m.box.Threads(ctx, f)
 }
 
+// Thread returns the conversation that holds a signal or an agreement with this id,
+// with its signals.
+func (m *Murmuration) Thread(ctx context.Context, id string) (*inbox.Conversation, error) {
+	return m.box.Thread(ctx, id)
+}
+
 // Materialize writes the file of the agreement that an accept, ours or the
-// peer's, concluded. Both sides get the same bytes. Until a side has done this,
-// the agreement is in its threads but not in its [Status].
+// peer's, concluded. Both sides get the same bytes. Until a side has done this or
+// [Murmuration.Conclude], the agreement is in its threads but not in its [Status].
 func (m *Murmuration) Materialize(ctx context.Context, accept *Signal) (*inbox.Materialized, error) {
 	return m.box.Materialize(ctx, accept)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
@@ -20,6 +21,8 @@ type Status struct {
 	Agreements []inbox.Agreement
 	// Verified and Flagged count the inbox's files that pass and fail the gate.
 	Verified, Flagged int
+	// Held and Disowned count those among Flagged that are history, and no fault.
+	Held, Disowned int
 	// Outbox counts the signals that we sent, by how far they got.
 	Outbox map[transport.State]int
 	// Issues describes each recognition and outbox file that does not verify.
@@ -37,6 +40,7 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 		switch peer, err := trust.Peer(ctx, id); {
 		case err == nil:
 			s.Peers = append(s.Peers, peer)
+		case errors.Is(err, peers.ErrUnrecognized): // withdrawn, and listed again by a merge
 		case errors.Is(err, peers.ErrBadRecognition):
 			s.Issues = append(s.Issues, err.Error())
 		default:
@@ -49,8 +53,12 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 			return nil, err
 		case r.Signal != nil:
 			s.Verified++
-		default:
+		case r.Faulty():
 			s.Flagged++
+		case r.Standing == sign.Held:
+			s.Flagged, s.Held = s.Flagged+1, s.Held+1
+		default:
+			s.Flagged, s.Disowned = s.Flagged+1, s.Disowned+1
 		}
 	}
 	for d, err := range m.Outbox(ctx, Filter{}) {
@@ -59,7 +67,7 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 			return nil, err
 		case d.Signal != nil:
 			s.Outbox[d.Receipt.State]++
-		default:
+		case inbox.Result{Refusal: d.Refusal, Standing: d.Refusal.Standing}.Faulty():
 			s.Issues = append(s.Issues, fmt.Sprintf("%s: %v", d.Path, d.Refusal))
 		}
 	}

@@ -1,7 +1,10 @@
 package agreement
 
 import (
+	"fmt"
+
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
@@ -38,6 +41,10 @@ func checkCommon(top *record.Field) []did.DID {
 
 // checkOurs applies every rule, as it must before we put terms to a peer.
 func checkOurs(top *record.Field) []did.DID {
+	if list, _ := top.Key("participants").Value().([]any); len(list) > limits.Participants {
+		top.Key("participants").Fail("lists %d, and the limit is %d", len(list), limits.Participants)
+		return nil
+	}
 	top.Signable()
 	participants := checkCommon(top)
 	if listed := top.Key("participants"); len(listed.Items()) != len(participants) {
@@ -58,11 +65,13 @@ func checkOurs(top *record.Field) []did.DID {
 		scalars(item, []string{"description"})
 	}
 	scalars(top.Key("review"), []string{"cadence"}, "nextDate", "protocol")
+	realDates(top.Key("review"), "nextDate")
 	scalars(top.Key("exit"), []string{"notice"}, "breach", "inFlightWork")
 	record.OneOf(top.Key("state"), stateProposed, stateAgreed, "in-flight", "suspended", "closed")
 
 	ifSet(top.Key("term"), func(term *record.Field) {
 		scalars(term, nil, "startDate", "endDate")
+		realDates(term, "startDate", "endDate")
 		ifSet(term.Key("renewable"), func(f *record.Field) {
 			if _, ok := f.Value().(bool); !ok {
 				f.Want("true or false")
@@ -74,6 +83,19 @@ func checkOurs(top *record.Field) []did.DID {
 	each(top.Key("concerns"), scalar)
 	each(top.Key("acceptanceCriteria"), func(f *record.Field) { scalars(f, []string{"id", "description"}) })
 	return participants
+}
+
+// realDates refuses what is written as a date but is in no calendar. Words, such
+// as "after the harvest", are left for people to read.
+func realDates(parent *record.Field, keys ...string) {
+	for _, key := range keys {
+		f := parent.Key(key)
+		text, _ := f.Value().(string)
+		var year, month, day int
+		if n, _ := fmt.Sscanf(text, "%4d-%d-%d", &year, &month, &day); n == 3 && !record.ValidDate(text) {
+			f.Want("a date that exists, such as 2027-02-28")
+		}
+	}
 }
 
 // ifSet passes over an optional key that is absent or was left empty.

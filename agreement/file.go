@@ -20,6 +20,10 @@ import (
 // faulty one.
 var ErrNotAgreement = errors.New("not an agreement file")
 
+// ErrNoKey is for the lookup that is passed to [Verify] to return for a signer
+// whose signature should be left unchecked.
+var ErrNoKey = errors.New("no key for this signer")
+
 const fileHeader = "# flyway co-signed agreement — byte-identical in every participant repo.\n" +
 	"# Do not hand-edit; the signatures cover the canonical form of this document.\n"
 
@@ -64,19 +68,24 @@ func Encode(t *Terms, signatures []Signature) ([]byte, error) {
 	return data, nil
 }
 
-// A File is an agreement file whose every signature verified.
+// A File is an agreement file whose signatures verified, but for those in Unchecked.
 type File struct {
 	Terms      *Terms
 	Signatures []Signature
 	// Unsigned lists the participants who have not signed. Unless it is empty,
 	// the agreement is incomplete and not in force.
 	Unsigned []did.DID
+	// Unchecked lists the signers whose lookup gave [ErrNoKey]. They count as Unsigned.
+	Unchecked []did.DID
+	// Keys has the key under which each other signature verified.
+	Keys map[did.DID]sign.Key
 	// Digest is equal for files with the same content, whatever their line ends.
 	Digest string
 }
 
 // Verify parses an agreement file and checks every signature in it. keys returns
-// the keys that the caller trusts for a participant; its error is returned as it is.
+// the keys that the caller trusts for a participant; its error is returned as it is,
+// unless it is [ErrNoKey]. Among three or more, two signers may not share a key.
 //
 // A fault in the file wraps [ErrInvalid], and also [ErrNotAgreement] or
 // [sign.ErrInvalid] where that is the cause. A file says nothing of exits.
@@ -85,27 +94,44 @@ func Verify(data []byte, keys func(did.DID) ([]sign.Key, error)) (*File, error) 
 	if err != nil {
 		return nil, err
 	}
-	target := f.Terms.Target()
+	target, owners := jsonv.MarshalSorted(f.Terms.agreed()), map[string]did.DID{}
 	for _, s := range f.Signatures {
 		trusted, err := keys(s.Participant)
+		if errors.Is(err, ErrNoKey) {
+			f.Unchecked = append(f.Unchecked, s.Participant)
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
-		if err := s.verify(target, trusted); err != nil {
+		key, err := s.verify(target, trusted)
+		if err != nil {
 			return nil, invalid(fmt.Errorf("signed by %s: %w", s.Participant, err))
 		}
+		if other, shared := owners[string(key.Public)]; shared && len(f.Terms.participants) > 2 {
+			return nil, invalid(fmt.Errorf("%s and %s signed with one key, so one signature would count twice", other, s.Participant))
+		}
+		f.Keys[s.Participant], owners[string(key.Public)] = key, s.Participant
 	}
+	f.Unsigned = slices.DeleteFunc(f.Terms.Participants(), func(p did.DID) bool {
+		_, signed := f.Keys[p]
+		return signed
+	})
 	return f, nil
 }
 
-func (s Signature) verify(target []byte, trusted []sign.Key) error {
+// verify returns the key that made the signature.
+func (s Signature) verify(target []byte, trusted []sign.Key) (sign.Key, error) {
 	err := fmt.Errorf("%w: we trust no key with the id %s", sign.ErrInvalid, record.Quote(s.KeyID))
 	for _, key := range trusted {
-		if key.ID == s.KeyID && err != nil {
-			err = key.Verify(sign.Agreement, target, sign.NewBlock(s.KeyID, sign.Agreement, s.Signature))
+		if key.ID != s.KeyID {
+			continue
+		}
+		if err = key.Verify(sign.Agreement, target, sign.NewBlock(s.KeyID, sign.Agreement, s.Signature)); err == nil {
+			return key, nil
 		}
 	}
-	return err
+	return sign.Key{}, err
 }
 
 func parseFile(data []byte) (*File, error) {
@@ -120,7 +146,7 @@ func parseFile(data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Terms: terms}
+	f := &File{Terms: terms, Keys: map[did.DID]sign.Key{}}
 	top := record.Read(document, nil)
 	// The target always says "agreed", so any other state would pass unsigned.
 	record.OneOf(top.Key("state"), stateAgreed)
@@ -145,10 +171,12 @@ func parseFile(data []byte) (*File, error) {
 		delete(unsigned, s.Participant)
 		f.Signatures = append(f.Signatures, s)
 	}
+	if len(f.Signatures) > limits.Participants {
+		top.Key("signatures").Fail("lists %d, and the limit is %d", len(f.Signatures), limits.Participants)
+	}
 	if err := top.Err(); err != nil {
 		return nil, invalid(err)
 	}
-	f.Unsigned = slices.DeleteFunc(terms.Participants(), func(p did.DID) bool { return !unsigned[p] })
 	f.Digest, err = sign.Digest(jsonv.Marshal(document))
 	return f, err
 }

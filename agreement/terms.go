@@ -1,4 +1,4 @@
-// Package agreement holds the terms that two murmurations co-sign, and the file
+// Package agreement holds the terms that murmurations co-sign, and the file
 // that records them.
 //
 // Make [Terms] with [New] from a Go value, or with [Parse] from a file that a
@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -17,6 +19,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // ErrInvalid is wrapped by every mistake in terms or in an agreement file.
@@ -36,6 +39,16 @@ type Terms struct {
 	tree         jsonv.Object
 	participants []did.DID
 	source       *codec.Source // for line numbers; nil unless a person typed them
+	digest       *lazyDigest
+}
+
+type lazyDigest struct {
+	once  sync.Once
+	value string
+}
+
+func (t *Terms) with(tree jsonv.Object) *Terms {
+	return &Terms{tree, t.participants, t.source, &lazyDigest{}}
 }
 
 // Parse reads terms that a person typed as YAML or JSON. A mistake names its
@@ -60,7 +73,7 @@ func ours(document any, source *codec.Source) (*Terms, error) {
 		}
 	}
 	if signatures := top.Key("signatures"); signatures.Value() != nil && len(signatures.Items()) > 0 {
-		signatures.Fail("is added when both sides have signed: remove it")
+		signatures.Fail("is added when everyone has signed: remove it")
 	}
 	if err := top.Err(); err != nil {
 		return nil, invalid(err)
@@ -78,7 +91,7 @@ func withDefault(tree jsonv.Object, key, value string) jsonv.Object {
 
 func checked(document any, source *codec.Source, check func(*record.Field) []did.DID) (*Terms, error) {
 	top := record.Read(document, source)
-	t := &Terms{tree: top.Object(), source: source, participants: check(top)}
+	t := &Terms{tree: top.Object(), source: source, participants: check(top), digest: &lazyDigest{}}
 	if err := top.Err(); err != nil {
 		return nil, invalid(err)
 	}
@@ -115,7 +128,19 @@ func (t *Terms) WithOrigin(tensionID string) (*Terms, error) {
 	if err := field.Err(); err != nil {
 		return nil, invalid(err)
 	}
-	return &Terms{t.tree.WithText("originTensionId", tensionID), t.participants, t.source}, nil
+	return t.with(t.tree.WithText("originTensionId", tensionID)), nil
+}
+
+// Became reports whether sent are these terms with no change but for what
+// proposing fills in: a createdAt and an originTensionId.
+func (t *Terms) Became(sent *Terms) bool {
+	tree := t.tree
+	for _, key := range []string{"createdAt", "originTensionId"} {
+		if value := sent.tree.Value(key); tree.Value(key) == nil && value != nil {
+			tree = tree.With(key, value)
+		}
+	}
+	return t.with(tree).Digest() == sent.Digest()
 }
 
 // Require returns an error unless every party is a participant.
@@ -132,6 +157,10 @@ func (t *Terms) Require(parties ...did.DID) error {
 
 // ID returns the agreement's id, which also names its file.
 func (t *Terms) ID() string { return t.tree.Text("id") }
+
+// SameID reports whether two ids name one agreement. Letter case does not count,
+// because their files would be one file on macOS and Windows.
+func SameID(a, b string) bool { return strings.EqualFold(a, b) }
 
 // Participants returns who the agreement binds.
 func (t *Terms) Participants() []did.DID { return slices.Clone(t.participants) }
@@ -168,6 +197,16 @@ func (t *Terms) agreed() jsonv.Object {
 	return t.tree.Without("signatures").With("state", stateAgreed)
 }
 
-// Target returns the JSON that both parties sign under [sign.Agreement]: the
+// Target returns the JSON that every participant signs under [sign.Agreement]: the
 // terms with state "agreed" and no signatures.
 func (t *Terms) Target() []byte { return jsonv.Marshal(t.agreed()) }
+
+// Digest returns the terms digest: that of [Terms.Target].
+func (t *Terms) Digest() string {
+	if t.digest == nil {
+		return "" // the zero value
+	}
+	// A parsed tree is always valid JSON.
+	t.digest.once.Do(func() { t.digest.value, _ = sign.Digest(jsonv.MarshalSorted(t.agreed())) })
+	return t.digest.value
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
@@ -153,12 +152,15 @@ const (
 	TargetPeer      TargetType = "peer"
 	TargetProject   TargetType = "project"
 	TargetSyndicate TargetType = "syndicate"
+	// TargetAgreement is for sending. It is signed, and reads back, as an exit from a
+	// project, which older peers accept; [Exit.AgreementID] tells it from one.
+	TargetAgreement TargetType = "agreement"
 )
 
-// An Exit leaves a peer, or a project or syndicate shared with it.
+// An Exit leaves a peer, or a project, syndicate or agreement shared with it.
 type Exit struct {
 	TargetType TargetType
-	// Target is the id of the project or syndicate. For TargetPeer it is the
+	// Target is the id of the project, syndicate or agreement. For TargetPeer it is the
 	// recipient's DID, and may be left empty.
 	Target string
 	Reason string // optional
@@ -170,6 +172,9 @@ func (Exit) Kind() Kind { return KindExit }
 // Covers reports whether the exit is about an agreement between its sender and
 // its recipient. It closes the agreement only if it was sent after the signing.
 func (e Exit) Covers(terms *agreement.Terms) bool {
+	if agreement.SameID(e.AgreementID(), terms.ID()) {
+		return true
+	}
 	switch e.TargetType {
 	case TargetProject:
 		return terms.ProjectID() == e.Target
@@ -182,13 +187,6 @@ func (e Exit) Covers(terms *agreement.Terms) bool {
 
 func (e Exit) tree() (jsonv.Object, error) {
 	return jsonv.Texts("target", e.Target, "targetType", string(e.TargetType), "reason", e.Reason), nil
-}
-
-func (e Exit) addressed(to did.DID) Exit {
-	if e.TargetType == TargetPeer && e.Target == "" {
-		e.Target = to.String()
-	}
-	return e
 }
 
 func (r bodyReader) exit() Exit {

@@ -67,6 +67,9 @@ type Proposal struct {
 	// Agreement is given exactly for TypeAgreement. At StageFinal, sending the
 	// proposal co-signs it.
 	Agreement *agreement.Terms
+	// Round is shared by the copies of a proposal that went to several peers. It is
+	// filled in when they are sent; set it only to add copies to such a round.
+	Round string
 }
 
 // A Requirement is something that any solution has to do.
@@ -95,7 +98,7 @@ func (p Proposal) stage() Stage { return cmp.Or(p.Stage, StageFinal) }
 
 func (p Proposal) tree() (jsonv.Object, error) {
 	tree := jsonv.Texts("type", string(p.Type), "title", p.Title, "body", p.Body, "stage", string(p.stage()),
-		"previousStageId", p.PreviousStageID, "deadline", p.Deadline)
+		"previousStageId", p.PreviousStageID, "deadline", p.Deadline, "roundId", p.Round)
 	if len(p.Requirements) > 0 {
 		tree = tree.With("requirements", jsonv.List(p.Requirements, func(r Requirement) any {
 			return append(jsonv.Texts("id", r.ID, "description", r.Description, "mustOrShould", r.MustOrShould, "rationale", r.Rationale), r.unknown...)
@@ -123,6 +126,11 @@ func (r bodyReader) proposal() Proposal {
 		Stage:           StageFinal,
 		PreviousStageID: r.optional(r.Key("previousStageId")),
 		Deadline:        r.optional(r.Key("deadline")),
+	}
+	if round := r.Object().Text("roundId"); record.ValidID(round) {
+		b.Round = round
+	} else if r.ours && round != "" {
+		r.Key("roundId").ID()
 	}
 	if stage := r.Key("stage"); stage.Present() {
 		b.Stage = record.OneOf(stage, StageDriver, StageRequirements, StageDraft, StageRefinement, StageFinal)
@@ -182,6 +190,9 @@ func (r bodyReader) requirements(list *record.Field) []Requirement {
 		seen[req.ID] = true
 		for _, m := range item.Object() {
 			if !slices.Contains([]string{"id", "description", "mustOrShould", "rationale"}, m.Key) {
+				if r.ours {
+					item.Key(m.Key).Signable()
+				}
 				req.unknown = append(req.unknown, m)
 			}
 		}

@@ -23,6 +23,8 @@ type Draft struct {
 	Body     Body
 	// Accepts holds the terms to co-sign, when Body accepts a final agreement.
 	Accepts *agreement.Terms
+
+	added *additions
 }
 
 // Validate applies every rule that needs no earlier record, the limits included.
@@ -56,15 +58,17 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 		if err != nil {
 			return nil, err
 		}
-		// Both sides must be able to store what they sign.
-		s := agreement.Signature{Participant: d.From, SignedAt: record.FormatTime(d.SentAt), Signature: block.Signature, KeyID: block.KeyID}
-		theirs := s
-		theirs.Participant, theirs.KeyID = d.To, d.To.String()+"#key-100"
-		if _, err := agreement.Encode(coSigned, []agreement.Signature{s, theirs}); err != nil {
+		// Everyone must be able to store what they sign.
+		var all []agreement.Signature
+		for _, p := range coSigned.Participants() {
+			all = append(all, agreement.Signature{Participant: p, SignedAt: record.FormatTime(d.SentAt), Signature: block.Signature, KeyID: p.String() + "#key-100"})
+		}
+		if _, err := agreement.Encode(coSigned, all); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrTooLarge, err)
 		}
 		body = body.With("agreementSignature", record.Block(block).Object())
 	}
+	body = d.added.to(body, d.Body.Kind())
 	tree := jsonv.Texts("schema", schema, "id", d.ID, "from", d.From.String(), "to", d.To.String(),
 		"sentAt", record.FormatTime(d.SentAt), "kind", string(d.Body.Kind())).With("body", body)
 	if r := d.Refs; r != (Refs{}) {
@@ -79,7 +83,7 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 	if err := top.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	block, err := signWith(d.Body.Kind().domain(), jsonv.Marshal(tree))
+	block, err := signWith(d.Body.Kind().domain(), jsonv.MarshalSorted(tree))
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +129,10 @@ func (d Draft) completeBody() (Body, error) {
 		}
 		return b, nil
 	case Exit:
-		return b.addressed(d.To), nil
+		if b.TargetType == TargetAgreement && !record.ValidID(b.Target) {
+			return nil, fmt.Errorf("target must be an agreement's id (%s), not %s", record.IDRule, record.Quote(b.Target))
+		}
+		return b.Sent(d.To), nil
 	case Proposal:
 		return d.completeProposal(b)
 	default:
@@ -134,8 +141,14 @@ func (d Draft) completeBody() (Body, error) {
 }
 
 func (d Draft) completeProposal(p Proposal) (_ Proposal, err error) {
+	if deadline, ok := record.NormalizeTime(p.Deadline); ok {
+		p.Deadline = deadline
+	}
 	if p.Agreement == nil {
 		return p, nil
+	}
+	if d.added != nil && d.added.settled {
+		return p, p.Agreement.Require(d.From, d.To)
 	}
 	if p.Agreement, err = p.Agreement.Dated(d.SentAt); err != nil {
 		return p, err

@@ -6,121 +6,235 @@ import (
 	"slices"
 	"time"
 
-	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // Exit signs an exit to a present or former peer, and writes it to the outbox.
-// It is dated after everything that we co-signed with that peer. covered has the
-// ids of the agreements that it matches; none may mean a mistyped target.
+// covered has the ids of the agreements that it closes; none may mean a mistyped
+// target. Repeating an exit returns the first, unless there is more to close or
+// our key has changed.
 //
-// Repeating our latest exit returns that one, unless we have co-signed since or
-// changed our key.
+// It tells that one peer. [Box.Leave] also tells an agreement's other participants.
 func (b *Box) Exit(ctx context.Context, signer sign.Signer, to did.DID, e envelope.Exit) (signal *Signal, covered []string, err error) {
+	s, err := b.sender(ctx, signer)
+	if err == nil {
+		err = s.checkExit(ctx, to, e)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	exit, closed, err := s.exit(ctx, to, e, nil)
+	return signalOf(exit), dealIDs(closed), err
+}
+
+// Leave is Exit for each of several peers, followed by an exit from each agreement
+// that those close to its other participants. It returns the peers' signals first,
+// in their order. For an exit from one agreement, to may be empty.
+//
+// If it is cut short, repeating it signs what is missing.
+func (b *Box) Leave(ctx context.Context, signer sign.Signer, to []did.DID, e envelope.Exit) (signals []*Signal, covered []string, err error) {
 	s, err := b.sender(ctx, signer)
 	if err != nil {
 		return nil, nil, err
 	}
-	s.to = to
-	if err := s.checkKnown(ctx); err != nil {
-		return nil, nil, err
+	var closed []*thread.Deal
+	if e.TargetType == envelope.TargetAgreement {
+		if closed, err = s.leavable(ctx, e.Target, to); err != nil {
+			return nil, nil, err
+		}
 	}
-	d, err := s.draft(e, envelope.Refs{})
-	if err == nil {
-		err = d.Validate(s.trust.Self().Key().ID)
+	if len(to) > 0 || closed == nil {
+		if err := checkRecipients(to); err != nil {
+			return nil, nil, err
+		}
 	}
-	if err != nil {
-		return nil, nil, err
+	for _, peer := range to {
+		if err := s.checkExit(ctx, peer, e); err != nil {
+			return nil, nil, err
+		}
 	}
-	coSigned, err := s.claims.coSignedWith(ctx, to)
-	if err != nil {
-		return nil, nil, err
+
+	var all []*gate.Signal
+	told := func(peer did.DID, d *thread.Deal) bool {
+		return slices.ContainsFunc(all, func(sent *gate.Signal) bool {
+			return sent.To == peer && slices.Contains(sent.Env.Closes(), d.Terms.Digest())
+		})
 	}
-	var follows []*Signal
-	for id, carrier := range coSigned {
-		terms, err := s.termsOf(ctx, carrier, id)
+	for _, peer := range to {
+		exit, deals, err := s.exit(ctx, peer, e, closed)
 		if err != nil {
 			return nil, nil, err
 		}
-		if terms != nil && e.Covers(terms) {
-			covered = append(covered, id)
-		}
-		follows = append(follows, carrier)
+		all, closed = append(all, exit), withDeals(closed, deals)
 	}
-	slices.Sort(covered)
-	signal, err = untilClaimed(func() (*Signal, error) {
-		last, err := s.claims.settled(ctx, exitClaim(to))
-		if err != nil {
-			return nil, err
+	for _, d := range closed {
+		notice := envelope.Exit{TargetType: envelope.TargetAgreement, Target: d.Terms.ID()}
+		if e.TargetType != envelope.TargetPeer {
+			notice.Reason = e.Reason // why we leave one peer is not for the others
 		}
-		if last.signal != nil && s.repeatsExit(last.signal, e) && !slices.ContainsFunc(follows, last.signal.before) {
-			if since, err := s.coSignedSince(ctx, last.signal); err != nil {
-				return nil, err
-			} else if !since {
-				return last.signal, nil
+		for _, peer := range s.others(d.Terms) {
+			if told(peer, d) {
+				continue
 			}
+			exit, _, err := s.exit(ctx, peer, notice, closed)
+			if err != nil {
+				return nil, nil, err
+			}
+			all = append(all, exit)
 		}
-		d, err := s.draft(e, envelope.Refs{}, append(follows, last.signal)...)
-		if err != nil {
-			return nil, err
-		}
-		// A peer must not be able to block our exit by dating a proposal at the end of time.
-		if end := time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC); d.SentAt.After(end) {
-			d.SentAt = end
-		}
-		return s.sendClaimed(ctx, d, last)
-	})
-	return signal, covered, err
+	}
+	return signalsOf(all), dealIDs(closed), nil
 }
 
-// checkKnown lets us leave a peer even when its recognition is damaged or withdrawn.
-func (s *sender) checkKnown(ctx context.Context) error {
-	if s.to.IsZero() {
+func withDeals(all, more []*thread.Deal) []*thread.Deal {
+	for _, d := range more {
+		if !hasDeal(all, d) {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+func hasDeal(all []*thread.Deal, d *thread.Deal) bool {
+	return slices.ContainsFunc(all, func(other *thread.Deal) bool { return other.Terms.Digest() == d.Terms.Digest() })
+}
+
+func dealIDs(deals []*thread.Deal) []string {
+	var ids []string
+	for _, d := range deals {
+		ids = append(ids, d.Terms.ID())
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// checkExit lets us leave a peer even when its recognition is damaged or withdrawn.
+func (s *sender) checkExit(ctx context.Context, to did.DID, e envelope.Exit) error {
+	if to.IsZero() {
 		return fmt.Errorf("an empty DID is %w", peers.ErrUnrecognized)
 	}
-	if s.trust.Lists(s.to) {
-		return nil
-	}
-	former, err := s.trust.Former(ctx, s.to)
-	if err == nil && len(former) == 0 {
-		err = fmt.Errorf("%s is %w, and never was", s.to, peers.ErrUnrecognized)
-	}
-	return err
-}
-
-func (s *sender) repeatsExit(earlier *Signal, e envelope.Exit) bool {
-	if e.TargetType == envelope.TargetPeer {
-		e.Target = earlier.To().String()
-	}
-	before, _ := earlier.body.(envelope.Exit)
-	return before == e && earlier.env.KeyID() == s.trust.Self().Key().ID
-}
-
-// coSignedSince asks the outbox and not the claims, which lack what another
-// implementation has signed: a wrong answer would leave an agreement in force.
-func (g gate) coSignedSince(ctx context.Context, exit *Signal) (bool, error) {
-	for r, err := range g.scan(ctx, sent, Filter{Peer: exit.To()}) {
-		if err != nil {
-			return false, err
+	if !s.trust.Lists(to) {
+		if former, err := s.trust.Former(ctx, to); err != nil {
+			return err
+		} else if len(former) == 0 {
+			return fmt.Errorf("%s is %w, and never was", to, peers.ErrUnrecognized)
 		}
-		if r.Signal != nil && r.Signal.SentAt().After(exit.SentAt()) {
-			if _, ok := r.Signal.env.CoSignature(); ok {
-				return true, nil
+	}
+	d, err := s.draft(to, e, envelope.Refs{})
+	if err != nil {
+		return err
+	}
+	return s.validate(d)
+}
+
+// leavable returns what an exit from the agreement with this id closes, or has closed.
+func (s *sender) leavable(ctx context.Context, id string, named []did.DID) ([]*thread.Deal, error) {
+	st, err := s.story(ctx, selection{ids: []string{id}})
+	if err != nil {
+		return nil, err
+	}
+	var deals []*thread.Deal
+	why := fmt.Errorf("%w: we take part in no agreement with the id %s", ErrNotFound, record.Quote(id))
+	for _, d := range st.DealsUnder(id) {
+		switch {
+		case d.Terms.Require(s.gate.Us) != nil:
+		case d.State == thread.Superseded:
+			why = fmt.Errorf("%w: %s is superseded by %s; leave that instead", ErrNotAllowed, id, d.SupersededBy.Terms.ID())
+		case d.State == thread.Closed && !d.ClosedBy.Ours():
+			why = fmt.Errorf("%w: there is no need to leave %s: %s", ErrNotAllowed, id, endedBy(d.ClosedBy))
+		default:
+			deals = append(deals, d)
+		}
+	}
+	if deals == nil {
+		return nil, why
+	}
+	for _, peer := range named {
+		if !slices.ContainsFunc(deals, func(d *thread.Deal) bool { return d.Terms.Require(peer) == nil }) {
+			return nil, fmt.Errorf("%w: %s is not a participant of %s", ErrNotAllowed, peer, id)
+		}
+	}
+	return deals, nil
+}
+
+// exit signs one exit, and returns it with the deals that it closes. leaving has
+// those that this step has closed already, by its exits to other peers.
+func (s *sender) exit(ctx context.Context, to did.DID, e envelope.Exit, leaving []*thread.Deal) (_ *gate.Signal, closed []*thread.Deal, _ error) {
+	repeats := func(earlier *gate.Signal) bool {
+		before, isExit := earlier.Body.(envelope.Exit)
+		return isExit && earlier.Ours() && earlier.To == to && before == e.Sent(to) && earlier.Env.Withdraws() == ""
+	}
+	sel := selection{peer: to}
+	if e.TargetType == envelope.TargetAgreement {
+		sel = selection{ids: []string{e.Target}}
+	}
+	var st *story
+	signal, err := s.send(ctx, request{
+		claims: []string{layout.ExitClaim(to)}, repeats: repeats,
+		decide: func(held []claim.Claim) (_ decision, err error) {
+			if st, err = s.story(ctx, sel, held[0].Sent()); err != nil {
+				return decision{}, err
 			}
+			return s.decideExit(st, to, e, leaving, repeats)
+		},
+	})
+	if err == nil && st == nil {
+		st, err = s.story(ctx, sel)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, digest := range signal.Env.Closes() {
+		if d := st.Deal(digest); d != nil {
+			closed = append(closed, d)
 		}
 	}
-	return false, nil
+	return signal, closed, nil
 }
 
-// termsOf returns the terms that a signal of ours co-signs, or nil if no verified
-// copy of them is left.
-func (g gate) termsOf(ctx context.Context, carrier *Signal, id string) (*agreement.Terms, error) {
-	if terms, err := g.coSignedTerms(ctx, carrier); terms != nil || err != nil {
-		return terms, err
+func (s *sender) decideExit(st *story, to did.DID, e envelope.Exit, leaving []*thread.Deal, repeats func(*gate.Signal) bool) (decision, error) {
+	// Older readers close by date, so the exit must come after all that it ends.
+	var closes []string
+	var after []time.Time
+	for _, d := range st.Deals() {
+		if d.Terms.Require(s.gate.Us, to) != nil || !e.Covers(d.Terms) {
+			continue
+		}
+		signedAt, signed := d.SignedAt(s.gate.Us)
+		if hasDeal(leaving, d) || d.Live() && (signed || d.Complete() || e.TargetType == envelope.TargetAgreement) {
+			closes = append(closes, d.Terms.Digest())
+		}
+		after = append(after, signedAt)
 	}
-	a, err := g.agreementOnFile(ctx, id)
-	return a.Terms, err
+	if e.TargetType == envelope.TargetPeer {
+		after = append(after, st.Unsettled(to)...)
+	}
+	d, err := s.draft(to, e, envelope.Refs{})
+	if err != nil {
+		return decision{}, err
+	}
+
+	// The same exit serves if it ends all that a new one would.
+	var needed envelope.Draft
+	s.keepAfter(&needed, after...)
+	for _, earlier := range slices.Backward(st.Exits()) {
+		listed := earlier.Env.Closes()
+		if repeats(earlier) && earlier.Standing == sign.Current && !earlier.SentAt.Before(needed.SentAt) &&
+			!slices.ContainsFunc(closes, func(digest string) bool { return !slices.Contains(listed, digest) }) {
+			return decision{earlier: earlier}, nil
+		}
+		if earlier.Ours() && earlier.To == to {
+			after = append(after, earlier.SentAt)
+		}
+	}
+	s.keepAfter(&d, after...)
+	return decision{draft: d.Closing(closes)}, nil
 }

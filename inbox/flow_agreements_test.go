@@ -28,7 +28,8 @@ func flowVector(t *testing.T, name string) *flowSide {
 
 func TestVectorsMaterializeByteForByte(t *testing.T) {
 	for name, want := range map[string][]inbox.ThreadState{
-		"agreement/a": {"agreed", "accepted", "exited"}, "agreement/b": {"agreed", "accepted", "exited"}, "exit/a": {"closed"}, "exit/b": {"closed"},
+		"agreement/a": {"agreed", "accepted", "exited"}, "agreement/b": {"agreed", "accepted", "exited"},
+		"exit/a": {"closed", "exited", "exited"}, "exit/b": {"closed", "exited"},
 	} {
 		state := string(want[0])
 		t.Run(name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package inbox_test
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -170,7 +171,7 @@ func flowFailing(s *flowSide, n int, mode string) (_ *flowSide, failed func() bo
 	writes := 0
 	return s.over(&flowStore{Store: s.Store, write: func(_ string, do func() error) error {
 		switch writes++; {
-		case writes == n && mode != "before":
+		case writes == n && strings.HasPrefix(mode, "after"):
 			return errors.Join(errFlowDisk, do())
 		case writes == n, writes > n && strings.HasSuffix(mode, "dies"):
 			return errFlowDisk
@@ -179,35 +180,53 @@ func flowFailing(s *flowSide, n int, mode string) (_ *flowSide, failed func() bo
 	}}), func() bool { return writes >= n }
 }
 
-func TestAnotherAnswerFinishesAnInterruptedOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		a, b := flowPair(t)
-		b.raise()
-		tension := a.raise()
-		faulty, _ := flowFailing(b, 2, "before")
-		_, err := faulty.tryAnswer(tension, envelope.Dispute)
-		flowWant(t, err, errFlowDisk)
-		if got := b.threads(inbox.ThreadFilter{Open: true}); len(got) != 1 {
-			t.Errorf("a claim alone answered the tension: %+v", got)
-		}
-		_, err = b.tryAnswer(tension, envelope.Acknowledge)
-		if got, ok := errors.AsType[*inbox.AnsweredError](err); !ok || !got.Unfinished || !strings.Contains(b.read(got.Response.Path()), "dispute") {
-			t.Errorf("got %v", err)
-		}
-	})
+func TestAFailedAcceptIsNotSentByAnotherAnswer(t *testing.T) {
+	for _, mode := range []string{"before", "after", "before, and dies", "after, and dies"} {
+		synctest.Test(t, func(t *testing.T) {
+			for n := 1; ; n++ {
+				a, b := flowPair(t)
+				final := a.propose(a.final("x"))
+				faulty, _ := flowFailing(b, n, mode)
+				if _, err := faulty.tryAnswer(final, envelope.Accept); err == nil || b.sentCount() > 0 {
+					return // the outbox write took effect
+				}
+				objection, err := b.tryAnswer(final, envelope.Object)
+				if got, ok := errors.AsType[*inbox.AnsweredError](err); ok && strings.HasSuffix(mode, "dies") {
+					// For all that we know, the first writer is only slow.
+					if got.Unfinished || b.sentCount() > 0 || !strings.Contains(err.Error(), "in a minute") {
+						t.Fatalf("%s, write %d: %v", mode, n, err)
+					}
+					b.clock.Advance(time.Minute)
+					objection, err = b.tryAnswer(final, envelope.Object)
+				}
+				if b.deliver(objection, err); b.sentCount() != 1 {
+					t.Fatalf("%s, write %d: the outbox has %d signals", mode, n, b.sentCount())
+				}
+				a.wantShared(inbox.ThreadObjected, inbox.TurnUs)
+				b.propose(b.final("x"))
+			}
+		})
+	}
 }
 
-func TestExitCoversAnInterruptedAccept(t *testing.T) {
+func TestAnInterruptedAcceptIsNotFinishedAfterAnExit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := flowPair(t)
-		b.exit(flowLeave)
+		b.answer(a.raise(), envelope.Acknowledge)
 		final := a.propose(a.final("x"))
-		faulty, _ := flowFailing(b, 3, "before")
-		_, err := faulty.tryAnswer(final, envelope.Accept)
-		flowWant(t, err, errFlowDisk)
+		dying := b.over(&flowStore{Store: b.Store, write: func(name string, do func() error) error {
+			if !strings.HasPrefix(name, "flyway/claims") {
+				runtime.Goexit()
+			}
+			return do()
+		}})
+		go func() { _, _ = dying.tryAnswer(final, envelope.Accept) }()
+		synctest.Wait()
+		if !strings.Contains(b.read("flyway/claims/agreements/x.yaml"), "decision: accept") {
+			t.Fatal("the accept was not claimed")
+		}
 		b.exit(flowLeave)
-		a.materialize(b.answer(final, envelope.Accept))
-		a.wantStates("closed")
+		b.refusesAnswer(inbox.ErrNotAllowed, final, envelope.Accept)
 	})
 }
 

@@ -78,7 +78,6 @@ func TestBadExitClosesNothing(t *testing.T) {
 		"planted in outbox": func(a *flowSide) {
 			a.put("flyway/outbox/"+b.DID.Path()+"/"+genuine.ID()+".yaml", string(leaves.signedBy(b.Party)))
 		},
-		"after a withdrawal":  func(a *flowSide) { a.unrecognize(); a.put(path, string(leaves.signedBy(b.Party))) },
 		"older, file redated": func(a *flowSide) { a.Receive(t, older); a.edit(flowFile, "signedAt: 2026", "signedAt: 2020") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,6 +87,10 @@ func TestBadExitClosesNothing(t *testing.T) {
 			a.wantStates("agreed")
 		})
 	}
+	late := a.without()
+	late.unrecognize()
+	late.put(path, string(leaves.signedBy(b.Party)))
+	late.wantStates("disputed")
 	a.put(path, string(leaves.signedBy(b.Party)))
 	a.wantStates("closed")
 }
@@ -98,7 +101,7 @@ func TestFormerKeySignsNoNewExit(t *testing.T) {
 	late := testutil.Must(b.tryExit(flowLeave))
 	b.rekey()
 	testutil.Must(inbox.Drop(a.ctx, a.Store, late.Envelope().InboxFile()))
-	a.wantStates("agreed")
+	a.wantStates("disputed")
 	b.exit(flowLeave)
 	a.wantStates("closed")
 }
@@ -172,14 +175,33 @@ func TestSigningAgainDoesNotUndoAnExit(t *testing.T) {
 }
 
 func TestExitIsDatedAfterOurSignatures(t *testing.T) {
-	for _, sentAt := range []string{"2099-01-01T00:00:00.000Z", "9999-12-31T23:59:59.998Z"} {
+	a, b := flowPair(t)
+	accept := b.answer(a.laxFinal(func(f forgery) forgery { return f.set("sentAt", "2026-09-01T23:00:00.000Z") }), envelope.Accept)
+	b.materialize(accept)
+	if exit := b.exit(flowLeave); exit.SentAt().Before(accept.SentAt()) {
+		t.Errorf("the exit is dated %s", record.FormatTime(exit.SentAt()))
+	}
+	b.wantStates("closed")
+}
+
+func TestNothingIsSignedOnASignalFromFarAhead(t *testing.T) {
+	for _, sentAt := range []string{"2026-09-02T00:10:00.000Z", "2099-01-01T00:00:00.000Z", "9999-12-31T23:59:59.998Z"} {
 		a, b := flowPair(t)
-		accept := b.answer(a.laxFinal(func(f forgery) forgery { return f.set("sentAt", sentAt) }), envelope.Accept)
-		b.materialize(accept)
-		if exit := b.exit(flowLeave); exit.SentAt().Before(accept.SentAt()) {
+		ahead := func(f forgery) forgery { return f.set("id", "ahead-"+f.Text("kind")).set("sentAt", sentAt) }
+		final, tension := a.laxFinal(ahead), a.plant(ahead(forgeryOf(a.raise())))
+		dispute := a.plant(ahead(forgeryOf(a.answer(b.raise(), envelope.Dispute))))
+		b.refusesAnswer(inbox.ErrNotAllowed, final, envelope.Accept)
+		b.refusesAnswer(inbox.ErrNotAllowed, tension, envelope.Acknowledge)
+		b.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) { return b.Box.FollowUp(b.ctx, k, dispute, flowTension) })
+		b.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) {
+			return b.Box.Promote(b.ctx, k, tension, flowStage(envelope.StageDraft, ""))
+		})
+		if _, err := b.tryAnswer(final, envelope.Accept); !strings.Contains(err.Error(), sentAt) || !strings.Contains(err.Error(), "2026-09-01T00:0") {
+			t.Errorf("the error lacks a time: %v", err)
+		}
+		if exit := b.exit(flowLeave); exit.SentAt().Sub(b.clock.Now()) > time.Minute {
 			t.Errorf("the exit is dated %s", record.FormatTime(exit.SentAt()))
 		}
-		b.wantStates("closed")
 	}
 }
 

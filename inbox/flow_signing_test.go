@@ -143,7 +143,7 @@ func TestAnsweringAgainNeedsForce(t *testing.T) {
 
 func TestResponseFollowsAFinerTime(t *testing.T) {
 	a, b := flowPair(t)
-	subject := a.plant(forgeryOf(a.raise()).set("id", "fine").set("sentAt", "2027-01-01T02:00:00.0004+02:00"))
+	subject := a.plant(forgeryOf(a.raise()).set("id", "fine").set("sentAt", "2026-09-01T14:00:00.0004+02:00"))
 	if got := b.answer(subject, envelope.Acknowledge).SentAt().Sub(subject.SentAt()); got < time.Millisecond {
 		t.Errorf("it follows by %v", got)
 	}

@@ -84,10 +84,15 @@ func TestThreadStatesAndTurns(t *testing.T) {
 			if got := a.wantShared(c.state, c.turn); got.Steps[1].Decision != c.decision {
 				t.Errorf("got %+v", got)
 			}
-			if b.exit(flowLeave); c.state == inbox.ThreadAgreed {
-				c.state = inbox.ThreadClosed
+			// Leaving ends what is unsettled or under way, and is otherwise a thread by itself.
+			exit := b.exit(flowLeave)
+			if c.turn != inbox.TurnNobody || c.state == inbox.ThreadAgreed || c.state == inbox.ThreadAccepted {
+				if got := a.wantShared(inbox.ThreadClosed, inbox.TurnNobody); got.Steps[2].ID != exit.ID() {
+					t.Errorf("got %+v", got)
+				}
+			} else if got := a.threads(inbox.ThreadFilter{}); len(got) != 2 || got[0].State != c.state || got[1].State != inbox.ThreadExited || got[1].ID != exit.ID() {
+				t.Errorf("got %+v", got)
 			}
-			a.wantShared(c.state, c.turn)
 		})
 	}
 }

@@ -3,10 +3,13 @@ package inbox
 import (
 	"context"
 	"errors"
-	"strings"
+	"fmt"
+	"time"
 
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
-	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -22,159 +25,124 @@ type Result struct {
 	Unverified *envelope.Envelope
 	// Listed is whether peers.yaml has an entry for the other party.
 	Listed bool
+	// Standing is empty unless some key of its sender's signed it.
+	Standing sign.Standing
 }
 
-// A gate judges signals by the recognitions of one moment.
-type gate struct {
+// Faulty reports whether the file needs attention. A held or disowned signal is
+// refused, but is part of the history and no fault.
+func (r Result) Faulty() bool {
+	history := r.Standing == sign.Held || r.Standing == sign.Disowned
+	return r.Refusal != nil && (!history || r.Refusal.Code == ErrBadRecognition)
+}
+
+// A view is the box under the recognitions of one moment.
+type view struct {
 	*Box
 	trust *peers.Trust
-	// pinned, if set, stands in for a recognition that has ended or is ending.
-	pinned *peers.Peer
+	gate  gate.Gate
 }
 
-func (b *Box) gate(ctx context.Context) (gate, error) {
+func (b *Box) view(ctx context.Context) (view, error) {
 	trust, err := b.registry.Load(ctx)
-	return gate{Box: b, trust: trust}, err
-}
-
-// judge is the one place that decides whether a signal is valid. A record with
-// no name skips the step about its place. The error is a failure to judge.
-func (g gate) judge(ctx context.Context, s side, rec store.Record) (Result, error) {
-	res := Result{Path: rec.Name}
-	r, err := g.read(rec)
-	if err == nil {
-		res.Unverified, res.Listed = r.env, g.trust.Lists(s.peer(r.env.Header()))
-		res.Signal, err = g.steps(ctx, s, rec.Name, r)
-	}
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		res.Refusal, err = refusal, nil
-	}
-	return res, err
-}
-
-// verify is judge with the refusal as its error.
-func (g gate) verify(ctx context.Context, s side, rec store.Record) (*Signal, error) {
-	res, err := g.judge(ctx, s, rec)
-	if res.Refusal != nil {
-		return nil, res.Refusal
-	}
-	return res.Signal, err
-}
-
-// read is step 1.
-func (g gate) read(rec store.Record) (*reading, error) {
-	if errors.Is(rec.Err, store.ErrTooLarge) {
-		return nil, refuse(ErrTooLarge, "the file is over the limit of %d bytes", envelope.MaxSize)
-	}
-	if rec.Err != nil {
-		return nil, refuse(ErrMalformed, "%v", rec.Err)
-	}
-	r, err := g.memo.parse(rec.Data)
-	if errors.Is(err, envelope.ErrTooLarge) {
-		return nil, refuse(ErrTooLarge, "%s", cause(err, envelope.ErrTooLarge))
-	}
 	if err != nil {
-		return nil, refuse(ErrMalformed, "%s", cause(err, envelope.ErrMalformed))
+		return view{}, err
 	}
-	return r, nil
+	return b.viewUnder(trust), nil
 }
 
-// cause drops the words that the code already says.
-func cause(err, kind error) string { return strings.TrimPrefix(err.Error(), kind.Error()+": ") }
-
-// steps are steps 2 to 8.
-func (g gate) steps(ctx context.Context, s side, path string, r *reading) (*Signal, error) {
-	h := r.env.Header()
-	if want := s.path(s.peer(h), h.ID); path != "" && path != want {
-		return nil, refuse(ErrMisplaced, "it belongs at %s", want)
-	}
-	peer, err := g.author(ctx, s, r.env)
-	if err != nil {
-		return nil, err
-	}
-	body, err := g.memo.open(r, peer.Key)
-	if err != nil && !errors.Is(err, envelope.ErrInvalidBody) {
-		return nil, refuse(ErrBadSignature, "%s", cause(err, sign.ErrInvalid))
-	}
-	if s == received && h.SentAt.Before(peer.RecognizedAt) {
-		return nil, refuse(ErrBeforeRecognition, "it is dated %s, and we recognized its sender at %s",
-			record.FormatTime(h.SentAt), record.FormatTime(peer.RecognizedAt))
-	}
-	if err != nil {
-		return nil, refuse(ErrInvalidBody, "%s", cause(err, envelope.ErrInvalidBody))
-	}
-	signal := &Signal{header: h, body: body, env: r.env, side: s}
-	// What we sent stays ours whatever becomes of its subject.
-	if s == received && h.Kind == envelope.KindRespond {
-		if _, err := g.subject(ctx, signal, peer.Key); err != nil {
-			return nil, err
-		}
-	}
-	return signal, nil
+func (b *Box) viewUnder(trust *peers.Trust) view {
+	return view{b, trust, gate.Gate{Us: trust.Self().DID(), Keys: trustedKeys{trust}, Read: b.read, Memo: b.memo}}
 }
 
-// author is steps 3 and 4: whose key must have signed the signal.
-func (g gate) author(ctx context.Context, s side, env *envelope.Envelope) (peers.Peer, error) {
-	h, us := env.Header(), g.trust.Self().DID()
-	if s == sent {
-		if h.From != us {
-			return peers.Peer{}, refuse(ErrMisplaced, "it is from %s, and we are %s", h.From, us)
-		}
-		key, err := g.trust.OwnKey(ctx, env.KeyID())
-		if errors.Is(err, sign.ErrInvalid) {
-			err = refuse(ErrBadSignature, "%s", cause(err, sign.ErrInvalid))
-		}
-		return peers.Peer{DID: us, Key: key}, err
+// trustedKeys gives the gate our recognitions.
+type trustedKeys struct{ trust *peers.Trust }
+
+func (k trustedKeys) Pinned(ctx context.Context, id did.DID) (sign.Key, time.Time, error) {
+	if self := k.trust.Self(); id == self.DID() {
+		return self.Key(), time.Time{}, nil
 	}
-	if h.To != us {
-		return peers.Peer{}, refuse(ErrWrongRecipient, "it is addressed to %s, and we are %s", h.To, us)
-	}
-	if g.pinned != nil && g.pinned.DID == h.From {
-		return *g.pinned, nil
-	}
-	peer, err := g.trust.Peer(ctx, h.From)
+	peer, err := k.trust.Peer(ctx, id)
 	switch {
 	case errors.Is(err, peers.ErrUnrecognized):
-		err = refuse(ErrUnrecognizedSender, "%v", err)
+		err = gate.Refuse(gate.UnrecognizedSender, "%v", err)
 	case errors.Is(err, peers.ErrBadRecognition):
-		err = refuse(ErrBadRecognition, "%s", cause(err, peers.ErrBadRecognition))
+		err = gate.Refuse(gate.BadRecognition, "%s", gate.Cause(err, peers.ErrBadRecognition))
 	}
-	return peer, err
+	return peer.Key, peer.RecognizedAt, err
 }
 
-// subject is step 8: it returns what a response answers. key signed the response.
-func (g gate) subject(ctx context.Context, response *Signal, key sign.Key) (*Signal, error) {
-	kind, id := response.Refs().Subject()
-	subject, err := g.load(ctx, response.side.opposite(), response.Peer(), id, kind)
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return nil, refuse(ErrUnknownSubject, "the %s that it answers, %s, is on file but not valid (%v)", kind, id, refusal)
+func (k trustedKeys) Ever(ctx context.Context, id did.DID) ([]sign.Key, error) {
+	keys, err := k.trust.Keys(ctx, id)
+	if untrusted(err) {
+		return nil, nil
 	}
-	if errors.Is(err, ErrNotFound) {
-		return nil, refuse(ErrUnknownSubject, "it answers %s, and no %s from %s to %s has that id", id, kind, response.To(), response.From())
-	}
-	if err != nil {
-		return nil, err
-	}
-	if want := response.Refs().SubjectDigest; want != "" && want != subject.env.Digest() {
-		return nil, refuse(ErrSubjectMismatch, "it answers other content than the %s on file as %s", kind, id)
-	}
-	if terms := envelope.FinalTerms(subject.body); terms != nil && response.decision() == envelope.Accept {
-		if err := response.env.VerifyCoSignature(key, terms); err != nil {
-			return nil, refuse(ErrSubjectMismatch, "it accepts the agreement %s without co-signing it: %v", terms.ID(), err)
-		}
-	}
-	if response.SentAt().Before(subject.SentAt()) {
-		return nil, refuse(ErrBeforeSubject, "it is dated %s, and its subject %s",
-			record.FormatTime(response.SentAt()), record.FormatTime(subject.SentAt()))
-	}
-	return subject, nil
+	return keys, err
 }
 
-// subjectOf is subject for a response of either side that has been verified.
-func (g gate) subjectOf(ctx context.Context, response *Signal) (*Signal, error) {
-	author, err := g.author(ctx, response.side, response.env)
-	if err != nil {
-		return nil, err
+func (k trustedKeys) Standing(ctx context.Context, id did.DID, s gate.Signed) (sign.Standing, error) {
+	return k.trust.Standing(ctx, id, peers.Signed(s))
+}
+
+func untrusted(err error) bool {
+	return errors.Is(err, peers.ErrUnrecognized) || errors.Is(err, peers.ErrBadRecognition)
+}
+
+func (b *Box) read(ctx context.Context, name string) (gate.Record, error) {
+	data, err := b.store.Get(ctx, name, envelope.MaxSize)
+	if errors.Is(err, store.ErrNotFound) {
+		return gate.Record{}, fmt.Errorf("%w: %s does not exist", ErrNotFound, name)
 	}
-	return g.subject(ctx, response, author.Key)
+	if err != nil && !store.Unusable(err) {
+		return gate.Record{}, err
+	}
+	return toJudge(store.Record{Name: name, Data: data, Err: err}), nil
+}
+
+func toJudge(rec store.Record) gate.Record {
+	r := gate.Record{Name: rec.Name, Data: rec.Data}
+	if errors.Is(rec.Err, store.ErrTooLarge) {
+		r.Fault = gate.Refuse(gate.TooLarge, "the file is over the limit of %d bytes", envelope.MaxSize)
+	} else if rec.Err != nil {
+		r.Fault = gate.Refuse(gate.Malformed, "%v", rec.Err)
+	}
+	return r
+}
+
+// result is a verdict as callers get it.
+func (v view) result(side layout.Side, path string, verdict gate.Verdict) Result {
+	r := Result{Path: path, Unverified: verdict.Env, Standing: verdict.Standing, Refusal: refusalOf(verdict)}
+	if r.Refusal == nil {
+		r.Signal = signalOf(verdict.Signal)
+	}
+	if verdict.Env != nil {
+		h := verdict.Env.Header()
+		r.Listed = v.trust.Lists(side.Peer(h.From, h.To))
+	}
+	return r
+}
+
+// valid turns the outcome of judging into a valid signal or an error.
+func valid(verdict gate.Verdict, err error) (*gate.Signal, error) {
+	if refusal := refusalOf(verdict); refusal != nil {
+		return nil, refusal
+	}
+	return verdict.Signal, err
+}
+
+// validOrHeld is valid for a caller that only reads.
+func validOrHeld(verdict gate.Verdict, err error) (*gate.Signal, error) {
+	if verdict.Signal.Counts() {
+		return verdict.Signal, nil
+	}
+	return valid(verdict, err)
+}
+
+// subjectOf returns what a response of either side answers, which may be held.
+func (v view) subjectOf(ctx context.Context, response *gate.Signal) (*gate.Signal, error) {
+	subject, err := v.gate.Subject(ctx, response)
+	if refusal, ok := errors.AsType[*gate.Refusal](err); ok {
+		return nil, refusalOf(gate.Verdict{Refusal: refusal})
+	}
+	return subject, err
 }

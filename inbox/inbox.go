@@ -1,6 +1,6 @@
-// Package inbox is a murmuration's inbox and outbox: the gate that judges every
-// signal, what may be signed on top of one that passed, and the threads and
-// agreements that follow from them.
+// Package inbox is a murmuration's inbox and outbox: the signals that pass the
+// gate, what may be signed on top of them, and the threads, agreements and agenda
+// that follow.
 //
 // Only the gate makes a [Signal]. It needs no network and no private key, and
 // it refuses with a [*Refusal] whose [Code] names the first step that failed.
@@ -16,7 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -25,13 +26,17 @@ import (
 // Errors that callers may act on, besides the gate's codes.
 var (
 	// ErrNotFound means that no such signal is on file.
-	ErrNotFound = errors.New("no such signal")
+	ErrNotFound = gate.ErrAbsent
 	// ErrConflict means that other content is on file under the same sender and id.
-	ErrConflict = errors.New("another signal is on file under this sender and id")
+	ErrConflict = claim.ErrConflict
 	// ErrNotAllowed means that a signal may not follow the one that it builds on.
 	ErrNotAllowed = errors.New("not allowed")
 	// ErrAgreementExists means that an agreement's id is taken.
 	ErrAgreementExists = errors.New("the agreement id is taken")
+	// ErrIncomplete means that an agreement lacks a signature, or a key to check one.
+	ErrIncomplete = errors.New("the agreement is incomplete")
+	// ErrIdempotencyKey means that a key was used before, for other content.
+	ErrIdempotencyKey = errors.New("the idempotency key is taken")
 )
 
 // Options configure a [Box].
@@ -48,10 +53,17 @@ type Options struct {
 // A Box is the signals in one store. It is safe for concurrent use, also with
 // other processes.
 type Box struct {
+	*shared
+	// key is the idempotency key of a box from [Box.Once].
+	key string
+}
+
+// shared is what a box has in common with those that [Box.Once] makes of it.
+type shared struct {
 	store    store.Store
 	registry *peers.Registry
 	now      func() time.Time
-	memo     memo
+	memo     *gate.Memo
 
 	randMu sync.Mutex
 	rand   io.Reader
@@ -59,37 +71,11 @@ type Box struct {
 
 // New returns the box in a store, which trusts whom the registry trusts.
 func New(s store.Store, registry *peers.Registry, opts Options) *Box {
-	b := &Box{store: s, registry: registry, now: opts.Now, rand: cmp.Or(opts.Rand, rand.Reader)}
-	if b.now == nil {
-		b.now = time.Now
+	if opts.Now == nil {
+		opts.Now = time.Now
 	}
-	b.memo.capacity = cmp.Or(opts.CacheBytes, limits.Cache)
-	return b
-}
-
-// A side is the inbox or the outbox.
-type side string
-
-const (
-	received side = "flyway/inbox"
-	sent     side = "flyway/outbox"
-)
-
-func (s side) opposite() side {
-	if s == received {
-		return sent
-	}
-	return received
-}
-
-// folder holds the signals with one peer, or with all if peer is zero.
-func (s side) folder(peer did.DID) string {
-	if peer.IsZero() {
-		return string(s)
-	}
-	return string(s) + "/" + peer.Path()
-}
-
-func (s side) path(peer did.DID, id string) string {
-	return string(s) + "/" + peer.Path() + "/" + id + ".yaml"
+	return &Box{shared: &shared{
+		store: s, registry: registry, now: opts.Now, rand: cmp.Or(opts.Rand, rand.Reader),
+		memo: gate.NewMemo(cmp.Or(opts.CacheBytes, limits.Cache)),
+	}}
 }

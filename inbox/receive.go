@@ -7,42 +7,42 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
-	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // Verify runs the gate on a signal's bytes, and stores nothing. The error is a
 // [*Refusal] if the signal is not valid; any other means that it was not judged.
 func (b *Box) Verify(ctx context.Context, data []byte) (*Signal, error) {
-	g, err := b.gate(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return g.verify(ctx, received, store.Record{Data: data})
+	return b.verify(ctx, gate.Record{Data: data})
 }
 
 // VerifyAt is Verify for a file that is about to be added at path. It also
 // returns [ErrConflict] if other content is there.
 func (b *Box) VerifyAt(ctx context.Context, path string, data []byte) (*Signal, error) {
-	signal, err := b.verifyNamed(ctx, path, data)
+	rec := gate.Record{Name: path, Data: data}
+	if path == "" {
+		rec.Fault = gate.Refuse(gate.Misplaced, "it has no path")
+	}
+	signal, err := b.verify(ctx, rec)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSame(ctx, b.store, path, signal.env); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if err := claim.Same(ctx, b.store, path, signal.Envelope()); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
 	return signal, nil
 }
 
-func (b *Box) verifyNamed(ctx context.Context, path string, data []byte) (*Signal, error) {
-	g, err := b.gate(ctx)
+func (b *Box) verify(ctx context.Context, rec gate.Record) (*Signal, error) {
+	v, err := b.view(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if path == "" {
-		return nil, refuse(ErrMisplaced, "it has no path")
-	}
-	return g.verify(ctx, received, store.Record{Name: path, Data: data})
+	signal, err := valid(v.gate.Judge(ctx, layout.Inbox, rec))
+	return signalOf(signal), err
 }
 
 // Receive runs the gate, then stores the signal durably. stored is false if it
@@ -51,10 +51,32 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 	if signal, err = b.Verify(ctx, data); err != nil {
 		return nil, false, err
 	}
-	if stored, err = place(ctx, b.store, signal.Path(), data, signal.env); err != nil {
+	if stored, err = deposit(ctx, b.store, data, signal.Envelope()); err != nil {
 		return nil, false, err
 	}
+	// An exit must take effect if we say that we have it. A withdrawal or a change of
+	// key that began meanwhile has either archived it, or made it stray.
+	if signal.Kind() == envelope.KindExit {
+		if _, err := validOrHeld(b.judgeSettled(ctx, &signal.gated)); err != nil {
+			return nil, false, err
+		}
+	}
 	return signal, stored, nil
+}
+
+// judgeSettled judges a stored signal again, once no change of trust is under way.
+func (b *Box) judgeSettled(ctx context.Context, s *gate.Signal) (gate.Verdict, error) {
+	if err := b.registry.Settle(ctx); err != nil {
+		return gate.Verdict{}, err
+	}
+	v, err := b.view(ctx)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	if s.Ours() && s.Key.Equal(v.trust.Self().Key()) {
+		return gate.Verdict{Signal: s, Env: s.Env, Standing: s.Standing}, nil
+	}
+	return v.gate.Load(ctx, s.Side, s.Peer(), s.ID, "")
 }
 
 // Drop writes a signal into the inbox of its recipient's store without judging
@@ -65,85 +87,67 @@ func Drop(ctx context.Context, recipient store.Store, data []byte) (string, erro
 	if err != nil {
 		return "", err
 	}
-	path := Path(env.Header().From, env.Header().ID)
-	_, err = place(ctx, recipient, path, data, env)
-	return path, err
+	_, err = deposit(ctx, recipient, data, env)
+	return Path(env.Header().From, env.Header().ID), err
 }
 
 // Path returns where a signal belongs in its recipient's repository.
-func Path(from did.DID, id string) string { return received.path(from, id) }
+func Path(from did.DID, id string) string { return layout.Inbox.Signal(from, id) }
 
-func place(ctx context.Context, s store.Store, path string, data []byte, env *envelope.Envelope) (created bool, err error) {
-	err = s.Create(ctx, path, data)
-	if errors.Is(err, store.ErrExists) {
-		return false, checkSame(ctx, s, path, env)
+func deposit(ctx context.Context, s store.Store, data []byte, env *envelope.Envelope) (created bool, err error) {
+	h := env.Header()
+	if h.Kind == envelope.KindExit && !canIndex(s) {
+		if err := (claim.Book{Store: s}).Backfill(ctx, layout.ExitReceived(h.From), nil); err != nil {
+			return false, err
+		}
 	}
-	return err == nil, err
-}
-
-func checkSame(ctx context.Context, s store.Store, path string, env *envelope.Envelope) error {
-	existing, err := s.Get(ctx, path, envelope.MaxSize)
-	if errors.Is(err, store.ErrTooLarge) || err == nil && !env.Matches(existing) {
-		return fmt.Errorf("%w: %s", ErrConflict, path)
-	}
-	return err
+	return claim.Place(ctx, s, Path(h.From, h.ID), data, env)
 }
 
 // Get returns the verified signal with this sender, recipient and id, of which
 // one is us. The error wraps [ErrNotFound], or is the gate's [*Refusal].
 func (b *Box) Get(ctx context.Context, from, to did.DID, id string) (*Signal, error) {
-	g, err := b.gate(ctx)
+	signal, err := valid(b.lookUp(ctx, from, to, id))
+	return signalOf(signal), err
+}
+
+// Recall is Get, but also returns a held signal: one that can be shown and
+// materialized, and on which nothing can be signed.
+func (b *Box) Recall(ctx context.Context, from, to did.DID, id string) (*Signal, error) {
+	signal, err := validOrHeld(b.lookUp(ctx, from, to, id))
+	return signalOf(signal), err
+}
+
+func (b *Box) lookUp(ctx context.Context, from, to did.DID, id string) (gate.Verdict, error) {
+	v, err := b.view(ctx)
 	if err != nil {
-		return nil, err
+		return gate.Verdict{}, err
 	}
-	switch us := g.trust.Self().DID(); us {
+	return v.lookUp(ctx, from, to, id)
+}
+
+func (v view) lookUp(ctx context.Context, from, to did.DID, id string) (gate.Verdict, error) {
+	switch v.gate.Us {
 	case from:
-		return g.load(ctx, sent, to, id, "")
+		return v.gate.Load(ctx, layout.Outbox, to, id, "")
 	case to:
-		return g.load(ctx, received, from, id, "")
+		return v.gate.Load(ctx, layout.Inbox, from, id, "")
 	default:
-		return nil, fmt.Errorf("%w: neither party is us, %s", ErrNotFound, us)
+		return gate.Verdict{}, fmt.Errorf("%w: neither party is us, %s", ErrNotFound, v.gate.Us)
 	}
 }
 
-// load returns a verified signal from the store. If kind is set, any other kind
-// is not found; that is checked first, so that responses cannot chain.
-func (g gate) load(ctx context.Context, s side, peer did.DID, id string, kind envelope.Kind) (*Signal, error) {
-	if !record.ValidID(id) {
-		return nil, fmt.Errorf("%w: %s is not an id (%s)", ErrNotFound, record.Quote(id), record.IDRule)
-	}
-	if peer.IsZero() {
-		return nil, fmt.Errorf("%w: the peer's DID is missing", ErrNotFound)
-	}
-	rec := store.Record{Name: s.path(peer, id)}
-	rec.Data, rec.Err = g.store.Get(ctx, rec.Name, envelope.MaxSize)
-	if errors.Is(rec.Err, store.ErrNotFound) {
-		return nil, fmt.Errorf("%w: %s does not exist", ErrNotFound, rec.Name)
-	}
-	if rec.Err != nil && !store.Unusable(rec.Err) {
-		return nil, rec.Err
-	}
-	r, err := g.read(rec)
-	if err != nil {
-		return nil, err
-	}
-	if got := r.env.Header().Kind; kind != "" && got != kind {
-		return nil, fmt.Errorf("%w: %s is of the kind %s, not %s", ErrNotFound, id, got, kind)
-	}
-	return g.steps(ctx, s, rec.Name, r)
-}
-
-// current verifies again a signal that a caller holds: it may be from another
-// store, or from before a withdrawal.
-func (g gate) current(ctx context.Context, s *Signal) (*Signal, error) {
-	if s == nil || s.env == nil {
+// again judges anew a signal that a caller holds: it may be from another store,
+// or from before a withdrawal. accept is valid or validOrHeld.
+func (v view) again(ctx context.Context, s *Signal, accept func(gate.Verdict, error) (*gate.Signal, error)) (*gate.Signal, error) {
+	if s == nil || s.Envelope() == nil {
 		return nil, fmt.Errorf("%w: the signal did not come from the gate", ErrNotFound)
 	}
-	fresh, err := g.load(ctx, s.side, s.Peer(), s.ID(), "")
+	fresh, err := accept(v.gate.Load(ctx, s.gated.Side, s.Peer(), s.ID(), ""))
 	if err != nil {
 		return nil, stale(s.Kind(), s.ID(), err)
 	}
-	if fresh.env != s.env && fresh.env.Digest() != s.env.Digest() {
+	if fresh.Env != s.Envelope() && fresh.Env.Digest() != s.Envelope().Digest() {
 		return nil, fmt.Errorf("%w: %s", ErrConflict, s.Path())
 	}
 	return fresh, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -53,7 +54,7 @@ type holding struct{ path, digest, issue string }
 // Reconcile compares our records with a copy of a recognized peer's repository.
 // It trusts only the keys that we pinned, and changes nothing.
 func (b *Box) Reconcile(ctx context.Context, theirs store.Store) (*Reconciliation, error) {
-	g, err := b.gate(ctx)
+	v, err := b.view(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -61,49 +62,47 @@ func (b *Box) Reconcile(ctx context.Context, theirs store.Store) (*Reconciliatio
 	if err != nil {
 		return nil, fmt.Errorf("the peer's copy: %w", err)
 	}
-	if _, err := g.trust.Peer(ctx, peer); err != nil {
+	if _, err := v.trust.Peer(ctx, peer); err != nil {
 		return nil, err
 	}
-	us := g.trust.Self().DID()
+	us := v.trust.Self().DID()
 	r := &Reconciliation{Peer: peer, Differences: []Difference{}}
-	for _, s := range []side{sent, received} {
-		ourCopies, err := g.signalsIn(ctx, g.store, s.folder(peer), s, peer)
+	for _, s := range []layout.Side{layout.Outbox, layout.Inbox} {
+		ourCopies, err := v.signalsIn(ctx, v.store, s.Folder(peer), s, peer)
 		if err != nil {
 			return nil, err
 		}
-		theirCopies, err := g.signalsIn(ctx, theirs, s.opposite().folder(us), s, peer)
+		theirCopies, err := v.signalsIn(ctx, theirs, s.Opposite().Folder(us), s, peer)
 		if err != nil {
 			return nil, fmt.Errorf("the peer's copy: %w", err)
 		}
 		from := peer
-		if s == sent {
+		if s == layout.Outbox {
 			from = us
 		}
 		r.compare(from, ourCopies, theirCopies)
 	}
-	ourFiles, err := g.listAgreements(ctx, g.store)
+	ourFiles, err := v.agreementFiles(ctx, v.store)
 	if err != nil {
 		return nil, err
 	}
-	theirFiles, err := g.listAgreements(ctx, theirs)
+	theirFiles, err := v.agreementFiles(ctx, theirs)
 	if err != nil {
 		return nil, fmt.Errorf("the peer's copy: %w", err)
 	}
 	// Either side may also have agreements with others, which are none of the other's business.
 	shared := map[string]bool{}
 	for _, a := range slices.Concat(ourFiles, theirFiles) {
-		if slices.Contains(a.named, us) && slices.Contains(a.named, peer) {
-			shared[a.Path] = true
+		if slices.Contains(a.participants, us) && slices.Contains(a.participants, peer) {
+			shared[a.path] = true
 		}
 	}
 	r.compare(did.DID{}, agreementHoldings(ourFiles, shared), agreementHoldings(theirFiles, shared))
 	return r, nil
 }
 
-func idOf(name string) string { return strings.TrimSuffix(path.Base(name), ".yaml") }
-
-// signalsIn reads a folder of signals that would be on this side of our store.
-func (g gate) signalsIn(ctx context.Context, st store.Store, folder string, s side, peer did.DID) (map[string]holding, error) {
+// signalsIn reads a folder of signals that would be on this layout.Side of our store.
+func (v view) signalsIn(ctx context.Context, st store.Store, folder string, s layout.Side, peer did.DID) (map[string]holding, error) {
 	found := map[string]holding{}
 	for rec, err := range st.List(ctx, folder, envelope.MaxSize) {
 		if err != nil {
@@ -113,15 +112,15 @@ func (g gate) signalsIn(ctx context.Context, st store.Store, folder string, s si
 		if !considered(rec) || path.Dir(rec.Name) != folder && len(rec.Name) > len(folder) {
 			continue
 		}
-		h, id := holding{path: rec.Name}, idOf(rec.Name)
-		rec.Name = s.path(peer, id)
-		res, err := g.judge(ctx, s, rec)
+		h, id := holding{path: rec.Name}, layout.ID(rec.Name)
+		rec.Name = s.Signal(peer, id)
+		res, err := v.gate.Judge(ctx, s, toJudge(rec))
 		switch {
 		case err != nil:
 			return nil, err
-		case res.Signal != nil || res.Refusal.Code.AfterSignature():
+		case res.Signal.Counts() || Code(res.Refusal.Code).AfterSignature():
 			// A later step may fail only because of a record that one side lacks.
-			h.digest = res.Unverified.Digest()
+			h.digest = res.Env.Digest()
 		default:
 			h.issue = res.Refusal.Error()
 		}
@@ -130,15 +129,15 @@ func (g gate) signalsIn(ctx context.Context, st store.Store, folder string, s si
 	return found, nil
 }
 
-func agreementHoldings(all []Agreement, shared map[string]bool) map[string]holding {
+func agreementHoldings(all []judgedFile, shared map[string]bool) map[string]holding {
 	found := map[string]holding{}
 	for _, a := range all {
-		if h := (holding{path: a.Path, issue: a.Issue}); shared[a.Path] {
+		if h := (holding{path: a.path, issue: a.issue}); shared[a.path] {
 			if a.file != nil {
 				h.digest = a.file.Digest
 			}
-			// Not a.ID, or a copy in a deeper folder would hide the file itself.
-			found[strings.TrimSuffix(strings.TrimPrefix(a.Path, agreementsFolder+"/"), ".yaml")] = h
+			// Not its id, or a copy in a deeper folder would hide the file itself.
+			found[strings.TrimSuffix(strings.TrimPrefix(a.path, layout.Agreements+"/"), ".yaml")] = h
 		}
 	}
 	return found

@@ -1,8 +1,11 @@
 package inbox
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // A Code names the step of the gate that a signal failed. Codes are errors, for
@@ -11,18 +14,18 @@ type Code string
 
 // The gate's codes, in the order of its steps.
 const (
-	ErrTooLarge           Code = "too-large"
-	ErrMalformed          Code = "malformed"
-	ErrMisplaced          Code = "misplaced"
-	ErrWrongRecipient     Code = "wrong-recipient"
-	ErrUnrecognizedSender Code = "unrecognized-sender"
-	ErrBadRecognition     Code = "bad-recognition"
-	ErrBadSignature       Code = "bad-signature"
-	ErrBeforeRecognition  Code = "before-recognition"
-	ErrInvalidBody        Code = "invalid-body"
-	ErrUnknownSubject     Code = "unknown-subject"
-	ErrSubjectMismatch    Code = "subject-mismatch"
-	ErrBeforeSubject      Code = "before-subject"
+	ErrTooLarge           Code = gate.TooLarge
+	ErrMalformed          Code = gate.Malformed
+	ErrMisplaced          Code = gate.Misplaced
+	ErrWrongRecipient     Code = gate.WrongRecipient
+	ErrUnrecognizedSender Code = gate.UnrecognizedSender
+	ErrBadRecognition     Code = gate.BadRecognition
+	ErrBadSignature       Code = gate.BadSignature
+	ErrBeforeRecognition  Code = gate.BeforeRecognition
+	ErrInvalidBody        Code = gate.InvalidBody
+	ErrUnknownSubject     Code = gate.UnknownSubject
+	ErrSubjectMismatch    Code = gate.SubjectMismatch
+	ErrBeforeSubject      Code = gate.BeforeSubject
 )
 
 func (c Code) Error() string { return string(c) }
@@ -49,7 +52,7 @@ func (c Code) Remedy() string {
 	case ErrBadRecognition:
 		return "Restore flyway/peers.yaml and flyway/peers/ from version control, or recognize the sender again, with force."
 	case ErrBadSignature:
-		return "Do not act on it. Restore the file or ask for it again; if the sender has a new key, confirm that with them and recognize it with force."
+		return "Do not act on it. Restore the file or ask for it again; if the sender has changed its key, recognize it again."
 	case ErrBeforeRecognition:
 		return "If you expected it, recognize the sender again with a since time that covers this signal."
 	case ErrInvalidBody:
@@ -70,6 +73,11 @@ type Refusal struct {
 	Code Code
 	// Detail names the cause. It may name records, and quotes a sender's text.
 	Detail string
+	// Standing is empty unless some key of its sender's signed it.
+	Standing sign.Standing
+	// Claimed is what the signal says of itself, or nil if it does not parse. None
+	// of it is verified.
+	Claimed *envelope.Envelope `json:"-"`
 }
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Detail }
@@ -82,6 +90,9 @@ func (r *Refusal) Unwrap() error {
 	return r.Code
 }
 
-func refuse(code Code, format string, args ...any) error {
-	return &Refusal{code, fmt.Sprintf(format, args...)}
+func refusalOf(v gate.Verdict) *Refusal {
+	if v.Refusal == nil {
+		return nil
+	}
+	return &Refusal{Code(v.Refusal.Code), v.Refusal.Detail, v.Standing, v.Env}
 }

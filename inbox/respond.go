@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,25 +9,35 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // ErrAnswered matches an [*AnsweredError].
 var ErrAnswered = errors.New("already answered")
 
-// An AnsweredError means that we have answered the subject before.
+// An AnsweredError means that we have answered the subject before, or that another
+// call is doing so.
 type AnsweredError struct {
-	// Response is the answer that stands. It is in the outbox.
+	// Response is the answer that stands. It is in the outbox, unless the call that
+	// signed it has yet to finish.
 	Response *Signal
-	// Unfinished is whether the call that made Response may have been cut short
-	// before it delivered: this call repeats it, or had to record it.
+	// Unfinished is whether this call asked for that same answer, which is in the
+	// outbox: the call that gave it may have been cut short before it delivered.
 	Unfinished bool
+
+	pending bool
 }
 
 func (e *AnsweredError) Error() string {
 	_, subject := e.Response.Refs().Subject()
-	return fmt.Sprintf("%s is already answered, with %s in %s", subject, e.Response.decision(), e.Response.ID())
+	if decision := e.Response.gated.Decision(); e.pending {
+		return fmt.Sprintf("%s is being answered with %s by a call that has not finished; repeat that call, or try again in a minute", subject, decision)
+	}
+	return fmt.Sprintf("%s is already answered, with %s in %s", subject, e.Response.gated.Decision(), e.Response.ID())
 }
 
 // Unwrap returns [ErrAnswered].
@@ -41,116 +52,138 @@ type RespondOptions struct {
 
 // Respond signs an answer to a peer's tension or proposal, which it verifies
 // again, and writes it to the outbox. Accepting a final agreement co-signs it.
+// Accepting what is withdrawn or closed is [ErrNotAllowed].
 //
 // Of racing calls one answers, and the others get an [*AnsweredError]. A call
-// that was interrupted is finished by the next.
+// that was interrupted is finished by repeating it.
 func (b *Box) Respond(ctx context.Context, signer sign.Signer, subject *Signal, r envelope.Response, opts RespondOptions) (*Signal, error) {
-	s, subject, err := b.senderOn(ctx, signer, subject)
+	s, theirs, err := b.senderOn(ctx, signer, subject)
 	if err != nil {
 		return nil, err
 	}
-	a := answer{sender: s, subject: subject, body: r, force: opts.Force}
-	a.refs = envelope.Refs{InReplyTo: subject.ID(), SubjectDigest: subject.env.Digest()}
-	switch subject.Kind() {
-	case envelope.KindTension:
-		a.refs.TensionID = subject.ID()
-	case envelope.KindProposal:
-		a.refs.ProposalID = subject.ID()
+	a := answer{sender: s, subject: theirs, body: r, force: opts.Force}
+	a.refs = envelope.Refs{InReplyTo: theirs.ID, SubjectDigest: theirs.Env.Digest()}
+	switch {
+	case theirs.Env.Concludes():
+		return nil, fmt.Errorf("%w: %s is a conclusion, which takes no response; conclude the agreement %s instead", ErrNotAllowed, theirs.ID, theirs.Terms().ID())
+	case theirs.Kind == envelope.KindTension:
+		a.refs.TensionID = theirs.ID
+	case theirs.Kind == envelope.KindProposal:
+		a.refs.ProposalID = theirs.ID
 	default:
-		return nil, fmt.Errorf("%w: only a tension or a proposal takes a response, and %s is of the kind %s", ErrNotAllowed, subject.ID(), subject.Kind())
+		return nil, fmt.Errorf("%w: only a tension or a proposal takes a response, and %s is of the kind %s", ErrNotAllowed, theirs.ID, theirs.Kind)
 	}
 	if r.Decision == envelope.Accept {
-		a.terms = envelope.FinalTerms(subject.body)
+		a.terms = theirs.Terms()
 	}
-	return untilClaimed(func() (*Signal, error) { return a.try(ctx) })
+	// A mistake in the answer is reported before anything about earlier ones.
+	d, err := a.draftAfter(nil)
+	if err == nil {
+		err = cmp.Or(a.checkParticipants(ctx, a.terms), a.validate(d))
+	}
+	if err != nil {
+		return nil, err
+	}
+	signal, err := s.send(ctx, request{
+		claims:  append(termsClaims(a.terms), layout.AnswerClaim(theirs.From, theirs.ID)),
+		repeats: a.repeats, busy: a.busy,
+		decide: func(held []claim.Claim) (decision, error) { return a.decide(ctx, held) },
+	})
+	return signalOf(signal), err
 }
 
 type answer struct {
 	*sender
-	subject *Signal
+	subject *gate.Signal
 	body    envelope.Response
 	refs    envelope.Refs
 	terms   *agreement.Terms // set if the answer co-signs
 	force   bool
 }
 
-func (a answer) draftAfter(follows ...*Signal) (envelope.Draft, error) {
-	d, err := a.draft(a.body, a.refs, append(follows, a.subject)...)
-	d.Accepts = a.terms
+func (a answer) draftAfter(previous *gate.Signal) (envelope.Draft, error) {
+	d, err := a.draft(a.subject.From, a.body, a.refs, a.subject)
+	if d.Accepts = a.terms; previous != nil {
+		a.keepAfter(&d, previous.SentAt)
+	}
 	return d, err
 }
 
-func (a answer) try(ctx context.Context) (*Signal, error) {
-	// A mistake is reported first, before an interrupted answer is finished.
-	d, err := a.draftAfter()
-	if err == nil {
-		err = d.Validate(a.trust.Self().Key().ID)
+func (a answer) decide(ctx context.Context, held []claim.Claim) (decision, error) {
+	var markers []string
+	if a.body.Decision == envelope.Accept {
+		markers = []string{layout.ExitClaim(a.subject.From), layout.ExitReceived(a.subject.From)}
 	}
+	if untouched, err := a.untouched(ctx, held, append(markers, termsMarkers(a.terms)...)...); err != nil || untouched && isSimple(a.terms) {
+		d, draftErr := a.draftAfter(nil)
+		return decision{draft: d}, cmp.Or(err, draftErr)
+	}
+
+	sel := about(a.subject)
+	sel.ids = append(sel.ids, idsOf(a.terms)...)
+	st, err := a.story(ctx, sel, sentBy(held)...)
 	if err != nil {
-		return nil, err
+		return decision{}, err
 	}
-	var lock, lastExit claim
-	if a.terms != nil {
-		if lock, err = a.claims.settled(ctx, agreementClaim(a.terms.ID())); err != nil {
-			return nil, err
-		}
-		if lastExit, err = a.claims.read(ctx, exitClaim(a.to)); err != nil {
-			return nil, err
-		}
-	}
-	previous, err := a.claims.settled(ctx, answerClaim(a.to, a.subject.ID()))
+	previous, err := a.previous(ctx, st, held[len(held)-1].Sent())
 	if err != nil {
-		return nil, err
+		return decision{}, err
 	}
-	// Accepting the same proposal again signs the same terms, so it needs no new lock.
-	locked := lock.signal != nil && lock.signal.answers(a.subject) && a.sameSubject(lock.signal)
-	if locked && (previous.signal == nil || lock.finished) {
-		previous.signal, previous.finished = lock.signal, lock.finished
+	if previous != nil && !a.force {
+		return decision{}, &AnsweredError{Response: signalOf(previous), Unfinished: a.repeats(previous)}
 	}
-	if previous.signal != nil {
-		repeats := a.repeats(previous.signal)
-		if repeats && previous.finished {
-			return previous.signal, nil
-		}
-		if !a.force {
-			return nil, &AnsweredError{previous.signal, previous.finished || repeats && previous.data != nil}
-		}
+	if exit := st.Subject(a.subject).EndedBy; exit != nil && a.body.Decision == envelope.Accept {
+		return decision{}, fmt.Errorf("%w: %s can no longer be accepted: %s", ErrNotAllowed, a.subject.ID, endedBy(exit))
 	}
-	needsLock := a.terms != nil && !locked
-	if needsLock {
-		if err := a.checkIDFree(ctx, a.terms.ID(), lock.signal); err != nil {
-			return nil, err
-		}
+	d, err := a.draftAfter(previous)
+	if err == nil && a.terms != nil {
+		err = a.checkCoSigning(st, a.terms, a.subject, &d)
 	}
-	if d, err = a.draftAfter(previous.signal, lastExit.signal); err != nil {
-		return nil, err
-	}
-	signal, err := a.seal(ctx, d)
-	if err != nil {
-		return nil, err
-	}
-	if needsLock {
-		if lock, err = a.claims.take(ctx, lock, signal, previous.id()); err != nil {
-			return nil, err
-		}
-	}
-	if _, err := a.claims.take(ctx, previous, signal, ""); err != nil {
-		if needsLock && errors.Is(err, store.ErrChanged) {
-			// Another answer won, and our co-signature must not lie about.
-			err = errors.Join(err, a.claims.release(ctx, lock))
-		}
-		return nil, err
-	}
-	return a.record(ctx, signal)
+	return decision{draft: d}, err
 }
 
-func (a answer) sameSubject(earlier *Signal) bool {
-	digest := earlier.Refs().SubjectDigest
-	return digest == "" || digest == a.refs.SubjectDigest
+// previous returns our latest answer to the subject, or nil.
+func (a answer) previous(ctx context.Context, st *story, holder *gate.Signal) (*gate.Signal, error) {
+	switch id := st.LatestAnswer(a.subject); {
+	case id == "":
+		return nil, nil
+	case holder != nil && holder.ID == id:
+		return holder, nil
+	default:
+		return validOrHeld(a.gate.Load(ctx, layout.Outbox, a.subject.From, id, envelope.KindRespond))
+	}
 }
 
-func (a answer) repeats(earlier *Signal) bool {
-	r, _ := earlier.body.(envelope.Response)
-	return a.sameSubject(earlier) && r.Decision == a.body.Decision && r.Reason == a.body.Reason &&
+// names reports whether a signal of ours is a response to the subject's id.
+func (a answer) names(earlier *gate.Signal) bool {
+	kind, id := earlier.Refs.Subject()
+	return earlier.Kind == envelope.KindRespond && earlier.To == a.subject.From && kind == a.subject.Kind && id == a.subject.ID
+}
+
+func (a answer) repeats(earlier *gate.Signal) bool {
+	r, _ := earlier.Body.(envelope.Response)
+	// The peer may have swapped the text under that id since.
+	sameSubject := a.names(earlier) && cmp.Or(earlier.Refs.SubjectDigest, a.refs.SubjectDigest) == a.refs.SubjectDigest
+	return sameSubject && r.Decision == a.body.Decision && r.Reason == a.body.Reason &&
 		r.TransferTo == a.body.TransferTo && slices.Equal(r.Concerns, a.body.Concerns)
+}
+
+func (a answer) busy(c claim.Claim) error {
+	if a.terms == nil || a.names(c.Signal) {
+		return &AnsweredError{Response: signalOf(c.Signal), pending: true}
+	}
+	return busyCoSigning(c)
+}
+
+// endedBy says what an exit did, with its sender's reason.
+func endedBy(exit *gate.Signal) string {
+	verb := "closed"
+	if exit.Env.Withdraws() != "" {
+		verb = "withdrawn"
+	}
+	text := fmt.Sprintf("it was %s by the exit %s from %s", verb, exit.ID, exit.From)
+	if e, _ := exit.Body.(envelope.Exit); e.Reason != "" {
+		text += ", which says " + record.Quote(e.Reason)
+	}
+	return text
 }

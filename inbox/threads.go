@@ -2,11 +2,17 @@ package inbox
 
 import (
 	"context"
+	"fmt"
 	"iter"
+	"slices"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // ThreadState is where a conversation stands.
@@ -14,18 +20,21 @@ type ThreadState string
 
 // The states of a thread.
 const (
-	ThreadOpen         ThreadState = "open" // a tension or proposal has no answer
-	ThreadAcknowledged ThreadState = "acknowledged"
-	ThreadDisputed     ThreadState = "disputed" // whoever raised it may follow up
-	ThreadDissolved    ThreadState = "dissolved"
-	ThreadTransferred  ThreadState = "transferred"
-	ThreadAdvancing    ThreadState = "advancing"  // an early stage is accepted, and the next is due
-	ThreadObjected     ThreadState = "objected"   // the proposer may refine it
-	ThreadAccepted     ThreadState = "accepted"   // a final directive or project
-	ThreadAgreed       ThreadState = "agreed"     // a co-signed agreement
-	ThreadIncomplete   ThreadState = "incomplete" // a record or a participant's signature is lacking
-	ThreadExited       ThreadState = "exited"     // the proposal was answered with exit
-	ThreadClosed       ThreadState = "closed"     // an exit ended its agreement
+	ThreadOpen         = ThreadState(thread.Open) // a tension or proposal has no answer
+	ThreadAcknowledged = ThreadState(thread.Acknowledged)
+	ThreadDisputed     = ThreadState(thread.Disputed) // its tension was disputed, or its agreement is
+	ThreadDissolved    = ThreadState(thread.Dissolved)
+	ThreadTransferred  = ThreadState(thread.Transferred)
+	ThreadAdvancing    = ThreadState(thread.Advancing)  // an early stage is accepted, and the next is due
+	ThreadObjected     = ThreadState(thread.Objected)   // the proposer may refine it
+	ThreadAccepted     = ThreadState(thread.Accepted)   // a final directive or project
+	ThreadAgreed       = ThreadState(thread.Agreed)     // a co-signed agreement
+	ThreadIncomplete   = ThreadState(thread.Incomplete) // a record or a participant's signature is lacking
+	ThreadExited       = ThreadState(thread.Exited)     // the proposal was answered with exit, or the thread is an exit
+	ThreadClosed       = ThreadState(thread.Closed)     // an exit ended it
+	ThreadSuperseded   = ThreadState(thread.Superseded) // an amendment replaced its agreement
+	ThreadWithdrawn    = ThreadState(thread.TakenBack)  // its sender took it back
+	ThreadDisowned     = ThreadState(thread.Disowned)   // a stolen key started it
 )
 
 // Turn is who a thread waits for.
@@ -33,13 +42,13 @@ type Turn string
 
 // The turns.
 const (
-	TurnUs     Turn = "us"
-	TurnThem   Turn = "them"
-	TurnNobody Turn = "nobody"
+	TurnUs     = Turn(thread.Us)
+	TurnThem   = Turn(thread.Them)
+	TurnNobody = Turn(thread.Nobody)
 )
 
-// A Thread is one conversation with one peer. It follows from the valid signals
-// on file alone, whatever order they came in.
+// A Thread is one conversation with one peer. It follows from the signals on file
+// alone, whatever order they came in.
 type Thread struct {
 	// ID is the id of its first signal.
 	ID   string  `json:"id"`
@@ -56,13 +65,15 @@ type Thread struct {
 	AgreementID string    `json:"agreementId,omitempty"`
 	Steps       []Step    `json:"steps"`
 	Concerns    []Concern `json:"concerns,omitempty"`
+	// Round has every peer's answer, if the proposal in question is ours and for several.
+	Round []Copy `json:"round,omitempty"`
 	// Missing has the ids that its signals name but that are not on file as valid.
 	Missing []string `json:"missing,omitempty"`
 	// Issues says what else is wrong, such as refs that form a cycle.
 	Issues []string `json:"issues,omitempty"`
 }
 
-// A Step is one signal of a thread, without its text. [Box.Get] has the rest.
+// A Step is one signal of a thread, without its text. [Box.Recall] has the rest.
 type Step struct {
 	ID       string            `json:"id"`
 	From     did.DID           `json:"from"`
@@ -71,11 +82,13 @@ type Step struct {
 	SentAt   time.Time         `json:"sentAt"`
 	Stage    envelope.Stage    `json:"stage,omitempty"`
 	Decision envelope.Decision `json:"decision,omitempty"`
-}
-
-func stepOf(s *Signal) Step {
-	p, _ := s.body.(envelope.Proposal)
-	return Step{s.ID(), s.From(), s.To(), s.Kind(), s.SentAt(), p.Stage, s.decision()}
+	// Conclusion marks a proposal that only passes on everyone's signatures.
+	Conclusion bool `json:"conclusion,omitempty"`
+	// Standing is held or disowned, or empty for a valid signal.
+	Standing sign.Standing `json:"standing,omitempty"`
+	// Leaves is what an exit is from, such as "project website", and Reason is why.
+	Leaves string `json:"leaves,omitempty"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // A Concern is something that a response put on the record.
@@ -85,51 +98,151 @@ type Concern struct {
 	Text     string  `json:"text"`
 }
 
+// A Copy is one peer's part in a proposal to several.
+type Copy struct {
+	Peer did.DID `json:"peer"`
+	// ProposalID is empty for a participant that has not been asked.
+	ProposalID string `json:"proposalId,omitempty"`
+	// Decision is empty until the peer answers.
+	Decision envelope.Decision `json:"decision,omitempty"`
+}
+
+func threadOf(t thread.Thread) Thread {
+	return Thread{
+		ID: t.ID, Peer: t.Peer, Title: t.Title, State: ThreadState(t.State), Turn: Turn(t.Turn), Waiting: t.Waiting,
+		Deadline: t.Deadline, AgreementID: t.AgreementID, Missing: t.Missing, Issues: t.Issues,
+		Steps:    convert(t.Steps, func(s thread.Step) Step { return Step(s) }),
+		Concerns: convert(t.Concerns, func(c thread.Concern) Concern { return Concern(c) }),
+		Round:    convert(t.Round, func(c thread.Copy) Copy { return Copy(c) }),
+	}
+}
+
+func convert[From, To any](items []From, each func(From) To) []To {
+	var all []To
+	for _, item := range items {
+		all = append(all, each(item))
+	}
+	return all
+}
+
+// Cursor returns the thread's place in a listing, for [ThreadFilter].After.
+// Cursors sort as text in the order of their threads.
+func (t Thread) Cursor() string {
+	var first string
+	for i, s := range t.Steps {
+		if i > 0 && s.Kind == envelope.KindExit {
+			break
+		}
+		// Ours comes before the peer's with the same date and id.
+		side := "0"
+		if s.From == t.Peer {
+			side = "1"
+		}
+		// The date is offset, so that none is negative.
+		place := fmt.Sprintf("%012d.%09d %s %s %s", s.SentAt.Unix()+1e11, s.SentAt.Nanosecond(), s.ID, t.Peer, side)
+		if i == 0 || place < first {
+			first = place
+		}
+	}
+	return first
+}
+
 // A ThreadFilter narrows [Box.Threads]. Its zero value lets everything through.
 type ThreadFilter struct {
 	Peer did.DID
 	// Open keeps the threads in which it is our turn.
 	Open bool
 	// ID keeps the threads that hold a signal, or an agreement, with this id.
-	ID string
+	ID    string
+	State ThreadState
+	// After starts the listing behind the thread with this [Thread.Cursor].
+	After string
+	// Limit, if above zero, is the most threads to yield.
+	Limit int
 }
 
-// Threads yields the conversations on file, oldest first. It verifies every
-// signal that the filter's Peer allows before it yields the first.
+func (f ThreadFilter) keeps(t Thread) bool {
+	holds := f.ID == "" || agreement.SameID(f.ID, t.AgreementID) || slices.ContainsFunc(t.Steps, func(s Step) bool { return s.ID == f.ID })
+	return holds && (f.Peer.IsZero() || t.Peer == f.Peer) && (!f.Open || t.Turn == TurnUs) &&
+		(f.State == "" || t.State == f.State) && (f.After == "" || t.Cursor() > f.After)
+}
+
+func (f ThreadFilter) selection() selection {
+	switch {
+	case f.ID != "":
+		return selection{peer: f.Peer, ids: []string{f.ID}}
+	case f.Open:
+		return selection{waiting: true}
+	default:
+		return selection{peer: f.Peer}
+	}
+}
+
+// Threads yields the conversations on file, oldest first. Every signal in them has
+// been through the gate in this call.
 func (b *Box) Threads(ctx context.Context, f ThreadFilter) iter.Seq2[Thread, error] {
 	return func(yield func(Thread, error) bool) {
-		g, err := b.gate(ctx)
+		v, err := b.view(ctx)
+		var st *story
+		if err == nil {
+			st, err = v.story(ctx, f.selection())
+		}
 		if err != nil {
 			yield(Thread{}, err)
 			return
 		}
-		w := &weave{gate: g, parties: map[did.DID]*party{}}
-		if w.ledger, err = g.survey(ctx, Filter{Peer: f.Peer}, func(s *Signal) error { return w.add(ctx, s) }); err != nil {
-			yield(Thread{}, err)
-			return
-		}
-		for nodes := range w.groups() {
-			if t := w.describe(nodes); f.keeps(t) && !yield(t, nil) {
-				return
+		count := 0
+		for found := range st.Threads() {
+			if t := threadOf(found); f.keeps(t) {
+				if count++; !yield(t, nil) || count == f.Limit {
+					return
+				}
 			}
 		}
 	}
 }
 
-func (f ThreadFilter) keeps(t Thread) bool {
-	if f.Open && t.Turn != TurnUs {
-		return false
-	}
-	for _, s := range t.Steps {
-		if s.ID == f.ID {
-			return true
+// A Conversation is a thread with its signals.
+type Conversation struct {
+	Thread
+	// Signals are in the order of the steps. They include held ones, and leave out
+	// disowned ones.
+	Signals []*Signal `json:"signals,omitempty"`
+}
+
+// Thread returns the conversation that holds a signal, or an agreement, with this
+// id. If there are several, as for an agreement among many, it is the oldest.
+func (b *Box) Thread(ctx context.Context, id string) (*Conversation, error) {
+	if id != "" {
+		for t, err := range b.Threads(ctx, ThreadFilter{ID: id}) {
+			if err != nil {
+				return nil, err
+			}
+			return b.Conversation(ctx, t)
 		}
 	}
-	return f.ID == "" || f.ID == t.AgreementID
+	return nil, fmt.Errorf("%w in any conversation: %s", ErrNotFound, record.Quote(id))
+}
+
+// Conversation adds its signals to a thread.
+func (b *Box) Conversation(ctx context.Context, t Thread) (*Conversation, error) {
+	v, err := b.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conversation{Thread: t}
+	for _, step := range t.Steps {
+		if signal, err := validOrHeld(v.lookUp(ctx, step.From, step.To, step.ID)); err == nil {
+			c.Signals = append(c.Signals, signalOf(signal))
+		} else if !absent(err) {
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
 // Waiting yields the peers' tensions and proposals that we have yet to answer,
-// oldest thread first. It keeps no state, so a restart loses none of them.
+// oldest thread first. It follows from the records, so a restart loses none of them.
 func (b *Box) Waiting(ctx context.Context) iter.Seq2[*Signal, error] {
 	return func(yield func(*Signal, error) bool) {
 		for t, err := range b.Threads(ctx, ThreadFilter{Open: true}) {
@@ -139,15 +252,18 @@ func (b *Box) Waiting(ctx context.Context) iter.Seq2[*Signal, error] {
 			}
 			for _, id := range t.Waiting {
 				// The caller may take its time, so each is judged by the recognitions of now.
-				g, err := b.gate(ctx)
-				var signal *Signal
-				if err == nil {
-					signal, err = g.load(ctx, received, t.Peer, id, "")
-				}
+				signal, err := b.Get(ctx, t.Peer, t.us(), id)
 				if !absent(err) && (!yield(signal, err) || err != nil) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (t Thread) us() did.DID {
+	if first := t.Steps[0]; first.From != t.Peer {
+		return first.From
+	}
+	return t.Steps[0].To
 }

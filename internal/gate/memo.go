@@ -1,28 +1,32 @@
-package inbox
+package gate
 
 import (
+	"context"
 	"crypto/sha256"
-	"errors"
 	"sync"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// A memo remembers what follows from a file's bytes and a key, and nothing else.
+// A Memo remembers what follows from a file's bytes and a key, and nothing else.
 // Whether that key is trusted, and whether a subject is on file, are asked anew
 // each time.
-type memo struct {
+type Memo struct {
 	capacity int
-	// bulky has large files parsed one at a time: yaml.v3 can need 200 times a
-	// file's size, and strangers choose what we parse.
-	bulky sync.Mutex
+	// bulky has large files that need yaml.v3 parsed one at a time: it can take
+	// 200 times a file's size, and strangers choose what we parse.
+	bulky chan struct{}
 
 	mu      sync.RWMutex
 	size    int
 	entries map[[sha256.Size]byte]*reading
 }
+
+// NewMemo returns a memo that holds about this many bytes, or none if that is negative.
+func NewMemo(capacity int) *Memo { return &Memo{capacity: capacity, bulky: make(chan struct{}, 1)} }
 
 // A reading is a parsed file and, once its signature has verified, the outcome.
 type reading struct {
@@ -32,10 +36,10 @@ type reading struct {
 	body    envelope.Body
 	bodyErr error
 	size    int
-	fresh   bool // just signed, so there are no bytes to remember it by
+	sealed  bool // just signed, so there are no bytes to remember it by
 }
 
-func (m *memo) parse(data []byte) (*reading, error) {
+func (m *Memo) parse(ctx context.Context, data []byte) (*reading, error) {
 	var sum [sha256.Size]byte
 	if m.capacity > 0 && len(data) <= envelope.MaxSize {
 		sum = sha256.Sum256(data)
@@ -46,9 +50,13 @@ func (m *memo) parse(data []byte) (*reading, error) {
 			return r, nil
 		}
 	}
-	if len(data) > limits.Bulky && len(data) <= envelope.MaxSize {
-		m.bulky.Lock()
-		defer m.bulky.Unlock()
+	if len(data) > limits.Bulky && len(data) <= envelope.MaxSize && !codec.FitsLayout(data) {
+		select {
+		case m.bulky <- struct{}{}:
+			defer func() { <-m.bulky }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 	env, err := envelope.Parse(data)
 	if err != nil {
@@ -59,18 +67,18 @@ func (m *memo) parse(data []byte) (*reading, error) {
 
 // open is Envelope.Open. Only genuine signals are kept, so that a stranger
 // cannot push them out.
-func (m *memo) open(r *reading, key sign.Key) (envelope.Body, error) {
+func (m *Memo) open(r *reading, key sign.Key) (envelope.Body, error) {
 	if r.key.Public != nil && r.key.Equal(key) {
 		return r.body, r.bodyErr
 	}
 	body, err := r.env.Open(key)
-	if m.capacity > 0 && !r.fresh && (err == nil || errors.Is(err, envelope.ErrInvalidBody)) {
+	if m.capacity > 0 && !r.sealed && genuine(err) {
 		m.add(&reading{sum: r.sum, env: r.env, key: key, body: body, bodyErr: err, size: r.env.Footprint()})
 	}
 	return body, err
 }
 
-func (m *memo) add(r *reading) {
+func (m *Memo) add(r *reading) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if r.size > m.capacity || m.entries[r.sum] != nil {

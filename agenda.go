@@ -1,0 +1,49 @@
+package flyway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+// AgendaOptions are the choices in making an agenda.
+type AgendaOptions struct {
+	// Within is how far to look ahead for dates, and back for news: 30 days if zero,
+	// and not at all if negative.
+	Within time.Duration
+}
+
+// Agenda returns all that needs a person, most urgent first. opts may be nil.
+// [inbox.Box.Dismiss] takes a reminder off it.
+func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.AgendaItem, error) {
+	items, err := m.box.Agenda(ctx, max(cmp.Or(orZero(opts).Within, limits.AgendaWindow), 0))
+	if err != nil {
+		return nil, err
+	}
+	for d, err := range m.Undelivered(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if d.Signal == nil || d.Receipt.Transport == transport.NoneName {
+			continue
+		}
+		item := inbox.AgendaItem{
+			Kind: inbox.AgendaUndelivered, ID: d.Signal.ID(), Peer: d.Signal.To(),
+			Title: thread.Title(fmt.Sprintf("Our %s has not been delivered. %s", d.Signal.Kind(), d.Receipt.Detail)), Action: "flyway resend " + d.Signal.ID(),
+		}
+		if d.Receipt.Permanent {
+			item.Title = thread.Title(fmt.Sprintf("Our %s was refused; mend the cause and resend it, or abandon it. %s", d.Signal.Kind(), d.Receipt.Detail))
+			item.Action += " --abandon"
+		}
+		items = append(items, item)
+	}
+	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
+	return items, nil
+}

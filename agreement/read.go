@@ -1,0 +1,99 @@
+package agreement
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+)
+
+// A peer's terms may have any shape, so the accessors in this file never fail.
+// Text that stands where a map or list belongs fills the first field, and what
+// is not text is given as JSON: nothing that was signed is hidden.
+
+// Purpose returns what the agreement is for.
+func (t *Terms) Purpose() string { return asText(t.tree.Value("purpose")) }
+
+// DecisionRule returns how the participants decide.
+func (t *Terms) DecisionRule() DecisionRule { return DecisionRule(t.tree.Text("decisionRule")) }
+
+// Driver returns the situation that called for the agreement.
+func (t *Terms) Driver() Driver {
+	f := fields(t.tree.Value("driver"), "conditions", "effect", "relevance")
+	return Driver{f[0], f[1], f[2]}
+}
+
+// Review returns when the agreement is looked at again. [ParseDate] reads its date.
+func (t *Terms) Review() Review {
+	f := fields(t.tree.Value("review"), "cadence", "nextDate", "protocol")
+	return Review{f[0], f[1], f[2]}
+}
+
+// Exit returns how a participant leaves.
+func (t *Terms) Exit() Exit {
+	f := fields(t.tree.Value("exit"), "notice", "breach", "inFlightWork")
+	return Exit{f[0], f[1], f[2]}
+}
+
+// Term returns how long the agreement is meant to last, or nil if it does not say.
+func (t *Terms) Term() *Term {
+	v := t.tree.Value("term")
+	if v == nil {
+		return nil
+	}
+	f := fields(v, "endDate", "startDate", "renewable")
+	return &Term{EndDate: f[0], StartDate: f[1], Renewable: f[2] == "true"}
+}
+
+// Expectations returns what the participants undertake. Participant is zero where
+// the terms name no DID, and what they name then starts the description.
+func (t *Terms) Expectations() []Expectation {
+	v := t.tree.Value("expectations")
+	items, isList := v.([]any)
+	if !isList && v != nil {
+		items = []any{v}
+	}
+	all := make([]Expectation, len(items))
+	for i, item := range items {
+		f := fields(item, "description", "participant")
+		who, err := did.Parse(f[1])
+		if err != nil && f[1] != "" {
+			f[0] = f[1] + ": " + f[0]
+		}
+		all[i] = Expectation{who, f[0]}
+	}
+	return all
+}
+
+// ParseDate reads a date in terms, such as [Review].NextDate. A date with no time
+// is its first moment in UTC.
+func ParseDate(text string) (time.Time, bool) { return record.ParseTypedTime(text) }
+
+// fields returns the text under each key. A value that has none of the keys is the first.
+func fields(v any, keys ...string) []string {
+	texts, found := make([]string, len(keys)), false
+	o, isMap := v.(jsonv.Object)
+	for i, key := range keys {
+		value, ok := o.Get(key)
+		texts[i], found = asText(value), found || ok
+	}
+	if !found && (!isMap || len(o) > 0) {
+		texts[0] = asText(v)
+	}
+	return texts
+}
+
+func asText(v any) string {
+	switch v := v.(type) {
+	case nil:
+		return ""
+	case string:
+		return v
+	case bool:
+		return strconv.FormatBool(v)
+	default:
+		return string(jsonv.Marshal(v))
+	}
+}

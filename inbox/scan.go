@@ -1,0 +1,161 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"path"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// judged is the verdict on a file of the inbox or the outbox.
+type judged struct {
+	gate.Verdict
+	side layout.Side
+	path string
+}
+
+// considered reports whether a listed record could be meant as a signal or an
+// agreement. Whatever is not a regular file is, so that it gets reported.
+func considered(rec store.Record) bool {
+	if rec.Err != nil && !errors.Is(rec.Err, store.ErrTooLarge) {
+		return true
+	}
+	name := path.Base(rec.Name)
+	ext := path.Ext(name)
+	return name[0] != '.' && (strings.EqualFold(ext, ".yaml") || strings.EqualFold(ext, ".yml"))
+}
+
+// A lister yields records until its context ends.
+type lister func(context.Context) iter.Seq2[store.Record, error]
+
+func (b *Box) folder(dir string) lister {
+	return func(ctx context.Context) iter.Seq2[store.Record, error] { return b.store.List(ctx, dir, limits.Record) }
+}
+
+// named lists the records with these names, and passes over those that are gone.
+func (b *Box) named(names []string) lister {
+	return func(ctx context.Context) iter.Seq2[store.Record, error] {
+		return func(yield func(store.Record, error) bool) {
+			for _, name := range names {
+				data, err := b.store.Get(ctx, name, limits.Record)
+				if err != nil && !store.Unusable(err) {
+					yield(store.Record{}, err)
+					return
+				}
+				if !errors.Is(err, store.ErrNotFound) && !yield(store.Record{Name: name, Data: data, Err: err}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// scan judges one side's files with a peer, or with all if peer is zero.
+func (v view) scan(ctx context.Context, side layout.Side, peer did.DID) iter.Seq2[judged, error] {
+	return v.judgeAll(ctx, side, v.folder(side.Folder(peer)))
+}
+
+// A batch is the unit of work of judgeAll.
+type batch struct {
+	records []store.Record
+	results []judged
+	err     error // comes after the results
+	done    chan struct{}
+}
+
+// judgeAll judges records on all cores, and yields the verdicts in their order.
+func (v view) judgeAll(ctx context.Context, side layout.Side, list lister) iter.Seq2[judged, error] {
+	return func(yield func(judged, error) bool) {
+		var wg sync.WaitGroup
+		defer wg.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+
+		workers := min(runtime.GOMAXPROCS(0), limits.Workers)
+		work, ordered := make(chan *batch, workers), make(chan *batch, 2*workers)
+		wg.Go(func() {
+			defer close(ordered)
+			defer close(work)
+			for b := range batches(list(ctx)) {
+				select {
+				case ordered <- b:
+					work <- b
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+		for range workers {
+			wg.Go(func() {
+				for b := range work {
+					v.judgeBatch(ctx, side, b)
+				}
+			})
+		}
+
+		for b := range ordered {
+			<-b.done
+			for _, j := range b.results {
+				if !yield(j, nil) {
+					return
+				}
+			}
+			if b.err != nil {
+				yield(judged{}, b.err)
+				return
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			yield(judged{}, err)
+		}
+	}
+}
+
+func (v view) judgeBatch(ctx context.Context, side layout.Side, b *batch) {
+	defer close(b.done)
+	b.results = make([]judged, 0, len(b.records))
+	for _, rec := range b.records {
+		if err := ctx.Err(); err != nil {
+			b.err = err
+			return
+		}
+		verdict, err := v.gate.Judge(ctx, side, toJudge(rec))
+		if err != nil {
+			b.err = err
+			return
+		}
+		b.results = append(b.results, judged{verdict, side, rec.Name})
+	}
+	b.records = nil
+}
+
+func batches(records iter.Seq2[store.Record, error]) iter.Seq[*batch] {
+	return func(yield func(*batch) bool) {
+		b, size := &batch{done: make(chan struct{})}, 0
+		for rec, err := range records {
+			if b.err = err; err != nil {
+				break
+			}
+			if !considered(rec) {
+				continue
+			}
+			b.records, size = append(b.records, rec), size+len(rec.Data)+len(rec.Name)
+			if size >= limits.Batch {
+				if !yield(b) {
+					return
+				}
+				b, size = &batch{done: make(chan struct{})}, 0
+			}
+		}
+		yield(b)
+	}
+}

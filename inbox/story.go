@@ -1,0 +1,116 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/peers"
+)
+
+// A story is where some records stand, with those among them that do not verify.
+type story struct {
+	*thread.Story
+	faulty   []fault
+	badFiles []judgedFile
+}
+
+// A fault is a signal's file that needs attention. Only the agenda collects them.
+type fault struct {
+	path, code string
+	peer       did.DID // as the file claims, if it parses
+}
+
+// story puts the selected records through the gate, and works out where they
+// stand. also adds signals that the caller has verified; nil ones are passed over.
+func (v view) story(ctx context.Context, sel selection, also ...*gate.Signal) (*story, error) {
+	s, err := v.gather(ctx, sel)
+	if err != nil {
+		return nil, err
+	}
+	for _, signal := range also {
+		if signal != nil {
+			s.Add(signal)
+		}
+	}
+	return s, v.finish(ctx, s)
+}
+
+func (v view) gather(ctx context.Context, sel selection) (*story, error) {
+	from, err := v.sources(ctx, sel)
+	if err != nil {
+		return nil, err
+	}
+	s := &story{Story: thread.New(v.gate.Us, v.now())}
+	for _, side := range []layout.Side{layout.Inbox, layout.Outbox} {
+		list := from.inbox
+		if side == layout.Outbox {
+			list = from.outbox
+		}
+		for j, err := range v.judgeAll(ctx, side, list) {
+			if err == nil && j.Signal != nil {
+				err = v.add(ctx, s, j.Signal)
+			}
+			if err != nil {
+				return nil, err
+			}
+			if j.Refusal == nil || sel.agendaTo.IsZero() {
+				continue
+			}
+			if v.result(side, j.path, j.Verdict).Faulty() {
+				f := fault{path: j.path, code: j.Refusal.Code}
+				if j.Env != nil {
+					f.peer = side.Peer(j.Env.Header().From, j.Env.Header().To)
+				}
+				s.faulty = append(s.faulty, f)
+			}
+		}
+	}
+	files, err := v.judgeFiles(ctx, from.agreements(ctx))
+	for _, f := range files {
+		if f.file == nil {
+			s.badFiles = append(s.badFiles, f)
+		} else {
+			s.AddFile(f.path, f.file)
+		}
+	}
+	return s, err
+}
+
+func (v view) add(ctx context.Context, s *story, signal *gate.Signal) error {
+	s.Add(signal)
+	// Our own conclusions list only what we hold already.
+	if signal.Ours() || !signal.Counts() || !signal.Env.Concludes() {
+		return nil
+	}
+	file, _, err := v.gate.Conclusion(ctx, signal)
+	if err != nil && !errors.Is(err, agreement.ErrInvalid) {
+		return err
+	}
+	s.AddConclusion(signal, file, err)
+	return nil
+}
+
+func (v view) finish(ctx context.Context, s *story) error {
+	return s.Finish(func(peer did.DID) (thread.Trust, error) {
+		_, err := v.trust.Peer(ctx, peer)
+		if errors.Is(err, peers.ErrUnrecognized) {
+			former, err := v.trust.Former(ctx, peer)
+			if len(former) > 0 {
+				return thread.Withdrawn, err
+			}
+			return thread.Untrusted, err
+		}
+		if errors.Is(err, peers.ErrBadRecognition) {
+			return thread.Untrusted, nil
+		}
+		return thread.Recognized, err
+	})
+}
+
+// about selects one signal's thread.
+func about(s *gate.Signal) selection { return selection{peer: s.Peer(), ids: []string{s.ID}} }

@@ -1,0 +1,130 @@
+package inbox
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// Withdraw takes back our tension or proposal with this id, which is also how a
+// dispute is conceded, and writes the withdrawal to the outbox. The id of the peer's
+// response to it does as well. A proposal that went to several peers is withdrawn
+// from each, and final terms are closed even if an accept crosses this.
+//
+// Repeating it returns the first withdrawals. reason may be empty.
+func (b *Box) Withdraw(ctx context.Context, signer sign.Signer, id, reason string) ([]*Signal, error) {
+	s, err := b.sender(ctx, signer)
+	if err != nil {
+		return nil, err
+	}
+	st, err := s.story(ctx, selection{ids: []string{id}})
+	if err != nil {
+		return nil, err
+	}
+	subject, err := s.ownSubject(ctx, st, id)
+	if err != nil {
+		return nil, err
+	}
+	standing := st.Subject(subject)
+	if next := standing.ReplacedBy; next != "" {
+		return nil, fmt.Errorf("%w: our %s has taken the place of %s; withdraw that instead", ErrNotAllowed, next, subject.ID)
+	}
+	if terms := subject.Terms(); terms != nil && st.Deal(terms.Digest()).State == thread.Superseded {
+		return nil, fmt.Errorf("%w: %s is superseded by %s; leave that instead", ErrNotAllowed, terms.ID(), st.Deal(terms.Digest()).SupersededBy.Terms.ID())
+	}
+	subjects := []*gate.Signal{subject}
+	for _, c := range standing.Round {
+		if c.ProposalID == "" || c.Peer == subject.To {
+			continue
+		}
+		other, err := valid(s.gate.Load(ctx, layout.Outbox, c.Peer, c.ProposalID, envelope.KindProposal))
+		if err != nil {
+			return nil, stale(envelope.KindProposal, c.ProposalID, err)
+		}
+		subjects = append(subjects, other)
+	}
+	var all []*gate.Signal
+	for _, subject := range subjects {
+		signal, err := s.withdraw(ctx, st, subject, reason)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, signal)
+	}
+	return signalsOf(all), nil
+}
+
+// ownSubject returns our tension or proposal with this id, or the one that a peer's
+// response with this id answers.
+func (s *sender) ownSubject(ctx context.Context, st *story, id string) (*gate.Signal, error) {
+	why := fmt.Errorf("%w: we have sent no valid tension or proposal with the id %s", ErrNotFound, record.Quote(id))
+	var answered *gate.Signal
+	for t := range st.Threads() {
+		for _, step := range t.Steps {
+			if step.ID != id {
+				continue
+			}
+			ours := step.From == s.gate.Us
+			if step.Kind == envelope.KindExit || step.Conclusion || ours == (step.Kind == envelope.KindRespond) {
+				why = fmt.Errorf("%w: only a tension or proposal of ours can be withdrawn, and %s is a %s from %s", ErrNotAllowed, id, describeKind(step), step.From)
+				continue
+			}
+			signal, err := validOrHeld(s.lookUp(ctx, step.From, step.To, id))
+			if ours || err != nil {
+				return signal, stale(step.Kind, id, err)
+			}
+			if answered, err = s.subjectOf(ctx, signal); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if answered == nil {
+		return nil, why
+	}
+	return answered, nil
+}
+
+func describeKind(step thread.Step) string {
+	switch {
+	case step.Conclusion:
+		return "conclusion"
+	case step.Kind == envelope.KindRespond:
+		return "response"
+	case step.Kind == envelope.KindExit:
+		return "notice of exit"
+	default:
+		return string(step.Kind)
+	}
+}
+
+func (s *sender) withdraw(ctx context.Context, st *story, subject *gate.Signal, reason string) (*gate.Signal, error) {
+	withdraws := func(earlier *gate.Signal) bool {
+		return earlier != nil && earlier.Ours() && earlier.To == subject.To && earlier.Env.Withdraws() == subject.ID
+	}
+	return s.send(ctx, request{
+		claims: []string{layout.ExitClaim(subject.To)}, repeats: withdraws,
+		decide: func(held []claim.Claim) (decision, error) {
+			for _, earlier := range []*gate.Signal{st.Subject(subject).EndedBy, held[0].Sent()} {
+				if withdraws(earlier) {
+					return decision{earlier: earlier}, nil
+				}
+			}
+			refs := envelope.Refs{InReplyTo: subject.ID, SubjectDigest: subject.Env.Digest()}
+			d, err := s.draft(subject.To, envelope.Withdrawal(subject.ID, reason), refs)
+			if s.keepAfter(&d, subject.SentAt); held[0].Signal != nil {
+				s.keepAfter(&d, held[0].Signal.SentAt)
+			}
+			if terms := subject.Terms(); terms != nil {
+				d = d.Closing([]string{terms.Digest()})
+			}
+			return decision{draft: d}, err
+		},
+	})
+}

@@ -1,0 +1,95 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// A File is an agreement file that verified.
+type File struct {
+	*agreement.File
+	// Signers has the signatures that we could check.
+	Signers []Signer
+}
+
+// A Signer is a genuine co-signature, with what it is worth.
+type Signer struct {
+	agreement.Signature
+	Key      sign.Key
+	Standing sign.Standing
+}
+
+// Agreement judges an agreement file. It is invalid, with an error that wraps
+// [agreement.ErrInvalid], if
+//
+//  1. it breaks the format, or a signature fails under its signer's keys;
+//  2. we have no key for a signer. In an agreement among us and several others, that
+//     only leaves the signer unchecked, since we may yet recognize it;
+//  3. a co-signature is stray.
+func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
+	verified, err := agreement.Verify(data, func(signer did.DID) ([]sign.Key, error) {
+		keys, err := g.Keys.Ever(ctx, signer)
+		if err == nil && len(keys) == 0 {
+			err = agreement.ErrNoKey
+		}
+		return keys, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if participants := verified.Terms.Participants(); len(verified.Unchecked) > 0 &&
+		(len(participants) == 2 || !slices.Contains(participants, g.Us) || len(verified.Keys) == 0) {
+		return nil, g.noKey(ctx, verified.Unchecked[0])
+	}
+	f := &File{File: verified}
+	for _, s := range verified.Signatures {
+		key, checked := verified.Keys[s.Participant]
+		if !checked {
+			continue
+		}
+		signedAt, _ := record.ParseTime(s.SignedAt)
+		standing, err := g.Keys.Standing(ctx, s.Participant, Signed{key, verified.Terms.Digest(), CoSignature, signedAt})
+		if err != nil {
+			return nil, err
+		}
+		if standing == sign.Stray {
+			return nil, fmt.Errorf("%w: signed by %s: %w: %s", agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(key, standing))
+		}
+		f.Signers = append(f.Signers, Signer{s, key, standing})
+	}
+	return f, nil
+}
+
+func (g Gate) noKey(ctx context.Context, signer did.DID) error {
+	why := signer.String()
+	if _, _, err := g.Keys.Pinned(ctx, signer); err != nil {
+		refusal, ok := errors.AsType[*Refusal](err)
+		if !ok {
+			return err
+		}
+		why = refusal.Detail
+	}
+	return fmt.Errorf("%w: we trust no key for a signer: %s", agreement.ErrInvalid, why)
+}
+
+// Conclusion judges the agreement file that a conclusion stands for, and returns
+// its bytes.
+func (g Gate) Conclusion(ctx context.Context, s *Signal) (*File, []byte, error) {
+	signatures, err := s.Env.Signatures()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", agreement.ErrInvalid, err)
+	}
+	data, err := agreement.Encode(s.Terms(), signatures)
+	if err != nil {
+		return nil, nil, err
+	}
+	file, err := g.Agreement(ctx, data)
+	return file, data, err
+}
