@@ -13,22 +13,10 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-func git(t *testing.T, dir string, args ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testutil.Program(t, "git"),
-		append([]string{"-C", dir, "-c", "user.name=t", "-c", "user.email=t@example.org"}, args...)...)
-	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("git %q: %v\n%s", args, err, out)
-	}
-	return string(out)
-}
-
 func repository(t *testing.T, ignore string) *store.Dir {
 	t.Helper()
 	d := openDir(t, t.TempDir())
-	git(t, d.Path(), "init", "-q")
+	testutil.Git(t, d.Path(), "init", "-q")
 	must(t, os.WriteFile(filepath.Join(d.Path(), ".gitignore"), []byte(ignore), 0o644))
 	return d
 }
@@ -36,9 +24,9 @@ func repository(t *testing.T, ignore string) *store.Dir {
 // commit commits all that git takes, and returns those names, less git's own files.
 func commit(t *testing.T, d *store.Dir) []string {
 	t.Helper()
-	git(t, d.Path(), "add", "-A")
-	git(t, d.Path(), "commit", "-qm", "records")
-	return slices.DeleteFunc(strings.Fields(git(t, d.Path(), "ls-files")), func(name string) bool {
+	testutil.Git(t, d.Path(), "add", "-A")
+	testutil.Git(t, d.Path(), "commit", "-qm", "records")
+	return slices.DeleteFunc(strings.Fields(testutil.Git(t, d.Path(), "ls-files")), func(name string) bool {
 		return strings.HasSuffix(name, ".gitignore") || strings.HasSuffix(name, ".gitattributes")
 	})
 }
@@ -88,8 +76,8 @@ func TestOneWriteShowsGitWhatOlderSoftwareWrote(t *testing.T) {
 	plant(t, d.Path(), want...)
 	records(t, d, "flyway")
 	put(t, d, "x", ".flyway-index/a")
-	if got := commit(t, d); !slices.Equal(got, want[1:2]) || strings.Contains(git(t, d.Path(), "ls-files"), "/.git") {
-		t.Errorf("reading and indexing changed what git takes: %s", git(t, d.Path(), "ls-files"))
+	if got := commit(t, d); !slices.Equal(got, want[1:2]) || strings.Contains(testutil.Git(t, d.Path(), "ls-files"), "/.git") {
+		t.Errorf("reading and indexing changed what git takes: %s", testutil.Git(t, d.Path(), "ls-files"))
 	}
 	put(t, d, "changed", "flyway/peers.yaml")
 	if got := commit(t, d); !slices.Equal(got, want) {
@@ -116,12 +104,12 @@ func TestClonesMergeReceiptsAndTrackedClaims(t *testing.T) {
 	plant(t, ours.Path(), claim)
 	commit(t, ours)
 	theirs := openDir(t, t.TempDir())
-	git(t, theirs.Path(), "clone", "-q", ours.Path(), ".")
+	testutil.Git(t, theirs.Path(), "clone", "-q", ours.Path(), ".")
 	for line, d := range map[string]*store.Dir{"ours\n": ours, "theirs\n": theirs} {
 		put(t, d, line, claim, receipt, "flyway/outbox/"+line[:4]+"/1.yaml", ".flyway-index/a")
 		commit(t, d)
 	}
-	git(t, theirs.Path(), "pull", "-q", "--no-rebase", "--no-edit")
+	testutil.Git(t, theirs.Path(), "pull", "-q", "--no-rebase", "--no-edit")
 	wantRecords(t, theirs, "flyway/receipts", receipt+"=theirs\nours\n")
 	wantRecords(t, theirs, "flyway/claims", claim+"=theirs\nours\n")
 }
@@ -139,4 +127,19 @@ func TestTheIndexIsWrittenWholeButNotSynced(t *testing.T) {
 	}
 	put(t, d, "x", ".flyway-indexes/a")
 	trace.Want(t, "sync .flyway-indexes/a")
+}
+
+func TestTheFirstReleasePassesOverGitsFiles(t *testing.T) {
+	d := openDir(t, t.TempDir())
+	testutil.Must(store.Copy(t.Context(), d, openDir(t, testutil.CopyRepo(t, "dialogue/a"))))
+	put(t, d, "x", ".flyway-index/a")
+	if !slices.Contains(files(t, d.Path()), "flyway/inbox/.gitignore") {
+		t.Fatal("there is nothing to pass over")
+	}
+	for _, command := range []string{"check", "status"} {
+		out, err := exec.CommandContext(t.Context(), testutil.Release(t), "-C", d.Path(), command).CombinedOutput()
+		if err != nil || strings.Contains(string(out), ".git") {
+			t.Errorf("%s: %v\n%s", command, err, out)
+		}
+	}
 }
