@@ -228,7 +228,7 @@ func BenchmarkFlood(b *testing.B) {
 	for _, f := range floods() {
 		b.Run(f.name, func(b *testing.B) {
 			for b.Loop() {
-				o := f.run(b, 1, 10)
+				o := f.run(b, 1, 6)
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(o.peakMB, "peak-MB")
 				b.ReportMetric(float64(o.slowest.Milliseconds()), "slowest-ms")

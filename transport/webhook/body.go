@@ -21,7 +21,7 @@ func (h *handler) readBody(ctx context.Context, w http.ResponseWriter, r *http.R
 	ctx, cancel := context.WithTimeoutCause(ctx, h.BodyTimeout, errSlowBody)
 	defer cancel()
 	interrupted := interruptible(ctx, http.NewResponseController(w).SetReadDeadline, func() {
-		weight, err = readChunks(ctx, http.MaxBytesReader(w, r.Body, envelope.MaxSize), s)
+		weight, err = readChunks(ctx, http.MaxBytesReader(w, r.Body, envelope.MaxSize), int(r.ContentLength), s)
 	})
 	if cause := context.Cause(ctx); interrupted || errors.Is(err, errShed) {
 		// Otherwise the server would wait for the rest of the body before it replies.
@@ -38,9 +38,12 @@ func (h *handler) readBody(ctx context.Context, w http.ResponseWriter, r *http.R
 
 // readChunks sets aside no more at a time than has come already, so that a
 // sender must send about as much as it makes us hold.
-func readChunks(ctx context.Context, body io.Reader, s *share) (weight int, err error) {
+func readChunks(ctx context.Context, body io.Reader, announced int, s *share) (weight int, err error) {
 	for total := 0; err == nil; {
 		size := min(max(total, limits.FirstChunk), limits.Chunk)
+		if announced >= total {
+			size = min(size, announced-total+1) // one more, to find the end
+		}
 		if !s.grow(size) {
 			return 0, errShed
 		}
