@@ -14,13 +14,13 @@ import (
 // SendOptions are the choices in sending one signal. A nil one is the same as
 // the zero value.
 type SendOptions struct {
-	// Via carries this signal, in place of [Options].Transport.
+	// Via carries this signal, in place of the route that [transport.Routes] gives it.
 	Via transport.Transport
 	// Force lets Respond answer a subject again.
 	Force bool
 	// IdempotencyKey makes the send safe to repeat: the same key returns the first
 	// signal, also after a crash or on another replica. With other content it is
-	// an error.
+	// [inbox.ErrIdempotencyKey].
 	IdempotencyKey string
 }
 
@@ -45,53 +45,56 @@ type Sent struct {
 
 // Tension raises a tension with a recognized peer.
 func (m *Murmuration) Tension(ctx context.Context, to DID, t Tension, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(s sign.Signer) (*Signal, error) { return m.box.Tension(ctx, s, to, t) })
+	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.Tension(ctx, s, to, t) })
 }
 
 // FollowUp answers a peer's response to our tension with another tension, in
 // the same thread.
 func (m *Murmuration) FollowUp(ctx context.Context, response *Signal, t Tension, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(s sign.Signer) (*Signal, error) { return m.box.FollowUp(ctx, s, response, t) })
+	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.FollowUp(ctx, s, response, t) })
 }
 
 // Propose sends a proposal to a recognized peer. A final agreement is co-signed.
 func (m *Murmuration) Propose(ctx context.Context, to DID, p Proposal, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(s sign.Signer) (*Signal, error) { return m.box.Propose(ctx, s, to, p) })
+	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.Propose(ctx, s, to, p) })
 }
 
 // Promote sends a proposal that grows from a tension, ours or the peer's.
 func (m *Murmuration) Promote(ctx context.Context, tension *Signal, p Proposal, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(s sign.Signer) (*Signal, error) { return m.box.Promote(ctx, s, tension, p) })
+	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.Promote(ctx, s, tension, p) })
 }
 
 // Respond answers a peer's tension or proposal. Accepting a final agreement
 // co-signs it.
 //
 // A subject gets one answer, also when replicas race: the others get an error
-// that matches [inbox.ErrAnswered]. If the call that gave that answer was cut
-// short, this one delivers it.
+// that matches [inbox.ErrAnswered]. If this call repeats that answer, and it is
+// still undelivered, this call delivers it.
 func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, opts *SendOptions) (*Sent, error) {
-	sent, err := m.send(ctx, opts, func(s sign.Signer) (*Signal, error) {
-		return m.box.Respond(ctx, s, subject, r, inbox.RespondOptions{Force: orZero(opts).Force})
+	sent, err := m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) {
+		return b.Respond(ctx, s, subject, r, inbox.RespondOptions{Force: orZero(opts).Force})
 	})
 	if earlier, ok := errors.AsType[*inbox.AnsweredError](err); ok && earlier.Unfinished {
-		if last, readErr := m.courier.Receipt(ctx, earlier.Response); readErr == nil && last.State == transport.Recorded {
+		if last, readErr := m.courier.Receipt(ctx, earlier.Response); readErr == nil && last.State == transport.Recorded && !last.Abandoned {
 			m.deliver(ctx, earlier.Response, opts)
 		}
 	}
 	return sent, err
 }
 
-func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(sign.Signer) (*Signal, error)) (*Sent, error) {
+func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(*inbox.Box, sign.Signer) (*Signal, error)) (*Sent, error) {
 	signer, err := m.signer()
 	if err != nil {
 		return nil, err
 	}
-	signal, err := record(signer)
+	signal, err := record(m.box.Once(orZero(opts).IdempotencyKey), signer)
 	if err != nil {
 		return nil, err
 	}
-	return m.deliver(ctx, signal, opts), nil
+	sent := m.deliver(ctx, signal, opts)
+	// The signal is sent, so failing to look for warnings is no failure of the call.
+	sent.Warnings, _ = m.box.Cautions(ctx, signal)
+	return sent, nil
 }
 
 // routes are the ways that a signal sent with these options may take.

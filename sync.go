@@ -3,6 +3,7 @@ package flyway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -38,9 +39,12 @@ type Synced struct {
 // which is never nil; the error is a failure of our own, such as the store's.
 func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	s := &Synced{}
-	var err error
-	s.Tried, s.Left, err = m.courier.Retry(ctx, m.routes(nil))
-	return s, err
+	var wg sync.WaitGroup
+	var retryErr, concludeErr error
+	wg.Go(func() { s.Tried, s.Left, retryErr = m.courier.Retry(ctx, m.routes(nil)) })
+	s.Concluded, concludeErr = m.concludeAll(ctx)
+	wg.Wait()
+	return s, errors.Join(retryErr, concludeErr)
 }
 
 // Run calls [Murmuration.Sync] every five seconds, and logs what it did. No

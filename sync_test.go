@@ -15,6 +15,7 @@ import (
 	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/flywaytest"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
@@ -275,5 +276,33 @@ func TestRunWorksBehindPgBouncerWithARoleThatLacksCreate(t *testing.T) {
 	wantArrivals(t, b, want)
 	if s := must(a.Sync(ctx)); len(s.Left) > 0 || logged.Len() > 0 {
 		t.Errorf("%d signals are left, and the log has:\n%s", len(s.Left), &logged)
+	}
+}
+
+func TestSyncConcludesWhatAllHaveSigned(t *testing.T) {
+	net := flywaytest.New(t)
+	a, b, c := net.Add("a"), net.Add("b"), net.Add("c")
+	net.Acquaint(a, b, c)
+	terms := must(agreement.New(testutil.Draft("charter", a.DID(), b.DID(), c.DID())))
+	must(a.ProposeToAll(ctx, []flyway.Recipient{{DID: b.DID()}, {DID: c.DID()}}, flyway.Proposal{Type: "agreement", Title: "Charter", Body: "Ours.", Agreement: terms}, nil))
+	for _, m := range []*flywaytest.Member{b, c} {
+		if early := must(a.Sync(ctx)).Concluded; len(early) > 0 {
+			t.Fatalf("concluded %v before %s had signed", early, m.Host)
+		}
+		delivered(m.Respond(ctx, m.Received()[0], flyway.Response{Decision: flyway.Accept}, nil))
+	}
+	c.Down()
+	syncTogether([]*flyway.Murmuration{a.Murmuration, must(flyway.Open(ctx, a.Options))})
+	c.Up()
+	net.Advance(time.Minute)
+	net.Sync()
+	const file = "flyway/agreements/charter.yaml"
+	for _, m := range []*flywaytest.Member{a, b, c} {
+		if got := testutil.Snapshot(t, m.Options.Store)[file]; got == "" || got != testutil.Snapshot(t, a.Options.Store)[file] {
+			t.Errorf("%s holds %q", m.Host, got)
+		}
+		if again := must(m.Sync(ctx)).Concluded; len(again) > 0 {
+			t.Errorf("%s concluded %v again", m.Host, again)
+		}
 	}
 }
