@@ -1,8 +1,12 @@
 package flyway_test
 
 import (
+	"bytes"
 	"context"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -50,5 +54,22 @@ func TestAStrangerWhoKnockedIsRecognizedAndItsResendPasses(t *testing.T) {
 	delivered(stranger.Resend(ctx, sent.Signal, nil))
 	if got := us.next(t); got.ID() != sent.Signal.ID() || len(knocks) > 0 {
 		t.Errorf("%s waits, after %d more knocks", got.ID(), len(knocks))
+	}
+}
+
+// The log's allowance is the part of a budget that shows most easily.
+func TestWhichHandlersShareABudget(t *testing.T) {
+	for budget, want := range map[*flyway.Budget]int{nil: 20, new(flyway.Budget): 10} {
+		var log bytes.Buffer
+		for _, name := range []string{"a", "b"} {
+			m := create(t, profile(name), flyway.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+			for range 30 {
+				junk := httptest.NewRequestWithContext(ctx, http.MethodPost, "/flyway/inbox", strings.NewReader("junk"))
+				m.HandlerWith(flyway.HandlerOptions{Budget: budget}).ServeHTTP(httptest.NewRecorder(), junk)
+			}
+		}
+		if got := strings.Count(log.String(), "signal refused"); got != want {
+			t.Errorf("%d refusals were logged, want %d", got, want)
+		}
 	}
 }

@@ -32,6 +32,7 @@ type Murmuration struct {
 	registry *peers.Registry
 	box      *inbox.Box
 	courier  *transport.Courier
+	budget   Budget // of the handlers that are given none
 	schedule schedule
 }
 

@@ -9,13 +9,15 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // A Knock is a signal that the gate refused. It is small, and may be kept.
 type Knock struct {
-	// Code and Detail are those of the [inbox.Refusal].
-	Code   inbox.Code
-	Detail string
+	// Code, Detail and Standing are those of the [inbox.Refusal].
+	Code     inbox.Code
+	Detail   string
+	Standing sign.Standing
 	// Unverified is what the signal says of itself, or nil if it does not parse.
 	Unverified *Claim
 	// RemoteAddr is that of the request, which may be a proxy's.
@@ -34,12 +36,9 @@ type Claim struct {
 }
 
 // knockOf copies each text, since a part of a large body would keep all of it in memory.
-func knockOf(r *http.Request, refusal *inbox.Refusal, body []byte) Knock {
-	knock := Knock{Code: refusal.Code, Detail: strings.Clone(refusal.Detail), RemoteAddr: r.RemoteAddr}
-	if refusal.Code == inbox.ErrMalformed || refusal.Code == inbox.ErrTooLarge {
-		return knock
-	}
-	if env, err := envelope.Parse(body); err == nil {
+func knockOf(r *http.Request, refusal *inbox.Refusal) Knock {
+	knock := Knock{Code: refusal.Code, Detail: strings.Clone(refusal.Detail), Standing: refusal.Standing, RemoteAddr: r.RemoteAddr}
+	if env := refusal.Claimed; env != nil {
 		h, keyID := env.Header(), env.KeyID()
 		knock.Unverified = &Claim{
 			ID: strings.Clone(h.ID), From: cloneDID(h.From), To: cloneDID(h.To),

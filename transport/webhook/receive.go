@@ -37,7 +37,7 @@ func (h *handler) receive(w http.ResponseWriter, r *http.Request) {
 		signal, stored, err = h.Inbox.Receive(r.Context(), body)
 		// The refusal holds the parsed body, which must not outlast this turn.
 		if refusal, ok := errors.AsType[*inbox.Refusal](err); ok {
-			knock, err = new(knockOf(r, refusal, body)), nil
+			knock, err = new(knockOf(r, refusal)), nil
 		}
 	}
 	if cause := share.parseInTurn(ctx, weight, judge); cause != nil {

@@ -87,10 +87,15 @@ func TestTheHookSeesEachRefusalWithItsClaim(t *testing.T) {
 
 func TestAWithdrawnPeersSignalOnFileIsRefused(t *testing.T) {
 	w := newWorld(t)
-	h, data := w.handler(nil), file(tension(w.a, w.b))
+	var knock webhook.Knock
+	h := w.handlerWith(webhook.HandlerOptions{OnRefusal: func(_ context.Context, k webhook.Knock) { knock = k }})
+	data := file(tension(w.a, w.b))
 	wantStored(t, post(h, data))
 	testutil.Must(w.b.Registry.Unrecognize(t.Context(), w.b.Signer, w.b.Box, w.a.DID, ""))
 	wantProblem(t, post(h, data), 403, "unrecognized-sender")
+	if knock.Standing.Valid() || knock.Unverified == nil {
+		t.Errorf("the knock is %+v", knock)
+	}
 }
 
 func TestTheKeyHistoryAndItsListsAreServed(t *testing.T) {
