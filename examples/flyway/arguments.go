@@ -20,7 +20,7 @@ import (
 
 // path makes a path absolute. As in git, a relative one starts at -C.
 func (a *app) path(name string) string {
-	if !filepath.IsAbs(name) {
+	if name = expandHome(name); !filepath.IsAbs(name) {
 		name = filepath.Join(a.dir, name)
 	}
 	if abs, err := filepath.Abs(name); err == nil {
@@ -29,15 +29,35 @@ func (a *app) path(name string) string {
 	return name
 }
 
-// readFile stops one byte past the limit, which is enough for whoever parses the
-// result to refuse it.
-func (a *app) readFile(name string) ([]byte, error) {
+// expandHome does for "~/" what a shell would, since MCP clients and "--flag=~/x"
+// go through none.
+func expandHome(name string) string {
+	rest, ok := strings.CutPrefix(name, "~")
+	if home, err := os.UserHomeDir(); ok && err == nil && (rest == "" || os.IsPathSeparator(rest[0])) {
+		return home + rest
+	}
+	return name
+}
+
+// readFile is readUpTo for a signal, or a file that goes into one.
+func (a *app) readFile(name string) ([]byte, error) { return a.readUpTo(name, envelope.MaxSize) }
+
+// readUpTo reads a file, or standard input for "-". It stops one byte past the
+// limit, which is enough for whoever parses the result to refuse it.
+func (a *app) readUpTo(name string, limit int64) ([]byte, error) {
+	if name == "-" {
+		stdin := a.stdin
+		if a.stdin = nil; stdin == nil {
+			return nil, usagef(`standard input is in use, so "-" cannot stand for this file`)
+		}
+		return io.ReadAll(io.LimitReader(stdin, limit+1))
+	}
 	f, err := os.Open(a.path(name))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, envelope.MaxSize+1))
+	return io.ReadAll(io.LimitReader(f, limit+1))
 }
 
 // parseFile reads and parses a file, and names it in any mistake.

@@ -12,6 +12,7 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 type checkRequest struct {
@@ -24,7 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "check",
 		Short:   "Verify every signal in the inbox",
-		Long:    "Run the gate on every file in the inbox, offline and without the key.\nThe exit status is 1 if any is not valid.",
+		Long:    "Run the gate on every file in the inbox, offline and without the key.\nThe exit status is 1 if any is not valid, apart from held and disowned ones, which are history.",
 		Example: "  flyway check\n  flyway check --peer Design --since 2026-07-01 --json",
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
@@ -35,7 +36,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err == nil {
 				err = out.finish(n)
 			}
-			if err == nil && n.Valid < n.Total {
+			if err == nil && n.flagged() > 0 {
 				err = errReported
 			}
 			return nil, err
@@ -47,19 +48,25 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 type checkCounts struct {
-	Cwd   string `json:"cwd"`
-	Total int    `json:"totalCount"`
-	Valid int    `json:"validCount"`
+	Cwd      string `json:"cwd"`
+	Total    int    `json:"totalCount"`
+	Valid    int    `json:"validCount"`
+	Held     int    `json:"heldCount,omitempty"`
+	Disowned int    `json:"disownedCount,omitempty"`
 	// Issues names the files that do not parse.
 	Issues []string `json:"issues"`
 }
 
+func (n checkCounts) flagged() int { return n.Total - n.Valid - n.Held - n.Disowned }
+
 func (n checkCounts) print(p *printer) {
-	flagged := ""
-	if n.Valid < n.Total {
-		flagged = fmt.Sprintf(", %d flagged", n.Total-n.Valid)
+	rest := ""
+	for i, count := range []int{n.Held, n.Disowned, n.flagged()} {
+		if count > 0 {
+			rest += fmt.Sprintf(", %d %s", count, []string{"held", "disowned", "flagged"}[i])
+		}
 	}
-	p.linef("Inbox: %s (%d verified%s)", count(n.Total, "signal"), n.Valid, flagged)
+	p.linef("Inbox: %s (%d verified%s)", count(n.Total, "signal"), n.Valid, rest)
 }
 
 // check hands over each verdict as it comes, so that no inbox is too long.
@@ -81,10 +88,16 @@ func (a *app) check(ctx context.Context, m *flyway.Murmuration, req checkRequest
 		if err != nil {
 			return n, err
 		}
-		if n.Total++; r.Signal != nil {
+		switch n.Total++; {
+		case r.Signal != nil:
 			n.Valid++
-		} else if r.Unverified == nil {
+		case r.Unverified == nil:
 			n.Issues = append(n.Issues, r.Path+": "+string(r.Refusal.Code))
+		case r.Faulty():
+		case r.Standing == sign.Held:
+			n.Held++
+		default:
+			n.Disowned++
 		}
 		bar.showf("Checked %d signals", n.Total)
 	}
@@ -102,8 +115,10 @@ func (e checkEntry) failed() bool { return !e.Valid }
 func (e checkEntry) print(p *printer) {
 	r := e.result
 	label := "sig valid"
-	if r.Signal == nil {
+	if r.Faulty() {
 		label = string(r.Refusal.Code)
+	} else if r.Signal == nil {
+		label = string(r.Standing)
 	}
 	if r.Unverified == nil {
 		p.linef("  - %s  [%s]", inert(r.Path), label)
@@ -111,7 +126,7 @@ func (e checkEntry) print(p *printer) {
 		h := r.Unverified.Header()
 		p.linef("  - %s  %s  from %s  [%s]", h.Kind, h.ID, h.From, label)
 	}
-	if r.Signal == nil {
+	if r.Faulty() {
 		p.linef("      %s", inert(r.Path+": "+r.Refusal.Detail))
 		p.linef("      %s", remedyFor(r))
 	}
@@ -128,6 +143,7 @@ type checkEntry struct {
 	Issues         []string           `json:"issues"`
 	Valid          bool               `json:"valid"`
 	Code           inbox.Code         `json:"code,omitempty"`
+	Standing       sign.Standing      `json:"standing,omitempty"`
 
 	result inbox.Result
 }
@@ -135,7 +151,7 @@ type checkEntry struct {
 func (a *app) entryOf(r inbox.Result) checkEntry {
 	e := checkEntry{
 		Envelope: r.Unverified, Path: a.path(r.Path), Recognized: r.Listed,
-		SignatureValid: r.Signal != nil || r.Refusal.Code.AfterSignature(), Issues: []string{}, Valid: r.Signal != nil, result: r,
+		SignatureValid: r.Signal != nil || r.Refusal.Code.AfterSignature(), Issues: []string{}, Valid: r.Signal != nil, Standing: r.Standing, result: r,
 	}
 	if r.Unverified != nil {
 		h := r.Unverified.Header()

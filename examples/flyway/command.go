@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/envelope"
 )
 
 // A report is what a command found or did. It is also its own --json form.
@@ -27,7 +28,7 @@ type warner interface{ warnings() []string }
 // action makes the RunE of a command that prints one report.
 func (a *app) action(do func(ctx context.Context, args []string) (report, error)) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		a.started = true
+		a.started, a.dir = true, expandHome(a.dir)
 		if err := checkEmpty(cmd.Flags()); err != nil {
 			return err
 		}
@@ -80,6 +81,14 @@ func (a *app) with(ctx context.Context, do func(*flyway.Murmuration) (report, er
 
 func (a *app) options() flyway.Options {
 	opts := flyway.Options{Dir: a.dir, AllowPrivate: a.allowPrivate, CacheBytes: a.cacheBytes, GitHub: a.github(), Logger: a.logger()}
+	// Nothing tells us when the rebuild ends, so each line stays.
+	next := time.Now().Add(time.Second)
+	opts.Progress = func(records int) {
+		if isTerminal(a.stderr) && time.Now().After(next) {
+			next = time.Now().Add(2 * time.Second)
+			(&printer{w: a.stderr}).linef("Indexing: %d records so far", records)
+		}
+	}
 	if name := cmp.Or(a.keyFile, os.Getenv("FLYWAY_KEY_FILE")); name != "" {
 		opts.KeyFile = a.path(name)
 	}
@@ -106,19 +115,27 @@ func one(what string) cobra.PositionalArgs {
 	}
 }
 
+// atLeastOne requires an argument, and says what it is.
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("expected an argument, %s", what)
+		}
+		return nil
+	}
+}
+
 func (a *app) privateFlag(cmd *cobra.Command, name string) {
 	cmd.Flags().BoolVar(&a.allowPrivate, name, false, "let requests reach loopback and private addresses")
 }
 
-// parseSince takes a date alone as its first moment in UTC.
 func parseSince(text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
-		}
+	t, err := envelope.ParseTime(text)
+	if err != nil {
+		return t, usagef("since: %v", err)
 	}
-	return time.Time{}, usagef("since must be a date or a time with a zone, such as 2026-07-01 or 2026-07-01T17:00:00Z, not %q", text)
+	return t, nil
 }

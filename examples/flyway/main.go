@@ -9,15 +9,43 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/murmurations-ai/flyway-go/transport/github"
 )
 
-// An interrupt simply ends the process, because every write survives that.
-func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	// An interrupt cancels the work, so that git is stopped and its clone removed. Every
+	// write survives the process simply ending, as it does at a second interrupt.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// An interruptible reader gives up when its context ends, which a terminal would not.
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (i interruptible) Read(p []byte) (n int, err error) {
+	done, own := make(chan error, 1), make([]byte, len(p))
+	go func() {
+		read, err := i.r.Read(own)
+		own = own[:read]
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(p, own), err
+	case <-i.ctx.Done():
+		return 0, i.ctx.Err()
+	}
+}
 
 // An app is one run of the command.
 type app struct {
@@ -27,6 +55,7 @@ type app struct {
 	allowPrivate bool
 	reoffer      bool
 	cacheBytes   int
+	stdin        io.Reader // nil once it is in use
 	stdout       io.Writer
 	stderr       io.Writer
 	// started is false while cobra is still judging the command line.
@@ -46,7 +75,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	// One run reads each signal once, so remembering them would only cost memory.
-	a := &app{stdout: stdout, stderr: stderr, cacheBytes: -1}
+	a := &app{stdin: interruptible{ctx, os.Stdin}, stdout: stdout, stderr: stderr, cacheBytes: -1}
 	root := a.commands()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -81,7 +110,7 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 		Example: `  flyway init --repo-url https://github.com/acme/ops --source-name Ops
   flyway recognize ../design
   flyway tension ../design --conditions "Reviews overrun." --effect "Retros get skipped."
-  flyway threads --open`,
+  flyway agenda`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -96,10 +125,10 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 		commands []*cobra.Command
 	}{
 		{"Identity and trust:", a.identityCommands()},
-		{"Conversation:", []*cobra.Command{a.tensionCommand(), a.proposeCommand(), a.respondCommand(), a.materializeCommand(), a.exitCommand()}},
+		{"Conversation:", []*cobra.Command{a.tensionCommand(), a.proposeCommand(), a.respondCommand(), a.withdrawCommand(), a.concludeCommand(), a.materializeCommand(), a.exitCommand()}},
 		{"Delivery:", a.deliveryCommands()},
 		{"Git hosts:", a.hostCommands()},
-		{"Reading:", []*cobra.Command{a.statusCommand(), a.threadsCommand(), a.showCommand(), a.checkCommand(), a.verifyCommand(), a.reconcileCommand()}},
+		{"Reading:", []*cobra.Command{a.agendaCommand(), a.statusCommand(), a.threadsCommand(), a.showCommand(), a.checkCommand(), a.verifyCommand(), a.reconcileCommand()}},
 		{"Servers:", []*cobra.Command{a.serveCommand(), a.mcpCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

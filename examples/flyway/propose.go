@@ -12,17 +12,20 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
 type proposeRequest struct {
 	address
-	Type            string `json:"type" jsonschema:"What is proposed."`
-	Title           string `json:"title" jsonschema:"One line."`
-	Body            string `json:"body" jsonschema:"The proposal, as text or Markdown."`
-	Stage           string `json:"stage,omitempty" jsonschema:"By default final. Sending a final agreement co-signs it."`
-	PreviousStageID string `json:"previousStageId,omitempty" jsonschema:"The id of our earlier stage. Required for refinement."`
-	TensionID       string `json:"promoteTensionId,omitempty" jsonschema:"The id of the tension, ours or the peer's, that this grows from."`
-	Deadline        string `json:"deadline,omitempty" jsonschema:"An ISO date or time."`
+	Also            []string `json:"alsoPeerDids,omitempty" jsonschema:"Further peers to send the same proposal to, as one round."`
+	Amends          string   `json:"amends,omitempty" jsonschema:"The id of the agreement that these terms replace. They need an id of their own."`
+	Type            string   `json:"type" jsonschema:"What is proposed."`
+	Title           string   `json:"title" jsonschema:"One line."`
+	Body            string   `json:"body" jsonschema:"The proposal, as text or Markdown."`
+	Stage           string   `json:"stage,omitempty" jsonschema:"By default final. Sending a final agreement co-signs it."`
+	PreviousStageID string   `json:"previousStageId,omitempty" jsonschema:"The id of our earlier stage. Required for refinement."`
+	TensionID       string   `json:"promoteTensionId,omitempty" jsonschema:"The id of the tension, ours or the peer's, that this grows from."`
+	Deadline        string   `json:"deadline,omitempty" jsonschema:"An ISO date or time."`
 
 	terms        *agreement.Terms
 	requirements []envelope.Requirement
@@ -36,13 +39,15 @@ var (
 func (a *app) proposeCommand() *cobra.Command {
 	var req proposeRequest
 	var bodyFile, termsFile, requirementsFile string
-	cmd := a.sender(&cobra.Command{
-		Use:   "propose <peer>",
-		Short: "Ask for a peer's consent to a directive, project or agreement",
-		Long:  "Sign a proposal. Its stage is final unless you say otherwise, and sending a final\nagreement co-signs its terms.",
+	cmd := a.senderToAll(&cobra.Command{
+		Use:   "propose <peer>...",
+		Args:  atLeastOne("the peer"),
+		Short: "Ask peers for their consent to a directive, project or agreement",
+		Long:  "Sign a proposal. Its stage is final unless you say otherwise, and sending a final\nagreement co-signs its terms. Several peers get the same proposal, as one round;\nif one cannot be reached, run the command again.",
 		Example: `  flyway propose ../design --type directive --title "Cap reviews" --body "Sixty minutes." --stage draft
-  flyway propose Design --type agreement --title "Review times" --body-file why.md --agreement-file terms.yaml`,
-	}, &req.address, func(ctx context.Context, m *flyway.Murmuration) (_ report, err error) {
+  flyway propose Design --type agreement --title "Review times" --body-file why.md --agreement-file terms.yaml
+  flyway propose Design Legal --type agreement --amends charter --title "New charter" --body-file why.md --agreement-file charter-2.yaml`,
+	}, &req.address, &req.Also, func(ctx context.Context, m *flyway.Murmuration) (_ report, err error) {
 		if bodyFile != "" {
 			req.Body, err = parseFile(a, bodyFile, bodyText)
 		}
@@ -68,6 +73,7 @@ func (a *app) proposeCommand() *cobra.Command {
 	f.StringVar(&req.Deadline, "deadline", "", "an ISO date or time")
 	f.StringVar(&termsFile, "agreement-file", "", "the terms, as a YAML or JSON `FILE`; for the type agreement")
 	f.StringVar(&requirementsFile, "requirements-file", "", "a YAML or JSON `FILE`; for the stage requirements")
+	f.StringVar(&req.Amends, "amends", "", "the `ID` of the agreement that these terms replace")
 	required(cmd, "type", "title")
 	cmd.MarkFlagsOneRequired("body", "body-file")
 	cmd.MarkFlagsMutuallyExclusive("body", "body-file")
@@ -93,24 +99,45 @@ func bodyText(data []byte) (string, error) {
 }
 
 func (a *app) propose(ctx context.Context, m *flyway.Murmuration, req proposeRequest) (report, error) {
-	peer, opts, err := a.recipient(ctx, m, req.address)
+	to, opts, err := a.recipients(ctx, m, append([]string{req.Peer}, req.Also...), req.Transport, req.IdempotencyKey)
+	if err == nil && req.Amends != "" {
+		req.terms, err = amending(ctx, m, req.terms, req.Amends)
+	}
 	if err != nil {
 		return nil, err
 	}
-	p := flyway.Proposal{
+	var tension *flyway.Signal
+	for i := 0; req.TensionID != "" && tension == nil; i++ {
+		tension, err = earlier(ctx, m, to[i].DID, envelope.KindTension, req.TensionID, m.DID(), to[i].DID)
+		if err != nil && (i == len(to)-1 || !errors.Is(err, inbox.ErrNotFound)) {
+			return nil, err
+		}
+	}
+	sent, err := m.PromoteToAll(ctx, to, tension, flyway.Proposal{
 		Type: envelope.ProposalType(req.Type), Title: req.Title, Body: req.Body, Stage: envelope.Stage(req.Stage),
 		PreviousStageID: req.PreviousStageID, Deadline: req.Deadline, Requirements: req.requirements, Agreement: req.terms,
-	}
-	var sent *flyway.Sent
-	var tension *flyway.Signal
-	if req.TensionID == "" {
-		sent, err = m.Propose(ctx, peer, p, opts)
-	} else if tension, err = earlier(ctx, m, peer, envelope.KindTension, req.TensionID, m.DID(), peer); err == nil {
-		sent, err = m.Promote(ctx, tension, p, opts)
-	}
+	}, opts)
 	if err != nil {
 		return nil, err
 	}
 	signed, _ := sent.Signal.Body().(flyway.Proposal)
-	return a.sent(sent, fmt.Sprintf("Proposed %s to %s", signed.Type, peer), "  stage:    "+string(signed.Stage)), nil
+	r := a.sent(sent, fmt.Sprintf("Proposed %s to %s", signed.Type, to[0].DID), "  stage:    "+string(signed.Stage))
+	if terms := envelope.FinalTerms(signed); terms != nil && len(terms.Participants()) > 2 {
+		r.next = "Once everyone has accepted, run: flyway conclude " + terms.ID()
+	}
+	return r, nil
+}
+
+func amending(ctx context.Context, m *flyway.Murmuration, terms *agreement.Terms, id string) (*agreement.Terms, error) {
+	if terms == nil {
+		return nil, usagef("an amendment needs the whole new terms, as an agreement")
+	}
+	earlier, err := m.Agreement(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if earlier.Terms == nil {
+		return nil, fmt.Errorf("%s cannot be amended, because its file does not verify: %s", id, earlier.Issue)
+	}
+	return terms.Amending(earlier.Terms)
 }

@@ -66,7 +66,11 @@ func (a *app) respond(ctx context.Context, m *flyway.Murmuration, req respondReq
 		return nil, err
 	}
 	result := a.sent(sent, fmt.Sprintf("Responded to %s %s from %s", subject.Kind(), subject.ID(), peer), "  decision: "+req.Decision)
-	if r.Decision == flyway.Accept && envelope.FinalTerms(subject.Body()) != nil {
+	switch terms := envelope.FinalTerms(subject.Body()); {
+	case r.Decision != flyway.Accept || terms == nil:
+	case len(terms.Participants()) > 2:
+		result.next = "Once the proposer has concluded it, run: flyway conclude " + terms.ID()
+	default:
 		result.next = fmt.Sprintf("Both sides have signed. To write the agreement, run: flyway materialize %s --response-id %s", peer, result.ID)
 	}
 	return result, nil

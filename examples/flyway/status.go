@@ -49,6 +49,8 @@ type inboxCounts struct {
 	Total    int `json:"total"`
 	Verified int `json:"verified"`
 	Flagged  int `json:"flagged"`
+	Held     int `json:"held"`
+	Disowned int `json:"disowned"`
 }
 
 type outboxCounts struct {
@@ -74,7 +76,7 @@ func (a *app) status(ctx context.Context, m *flyway.Murmuration, refresh bool) (
 		Identity:   s.Identity,
 		Peers:      entries[peers.Peer]{len(s.Peers), list(s.Peers)},
 		Agreements: entries[inbox.Agreement]{len(s.Agreements), s.Agreements},
-		Inbox:      inboxCounts{s.Verified + s.Flagged, s.Verified, s.Flagged},
+		Inbox:      inboxCounts{s.Verified + s.Flagged, s.Verified, s.Flagged - s.Held - s.Disowned, s.Held, s.Disowned},
 		Outbox:     outboxCounts{s.Outbox[transport.Recorded], s.Outbox[transport.Offered], s.Outbox[transport.Accepted], s.Outbox[transport.Declined]},
 		Issues:     list(s.Issues), RefreshFailures: failures,
 	}, nil
@@ -95,7 +97,7 @@ func (r statusReport) print(p *printer) {
 	for _, a := range r.Agreements.Entries {
 		printAgreement(p, a)
 	}
-	checkCounts{Total: r.Inbox.Total, Valid: r.Inbox.Verified}.print(p)
+	checkCounts{Total: r.Inbox.Total, Valid: r.Inbox.Verified, Held: r.Inbox.Held, Disowned: r.Inbox.Disowned}.print(p)
 	if r.Inbox.Flagged > 0 {
 		p.linef("  For the causes, run: flyway check")
 	}

@@ -1,10 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,9 +15,15 @@ import (
 )
 
 type threadsRequest struct {
-	Open bool   `json:"open,omitempty" jsonschema:"Only the conversations that wait for us."`
-	Peer string `json:"peerDid,omitempty" jsonschema:"Only conversations with this peer."`
-	ID   string `json:"id,omitempty" jsonschema:"Only the conversation that holds this signal or agreement, with its signals in full."`
+	Open  bool   `json:"open,omitempty" jsonschema:"Only the conversations that wait for us."`
+	Peer  string `json:"peerDid,omitempty" jsonschema:"Only conversations with this peer."`
+	State string `json:"state,omitempty" jsonschema:"Only conversations in this state, such as open, agreed or closed."`
+	ID    string `json:"id,omitempty" jsonschema:"Only the conversation that holds this signal or agreement, with its signals in full."`
+}
+
+var threadStates = []string{
+	"open", "acknowledged", "disputed", "dissolved", "transferred", "advancing", "objected", "accepted", "agreed", "incomplete",
+	"exited", "closed", "superseded", "withdrawn", "disowned",
 }
 
 func (a *app) threadsCommand() *cobra.Command {
@@ -53,6 +60,7 @@ func (a *app) threadsFlags(cmd *cobra.Command) *cobra.Command {
 		return nil, out.finish(n)
 	})
 	cmd.Flags().BoolVar(&req.Open, "open", false, "only conversations that wait for you")
+	cmd.Flags().StringVar(&req.State, "state", "", "only conversations in this `STATE`, such as open, agreed or closed")
 	a.peerFlag(cmd, &req.Peer, "only conversations with this `PEER`")
 	return cmd
 }
@@ -66,22 +74,28 @@ func (n threadCounts) print(p *printer) {
 	p.linef("%s (%d waiting for us)", count(n.Total, "thread"), n.Waiting)
 }
 
+// A thread has its signals when one conversation was asked for.
 type thread struct {
-	inbox.Thread
-	// Signals is set when one conversation was asked for.
-	Signals []*flyway.Signal `json:"signals,omitempty"`
+	inbox.Conversation
+	whole bool
 }
 
 func (a *app) threads(ctx context.Context, m *flyway.Murmuration, req threadsRequest, each func(thread) error) (threadCounts, error) {
 	var n threadCounts
+	if req.State != "" && !slices.Contains(threadStates, req.State) {
+		return n, usagef("the state must be one of %s, not %q", strings.Join(threadStates, ", "), req.State)
+	}
 	peer, err := a.peerFilter(ctx, m, req.Peer)
 	if err != nil {
 		return n, err
 	}
-	for t, err := range m.Threads(ctx, flyway.ThreadFilter{Peer: peer.did, Open: req.Open, ID: req.ID}) {
-		full := thread{Thread: t}
-		if err == nil && req.ID != "" {
-			full.Signals, err = signalsOf(ctx, m, t)
+	for t, err := range m.Threads(ctx, flyway.ThreadFilter{Peer: peer.did, Open: req.Open, ID: req.ID, State: inbox.ThreadState(req.State)}) {
+		full := thread{inbox.Conversation{Thread: t}, req.ID != ""}
+		if err == nil && full.whole {
+			var c *inbox.Conversation
+			if c, err = m.Inbox().Conversation(ctx, t); err == nil {
+				full.Conversation = *c
+			}
 		}
 		if err == nil {
 			err = each(full)
@@ -99,33 +113,23 @@ func (a *app) threads(ctx context.Context, m *flyway.Murmuration, req threadsReq
 	return n, nil
 }
 
-func signalsOf(ctx context.Context, m *flyway.Murmuration, t inbox.Thread) ([]*flyway.Signal, error) {
-	var signals []*flyway.Signal
-	for _, step := range t.Steps {
-		signal, err := m.Inbox().Get(ctx, step.From, step.To, step.ID)
-		// An exit under a former key still closes, but its text is no longer shown.
-		if _, refused := errors.AsType[*inbox.Refusal](err); refused {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		signals = append(signals, signal)
-	}
-	return signals, nil
-}
-
 func (t thread) print(p *printer) {
-	if t.Signals != nil {
+	if t.whole {
 		printTimeline(p, t)
 		return
 	}
-	p.linef("  - %s  with %s  [%s]", t.ID, t.Peer, standing(t.Thread))
+	p.linef("  - %s  with %s  [%s]", t.ID, t.Peer, stateAndTurn(t.Thread))
 	p.linef("      | %s", t.Title)
 	printLooseEnds(p, "      ", t.Thread)
+	for _, step := range t.Steps {
+		if step.Leaves != "" {
+			p.linef("      exit %s: %s leaves %s", step.ID, step.From, step.Leaves)
+			p.block("      | ", step.Reason)
+		}
+	}
 }
 
-func standing(t inbox.Thread) string {
+func stateAndTurn(t inbox.Thread) string {
 	if t.Turn == inbox.TurnNobody {
 		return string(t.State)
 	}
@@ -133,9 +137,18 @@ func standing(t inbox.Thread) string {
 }
 
 func printLooseEnds(p *printer, margin string, t inbox.Thread) {
+	var round []string
+	for _, c := range t.Round {
+		answer := cmp.Or(string(c.Decision), "no answer")
+		if c.ProposalID == "" {
+			answer = "not asked"
+		}
+		round = append(round, fmt.Sprintf("%s (%s)", c.Peer, answer))
+	}
 	for _, line := range [][2]string{
 		{"deadline", t.Deadline},
 		{"agreement", t.AgreementID},
+		{"round", strings.Join(round, ", ")},
 		{"to answer", strings.Join(t.Waiting, ", ")},
 		{"not on file", strings.Join(t.Missing, ", ")},
 		{"issues", strings.Join(t.Issues, "; ")},

@@ -4,22 +4,31 @@ import (
 	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
 func printTimeline(p *printer, t thread) {
 	p.linef("")
-	p.linef("Thread %s with %s  [%s]", t.ID, t.Peer, standing(t.Thread))
+	p.linef("Thread %s with %s  [%s]", t.ID, t.Peer, stateAndTurn(t.Thread))
 	printLooseEnds(p, "  ", t.Thread)
 	signals := t.Signals
 	for _, step := range t.Steps {
-		who := "us"
-		if step.From == t.Peer {
-			who = t.Peer.String()
+		who, kind := step.From.String(), string(step.Kind)
+		if step.To == t.Peer {
+			who = "us"
+		}
+		if step.Conclusion {
+			kind = "conclusion"
+		}
+		if step.Standing != "" {
+			who += "  [" + string(step.Standing) + "]"
 		}
 		p.linef("")
-		p.linef("%s  %s  %s  from %s", timestamp(step.SentAt), step.Kind, step.ID, who)
+		p.linef("%s  %s  %s  from %s", timestamp(step.SentAt), kind, step.ID, who)
 		if len(signals) > 0 && signals[0].ID() == step.ID && signals[0].From() == step.From {
-			printBody(p, signals[0])
+			if !step.Conclusion || len(t.Steps) == 1 {
+				printBody(p, signals[0], step)
+			}
 			signals = signals[1:]
 		}
 	}
@@ -29,7 +38,7 @@ func printTimeline(p *printer, t thread) {
 	}
 }
 
-func printBody(p *printer, s *flyway.Signal) {
+func printBody(p *printer, s *flyway.Signal, step inbox.Step) {
 	// The bar sets a text's further lines apart from ours.
 	field := func(name, text string) {
 		switch {
@@ -68,7 +77,7 @@ func printBody(p *printer, s *flyway.Signal) {
 			field("terms", b.Agreement.String())
 		}
 	case flyway.Exit:
-		field("leaves", string(b.TargetType)+" "+b.Target)
+		field("leaves", step.Leaves)
 		field("reason", b.Reason)
 	}
 }

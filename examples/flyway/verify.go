@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
-	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -41,11 +41,16 @@ func (a *app) verify(ctx context.Context, m *flyway.Murmuration, name string, da
 		case errors.Is(err, agreement.ErrInvalid):
 			return agreementReport{Agreement: inbox.Agreement{ID: idOf(name), EffectiveState: inbox.AgreementInvalid, Issue: err.Error()}}, nil
 		default:
-			return agreementReport{file, len(file.Unsigned) == 0}, err
+			return agreementReport{file, len(file.Unsigned) == 0 && file.EffectiveState != inbox.AgreementDisputed}, err
 		}
 	}
 	r := inbox.Result{Path: name, Signal: signal, Refusal: refusal}
-	if r.Unverified, _ = envelope.Parse(data); r.Unverified != nil {
+	if refused {
+		r.Unverified, r.Standing = refusal.Claimed, refusal.Standing
+	} else {
+		r.Unverified, r.Standing = signal.Envelope(), signal.Standing()
+	}
+	if r.Unverified != nil {
 		trust, err := m.Peers().Load(ctx)
 		if err != nil {
 			return nil, err
@@ -60,16 +65,31 @@ type agreementReport struct {
 	Valid bool `json:"valid"`
 }
 
-func (r agreementReport) failed() bool     { return !r.Valid }
-func (r agreementReport) print(p *printer) { printAgreement(p, r.Agreement) }
+func (r agreementReport) failed() bool { return !r.Valid }
+
+func (r agreementReport) print(p *printer) {
+	if printAgreement(p, r.Agreement); r.Terms != nil {
+		p.linef("Only the exits and amendments in your own records were seen.")
+	}
+}
 
 func printAgreement(p *printer, a inbox.Agreement) {
 	p.linef("  - agreement  %s  [%s]", a.ID, a.EffectiveState)
 	if exit := a.ClosedBy; exit != nil {
 		p.linef("      closed by the exit %s from %s", exit.ID, exit.From)
 	}
-	if len(a.Unsigned) > 0 {
-		p.linef("      not signed by %v", a.Unsigned)
+	if a.Amends != "" {
+		p.linef("      amends %s", a.Amends)
+	}
+	if a.SupersededBy != "" {
+		p.linef("      superseded by %s", a.SupersededBy)
+	}
+	for _, id := range a.Unsigned {
+		if slices.Contains(a.Unrecognized, id) {
+			p.linef("      to check the signature of %s, run: flyway recognize %[1]s", id)
+		} else {
+			p.linef("      not signed by %s", id)
+		}
 	}
 	if a.Issue != "" {
 		p.linef("      %s", a.Issue)
@@ -110,7 +130,7 @@ func (r reconcileReport) print(p *printer) {
 		case d.Detail != "":
 			p.linef("      %s", d.Detail)
 		case d.From.IsZero():
-			p.linef("      The side that lacks it runs: flyway materialize")
+			p.linef("      The side that lacks it runs: flyway conclude %s", d.ID)
 		case d.Kind == inbox.TheyLack && d.From != r.Peer:
 			p.linef("      Run: flyway resend %s (with --peer <path> to deliver into a folder)", d.ID)
 		case d.Kind == inbox.WeLack && d.From == r.Peer:
