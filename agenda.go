@@ -36,10 +36,10 @@ func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.
 		}
 		item := inbox.AgendaItem{
 			Kind: inbox.AgendaUndelivered, ID: d.Signal.ID(), Peer: d.Signal.To(),
-			Title: thread.Title(fmt.Sprintf("Our %s has not been delivered. %s", d.Signal.Kind(), d.Receipt.Detail)), Action: "flyway resend " + d.Signal.ID(),
+			Title: thread.Title(fmt.Sprintf("Not delivered yet: %s", d.Receipt.Detail)), Action: "flyway resend " + d.Signal.ID(),
 		}
 		if d.Receipt.Permanent {
-			item.Title = thread.Title(fmt.Sprintf("Our %s was refused; mend the cause and resend it, or abandon it. %s", d.Signal.Kind(), d.Receipt.Detail))
+			item.Title = thread.Title(fmt.Sprintf("Refused, so mend the cause and resend, or abandon it: %s", d.Receipt.Detail))
 			item.Action += " --abandon"
 		}
 		items = append(items, item)

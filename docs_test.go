@@ -19,7 +19,7 @@ func TestTheGoInTheDocsIsCompiled(t *testing.T) {
 	for _, name := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("examples/*/*.go"))) {
 		code += squeezed(string(must(os.ReadFile(name))))
 	}
-	for _, page := range []string{"README.md", "docs/embedding.md"} {
+	for _, page := range []string{"README.md", "docs/embedding.md", "docs/serving.md"} {
 		for _, block := range testutil.Blocks(t, page, "go") {
 			if !strings.Contains(code, squeezed(block)) {
 				t.Errorf("%s shows Go that is in no file:\n%s", page, block)
@@ -47,11 +47,16 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 // shell runs the one block of a page that holds the text, in dir.
 func shell(t *testing.T, page, holding, dir string, env ...string) string {
 	t.Helper()
+	return script(t, block(t, page, holding), dir, env...)
+}
+
+func block(t *testing.T, page, holding string) string {
+	t.Helper()
 	blocks := slices.DeleteFunc(testutil.Blocks(t, page, "sh"), func(b string) bool { return !strings.Contains(b, holding) })
 	if len(blocks) != 1 {
 		t.Fatalf("%s has %d blocks with %q", page, len(blocks), holding)
 	}
-	return script(t, blocks[0], dir, env...)
+	return blocks[0]
 }
 
 func script(t *testing.T, text, dir string, env ...string) string {
@@ -71,7 +76,7 @@ func TestTheCommandInstallsFromAGitURLAndRunsAsTheDocsShow(t *testing.T) {
 	// The origin has the files as they are now, committed or not.
 	origin, bin := t.TempDir(), t.TempDir()
 	script(t, `git init --quiet --bare "$GIT_DIR"
-		GIT_WORK_TREE=. git add -- '*.go' go.mod go.sum
+		GIT_WORK_TREE=. git add -- . ':!testdata'
 		GIT_WORK_TREE=. git -c user.name=Test -c user.email=test@example.org commit --quiet -m Release`,
 		".", "GIT_DIR="+origin, "GIT_CONFIG_GLOBAL="+os.DevNull)
 	shell(t, "docs/command.md", "FLYWAY_URL", t.TempDir(), "FLYWAY_URL=file://"+filepath.ToSlash(origin), "GOBIN="+bin)
@@ -90,9 +95,14 @@ func TestAnotherModuleImportsTheLibraryAsTheREADMEShows(t *testing.T) {
 	example := strings.NewReplacer("package flyway_test", "package main", "func Example()", "func main()").Replace(string(must(os.ReadFile("example_test.go"))))
 	testutil.Check(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(example), 0o644))
 	script(t, "go mod init example.org/user", dir)
-	// The module cache stands in for the network. It may lack what only our dependencies' tests need.
+	steps := block(t, "README.md", "go mod edit")
+	// Tidying needs our dependencies' own test dependencies, which `go test` does not
+	// download. Our pinned versions stand in for it, unless the cache is known to be whole.
 	cache := "GOPROXY=file://" + filepath.ToSlash(strings.TrimSpace(script(t, "go env GOMODCACHE", dir))) + "/cache/download"
-	shell(t, "README.md", "go mod edit", dir, "FLYWAY="+must(os.Getwd()), cache, "GOFLAGS=-e")
+	if os.Getenv("FLYWAY_TEST_TIDY") == "" {
+		steps = strings.Replace(steps, "go mod tidy", `sed -n '/^require (/,/^)/p' "$FLYWAY/go.mod" >>go.mod; cp "$FLYWAY/go.sum" .`, 1)
+	}
+	script(t, steps, dir, "FLYWAY="+must(os.Getwd()), cache, "GOFLAGS=-e")
 	if out := script(t, "go run -buildvcs=false .", dir); !strings.Contains(out, "delivered: true") {
 		t.Errorf("the example prints:\n%s", out)
 	}

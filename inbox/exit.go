@@ -91,6 +91,10 @@ func (b *Box) Leave(ctx context.Context, signer sign.Signer, to []did.DID, e env
 			all = append(all, exit)
 		}
 	}
+	// One that another exit had closed is still announced, but is not this one's doing.
+	closed = slices.DeleteFunc(closed, func(d *thread.Deal) bool {
+		return d.ClosedBy != nil && !slices.ContainsFunc(all, func(sent *gate.Signal) bool { return sent.Path() == d.ClosedBy.Path() })
+	})
 	return signalsOf(all), dealIDs(closed), nil
 }
 
@@ -148,8 +152,6 @@ func (s *sender) leavable(ctx context.Context, id string, named []did.DID) ([]*t
 		case d.Terms.Require(s.gate.Us) != nil:
 		case d.State == thread.Superseded:
 			why = fmt.Errorf("%w: %s is superseded by %s; leave that instead", ErrNotAllowed, id, d.SupersededBy.Terms.ID())
-		case d.State == thread.Closed && !d.ClosedBy.Ours():
-			why = fmt.Errorf("%w: there is no need to leave %s: %s", ErrNotAllowed, id, endedBy(d.ClosedBy))
 		default:
 			deals = append(deals, d)
 		}

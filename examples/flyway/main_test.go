@@ -34,9 +34,7 @@ func TestScripts(t *testing.T) {
 			env.Values[hubKey{}] = githubtest.New(t)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"pair": pair, "capture": capture, "replace": replace, "status": exitStatus, "hub": hub,
-		},
+		Cmds: scriptCommands(t),
 	})
 }
 
