@@ -209,6 +209,9 @@ func (a *agenda) addDeal(st *story, d *thread.Deal) {
 	case d.State == thread.Incomplete && len(d.Unchecked) > 0:
 		item.Title, item.Action = fmt.Sprintf("Signed by %s, whom we do not recognize: %s", d.Unchecked[0], item.Title), "flyway recognize "+d.Unchecked[0].String()
 		a.add(item)
+	case d.State == thread.Incomplete && d.ConclusionFault != "" && d.Live():
+		item.Title = "Its conclusion does not verify, as when a signer has changed its key: " + item.Title
+		a.add(item)
 	case a.awaitsConclusion(st, d):
 		a.add(item)
 	}

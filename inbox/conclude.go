@@ -177,6 +177,9 @@ func (v view) checkConcludable(d *thread.Deal) error {
 		return fmt.Errorf("%w: %s is disputed: %s; an exit or an amendment settles it", ErrNotAllowed, id, d.Dispute)
 	case len(missing) == 0:
 		return nil
+	case d.ConclusionFault != "":
+		return fmt.Errorf("%w: %s lacks the signature of %s, and %s; if a signer has changed its key, recognize it again",
+			ErrIncomplete, id, record.List(missing), d.ConclusionFault)
 	case !d.Blocker().IsZero():
 		return fmt.Errorf("%w: %s is not signed by %s, and %s has turned it down; its id is free for new terms", ErrIncomplete, id, record.List(missing), d.Blocker())
 	case !proposer && len(d.Terms.Participants()) > 2 && !slices.Contains(missing, v.gate.Us):

@@ -63,13 +63,18 @@ func (k trustedKeys) Pinned(ctx context.Context, id did.DID) (sign.Key, time.Tim
 		return self.Key(), time.Time{}, nil
 	}
 	peer, err := k.trust.Peer(ctx, id)
+	return peer.Key, peer.RecognizedAt, asRefusal(err)
+}
+
+// asRefusal makes a verdict of an error about one peer's recognition.
+func asRefusal(err error) error {
 	switch {
 	case errors.Is(err, peers.ErrUnrecognized):
-		err = gate.Refuse(gate.UnrecognizedSender, "%v", err)
+		return gate.Refuse(gate.UnrecognizedSender, "%v", err)
 	case errors.Is(err, peers.ErrBadRecognition):
-		err = gate.Refuse(gate.BadRecognition, "%s", gate.Cause(err, peers.ErrBadRecognition))
+		return gate.Refuse(gate.BadRecognition, "%s", gate.Cause(err, peers.ErrBadRecognition))
 	}
-	return peer.Key, peer.RecognizedAt, err
+	return err
 }
 
 func (k trustedKeys) Ever(ctx context.Context, id did.DID) ([]sign.Key, error) {
@@ -81,7 +86,8 @@ func (k trustedKeys) Ever(ctx context.Context, id did.DID) ([]sign.Key, error) {
 }
 
 func (k trustedKeys) Standing(ctx context.Context, id did.DID, s gate.Signed) (sign.Standing, error) {
-	return k.trust.Standing(ctx, id, peers.Signed(s))
+	standing, err := k.trust.Standing(ctx, id, peers.Signed(s))
+	return standing, asRefusal(err)
 }
 
 func untrusted(err error) bool {

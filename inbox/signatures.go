@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 
@@ -53,6 +54,9 @@ func (v view) signedSignals(ctx context.Context, signer did.DID) iter.Seq2[peers
 			if terms != nil {
 				found.Digest, found.Kind, found.AgreementID = terms.Digest(), gate.CoSignature, terms.ID()
 				found.Standing, err = v.gate.Keys.Standing(ctx, signer, gate.Signed{Key: s.Key, Digest: found.Digest, Kind: found.Kind, SentAt: s.SentAt})
+			}
+			if _, refused := errors.AsType[*gate.Refusal](err); refused {
+				continue
 			}
 			if (terms != nil || err != nil) && (!yield(found, err) || err != nil) {
 				return

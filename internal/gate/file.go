@@ -56,6 +56,9 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 		}
 		signedAt, _ := record.ParseTime(s.SignedAt)
 		standing, err := g.Keys.Standing(ctx, s.Participant, Signed{key, verified.Terms.Digest(), CoSignature, signedAt})
+		if refusal, refused := errors.AsType[*Refusal](err); refused {
+			err = fmt.Errorf("%w: signed by %s: %s", agreement.ErrInvalid, s.Participant, refusal.Detail)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -29,6 +29,8 @@ type Deal struct {
 	File *gate.File
 	// Conclusion is the earliest one on file whose signatures verify.
 	Conclusion *gate.Signal
+	// ConclusionFault says why a conclusion on file does not verify.
+	ConclusionFault string
 	// Unchecked has the signers that a file or conclusion lists, and we have no key for.
 	Unchecked []did.DID
 
@@ -71,6 +73,7 @@ func (s *Story) AddConclusion(conclusion *gate.Signal, f *gate.File, fault error
 	n := s.party(conclusion.Peer()).theirs[conclusion.ID]
 	if fault != nil {
 		n.issue = "the conclusion " + n.id + " does not count: " + fault.Error()
+		n.deal.ConclusionFault = max(n.deal.ConclusionFault, n.issue) // of several, the same one in any order
 		return
 	}
 	s.AddFile("", f)
