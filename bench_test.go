@@ -71,17 +71,15 @@ func filled(b *testing.B, n int) member {
 	return a
 }
 
-func BenchmarkGate(b *testing.B) { gateAgainstEd25519(b, tensionFile(0)) }
+func BenchmarkGate(b *testing.B) { gateAgainstEd25519(b, "") }
 
 // A file that is not in our layout is read by yaml.v3.
-func BenchmarkGateReformatted(b *testing.B) {
-	gateAgainstEd25519(b, append([]byte("---\n"), tensionFile(0)...))
-}
+func BenchmarkGateReformatted(b *testing.B) { gateAgainstEd25519(b, "---\n") }
 
-func gateAgainstEd25519(b *testing.B, file []byte) {
+func gateAgainstEd25519(b *testing.B, firstLine string) {
 	a := create(b, profile("a"), flyway.Options{CacheBytes: -1})
 	acquaint(b, a, create(b, profile("b"), flyway.Options{}))
-	key := testutil.Key("b")
+	file, key := append([]byte(firstLine), tensionFile(0)...), testutil.Key("b")
 	payload := must(must(envelope.Parse(file)).MarshalJSON())
 	signature, public := ed25519.Sign(key, payload), key.Public().(ed25519.PublicKey)
 	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: key}, nil))
