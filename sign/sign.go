@@ -100,7 +100,8 @@ func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
 	if len(k.Public) != ed25519.PublicKeySize {
 		return fmt.Errorf("%w: the key is not an Ed25519 key", ErrInvalid)
 	}
-	msg, err := message(domain, recordJSON)
+	var room [2048]byte // most messages fit, and then are not allocated
+	msg, err := appendMessage(room[:0], domain, recordJSON)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
@@ -116,7 +117,7 @@ func Sign(ctx context.Context, signer Signer, keyID string, domain Domain, recor
 	if signer == nil {
 		return Block{}, errNoSigner
 	}
-	msg, err := message(domain, recordJSON)
+	msg, err := appendMessage(nil, domain, recordJSON)
 	if err != nil {
 		return Block{}, err
 	}
@@ -145,12 +146,11 @@ func Digest(recordJSON []byte) (string, error) {
 	return encode(sum[:]), nil
 }
 
-func message(domain Domain, recordJSON []byte) ([]byte, error) {
+func appendMessage(msg []byte, domain Domain, recordJSON []byte) ([]byte, error) {
 	canonical, err := canonicalize(recordJSON)
 	if err != nil {
 		return nil, err
 	}
-	msg := make([]byte, 0, len(domain)+1+len(canonical))
 	return append(append(append(msg, domain...), 0), canonical...), nil
 }
 

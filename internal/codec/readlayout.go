@@ -42,7 +42,7 @@ func readLayout(data []byte) (any, bool) {
 	for len(data) > 0 && data[0] == '#' {
 		_, data, _ = bytes.Cut(data, []byte("\n"))
 	}
-	if comments := whole[:len(whole)-len(data)]; !ordinary(string(comments)) {
+	if comments := whole[:len(whole)-len(data)]; bytes.ContainsFunc(comments, needsEscape) {
 		return nil, false
 	}
 	g := guesser{rest: bytes.TrimSuffix(data, []byte("\n"))}

@@ -14,8 +14,10 @@ const (
 // ordinary reports whether s is free of the characters that only escapes carry
 // safely between the two implementations.
 func ordinary(s string) bool {
-	return printableASCII(s) || !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\n' || awkward(r) })
+	return printableASCII(s) || !strings.ContainsFunc(s, needsEscape)
 }
+
+func needsEscape(r rune) bool { return r < ' ' && r != '\n' || awkward(r) }
 
 // printableASCII reports whether s is the commonest text: one ordinary line,
 // whose width is its length.
@@ -55,7 +57,7 @@ func quoted(s string) string {
 	if strings.Contains(s, `"`) && !strings.Contains(s, "'") {
 		return "'" + s + "'"
 	}
-	return string(appendQuoted(nil, s))
+	return string(appendQuoted(make([]byte, 0, 256), s))
 }
 
 // appendQuoted writes any text as one double-quoted line.

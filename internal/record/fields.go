@@ -110,9 +110,13 @@ func (f *Field) Object() jsonv.Object {
 
 // Key requires a map, and steps into it.
 func (f *Field) Key(key string) *Field {
-	child := &Field{reader: f.reader, parent: f, key: key}
-	child.value, child.present = f.Object().Get(key)
-	return child
+	child := f.member(key) // apart, so that Key is inlined and child need not be allocated
+	return &child
+}
+
+func (f *Field) member(key string) Field {
+	value, present := f.Object().Get(key)
+	return Field{reader: f.reader, parent: f, key: key, value: value, present: present}
 }
 
 // Items requires a list, and steps into each item.
