@@ -91,7 +91,7 @@ func open(opts Options, identify func(*Murmuration) (*peers.Identity, error)) (*
 	}
 	m.opts = opts
 	m.registry = peers.New(opts.Store, peers.Options{Now: opts.Now})
-	m.box = inbox.New(opts.Store, m.registry, inbox.Options{Now: opts.Now, Rand: opts.Rand, CacheBytes: opts.CacheBytes})
+	m.box = inbox.New(opts.Store, m.registry, inbox.Options{Now: opts.Now, Rand: opts.Rand, CacheBytes: opts.CacheBytes, Progress: opts.Progress})
 	m.courier = transport.NewCourier(opts.Store, m.registry, m.box, transport.Options{Now: opts.Now, Logger: opts.Logger})
 	self, err := identify(m)
 	if err != nil {

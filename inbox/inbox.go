@@ -18,6 +18,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/claim"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/index"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -48,6 +49,9 @@ type Options struct {
 	// CacheBytes bounds the memory that remembers which bytes verified under which
 	// key: 64 MiB if zero, none if negative. It never changes a verdict.
 	CacheBytes int
+	// Progress, if set, hears how many records have been read while the index is
+	// rebuilt or is far behind. It must not use the box.
+	Progress func(records int)
 }
 
 // A Box is the signals in one store. It is safe for concurrent use, also with
@@ -64,6 +68,7 @@ type shared struct {
 	registry *peers.Registry
 	now      func() time.Time
 	memo     *gate.Memo
+	index    *index.Index
 
 	randMu sync.Mutex
 	rand   io.Reader
@@ -76,6 +81,6 @@ func New(s store.Store, registry *peers.Registry, opts Options) *Box {
 	}
 	return &Box{shared: &shared{
 		store: s, registry: registry, now: opts.Now, rand: cmp.Or(opts.Rand, rand.Reader),
-		memo: gate.NewMemo(cmp.Or(opts.CacheBytes, limits.Cache)),
+		memo: gate.NewMemo(cmp.Or(opts.CacheBytes, limits.Cache)), index: index.New(s, opts.Progress),
 	}}
 }

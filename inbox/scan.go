@@ -41,24 +41,6 @@ func (b *Box) folder(dir string) lister {
 	return func(ctx context.Context) iter.Seq2[store.Record, error] { return b.store.List(ctx, dir, limits.Record) }
 }
 
-// named lists the records with these names, and passes over those that are gone.
-func (b *Box) named(names []string) lister {
-	return func(ctx context.Context) iter.Seq2[store.Record, error] {
-		return func(yield func(store.Record, error) bool) {
-			for _, name := range names {
-				data, err := b.store.Get(ctx, name, limits.Record)
-				if err != nil && !store.Unusable(err) {
-					yield(store.Record{}, err)
-					return
-				}
-				if !errors.Is(err, store.ErrNotFound) && !yield(store.Record{Name: name, Data: data, Err: err}, nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // scan judges one side's files with a peer, or with all if peer is zero.
 func (v view) scan(ctx context.Context, side layout.Side, peer did.DID) iter.Seq2[judged, error] {
 	return v.judgeAll(ctx, side, v.folder(side.Folder(peer)))

@@ -45,6 +45,25 @@ func (v view) gather(ctx context.Context, sel selection) (*story, error) {
 	if err != nil {
 		return nil, err
 	}
+	var faulty []fault
+	s, err := v.tell(ctx, from, func(j judged) {
+		if j.Refusal != nil && !sel.agendaTo.IsZero() && v.result(j.side, j.path, j.Verdict).Faulty() {
+			f := fault{path: j.path, code: j.Refusal.Code}
+			if j.Env != nil {
+				f.peer = j.side.Peer(j.Env.Header().From, j.Env.Header().To)
+			}
+			faulty = append(faulty, f)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.faulty = faulty
+	return s, nil
+}
+
+// tell judges records into a story, and shows each signal's verdict to see.
+func (v view) tell(ctx context.Context, from sources, see func(judged)) (*story, error) {
 	s := &story{Story: thread.New(v.gate.Us, v.now())}
 	for _, side := range []layout.Side{layout.Inbox, layout.Outbox} {
 		list := from.inbox
@@ -58,16 +77,7 @@ func (v view) gather(ctx context.Context, sel selection) (*story, error) {
 			if err != nil {
 				return nil, err
 			}
-			if j.Refusal == nil || sel.agendaTo.IsZero() {
-				continue
-			}
-			if v.result(side, j.path, j.Verdict).Faulty() {
-				f := fault{path: j.path, code: j.Refusal.Code}
-				if j.Env != nil {
-					f.peer = side.Peer(j.Env.Header().From, j.Env.Header().To)
-				}
-				s.faulty = append(s.faulty, f)
-			}
+			see(j)
 		}
 	}
 	files, err := v.judgeFiles(ctx, from.agreements(ctx))

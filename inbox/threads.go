@@ -178,6 +178,17 @@ func (f ThreadFilter) selection() selection {
 	}
 }
 
+// keepsLoneExit reports whether an exit passes as a thread of the agreement that it
+// closes. Only all the records tell whether it is a step of another thread instead.
+func (f ThreadFilter) keepsLoneExit(st *story) bool {
+	for t := range st.Threads() {
+		if t.Steps[0].Kind == envelope.KindExit && agreement.SameID(f.ID, t.AgreementID) {
+			return true
+		}
+	}
+	return false
+}
+
 // Threads yields the conversations on file, oldest first. Every signal in them has
 // been through the gate in this call.
 func (b *Box) Threads(ctx context.Context, f ThreadFilter) iter.Seq2[Thread, error] {
@@ -186,6 +197,9 @@ func (b *Box) Threads(ctx context.Context, f ThreadFilter) iter.Seq2[Thread, err
 		var st *story
 		if err == nil {
 			st, err = v.story(ctx, f.selection())
+		}
+		if err == nil && f.ID != "" && f.keepsLoneExit(st) {
+			st, err = v.story(ctx, selection{})
 		}
 		if err != nil {
 			yield(Thread{}, err)

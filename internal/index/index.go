@@ -1,0 +1,240 @@
+// Package index says which records to read for a question, and keeps the journal
+// of events. It is derived from the records, lives in the store beside them, and
+// decides nothing: whatever it names is judged afresh.
+//
+// Writers never touch it. A reader, inside [Index.Use],
+//
+//  1. asks the store what has changed, and links those records to the ones that
+//     they name ([Tx.CatchUp]);
+//  2. if it needs to know what is open, judges all that the changes bear on, and
+//     notes the outcome ([Tx.Unsettled], [Tx.Mark], [Tx.Append]);
+//  3. looks up what to read ([Tx.Closure]).
+//
+// All of that is saved at once or not at all.
+package index
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"syscall"
+
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// An Index is safe for concurrent use, also with other processes.
+type Index struct {
+	store    store.Store
+	progress func(records int)
+	turn     chan struct{}
+	// last is where the last use ended. It serves while the stored head is the same.
+	last *state
+}
+
+type state struct {
+	table
+	version string // of the head, if the store gave one
+	// unsaved counts the records, and other changes, that only this process knows of.
+	unsaved int
+	// stuck is why an earlier save could not be finished.
+	stuck error
+}
+
+// New returns the index in a store. progress may be nil.
+func New(s store.Store, progress func(records int)) *Index {
+	return &Index{store: s, progress: progress, turn: make(chan struct{}, 1)}
+}
+
+// Use runs work, again if need be, and saves what it changed. A damaged index is
+// emptied first, so that catching up rebuilds it.
+//
+// A failure to save only costs time later, and is no error unless durable is set.
+// Even then a read-only store is none.
+func (x *Index) Use(ctx context.Context, durable bool, work func(*Tx) error) error {
+	select {
+	case x.turn <- struct{}{}:
+		defer func() { <-x.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	var err error
+	for range limits.IndexTries {
+		first := x.last == nil
+		var tx *Tx
+		if tx, err = x.begin(ctx); err == nil {
+			err = x.run(tx, work, durable, first)
+		}
+		if errors.Is(err, errMismatch) || errors.Is(err, store.ErrPosition) {
+			err = x.recover(ctx, tx)
+		}
+		if !errors.Is(err, store.ErrChanged) {
+			return err
+		}
+	}
+	return fmt.Errorf("the index keeps changing: %w", err)
+}
+
+func (x *Index) begin(ctx context.Context) (*Tx, error) {
+	tx := &Tx{ctx: ctx, progress: x.progress}
+	var version string
+	if v, ok := x.store.(store.Versioner); ok {
+		version, _ = v.Version(ctx, layout.IndexHead) // without one, the head is read
+	}
+	if x.last != nil && version != "" && version == x.last.version {
+		tx.state = *x.last
+		return tx, nil
+	}
+	head, err := readHead(ctx, x.store)
+	if err != nil {
+		return nil, err
+	}
+	if x.last != nil && bytes.Equal(head, x.last.head) {
+		tx.state = *x.last
+		tx.version = version
+		return tx, nil
+	}
+	tx.state = state{table: table{store: x.store, head: head}, version: version}
+	tx.decode()
+	for i := range tx.parts {
+		if p := &tx.parts[i]; x.last != nil && p.size == x.last.parts[i].size && p.sum == x.last.parts[i].sum && x.last.parts[i].next == "" {
+			p.content = x.last.parts[i].content
+		}
+	}
+	if err := tx.fold(ctx); retries(err) {
+		return tx, err
+	} else if err != nil {
+		tx.stuck = err
+	}
+	return tx, nil
+}
+
+func retries(err error) bool { return errors.Is(err, store.ErrChanged) || errors.Is(err, errMismatch) }
+
+func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
+	err := work(tx)
+	if tx.err != nil {
+		return tx.err
+	} else if err != nil {
+		return err
+	}
+	tx.flush()
+	// A command runs once, so it always saves. A service saves now and then.
+	if err = tx.stuck; err == nil && tx.unsaved > 0 && (durable || first || tx.unsaved >= limits.IndexUnsaved) {
+		saved := tx.table
+		if err = saved.save(tx.ctx); err == nil {
+			tx.state = state{table: saved}
+		}
+	}
+	if tx.stuck == nil {
+		x.last = new(tx.state)
+	}
+	readOnly := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported)
+	if err != nil && (errors.Is(err, errMismatch) || durable && !readOnly) {
+		return fmt.Errorf("saving the index: %w", err)
+	}
+	return nil
+}
+
+// recover has the next try start from nothing, unless another process's save
+// explains the mismatch.
+func (x *Index) recover(ctx context.Context, tx *Tx) error {
+	head, err := readHead(ctx, x.store)
+	if err != nil {
+		return err
+	}
+	if bytes.Equal(head, tx.head) {
+		x.last = &state{table: table{store: x.store, head: head}, unsaved: limits.IndexUnsaved}
+	}
+	return store.ErrChanged
+}
+
+// A Tx is one use of the index. After a failure to read it finds nothing, and
+// [Index.Use] reports the failure.
+//
+// Values belong to the members of groups. A group is in one part, with the groups
+// whose names differ only in the first letter, which says what the group is for.
+type Tx struct {
+	state
+	ctx      context.Context
+	err      error
+	progress func(records int)
+	read     int
+	// written is unsorted, and unseen until it is flushed.
+	written [limits.IndexParts][]byte
+}
+
+func partOf(group string) int { return int(checksum([]byte(group[1:])) % limits.IndexParts) }
+
+func (tx *Tx) lines(part int) (older, recent lines) {
+	if tx.err == nil {
+		older, tx.err = tx.content(tx.ctx, part)
+	}
+	return older, tx.parts[part].recent
+}
+
+func (tx *Tx) get(group, member string) string {
+	older, recent := tx.lines(partOf(group))
+	key := group + " " + member
+	if value, found := recent.get(key); found {
+		return value
+	}
+	if value, found := older.get(key); found {
+		return value
+	}
+	return ""
+}
+
+// members yields a group's members, in order, with their values.
+func (tx *Tx) members(group string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for key, value := range tx.within(partOf(group), group+" ").all() {
+			if !yield(key[len(group)+1:], value) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) within(part int, prefix string) lines {
+	older, recent := tx.lines(part)
+	return older.within(prefix).with(recent.within(prefix), false)
+}
+
+// put deletes the member if the value is empty.
+func (tx *Tx) put(group, member, value string) {
+	w := &tx.written[partOf(group)]
+	for _, text := range [...]string{group, " ", member, "\t", value, "\n"} {
+		*w = append(*w, text...)
+	}
+}
+
+// change is put for a value that is likely to be there. It reports whether it was not.
+func (tx *Tx) change(group, member, value string) bool {
+	differs := tx.get(group, member) != value
+	if differs {
+		tx.put(group, member, value)
+	}
+	return differs
+}
+
+func (tx *Tx) flush() {
+	for i, text := range &tx.written {
+		if p := &tx.parts[i]; text != nil {
+			p.recent = p.recent.with(sorted(text), p.size > 0 || p.next != "")
+			tx.written[i], tx.unsaved = nil, max(tx.unsaved, 1)
+		}
+	}
+}
+
+// Count notes that a record has been read for the index, and reports progress.
+func (tx *Tx) Count() {
+	tx.unsaved++
+	if tx.read++; tx.progress != nil && tx.read%limits.IndexReport == 0 {
+		tx.progress(tx.read)
+	}
+}

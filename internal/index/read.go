@@ -1,0 +1,81 @@
+package index
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// A Reader reads records by name.
+type Reader struct {
+	store store.Store
+	// bulk is how many names make it cheaper to list their whole folder.
+	bulk int
+}
+
+// Reader returns a reader that may outlive the Tx.
+func (tx *Tx) Reader() Reader {
+	size := 0
+	for i := range tx.parts {
+		size += tx.parts[i].size + len(tx.parts[i].recent)
+	}
+	// A record takes about 300 bytes of the index, and listing is about eight times as quick.
+	return Reader{tx.store, max(limits.IndexBulk, size/300/8)}
+}
+
+// Read yields a record for each of the names, which are sorted and under dir. One
+// that is gone has the Err [store.ErrNotFound].
+func (r Reader) Read(ctx context.Context, dir string, names []string) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		rest := names
+		// A folder can hold a file whose name only a listing reaches.
+		if len(rest) >= r.bulk || slices.ContainsFunc(rest, func(name string) bool { return store.CheckName(name) != nil }) {
+			for rec, err := range r.store.List(ctx, dir, limits.Record) {
+				if err != nil {
+					yield(rec, err)
+					return
+				}
+				at, wanted := slices.BinarySearch(rest, rec.Name)
+				if !wanted {
+					continue
+				}
+				if !r.each(ctx, rest[:at], yield) || !yield(rec, nil) {
+					return
+				}
+				rest = rest[at+1:]
+			}
+		}
+		r.each(ctx, rest, yield)
+	}
+}
+
+func (r Reader) each(ctx context.Context, names []string, yield func(store.Record, error) bool) bool {
+	for _, name := range names {
+		data, err := r.store.Get(ctx, name, limits.Record)
+		if err != nil && !store.Unusable(err) {
+			yield(store.Record{}, err)
+			return false
+		}
+		if store.CheckName(name) != nil {
+			err = store.ErrNotFound // or the listing would have had it
+		}
+		if !yield(store.Record{Name: name, Data: data, Err: err}, nil) {
+			return false
+		}
+	}
+	return true
+}
+
+// Names returns the names of those records that are under dir.
+func Names(records []Record, dir string) []string {
+	var names []string
+	for _, r := range records {
+		if under(r.Name, dir) {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}
