@@ -65,7 +65,7 @@ func TestAnAnswerCountsOnlyForItsOwnPartiesAndKind(t *testing.T) {
 	if got := b.threads(inbox.ThreadFilter{ID: fromA.ID(), Peer: a.DID}); len(got) != 1 || got[0].State != inbox.ThreadOpen {
 		t.Errorf("got %+v", got)
 	}
-	b.answer(b.own(fromA), envelope.Object)
+	testutil.Must(b.tryAnswer(b.own(fromA), envelope.Object))
 }
 
 func TestASecondAnswerNeedsForceWhoeverWroteTheFirst(t *testing.T) {
