@@ -22,20 +22,20 @@ func (m *Murmuration) Resolve(ctx context.Context, id DID) (*peers.Identity, err
 }
 
 // Recognize pins a peer's key, so that its signals pass the gate and we can send
-// to it. Another key than the one pinned before is a [*peers.KeyChange] error
-// unless forced. opts may be nil.
+// to it. Recognizing again follows the endorsed changes of its key; any other
+// change is a [*peers.KeyChange] error unless forced. opts may be nil.
 func (m *Murmuration) Recognize(ctx context.Context, peer *peers.Identity, opts *RecognizeOptions) (*peers.Recognition, error) {
-	signer, err := m.signer()
+	signer, err := m.signerAt(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return m.registry.Recognize(ctx, signer, m.box, peer, orZero(opts))
 }
 
-// Unrecognize withdraws our trust in a peer. Its signals stop verifying, but its
-// agreements, and the exits that closed them, stand. reason may be empty.
+// Unrecognize withdraws our trust in a peer. Nothing more from it is valid, and
+// what is on file stays as history, so agreements and exits stand. reason may be empty.
 func (m *Murmuration) Unrecognize(ctx context.Context, peer DID, reason string) (*peers.Withdrawal, error) {
-	signer, err := m.signer()
+	signer, err := m.signerAt(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -2,18 +2,15 @@ package peers
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
-	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // Mode is how present a murmuration is.
@@ -31,7 +28,8 @@ func readMode(f *record.Field) Mode {
 	return record.OneOf(f, Persistent, Interactive, Async, Ephemeral)
 }
 
-// An Identity is a DID document with an entity statement that verifies under it.
+// An Identity is a DID document with an entity statement that verifies under it,
+// and the history of its keys if it publishes one.
 type Identity struct {
 	document    *did.Document
 	statement   []byte
@@ -39,6 +37,13 @@ type Identity struct {
 	mode        Mode
 	key         sign.Key
 	fingerprint string
+
+	history *keyring.History // ends in key; nil if there is none that does
+	parts   map[keyring.Part][]keyring.Digest
+	source  source // for the parts that were not brought
+	// files are as they were read. If unfinished, they lag behind the fields above.
+	files      published
+	unfinished bool
 }
 
 // DID returns the identity's DID.
@@ -115,51 +120,4 @@ func readStatement(doc *did.Document, statement []byte) (*Identity, error) {
 	}
 	id.fingerprint, err = sign.Digest(jsonv.Marshal(tree))
 	return id, err
-}
-
-func readIdentityFile(ctx context.Context, s store.Store, name string) ([]byte, error) {
-	data, err := s.Get(ctx, name, limits.Record)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, fmt.Errorf("%w: %s is missing", ErrNoIdentity, name)
-	}
-	return data, err
-}
-
-func readIdentityFiles(ctx context.Context, s store.Store) (document, statement []byte, err error) {
-	if document, err = readIdentityFile(ctx, s, layout.Document); err != nil {
-		return nil, nil, err
-	}
-	statement, err = readIdentityFile(ctx, s, layout.Statement)
-	return document, statement, err
-}
-
-// ReadIdentity reads the identity that a repository publishes.
-func ReadIdentity(ctx context.Context, s store.Store) (*Identity, error) {
-	document, statement, err := readIdentityFiles(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	return ParseIdentity(document, statement)
-}
-
-// Owner returns the DID that a repository says it belongs to. It proves nothing.
-func Owner(ctx context.Context, s store.Store) (did.DID, error) {
-	data, err := readIdentityFile(ctx, s, layout.Document)
-	if err != nil {
-		return did.DID{}, err
-	}
-	doc, err := did.ParseDocument(data)
-	if err != nil {
-		return did.DID{}, fmt.Errorf("%w: did.json: %w", ErrBadIdentity, err)
-	}
-	return doc.ID(), nil
-}
-
-// Resolve fetches the identity that a DID names.
-func Resolve(ctx context.Context, id did.DID, opts did.ResolveOptions) (*Identity, error) {
-	found, err := did.Resolve(ctx, id, opts)
-	if err != nil {
-		return nil, err
-	}
-	return ParseIdentity(found.Document.Bytes(), found.Statement)
 }

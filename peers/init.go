@@ -3,10 +3,8 @@ package peers
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
@@ -28,7 +26,8 @@ type Profile struct {
 	// the whole HTTPS address, ending in /flyway/inbox.
 	InboxURL string
 	// Force replaces an identity that exists. Our earlier records go on verifying
-	// for us, but after a change of key peers must recognize us again.
+	// for us, but after a change of key peers must force their recognition of us.
+	// Under another DID, none of our signals and agreements is ours any more.
 	Force bool
 }
 
@@ -47,7 +46,7 @@ func (p Profile) Validate() error {
 		return fmt.Errorf("%w: %w", ErrBadIdentity, err)
 	}
 	anyKey, _ := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)).Public().(ed25519.PublicKey)
-	_, err := p.document(sign.Key{ID: p.DID.String() + "#key-1", Public: anyKey})
+	_, err := p.document(sign.Key{ID: p.DID.String() + "#key-1", Public: anyKey}, nil)
 	return err
 }
 
@@ -58,8 +57,12 @@ func (p Profile) mode() Mode {
 	return p.Mode
 }
 
-func (p Profile) document(key sign.Key) (*did.Document, error) {
+// document adds our key to base, if that is the same DID's.
+func (p Profile) document(key sign.Key, base *did.Document, ended ...ed25519.PublicKey) (*did.Document, error) {
 	doc, err := did.NewDocument(p.DID, key.ID, key.Public)
+	if err == nil && base != nil && base.ID() == p.DID {
+		doc, err = base.WithKey(key.ID, key.Public, ended...)
+	}
 	if err == nil && p.InboxURL != "" {
 		doc, err = doc.WithInbox(p.InboxURL)
 	}
@@ -71,6 +74,10 @@ func (p Profile) document(key sign.Key) (*did.Document, error) {
 
 // Init creates our identity for the signer's key, or finishes an interrupted
 // Init. It returns [ErrInitialized] if there is one and p.Force is not set.
+// A did.json that another tool wrote for the DID keeps its keys and services.
+//
+// With p.Force and another key, Init makes no entry in the key history, so peers
+// cannot tell which of our signals to keep. [Registry.Rotate] does.
 func (r *Registry) Init(ctx context.Context, signer sign.Signer, p Profile) (*Identity, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
@@ -87,63 +94,67 @@ func (r *Registry) Init(ctx context.Context, signer sign.Signer, p Profile) (*Id
 }
 
 func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (*Identity, error) {
-	oldDocument, err := r.optional(ctx, layout.Document, limits.Record)
-	if err != nil {
-		return nil, err
-	}
-	oldStatement, err := r.optional(ctx, layout.Statement, limits.Record)
-	if err != nil {
-		return nil, err
-	}
-	owner, oldKey := publishedKey(oldDocument, oldStatement)
-	if oldDocument == nil {
-		owner, oldKey = statedKey(oldStatement, signer.Public())
-	}
-	sameKey := owner == p.DID && signer.Public().Equal(oldKey.Public)
-	if (oldDocument != nil || oldStatement != nil) && !p.Force {
-		if _, err := ParseIdentity(oldDocument, oldStatement); err == nil {
-			return nil, fmt.Errorf("%w as %s", ErrInitialized, owner)
+	old, files, err := r.salvage(ctx, signer.Public())
+	base, _ := did.ParseDocument(files.document)
+	sameKey := err == nil && old.DID() == p.DID && signer.Public().Equal(old.key.Public)
+	switch {
+	case errors.Is(err, ErrNoIdentity):
+		if base != nil && base.ID() != p.DID {
+			return nil, fmt.Errorf("%s is another tool's document for %s, not for %s", layout.Document, base.ID(), p.DID)
 		}
-		if !sameKey {
-			return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key", ErrInitialized, layout.Document, layout.Statement)
-		}
+	case errors.Is(err, ErrBadIdentity) && !p.Force:
+		return nil, fmt.Errorf("%w: %w", ErrInitialized, err)
+	case err != nil:
+		return nil, err
+	case !p.Force && !old.unfinished:
+		return nil, fmt.Errorf("%w as %s", ErrInitialized, old.DID())
+	case !p.Force && !sameKey:
+		return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key", ErrInitialized, layout.Document, layout.Statement)
 	}
-	key := oldKey
-	var succession []byte
-	if !sameKey {
-		if key, succession, err = r.succeed(ctx, signer, p.DID, oldKey); err != nil {
+	former := succession{unlisted: true}
+	var ended []ed25519.PublicKey
+	if old != nil {
+		own, err := (&Trust{registry: r, self: old}).ownKeys(ctx)
+		if err != nil {
 			return nil, err
 		}
+		base, former.keys, ended = old.document, own.Keys(), append(ended, old.key.Public)
 	}
-	doc, err := p.document(key)
+	key := newKey(p.DID, signer.Public(), former.keys, base)
+	if sameKey {
+		key = old.key
+	}
+	doc, err := p.document(key, base, ended...)
 	if err != nil {
 		return nil, err
 	}
-	tree, err := seal(ctx, signer, key, sign.EntityStatement, r.statement(p, key))
-	if err != nil {
-		return nil, err
+	var statement []byte
+	if sameKey && !p.Force && old.name == p.Name && old.mode == p.mode() {
+		statement = old.statement // and so the fingerprint stays
+	} else {
+		tree, err := seal(ctx, signer, key, sign.EntityStatement, r.statement(p, key))
+		if err != nil {
+			return nil, err
+		}
+		statement = codec.JSON(tree)
 	}
-	statement := codec.JSON(tree)
 
-	// The old identity is archived before the new one shows, and the statement
-	// comes last, so that an interruption leaves a state that Init recognizes.
-	for _, old := range [][]byte{oldDocument, oldStatement} {
-		if err := r.keep(ctx, layout.Replaced, ".json", old); err != nil {
+	// The statement comes last, so that an interruption leaves a state that salvage knows.
+	if old != nil && !sameKey {
+		if err := former.write(ctx, r, signer, key); err != nil {
 			return nil, err
 		}
 	}
-	if succession != nil {
-		if err := store.Put(ctx, r.store, successionPath(key), succession); err != nil {
+	if err := r.publish(ctx, files, doc.Bytes(), statement); err != nil {
+		return nil, err
+	}
+	if sameKey && old.history != nil {
+		if err := r.finish(ctx, signer); err != nil {
 			return nil, err
 		}
 	}
-	if err := store.Replace(ctx, r.store, layout.Document, oldDocument, doc.Bytes()); err != nil {
-		return nil, err
-	}
-	if err := store.Replace(ctx, r.store, layout.Statement, oldStatement, statement); err != nil {
-		return nil, err
-	}
-	return ParseIdentity(doc.Bytes(), statement)
+	id, _, err := r.salvage(ctx, signer.Public())
+	return id, err
 }
 
 func (r *Registry) statement(p Profile, key sign.Key) jsonv.Object {
@@ -156,105 +167,10 @@ func (r *Registry) statement(p Profile, key sign.Key) jsonv.Object {
 		With("schemasSupported", []any{"agreement@0.1.0"})
 }
 
-// publishedKey finds our key even when the statement is missing or is from
-// before an interrupted change of key. It returns zero values if there is none.
-func publishedKey(document, statement []byte) (did.DID, sign.Key) {
-	doc, err := did.ParseDocument(document)
-	if err != nil {
-		return did.DID{}, sign.Key{}
-	}
-	if id, err := readStatement(doc, statement); err == nil {
-		return doc.ID(), id.key
-	}
-	tree, _ := codec.ParseJSON(document, limits.Record)
-	for _, method := range record.Read(tree, nil).Key("verificationMethod").Items() {
-		id := method.Key("id").AnyText()
-		if public, err := doc.Key(id); err == nil {
-			return doc.ID(), sign.Key{ID: id, Public: public}
-		}
-	}
-	return doc.ID(), sign.Key{}
-}
-
-// statedKey finds our key when the document is lost, if the statement verifies
-// under public. It returns zero values otherwise.
-func statedKey(statement []byte, public ed25519.PublicKey) (did.DID, sign.Key) {
-	document, _ := codec.ParseJSON(statement, limits.Record)
-	top := record.Read(document, nil)
-	owner, key := record.Parsed(top.Key("did"), did.Parse), sign.Key{ID: top.Key("verificationKeyId").Text(), Public: public}
-	if top.Err() != nil || verify(key, sign.EntityStatement, top.Object()) != nil {
-		return did.DID{}, sign.Key{}
-	}
-	return owner, key
-}
-
-const (
-	successionSchema = "flyway-former-keys-v0"
-	successionHeader = "# flyway former keys of this murmuration, signed by the key that replaced them.\n" +
-		"# Our earlier records verify under these. Do not edit or delete.\n"
-)
-
-// successionPath depends on the new key, so that an abandoned change of key
-// leaves the list in force untouched.
-func successionPath(key sign.Key) string {
-	sum := sha256.Sum256(append([]byte(key.ID), key.Public...))
-	return fmt.Sprintf("%s/%x.yaml", layout.FormerKeys, sum[:16])
-}
-
-// succeed gives the signer's key an id that we have never used, and has it sign
-// the list of the keys before it.
-func (r *Registry) succeed(ctx context.Context, signer sign.Signer, owner did.DID, old sign.Key) (sign.Key, []byte, error) {
-	var former []sign.Key
-	if old.Public != nil {
-		earlier, err := r.formerOwnKeys(ctx, old)
-		if err != nil {
-			return sign.Key{}, nil, err
-		}
-		former = append(slices.Clip(earlier), old)
-	}
-	key := sign.Key{Public: signer.Public()}
-	for n := 1; key.ID == "" || slices.ContainsFunc(former, func(k sign.Key) bool { return k.ID == key.ID }); n++ {
-		key.ID = fmt.Sprintf("%s#key-%d", owner, n)
-	}
-	if former == nil {
-		return key, nil, nil
-	}
-	tree, err := seal(ctx, signer, key, sign.Archive, jsonv.Texts("schema", successionSchema).
-		With("keys", jsonv.List(former, func(k sign.Key) any {
-			return jsonv.Texts("verificationKeyId", k.ID).With("publicKey", jwk(k))
-		})))
-	if err != nil {
-		return sign.Key{}, nil, err
-	}
-	return key, append([]byte(successionHeader), codec.YAML(tree)...), nil
-}
-
-// formerOwnKeys returns the keys that current vouches for. A list that does not
-// verify vouches for none.
-func (r *Registry) formerOwnKeys(ctx context.Context, current sign.Key) ([]sign.Key, error) {
-	name := successionPath(current)
-	data, err := r.optional(ctx, name, limits.Peers)
-	if data == nil || err != nil {
-		return nil, err
-	}
-	return r.selfKeys.get([]byte(name), data, func() (keys []sign.Key, _ error) {
-		if tree, err := parseObject(data, limits.Peers); err == nil && tree.Text("schema") == successionSchema && verify(current, sign.Archive, tree) == nil {
-			for _, item := range record.Read(tree, nil).Key("keys").Items() {
-				keys = append(keys, readKey(item.Key("verificationKeyId"), item.Key("publicKey")))
-			}
-		}
-		return keys, nil
-	})
-}
-
 // Advertise sets the inbox URL in our DID document, or removes it if url is "".
 // The key stays, so peers pick the change up by recognizing us again.
 func (r *Registry) Advertise(ctx context.Context, url string) (*Identity, error) {
-	document, statement, err := readIdentityFiles(ctx, r.store)
-	if err != nil {
-		return nil, err
-	}
-	self, err := ParseIdentity(document, statement)
+	self, err := r.Self(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -262,8 +178,8 @@ func (r *Registry) Advertise(ctx context.Context, url string) (*Identity, error)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.store.Swap(ctx, layout.Document, document, doc.Bytes()); err != nil {
+	if err := r.store.Swap(ctx, layout.Document, self.files.document, doc.Bytes()); err != nil {
 		return nil, err
 	}
-	return ParseIdentity(doc.Bytes(), statement)
+	return r.Self(ctx)
 }

@@ -1,8 +1,9 @@
 // Package peers keeps identities, ours and others', and the recognitions that
 // are flyway's only act of trust.
 //
-// A [Registry] creates our identity and changes whom we recognize.
-// [Registry.Load] returns a [Trust], which says which key counts for whom. An
+// A [Registry] creates our identity, changes its key, and changes whom we
+// recognize. [Registry.Load] returns a [Trust], which says which key counts for
+// whom, and what the signature of a key that has ended is still worth. An
 // [Identity] from [ReadIdentity], [Resolve] or [ParseIdentity] is only
 // consistent with itself, and a [Directory] is only a list: neither is trusted
 // until it is recognized.
@@ -19,6 +20,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -34,6 +36,8 @@ var (
 	ErrUnrecognized   = errors.New("not a recognized peer")
 	ErrBadRecognition = errors.New("the recognition does not hold")
 	ErrWithdrawn      = errors.New("we have withdrawn our recognition")
+	ErrRotated        = errors.New("another call has just changed our key")
+	ErrRecoveryKey    = errors.New("this needs our recovery key")
 	ErrFingerprint    = errors.New("the fingerprint does not match")
 )
 
@@ -49,9 +53,14 @@ type Registry struct {
 	store store.Store
 	now   func() time.Time
 
-	self     lastParse[*Identity]
-	roster   lastParse[*roster]
-	selfKeys lastParse[[]sign.Key]
+	self      atomic.Pointer[Identity]
+	history   watched[*keyring.History]
+	roster    watched[*roster]
+	selfKeys  lastParse[succession]
+	parts     memo[keyring.Part, []keyring.Digest]
+	histories memo[keyring.Digest, *keyring.History]
+	records   memo[keyring.Digest, *ownRecord]
+	archives  memo[string, Former]
 }
 
 // New returns the registry in a store. It reads nothing yet.
@@ -60,28 +69,6 @@ func New(s store.Store, opts Options) *Registry {
 		opts.Now = time.Now
 	}
 	return &Registry{store: s, now: opts.Now}
-}
-
-// lastParse skips parsing and verifying while the bytes stay the same. The
-// files are still read each time, so a change is always noticed.
-type lastParse[T any] struct {
-	last atomic.Pointer[parsed[T]]
-}
-
-type parsed[T any] struct {
-	inputs [2][]byte
-	value  T
-}
-
-func (l *lastParse[T]) get(a, b []byte, parse func() (T, error)) (T, error) {
-	if p := l.last.Load(); p != nil && bytes.Equal(p.inputs[0], a) && bytes.Equal(p.inputs[1], b) {
-		return p.value, nil
-	}
-	value, err := parse()
-	if err == nil {
-		l.last.Store(&parsed[T]{[2][]byte{a, b}, value})
-	}
-	return value, err
 }
 
 // optional returns nil for a record that does not exist, and never for one that does.
@@ -109,6 +96,18 @@ func (r *Registry) keep(ctx context.Context, folder, extension string, data []by
 	return err
 }
 
+// overwrite replaces a YAML record, and keeps what it held in a folder.
+func (r *Registry) overwrite(ctx context.Context, name, folder string, data []byte) error {
+	old, err := r.optional(ctx, name, limits.Record)
+	if err != nil || bytes.Equal(old, data) {
+		return err
+	}
+	if err := r.keep(ctx, folder, ".yaml", old); err != nil {
+		return err
+	}
+	return store.Replace(ctx, r.store, name, old, data)
+}
+
 // seal signs a record, unless it could not be read back.
 func seal(ctx context.Context, signer sign.Signer, key sign.Key, domain sign.Domain, tree jsonv.Object) (jsonv.Object, error) {
 	top := record.Read(tree, nil)
@@ -124,24 +123,11 @@ func seal(ctx context.Context, signer sign.Signer, key sign.Key, domain sign.Dom
 	if size := max(len(codec.YAML(tree)), len(codec.JSON(tree))) + 4096; size > limit {
 		return nil, fmt.Errorf("the record would be about %d bytes, and the limit is %d", size, limit)
 	}
-	block, err := sign.Sign(ctx, signer, key.ID, domain, jsonv.Marshal(tree))
-	if err != nil {
-		return nil, err
-	}
-	return tree.With("signature", record.Block(block).Object()), nil
-}
-
-func signatureOf(tree jsonv.Object) (sign.Block, error) {
-	field := record.Read(tree, nil).Key("signature")
-	return sign.Block(field.Block()), field.Err()
+	return keyring.Sign(ctx, signer, key.ID, domain, tree, "signature")
 }
 
 func verify(key sign.Key, domain sign.Domain, tree jsonv.Object) error {
-	block, err := signatureOf(tree)
-	if err != nil {
-		return fmt.Errorf("%w: %w", sign.ErrInvalid, err)
-	}
-	return key.Verify(domain, jsonv.Marshal(tree.Without("signature")), block)
+	return keyring.Verify(key, domain, tree, "signature")
 }
 
 func parseObject(data []byte, limit int) (jsonv.Object, error) {

@@ -50,7 +50,7 @@ func TestAnotherKeyNeedsForce(t *testing.T) {
 			t.Fatalf("got %+v", change)
 		}
 		got := testutil.Must(p.recognize(next, peers.RecognizeOptions{Force: true}))
-		if got.Again || got.KeyChange.Signals != 2 || !got.RecognizedAt.After(signal.SentAt()) {
+		if got.Again || got.KeyChange.Signals != 2 || !got.RecognizedAt.Equal(old.RecognizedAt) {
 			t.Errorf("got %+v", got)
 		}
 		wantIs(t, p.verdict(signal), inbox.ErrBadSignature)
@@ -119,10 +119,10 @@ func TestNoArchiveOrWithdrawalIsLost(t *testing.T) {
 }
 
 func TestOnlyOurOwnArchiveCounts(t *testing.T) {
-	const name = "flyway/archive/peers/github.com/test/b/@000001.yaml"
 	p := newPair(t)
 	testutil.Must(p.withdraw(""))
 	p.a.Recognize(t, p.b)
+	name := testutil.Collect(t, p.a.Store.List(t.Context(), "flyway/archive/peers", 1<<20))[0].Name
 	text := p.read(name)
 	p.write(strings.Replace(name, "/b/", "/c/", 1), text)
 	if got := testutil.Must(p.trust().Former(t.Context(), testutil.NewParty(t, "c", p.clock).DID)); got != nil {

@@ -1,8 +1,6 @@
 package peers
 
 import (
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -13,7 +11,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 const (
@@ -32,16 +29,11 @@ type roster struct {
 }
 
 type entry struct {
-	tree      jsonv.Object
+	ownRecord
 	ambiguous bool // another entry says something else of the same DID
 
-	verified atomic.Pointer[verifiedEntry]
+	read     atomic.Pointer[pin]
 	inboxURL lastParse[string]
-}
-
-type verifiedEntry struct {
-	by   sign.Key
-	peer Peer
 }
 
 func parseRoster(data []byte) (*roster, error) {
@@ -65,7 +57,7 @@ func parseRoster(data []byte) (*roster, error) {
 				continue
 			}
 			r.order = append(r.order, id)
-			r.entries[id] = &entry{tree: tree}
+			r.entries[id] = &entry{ownRecord: ownRecord{tree: tree}}
 		}
 	}
 	return r, top.Err()
@@ -74,7 +66,7 @@ func parseRoster(data []byte) (*roster, error) {
 // with returns the file with the peer's entry replaced, added or, if nil,
 // removed. Other entries stay as they are, whether they verify or not.
 func (r *roster) with(peer did.DID, replacement jsonv.Object) ([]byte, error) {
-	old, _ := r.tree.Value("peers").([]any)
+	old := r.items()
 	isPeer := func(item any) bool {
 		tree, _ := item.(jsonv.Object)
 		return tree.Text("did") == peer.String()
@@ -87,67 +79,33 @@ func (r *roster) with(peer did.DID, replacement jsonv.Object) ([]byte, error) {
 	if replacement != nil {
 		list = slices.Insert(list, at, any(replacement))
 	}
-	data := append([]byte(rosterHeader), codec.YAML(r.tree.With("peers", list))...)
+	data := rosterFile(r.tree, list)
 	if len(data) > limits.Peers {
 		return nil, fmt.Errorf("%s would be %d bytes, and the limit is %d", layout.Roster, len(data), limits.Peers)
 	}
 	return data, nil
 }
 
-// verify returns what the entry pins, if ours signed it.
-func (e *entry) verify(ours sign.Key) (Peer, error) {
-	if e.ambiguous {
-		return Peer{}, errors.New("it is listed more than once")
-	}
-	if v := e.verified.Load(); v != nil && v.by.Equal(ours) {
-		return v.peer, nil
-	}
-	if err := verify(ours, sign.Recognition, e.tree); err != nil {
-		return Peer{}, err
+func (r *roster) items() []any {
+	items, _ := r.tree.Value("peers").([]any)
+	return items
+}
+
+// rosterFile keeps the other fields of top, which may be nil.
+func rosterFile(top jsonv.Object, items []any) []byte {
+	return append([]byte(rosterHeader), codec.YAML(top.With("schema", rosterSchema).With("peers", append([]any{}, items...)))...)
+}
+
+// pin returns what the entry says. It does not verify it.
+func (e *entry) pin() (pin, error) {
+	if p := e.read.Load(); p != nil {
+		return *p, nil
 	}
 	top := record.Read(e.tree, nil)
-	peer := readPeer(top)
+	p := readPin(top)
 	if err := top.Err(); err != nil {
-		return Peer{}, err
+		return pin{}, err
 	}
-	e.verified.Store(&verifiedEntry{ours, peer})
-	return peer, nil
-}
-
-func readPeer(f *record.Field) Peer {
-	tree := f.Object()
-	return Peer{
-		DID:          record.Parsed(f.Key("did"), did.Parse),
-		Name:         tree.Text("sourceName"),
-		Mode:         Mode(tree.Text("mode")),
-		Key:          readKey(f.Key("peerVerificationKeyId"), f.Key("peerPublicKey")),
-		Fingerprint:  tree.Text("entityStatementFingerprint"),
-		RecognizedAt: f.Key("recognizedAt").Time(),
-		Note:         tree.Text("note"),
-		GitURL:       tree.Text("gitUrl"),
-	}
-}
-
-func (p Peer) tree(by did.DID) jsonv.Object {
-	return jsonv.Texts("did", p.DID.String(), "sourceName", p.Name, "mode", string(p.Mode), "peerVerificationKeyId", p.Key.ID).
-		With("peerPublicKey", jwk(p.Key)).
-		WithText("entityStatementFingerprint", p.Fingerprint).
-		With("recognizedAt", record.FormatTime(p.RecognizedAt)).
-		With("recognizedBy", by.String()).
-		WithText("note", p.Note).
-		WithText("gitUrl", p.GitURL)
-}
-
-func readKey(id, jwk *record.Field) sign.Key {
-	key := sign.Key{ID: id.Text()}
-	var err error
-	if key.Public, err = did.ParseJWK(jsonv.Marshal(jwk.Object())); err != nil {
-		jwk.Fail("is not valid: %v", err)
-	}
-	return key
-}
-
-// jwk is built here because the order of its keys is part of the format.
-func jwk(k sign.Key) jsonv.Object {
-	return jsonv.Texts("kty", "OKP", "crv", "Ed25519", "x", base64.RawURLEncoding.EncodeToString(k.Public))
+	e.read.Store(&p)
+	return p, nil
 }

@@ -2,10 +2,15 @@ package peers
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -22,26 +27,148 @@ type Signed struct {
 	SentAt time.Time
 }
 
+// A ring is all that we know of a DID's keys.
+type ring struct {
+	keyring.Ring
+	keys []sign.Key
+}
+
 // Standing says what a genuine signature of a DID, which may be our own, is worth.
+// The error wraps [ErrBadRecognition] if that depends on a damaged copy of a peer's
+// key history, and [ErrBadIdentity] if on a damaged vouch list of ours.
 func (t *Trust) Standing(ctx context.Context, id did.DID, s Signed) (sign.Standing, error) {
-	if id == t.self.DID() {
-		if s.Key.Equal(t.self.key) {
-			return sign.Current, nil
-		}
-		return sign.Vouched, nil
-	}
-	peer, err := t.Peer(ctx, id)
-	if err == nil && peer.Key.Equal(s.Key) {
+	if id == t.self.DID() && s.Key.Equal(t.self.key) {
 		return sign.Current, nil
 	}
-	if err != nil && !errors.Is(err, ErrUnrecognized) && !errors.Is(err, ErrBadRecognition) {
+	p, err := t.recognized(ctx, id)
+	if err == nil && p.Key.Equal(s.Key) {
+		return sign.Current, nil
+	}
+	r, err := t.ring(ctx, id)
+	if errors.Is(err, errNoKeys) || err == nil && !slices.ContainsFunc(r.keys, s.Key.Equal) {
+		return sign.Stray, nil
+	} else if err != nil {
 		return "", err
 	}
-	former, err := t.Former(ctx, id)
-	for _, f := range former {
-		if f.Key.Equal(s.Key) && (s.Kind == "agreement" || s.Kind == "exit" && f.Honors(s.Digest, s.SentAt)) {
-			return sign.Held, nil
-		}
+	return r.Standing(keyring.Signed(s), t.lists(ctx, id))
+}
+
+// Keys returns every key that we trust, or once trusted, for a DID, which may be
+// our own. Several may share an id. [Trust.Standing] says what each one's
+// signatures are worth.
+func (t *Trust) Keys(ctx context.Context, id did.DID) ([]sign.Key, error) {
+	r, err := t.ring(ctx, id)
+	if errors.Is(err, errNoKeys) {
+		_, err = t.recognized(ctx, id)
 	}
-	return sign.Stray, err
+	if err != nil {
+		return nil, err
+	}
+	keys := make([]sign.Key, len(r.keys))
+	for i, key := range r.keys {
+		keys[i] = cloneKey(key)
+	}
+	return keys, nil
+}
+
+var errNoKeys = errors.New("we have trusted no key")
+
+func (t *Trust) ring(ctx context.Context, id did.DID) (*ring, error) {
+	return t.rings.get(id, 0, func() (*ring, int, error) {
+		former, err := t.ended(ctx, id)
+		if err != nil {
+			return nil, 0, err
+		}
+		r := &ring{}
+		if id == t.self.DID() {
+			own, err := t.ownKeys(ctx)
+			if err != nil {
+				return nil, 0, err
+			}
+			r.Ring = *own
+		} else if r.Ring, err = t.peerKeys(ctx, id, former); err != nil {
+			return nil, 0, err
+		}
+		for _, f := range former {
+			r.Archives = append(r.Archives, f.archive)
+		}
+		r.keys = r.Keys()
+		return r, 0, nil
+	})
+}
+
+// peerKeys reads the histories that a peer's entry pins or, if that does not
+// count, that its last archived entry does.
+func (t *Trust) peerKeys(ctx context.Context, id did.DID, former []Former) (r keyring.Ring, _ error) {
+	p, err := t.recognized(ctx, id)
+	switch r.Withdrawn = err != nil; {
+	case err == nil || errors.Is(err, ErrWithdrawn):
+	case !lapsed(err):
+		return r, err
+	case len(former) == 0:
+		return r, errNoKeys
+	default:
+		p = former[len(former)-1].pin
+	}
+	if r.History, err = t.registry.pinnedHistory(ctx, p); err != nil {
+		return r, err
+	}
+	for _, b := range p.left {
+		h, err := t.registry.peerHistory(ctx, id, b.head)
+		if err != nil {
+			return r, err
+		}
+		r.Left = append(r.Left, keyring.Branch{History: h, StolenFrom: b.stolenFrom})
+	}
+	return r, nil
+}
+
+func (r *Registry) pinnedHistory(ctx context.Context, p pin) (*keyring.History, error) {
+	if p.head.IsZero() {
+		return keyring.Start(p.DID, p.Key), nil
+	}
+	return r.peerHistory(ctx, p.DID, p.head)
+}
+
+// lists reads the parts of a DID's lists. A damaged vouch list is an error, since
+// taking it for empty would disown honest signals. A damaged archive holds nothing.
+func (t *Trust) lists(ctx context.Context, id did.DID) keyring.Lists {
+	return keyring.Lists{
+		Vouched: func(part keyring.Part) ([]keyring.Digest, error) {
+			folder, kind := layout.PeerKeys(id), ErrBadRecognition
+			if id == t.self.DID() {
+				folder, kind = layout.VouchLists, ErrBadIdentity
+			}
+			digests, err := t.registry.list(ctx, folder)(part)
+			if isDamage(err) {
+				err = fmt.Errorf("%w: a vouch list of %s: %s", kind, id, err.Error())
+			}
+			return digests, err
+		},
+		Held: func(part keyring.Part) ([]keyring.Digest, error) {
+			digests, err := t.registry.list(ctx, layout.HeldLists)(part)
+			if isDamage(err) {
+				return nil, nil
+			}
+			return digests, err
+		},
+	}
+}
+
+// Revision returns text that differs whenever the standing of something that a DID
+// signed may differ. The DID may be our own, on which all others depend.
+func (t *Trust) Revision(ctx context.Context, id did.DID) (string, error) {
+	hash := sha256.New()
+	if id == t.self.DID() {
+		fmt.Fprintln(hash, t.self.key, t.self.keys().Head().Digest)
+	} else if p, err := t.recognized(ctx, id); err == nil || lapsed(err) {
+		fmt.Fprintln(hash, err, p.Key, p.KeyHistory, p.left, p.RecognizedAt.UnixNano())
+	} else {
+		return "", err
+	}
+	former, err := t.ended(ctx, id)
+	for _, f := range former {
+		fmt.Fprintln(hash, f.digest)
+	}
+	return keyring.Digest(hash.Sum(nil)).String(), err
 }

@@ -1,18 +1,19 @@
 package peers
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -22,15 +23,19 @@ type Peer struct {
 	DID  did.DID `json:"did"`
 	Name string  `json:"sourceName"`
 	Mode Mode    `json:"mode"`
-	// Key is the only key that we trust for this peer.
+	// Key is the only key with which the peer can sign anything new.
 	Key          sign.Key  `json:"-"`
 	Fingerprint  string    `json:"fingerprint"`
 	RecognizedAt time.Time `json:"recognizedAt,omitzero"`
 	Note         string    `json:"note,omitempty"`
-	// InboxURL is from the peer's document as it was when we last recognized it.
+	// InboxURL is from the peer's document as it was when a person last recognized it.
 	InboxURL string `json:"inboxUrl,omitempty"`
 	// GitURL is the repository from which we recognized it, if our user named one.
 	GitURL string `json:"gitUrl,omitempty"`
+	// Branch is where we read its identity on github.com, if our user named one.
+	Branch string `json:"branch,omitempty"`
+	// KeyHistory is the digest of the last entry that we have followed, if any.
+	KeyHistory string `json:"keyHistory,omitempty"`
 	// KeyChangedAt is when, by our clock, we last pinned another key, and KeyChangedBy
 	// is how. Both are zero if we never have.
 	KeyChangedAt time.Time  `json:"keyChangedAt,omitzero"`
@@ -57,40 +62,79 @@ type Trust struct {
 	self     *Identity
 	roster   *roster
 
-	mu      sync.Mutex
-	checked map[did.DID]checkedPeer
-	former  map[did.DID][]Former
+	// What was read for one question is kept for the next. Strangers are not kept,
+	// because there is no end to them.
+	checked memo[did.DID, checkedPeer]
+	former  memo[did.DID, []Former]
+	rings   memo[did.DID, *ring]
+	own     atomic.Pointer[keyring.Ring]
 }
 
 type checkedPeer struct {
-	peer Peer
-	err  error
+	pin pin
+	err error
 }
 
 // Load reads our identity and peers.yaml. If either cannot be read it fails,
 // rather than report no peers.
 func (r *Registry) Load(ctx context.Context) (*Trust, error) {
-	document, statement, err := readIdentityFiles(ctx, r.store)
+	p, err := readIdentityFiles(ctx, r.store)
 	if err != nil {
 		return nil, err
 	}
-	t := &Trust{registry: r, checked: map[did.DID]checkedPeer{}, former: map[did.DID][]Former{}}
-	if t.self, err = r.self.get(document, statement, func() (*Identity, error) { return ParseIdentity(document, statement) }); err != nil {
+	list, listErr := r.readRoster(ctx)
+	// A rotation writes the history first, so reading it last finds the key of the rest.
+	self, err := r.identity(ctx, p)
+	if err := cmp.Or(err, listErr); err != nil {
 		return nil, err
 	}
-	data, err := r.optional(ctx, layout.Roster, limits.Peers)
+	return &Trust{registry: r, self: self, roster: list}, nil
+}
+
+// Self reads our identity alone. Unlike [ReadIdentity] it parses only what has
+// changed, and reads a vouch list only when one is needed.
+func (r *Registry) Self(ctx context.Context) (*Identity, error) {
+	p, err := readIdentityFiles(ctx, r.store)
 	if err != nil {
 		return nil, err
 	}
-	if data == nil {
-		t.roster, err = parseRoster(nil)
-	} else {
-		t.roster, err = r.roster.get(data, nil, func() (*roster, error) { return parseRoster(data) })
+	return r.identity(ctx, p)
+}
+
+func (r *Registry) identity(ctx context.Context, p published) (*Identity, error) {
+	if err := r.readHistory(ctx, &p); err != nil {
+		return nil, err
 	}
+	if self := r.self.Load(); self != nil && self.files.equal(p) {
+		return self, nil
+	}
+	self, err := p.identity()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; mend it, or restore it from version control", layout.Roster, err)
+		return nil, err
 	}
-	return t, nil
+	self.source = r.store.Get
+	r.self.Store(self)
+	return self, nil
+}
+
+func (r *Registry) readHistory(ctx context.Context, p *published) error {
+	file, err := r.history.get(ctx, r, layout.KeyHistory, limits.KeyHistory, parseHistory)
+	if err != nil {
+		return err
+	}
+	p.historyFile, p.history = file.data, file.value
+	return file.err
+}
+
+func (r *Registry) readRoster(ctx context.Context) (*roster, error) {
+	file, err := r.roster.get(ctx, r, layout.Roster, limits.Peers, parseRoster)
+	if err != nil {
+		return nil, err
+	}
+	if file.err != nil {
+		return nil, fmt.Errorf("%s: %w; after a merge run flyway mend, or else restore it from version control", layout.Roster, file.err)
+	}
+	return file.value, nil
 }
 
 // Self returns our identity.
@@ -98,63 +142,18 @@ func (t *Trust) Self() *Identity { return t.self }
 
 // CheckSigner returns [ErrWrongSigner] unless the signer holds our key.
 func (t *Trust) CheckSigner(signer sign.Signer) error {
-	if signer == nil || !signer.Public().Equal(t.self.key.Public) {
+	if signer == nil {
 		return fmt.Errorf("%w, %s", ErrWrongSigner, t.self.key)
 	}
-	return nil
-}
-
-// OwnKey returns our present or former key with this id. If we have had none,
-// the error wraps [sign.ErrInvalid].
-func (t *Trust) OwnKey(ctx context.Context, id string) (sign.Key, error) {
-	if id == t.self.key.ID {
-		return t.self.Key(), nil
+	public := signer.Public()
+	if public.Equal(t.self.key.Public) {
+		return nil
 	}
-	former, err := t.registry.formerOwnKeys(ctx, t.self.key)
-	if err != nil {
-		return sign.Key{}, err
+	err := fmt.Errorf("%w, %s: the key here is %s", ErrWrongSigner, t.self.key, base64.RawURLEncoding.EncodeToString(public))
+	if t.self.keys().Find(public) >= 0 {
+		err = fmt.Errorf("%w, which has been replaced", err)
 	}
-	if i := slices.IndexFunc(former, func(k sign.Key) bool { return k.ID == id }); i >= 0 {
-		return cloneKey(former[i]), nil
-	}
-	return sign.Key{}, fmt.Errorf("%w: we have had no key with the id %s", sign.ErrInvalid, record.Quote(id))
-}
-
-// signerOf returns the key of ours that a record claims to be signed with.
-func (t *Trust) signerOf(ctx context.Context, tree jsonv.Object) (sign.Key, error) {
-	block, err := signatureOf(tree)
-	if err != nil {
-		return sign.Key{}, fmt.Errorf("%w: %w", sign.ErrInvalid, err)
-	}
-	return t.OwnKey(ctx, block.KeyID)
-}
-
-// Keys returns every key that we trust, or once trusted, for a DID, which may be
-// our own. Only agreements are verified under former keys.
-func (t *Trust) Keys(ctx context.Context, id did.DID) ([]sign.Key, error) {
-	var keys []sign.Key
-	if id == t.self.DID() {
-		former, err := t.registry.formerOwnKeys(ctx, t.self.key)
-		for _, k := range append(slices.Clip(former), t.self.key) {
-			keys = append(keys, cloneKey(k))
-		}
-		return keys, err
-	}
-	former, err := t.Former(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	for _, f := range former {
-		keys = append(keys, f.Key)
-	}
-	peer, err := t.Peer(ctx, id)
-	switch {
-	case err == nil:
-		return append(keys, peer.Key), nil
-	case len(keys) > 0 && (errors.Is(err, ErrUnrecognized) || errors.Is(err, ErrBadRecognition)):
-		return keys, nil
-	}
-	return nil, err
+	return err
 }
 
 // Listed returns the DIDs in peers.yaml, whether or not their entries hold.
@@ -164,74 +163,102 @@ func (t *Trust) Listed() []did.DID { return slices.Clone(t.roster.order) }
 func (t *Trust) Lists(id did.DID) bool { return t.roster.entries[id] != nil }
 
 // Peer returns a recognized peer. Its error wraps [ErrUnrecognized] if there is
-// no entry, and [ErrBadRecognition] if we did not sign the entry or the cached
-// document does not hold the pinned key.
+// no entry, and also [ErrWithdrawn] if a merge brought back one that we withdrew.
+// It wraps [ErrBadRecognition] if we did not sign the entry or the cached document
+// does not hold the pinned key.
 func (t *Trust) Peer(ctx context.Context, id did.DID) (Peer, error) {
+	p, err := t.recognized(ctx, id)
+	if err != nil {
+		return Peer{}, err
+	}
+	p.Key = cloneKey(p.Key)
+	return p.Peer, nil
+}
+
+// lapsed reports whether an error of [Trust.Peer] is an answer, and not a failure.
+func lapsed(err error) bool {
+	return errors.Is(err, ErrUnrecognized) || errors.Is(err, ErrBadRecognition)
+}
+
+// recognized is Peer. With an error, it still has the entry if we signed that.
+func (t *Trust) recognized(ctx context.Context, id did.DID) (pin, error) {
 	if id.IsZero() {
-		return Peer{}, fmt.Errorf("the zero DID is %w", ErrUnrecognized)
+		return pin{}, fmt.Errorf("the zero DID is %w", ErrUnrecognized)
 	}
 	if !t.Lists(id) {
-		return Peer{}, fmt.Errorf("%s is %w", id, ErrUnrecognized)
+		return pin{}, fmt.Errorf("%s is %w", id, ErrUnrecognized)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	c, ok := t.checked[id]
-	if !ok {
-		c.peer, c.err = t.checkPeer(ctx, id)
-		if c.err == nil || errors.Is(c.err, ErrBadRecognition) {
-			t.checked[id] = c
+	c, err := t.checked.get(id, 0, func() (checkedPeer, int, error) {
+		p, err := t.pinned(ctx, id)
+		if err == nil {
+			err = t.checkWithdrawals(ctx, p)
 		}
-	}
-	c.peer.Key = cloneKey(c.peer.Key)
-	return c.peer, c.err
+		// An entry that pins a history says all itself. The copy is then only for older
+		// readers, and neither a kill nor a merge can make the two disagree.
+		if err == nil && p.KeyHistory == "" {
+			err = t.checkCopy(ctx, &p)
+		}
+		if lapsed(err) {
+			return checkedPeer{p, err}, 0, nil
+		}
+		return checkedPeer{pin: p}, 0, err
+	})
+	return c.pin, cmp.Or(err, c.err)
 }
 
-func (t *Trust) checkPeer(ctx context.Context, id did.DID) (Peer, error) {
-	peer, err := t.pinned(ctx, id)
-	if err != nil {
-		return Peer{}, err
-	}
-	name := layout.PeerDocument(id)
+// checkCopy requires our copy of the peer's document to hold the pinned key. For an
+// entry that pins no route, it takes the inbox URL from there.
+func (t *Trust) checkCopy(ctx context.Context, p *pin) error {
+	name := layout.PeerDocument(p.DID)
 	data, err := t.registry.store.Get(ctx, name, limits.Record)
 	if store.Unusable(err) {
-		return Peer{}, fmt.Errorf("%w: %w", ErrBadRecognition, err)
+		return fmt.Errorf("%w: %w", ErrBadRecognition, err)
 	}
 	if err != nil {
-		return Peer{}, err
+		return err
 	}
-	peer.InboxURL, err = t.roster.entries[id].inboxURL.get(data, nil, func() (string, error) {
-		doc, err := did.ParseDocument(data)
-		if err != nil {
-			return "", err
-		}
-		public, err := doc.Key(peer.Key.ID)
-		if err != nil {
-			return "", err
-		}
-		if doc.ID() != id || !public.Equal(peer.Key.Public) {
-			return "", errors.New("it does not hold the DID and key that we pinned")
-		}
-		return doc.InboxURL(), nil
-	})
+	url, err := t.roster.entries[p.DID].inboxURL.get(data, nil, func() (string, error) { return p.inboxIn(data) })
 	if err != nil {
-		return Peer{}, fmt.Errorf("%w: %s: %w", ErrBadRecognition, name, err)
+		return fmt.Errorf("%w: %s: %w", ErrBadRecognition, name, err)
 	}
-	return peer, nil
+	if p.InboxURL == "" && p.GitURL == "" {
+		p.InboxURL = url
+	}
+	return nil
 }
 
-// pinned verifies a listed peer's entry alone, without its cached document.
-func (t *Trust) pinned(ctx context.Context, id did.DID) (Peer, error) {
-	e := t.roster.entries[id]
-	ours, err := t.signerOf(ctx, e.tree)
-	if err != nil && !errors.Is(err, sign.ErrInvalid) {
-		return Peer{}, err
+// inboxIn returns the inbox URL in a document, if that holds the peer's DID and key.
+func (p Peer) inboxIn(document []byte) (string, error) {
+	doc, err := did.ParseDocument(document)
+	if err != nil {
+		return "", err
 	}
-	var peer Peer
+	public, err := doc.Key(p.Key.ID)
+	if err != nil {
+		return "", err
+	}
+	if doc.ID() != p.DID || !public.Equal(p.Key.Public) {
+		return "", errors.New("it does not hold the DID and key that we pinned")
+	}
+	return doc.InboxURL(), nil
+}
+
+// pinned verifies a listed peer's entry alone.
+func (t *Trust) pinned(ctx context.Context, id did.DID) (pin, error) {
+	e := t.roster.entries[id]
+	err := t.checkOurs(ctx, sign.Recognition, &e.ownRecord)
+	if err != nil && !errors.Is(err, sign.ErrInvalid) {
+		return pin{}, err
+	}
+	if e.ambiguous {
+		err = errors.New("it is listed more than once; run flyway mend")
+	}
+	var p pin
 	if err == nil {
-		peer, err = e.verify(ours)
+		p, err = e.pin()
 	}
 	if err != nil {
-		return Peer{}, fmt.Errorf("%w: the entry for %s in %s: %w", ErrBadRecognition, id, layout.Roster, err)
+		return pin{}, fmt.Errorf("%w: the entry for %s in %s: %w", ErrBadRecognition, id, layout.Roster, err)
 	}
-	return peer, nil
+	return p, nil
 }

@@ -3,17 +3,22 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/ed25519"
 	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 type initRequest struct {
-	RepoURL    string `json:"repoUrl,omitempty" jsonschema:"Our repository on github.com. By default, the git remote."`
+	RepoURL    string `json:"repoUrl,omitempty" jsonschema:"Our repository. By default, the git remote."`
 	DID        string `json:"did,omitempty" jsonschema:"Our did:web, in place of repoUrl."`
 	SourceName string `json:"sourceName" jsonschema:"What peers will call us."`
 	Mode       string `json:"mode,omitempty" jsonschema:"How present we are. By default, interactive."`
@@ -24,7 +29,7 @@ type initRequest struct {
 }
 
 func (a *app) identityCommands() []*cobra.Command {
-	return []*cobra.Command{a.initCommand(), a.discoverCommand(), a.recognizeCommand(), a.unrecognizeCommand()}
+	return []*cobra.Command{a.initCommand(), a.keyCommand(), a.discoverCommand(), a.recognizeCommand(), a.unrecognizeCommand()}
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -44,12 +49,12 @@ With only --inbox-url, change where an existing murmuration takes signals.`,
 		return a.init(ctx, req)
 	})
 	f := cmd.Flags()
-	f.StringVar(&req.RepoURL, "repo-url", "", "this repository's `URL` on github.com (default: the git remote)")
+	f.StringVar(&req.RepoURL, "repo-url", "", "this repository's `URL` (default: the git remote)")
 	f.StringVar(&req.DID, "did", "", "any did:web, in place of --repo-url")
 	f.StringVar(&req.SourceName, "source-name", "", "what peers will call you")
 	f.StringVar(&req.Mode, "mode", "", "persistent, interactive, async or ephemeral (default interactive)")
 	f.StringVar(&req.InboxURL, "inbox-url", "", "the HTTPS `URL` at which you take signals")
-	f.BoolVar(&req.force, "force", false, "make a new key, keeping the old one beside it; peers must recognize you again")
+	f.BoolVar(&req.force, "force", false, "as key rotate --lost: peers must recognize you again with --force")
 	choices(cmd, "mode", modes...)
 	return cmd
 }
@@ -71,14 +76,16 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 		return nil, err
 	}
 	// What is not given stays as it is.
+	var was flyway.DID
 	if old, err := inRepository(ctx, a.dir, peers.ReadIdentity); err == nil {
+		was = old.DID()
 		p.DID, p.Name, p.Mode = cmp.Or(p.DID, old.DID()), cmp.Or(p.Name, old.Name()), cmp.Or(p.Mode, old.Mode())
 		if !req.setInbox {
 			p.InboxURL = old.InboxURL()
 		} else if !p.Force && p.DID == old.DID() && p.Name == old.Name() && p.Mode == old.Mode() {
 			return a.with(ctx, func(m *flyway.Murmuration) (report, error) {
 				id, err := m.Peers().Advertise(ctx, p.InboxURL)
-				return initReport{id, "Updated", "Publish .well-known/did.json; peers see the change when they recognize you again."}, err
+				return initReport{Identity: id, verb: "Updated", next: []string{"Publish .well-known/did.json; peers see the change when they recognize you again."}}, err
 			})
 		}
 	}
@@ -93,28 +100,68 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 	if err := p.Validate(); err != nil {
 		return nil, errors.New(err.Error()) // the remedy for a damaged identity would mislead
 	}
+	if was.IsZero() {
+		was = a.formerOwner(ctx)
+	}
 	m, err := flyway.Init(ctx, a.options(), p)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = m.Close() }()
-	id, err := m.Identity(ctx)
+	id, err := m.Peers().Self(ctx)
+	if err == nil && req.setInbox && id.InboxURL() != p.InboxURL {
+		id, err = m.Peers().Advertise(ctx, p.InboxURL)
+	}
 	next := "Commit .well-known/, flyway/ and .gitignore. Back up flyway/keys/, which git ignores."
+	if file := a.options().KeyFile; file != "" {
+		next = "Commit .well-known/ and flyway/. Back up " + file + "."
+	}
 	if p.Force {
 		next += " Peers must recognize you again, with --force."
 	}
-	return initReport{id, "Initialized", next}, err
+	return initReport{id, "Initialized", append([]string{next}, publishingNotes(p.DID)...), was}, err
+}
+
+// formerOwner returns whose the repository was, if a damaged identity still tells.
+func (a *app) formerOwner(ctx context.Context) flyway.DID {
+	owner, _ := inRepository(ctx, a.dir, func(ctx context.Context, s store.Store) (flyway.DID, error) {
+		var held ed25519.PublicKey
+		if signer, err := flyway.ReadKey(cmp.Or(a.options().KeyFile, a.path("flyway/keys/source.key"))); err == nil {
+			held = signer.Public()
+		}
+		owner, _, err := peers.New(s, peers.Options{}).PublishedKey(ctx, held)
+		return owner, err
+	})
+	return owner
 }
 
 type initReport struct {
 	*peers.Identity
-	verb, next string
+	verb string
+	next []string
+	was  flyway.DID
 }
 
 func (r initReport) print(p *printer) {
 	p.linef("%s %s", r.verb, r.DID())
 	printIdentity(p, r.Name(), r.Mode(), r.Fingerprint(), r.InboxURL())
-	p.linef("%s", r.next)
+	for _, line := range r.next {
+		p.linef("%s", line)
+	}
+}
+
+func (r initReport) warnings() (all []string) {
+	if !r.was.IsZero() && r.was != r.DID() {
+		all = append(all, fmt.Sprintf("this was %s, and a new DID is a new murmuration. No signal on file is ours or to us any more, "+
+			"so check will flag them all, and every agreement on file is now invalid here. To undo this, restore .well-known/ and flyway/ "+
+			"from version control, and the old key from beside flyway/keys/source.key. The old identity files are in flyway/archive/replaced/.", r.was))
+	}
+	host, _, _ := strings.Cut(r.DID().Path(), "/")
+	host, _, _ = strings.Cut(host, "%")
+	if _, err := netip.ParseAddr(host); err == nil {
+		all = append(all, "a DID on an IP address is not a valid did:web, so other software may refuse it. Use a host name, unless this is a trial.")
+	}
+	return all
 }
 
 func printIdentity(p *printer, name string, mode peers.Mode, fingerprint, inboxURL string) {

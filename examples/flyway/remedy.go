@@ -16,13 +16,26 @@ type peerError struct{ error }
 
 func (e peerError) Unwrap() error { return e.error }
 
+const fetchTheKey = "Fetch it from whoever holds it, into flyway/keys/source.key, or name it with --key-file."
+
+// bothSides shows the two histories of a change that a person must judge.
+func bothSides(change *peers.KeyChange) (text string) {
+	for _, e := range change.Ours {
+		text += "  we follow: " + describeEntry(e) + "\n"
+	}
+	for _, e := range change.Theirs {
+		text += "  it offers: " + describeEntry(e) + "\n"
+	}
+	return text
+}
+
 // remedy returns what mends an error, or "".
 func remedy(err error) string {
 	if refusal, ok := errors.AsType[*inbox.Refusal](err); ok {
 		return refusal.Code.Remedy() + " For details, run: flyway check"
 	}
-	if _, ok := errors.AsType[*peers.KeyChange](err); ok {
-		return "Confirm the new key with the peer, then run: flyway recognize <path or DID> --force"
+	if change, ok := errors.AsType[*peers.KeyChange](err); ok {
+		return bothSides(change) + "Confirm the new key with the peer, then run: flyway recognize <path or DID> --force"
 	}
 	if errors.Is(err, did.ErrPrivateAddress) {
 		return "If you trust that host, add --allow-private-host (for discover, --allow-private-directory)."
@@ -34,11 +47,13 @@ func remedy(err error) string {
 		err  error
 		hint string
 	}{
-		{peers.ErrNoIdentity, "This must be the top of the murmuration's repository. To create one here, run: flyway init --repo-url <URL> --source-name <NAME>"},
-		{peers.ErrInitialized, "To replace the key, after which every peer must recognize you again, run: flyway init --force"},
-		{peers.ErrBadIdentity, "Restore the identity's files from version control. Failing that, you and your peers must recognize each other again after: flyway init --force --repo-url <URL> --source-name <NAME>"},
-		{peers.ErrWrongSigner, "Restore flyway/keys/source.key, or make a new key with: flyway init --force"},
-		{flyway.ErrNoKey, "Copy the key here, or make a new one with: flyway init --force"},
+		{peers.ErrNoIdentity, "This must be the top of the murmuration's repository. If it has lost a file, run: flyway mend. To create one here, run: flyway init --repo-url <URL> --source-name <NAME>"},
+		{peers.ErrBadIdentity, "Restore the file from version control. To derive did.json from your key, run: flyway mend"},
+		{flyway.ErrNoKey, fetchTheKey + " If it is lost everywhere, see: flyway key rotate --help"},
+		{peers.ErrInitialized, "To change the key, run: flyway key rotate"},
+		{peers.ErrWrongSigner, "If a colleague changed the key, fetch the new one. If nobody did, someone has replaced your identity: restore .well-known/ and flyway/ from version control."},
+		{peers.ErrRotated, "To see the key that won, run: flyway key list"},
+		{peers.ErrRecoveryKey, "Name it with --recovery-key <FILE>. To see which one is in force, run: flyway key list"},
 		{peers.ErrUnrecognized, "Run: flyway recognize <path or DID>"},
 		{peers.ErrBadRecognition, "Restore flyway/peers.yaml and flyway/peers/ from version control, or run: flyway recognize <path or DID> --force"},
 		{inbox.ErrAnswered, "To answer again, add --force."},

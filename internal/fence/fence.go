@@ -149,6 +149,11 @@ func Settle(ctx context.Context, s store.Store, blank func(target string) []byte
 }
 
 func await(ctx context.Context, s store.Store, n notice, blank []byte) error {
+	if now, err := get(ctx, s, n.target); err != nil {
+		return err
+	} else if hash(now) != n.content {
+		return remove(ctx, s, n.token) // it has committed, or lost a race
+	}
 	if err := alter(ctx, s, n.token, func(n *notice) { n.waiters++ }); err != nil {
 		return err
 	}

@@ -113,6 +113,12 @@ func (h *History) Through(head Digest) *History {
 	return &History{DID: h.DID, Entries: h.Entries[: n+1 : n+1]}
 }
 
+// Then returns the history as if it went on to a key that has no entry.
+func (h *History) Then(key sign.Key) *History {
+	e := Entry{Sequence: len(h.Entries), Key: key, Reason: Lost, Recovery: h.Head().Recovery, StolenFrom: NoTheft}
+	return &History{DID: h.DID, Entries: append(slices.Clip(h.Entries), e)}
+}
+
 // Keys returns each key once, oldest first.
 func (h *History) Keys() []sign.Key {
 	keys := make([]sign.Key, len(h.Entries))
@@ -143,10 +149,10 @@ func (h *History) until(key sign.Key) int {
 	return 0
 }
 
-// Ended reports whether an entry replaced the key.
+// Ended reports whether a signed entry replaced the key.
 func (h *History) Ended(key sign.Key) bool {
 	n := h.until(key)
-	return n > 0 && n < len(h.Entries)
+	return n > 0 && n < len(h.Entries) && h.Entries[n].tree != nil
 }
 
 // Stolen reports whether an entry declares the key stolen.

@@ -82,5 +82,21 @@ const (
 // start with "@", and so differ from the folders of longer DIDs.
 func PeerFolder(folder string, peer did.DID) string { return folder + "/" + peer.Path() }
 
+// Ended names the nth archive of a peer, by the hash of its file.
+func Ended(peer did.DID, n int, hash [sha256.Size]byte) string {
+	return fmt.Sprintf("%s/@%06d-%x.yaml", PeerFolder(Recognitions, peer), n, hash[:16])
+}
+
+// BindingWithdrawal names a withdrawal from a peer, by the hash of its file.
+func BindingWithdrawal(peer did.DID, hash [sha256.Size]byte) string {
+	return fmt.Sprintf("%s/@%x.yaml", PeerFolder(Withdrawals, peer), hash[:16])
+}
+
+// Succession names the list of our keys before one.
+func Succession(keyID string, public []byte) string {
+	sum := sha256.Sum256(append([]byte(keyID), public...))
+	return fmt.Sprintf("%s/%x.yaml", FormerKeys, sum[:16])
+}
+
 // Fence lists the changes of trust that are under way. Git never takes it.
 const Fence = Index + "/fence"

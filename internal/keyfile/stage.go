@@ -1,0 +1,77 @@
+package keyfile
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/murmurations-ai/flyway-go/internal/disk"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+)
+
+// A change of key commits in the store, and not here. So the new key is first
+// staged beside the old one, and promoted once it is ours. Whoever then finds the
+// old key in place can finish that.
+
+func stagedName(public ed25519.PublicKey) string {
+	sum := sha256.Sum256(public)
+	return fmt.Sprintf("next-%x.key", sum[:16])
+}
+
+// Stage durably keeps a key that may be about to become ours.
+func Stage(dir string, key ed25519.PrivateKey) error {
+	_, err := in(dir, func(t *disk.Tree) (ed25519.PrivateKey, error) {
+		public, _ := key.Public().(ed25519.PublicKey)
+		return nil, write(t, key, func(keys *disk.Folder, data []byte) error { return keys.Replace(stagedName(public), data, 0o600) })
+	})
+	return err
+}
+
+// Promote makes the staged key with this public half, if there is one, the key
+// file, and keeps the old file as [Replace] does. It returns what [Load] then would.
+func Promote(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
+	return in(dir, func(t *disk.Tree) (ed25519.PrivateKey, error) {
+		name := stagedName(public)
+		data, err := t.Read(folder+"/"+name, limits.KeyFile)
+		if errors.Is(err, fs.ErrNotExist) {
+			return load(t)
+		} else if err != nil {
+			return nil, err
+		}
+		key, err := decode(data)
+		if err != nil {
+			return nil, fmt.Errorf("%s/%s: %w", folder, name, err)
+		}
+		return key, write(t, key, func(keys *disk.Folder, data []byte) error {
+			// Another process may have promoted this key, and even a later one.
+			if _, err := keys.Stat(name); errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			if there, _ := load(t); !key.Equal(there) {
+				if err := keep(keys); err != nil {
+					return err
+				}
+				if err := keys.Replace(file, data, 0o600); err != nil {
+					return err
+				}
+			}
+			return Discard(dir, public)
+		})
+	})
+}
+
+// Discard removes a staged key that can no longer become ours.
+func Discard(dir string, public ed25519.PublicKey) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close() //nolint:errcheck // nothing was written
+	if err := root.Remove(folder + "/" + stagedName(public)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package peers
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// A watched record is parsed once for each content. The store is still asked each
+// time, so a change by another process is noticed at once.
+type watched[T any] struct {
+	busy sync.Mutex // held while parsing, so that all who wait share one parse
+	last atomic.Pointer[reading[T]]
+}
+
+// A reading is a record at one moment.
+type reading[T any] struct {
+	version string // empty if unknown
+	data    []byte // nil if there is no record
+	value   T
+	err     error // from parsing
+}
+
+// absent stands for the version of a record that does not exist.
+const absent = "\x00"
+
+func (r *Registry) version(ctx context.Context, name string) string {
+	versioner, ok := r.store.(store.Versioner)
+	if !ok {
+		return ""
+	}
+	version, err := versioner.Version(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return absent
+	} else if err != nil {
+		return "" // reading the record will tell what is wrong
+	}
+	return version
+}
+
+func (w *watched[T]) get(ctx context.Context, r *Registry, name string, limit int, parse func([]byte) (T, error)) (*reading[T], error) {
+	version := r.version(ctx, name)
+	if last := w.last.Load(); last != nil && version != "" && last.version == version {
+		return last, nil
+	}
+	// With a version, those who wait need not even read. Without one each must, and
+	// they do so side by side.
+	if version != "" {
+		w.busy.Lock()
+		defer w.busy.Unlock()
+		if last := w.last.Load(); last != nil && last.version == version {
+			return last, nil
+		}
+	}
+	next := &reading[T]{version: version}
+	if version != absent {
+		var err error
+		if next.data, err = r.optional(ctx, name, limit); err != nil {
+			return nil, err
+		}
+		if version != "" && r.version(ctx, name) != version {
+			next.version = ""
+		}
+	}
+	if version == "" {
+		w.busy.Lock()
+		defer w.busy.Unlock()
+	}
+	if last := w.last.Load(); last != nil && (last.data == nil) == (next.data == nil) && bytes.Equal(last.data, next.data) {
+		next.data, next.value, next.err = last.data, last.value, last.err
+	} else {
+		next.value, next.err = parse(next.data)
+	}
+	w.last.Store(next)
+	return next, nil
+}
+
+// lastParse skips parsing and verifying a small record while its bytes stay the same.
+type lastParse[T any] struct {
+	last atomic.Pointer[parsed[T]]
+}
+
+type parsed[T any] struct {
+	inputs [2][]byte
+	value  T
+}
+
+func (l *lastParse[T]) get(a, b []byte, parse func() (T, error)) (T, error) {
+	if p := l.last.Load(); p != nil && bytes.Equal(p.inputs[0], a) && bytes.Equal(p.inputs[1], b) {
+		return p.value, nil
+	}
+	value, err := parse()
+	if err == nil {
+		l.last.Store(&parsed[T]{[2][]byte{a, b}, value})
+	}
+	return value, err
+}
+
+// A memo remembers values that follow from their keys. When full it starts over.
+type memo[K comparable, V any] struct {
+	mu     sync.Mutex
+	values map[K]V
+	size   int
+}
+
+// get returns the value for a key, from load if need be. load also gives its size.
+func (m *memo[K, V]) get(key K, limit int, load func() (V, int, error)) (V, error) {
+	m.mu.Lock()
+	value, ok := m.values[key]
+	m.mu.Unlock()
+	if ok {
+		return value, nil
+	}
+	value, size, err := load()
+	if err != nil {
+		return value, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, raced := m.values[key]; !raced {
+		if m.size += size; m.values == nil || m.size > limit {
+			m.values, m.size = map[K]V{}, size
+		}
+		m.values[key] = value
+	}
+	return value, nil
+}
