@@ -56,7 +56,7 @@ func (m *Murmuration) Withdraw(ctx context.Context, id, reason string, to []Reci
 // sendAll signs the signals of one step, all before any is delivered, and returns
 // the first with the rest as its Others.
 func (m *Murmuration) sendAll(ctx context.Context, to []Recipient, opts *SendOptions, record func(*inbox.Box, sign.Signer) ([]*Signal, error)) (*Sent, error) {
-	signer, err := m.signer()
+	signer, err := m.signerAt(ctx)
 	if err != nil {
 		return nil, err
 	}

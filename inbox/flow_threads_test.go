@@ -158,7 +158,10 @@ func TestThreadReportsMissingRecords(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	a.unrecognize()
-	if got := a.wantThread(inbox.ThreadIncomplete, inbox.TurnNobody); len(got.Issues) != 1 {
+	if got := a.wantThread(inbox.ThreadAccepted, inbox.TurnNobody); got.Steps[3].Standing != "held" {
+		t.Errorf("got %+v", got)
+	}
+	if got := a.without("flyway/archive", "flyway/unrecognized").wantThread(inbox.ThreadIncomplete, inbox.TurnNobody); len(got.Issues) != 1 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -136,9 +136,15 @@ func (s *sender) seal(ctx context.Context, d envelope.Draft) (*gate.Signal, erro
 func (s *sender) confirm(ctx context.Context, signal *gate.Signal) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.ClaimWrite)
 	defer cancel()
-	// If that cannot be found out, the signal is still in the outbox, and is judged
-	// again before any delivery.
-	if v, _ := s.judgeSettled(ctx, signal); v.Refusal != nil {
+	// If this cannot be found out, the signal is in the outbox all the same, and is
+	// judged again before any delivery.
+	if s.registry.Settle(ctx) != nil {
+		return nil //nolint:nilerr // as above
+	}
+	if changed, _ := s.claims.Exists(ctx, layout.KeyHistory); !changed {
+		return nil
+	}
+	if verdict, _ := s.Box.lookUp(ctx, signal.From, signal.To, signal.ID); verdict.Refusal != nil {
 		return fmt.Errorf("%w: our key changed while %s was being signed, so it is not valid; send it again", peers.ErrWrongSigner, signal.ID)
 	}
 	return nil

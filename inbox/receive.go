@@ -57,26 +57,14 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 	// An exit must take effect if we say that we have it. A withdrawal or a change of
 	// key that began meanwhile has either archived it, or made it stray.
 	if signal.Kind() == envelope.KindExit {
-		if _, err := validOrHeld(b.judgeSettled(ctx, &signal.gated)); err != nil {
+		if err := b.registry.Settle(ctx); err != nil {
+			return nil, false, err
+		}
+		if _, err := b.Recall(ctx, signal.From(), signal.To(), signal.ID()); err != nil {
 			return nil, false, err
 		}
 	}
 	return signal, stored, nil
-}
-
-// judgeSettled judges a stored signal again, once no change of trust is under way.
-func (b *Box) judgeSettled(ctx context.Context, s *gate.Signal) (gate.Verdict, error) {
-	if err := b.registry.Settle(ctx); err != nil {
-		return gate.Verdict{}, err
-	}
-	v, err := b.view(ctx)
-	if err != nil {
-		return gate.Verdict{}, err
-	}
-	if s.Ours() && s.Key.Equal(v.trust.Self().Key()) {
-		return gate.Verdict{Signal: s, Env: s.Env, Standing: s.Standing}, nil
-	}
-	return v.gate.Load(ctx, s.Side, s.Peer(), s.ID, "")
 }
 
 // Drop writes a signal into the inbox of its recipient's store without judging
