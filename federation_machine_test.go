@@ -113,7 +113,7 @@ func (c *citizen) copy() *flyway.Murmuration {
 // states is all that a murmuration reports of its threads and agreements.
 func (w *world) states(m *flyway.Murmuration) string {
 	var all []string
-	for _, t := range testutil.Collect(w.t, m.Threads(ctx, flyway.ThreadFilter{})) {
+	for _, t := range testutil.Collect(w.t, m.Threads(ctx, flyway.ThreadFilter{Exits: true})) {
 		all = append(all, fmt.Sprintln(t.ID, t.Peer, t.State, t.Turn, t.Waiting))
 	}
 	for _, a := range must(m.Agreements(ctx, inbox.AgreementFilter{})) {

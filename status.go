@@ -25,7 +25,8 @@ type Status struct {
 	Held, Disowned int
 	// Outbox counts the signals that we sent, by how far they got.
 	Outbox map[transport.State]int
-	// Issues describes each recognition and outbox file that does not verify.
+	// Issues describes each recognition and outbox file that does not verify, and
+	// each peer that is listed though we may have withdrawn from it.
 	Issues []string
 }
 
@@ -46,6 +47,13 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 		default:
 			return nil, err
 		}
+	}
+	doubts, err := trust.Doubts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range doubts {
+		s.Issues = append(s.Issues, d.Text)
 	}
 	for r, err := range m.Check(ctx, Filter{}) {
 		switch {

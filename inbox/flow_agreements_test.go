@@ -35,7 +35,7 @@ func TestVectorsMaterializeByteForByte(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			original := flowVector(t, name)
 			s := original.without("flyway/agreements")
-			threads := s.threads(inbox.ThreadFilter{})
+			threads := s.threads(inbox.ThreadFilter{Exits: true})
 			if !slices.EqualFunc(threads, want, func(t inbox.Thread, s inbox.ThreadState) bool {
 				return t.State == s && t.Missing == nil && t.Issues == nil
 			}) {

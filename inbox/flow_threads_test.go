@@ -90,7 +90,7 @@ func TestThreadStatesAndTurns(t *testing.T) {
 				if got := a.wantShared(inbox.ThreadClosed, inbox.TurnNobody); got.Steps[2].ID != exit.ID() {
 					t.Errorf("got %+v", got)
 				}
-			} else if got := a.threads(inbox.ThreadFilter{}); len(got) != 2 || got[0].State != c.state || got[1].State != inbox.ThreadExited || got[1].ID != exit.ID() {
+			} else if got := a.threads(inbox.ThreadFilter{Exits: true}); a.wantShared(c.state, c.turn).ID != got[0].ID || len(got) != 2 || got[0].State != c.state || got[1].State != inbox.ThreadExited || got[1].ID != exit.ID() {
 				t.Errorf("got %+v", got)
 			}
 		})

@@ -147,7 +147,7 @@ func (t Thread) Cursor() string {
 	return first
 }
 
-// A ThreadFilter narrows [Box.Threads]. Its zero value lets everything through.
+// A ThreadFilter narrows [Box.Threads]. Its zero value lets every conversation through.
 type ThreadFilter struct {
 	Peer did.DID
 	// Open keeps the threads in which it is our turn.
@@ -155,6 +155,9 @@ type ThreadFilter struct {
 	// ID keeps the threads that hold a signal, or an agreement, with this id.
 	ID    string
 	State ThreadState
+	// Exits adds a thread for each exit that ended no conversation. Asking by ID or
+	// State does so too.
+	Exits bool
 	// After starts the listing behind the thread with this [Thread.Cursor].
 	After string
 	// Limit, if above zero, is the most threads to yield.
@@ -162,6 +165,9 @@ type ThreadFilter struct {
 }
 
 func (f ThreadFilter) keeps(t Thread) bool {
+	if t.Steps[0].Kind == envelope.KindExit && !f.Exits && f.ID == "" && f.State == "" {
+		return false
+	}
 	holds := f.ID == "" || agreement.SameID(f.ID, t.AgreementID) || slices.ContainsFunc(t.Steps, func(s Step) bool { return s.ID == f.ID })
 	return holds && (f.Peer.IsZero() || t.Peer == f.Peer) && (!f.Open || t.Turn == TurnUs) &&
 		(f.State == "" || t.State == f.State) && (f.After == "" || t.Cursor() > f.After)

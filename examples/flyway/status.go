@@ -34,8 +34,10 @@ type entries[T any] struct {
 }
 
 type statusReport struct {
-	Cwd        string                   `json:"cwd"`
-	Identity   *peers.Identity          `json:"identity"`
+	Cwd      string          `json:"cwd"`
+	Identity *peers.Identity `json:"identity"`
+	// HasKey is whether this clone can sign.
+	HasKey     bool                     `json:"hasKey"`
 	Peers      entries[peers.Peer]      `json:"peers"`
 	Agreements entries[inbox.Agreement] `json:"agreements"`
 	Inbox      inboxCounts              `json:"inbox"`
@@ -71,7 +73,12 @@ func (a *app) status(ctx context.Context, m *flyway.Murmuration, refresh bool) (
 	if err != nil {
 		return nil, err
 	}
+	hasKey, err := m.HasKey(ctx)
+	if err != nil {
+		s.Issues = append(s.Issues, err.Error())
+	}
 	return statusReport{
+		HasKey:     hasKey,
 		Cwd:        a.path("."),
 		Identity:   s.Identity,
 		Peers:      entries[peers.Peer]{len(s.Peers), list(s.Peers)},
@@ -89,6 +96,11 @@ func (r statusReport) print(p *printer) {
 	id := r.Identity
 	p.linef("Identity: %s", id.DID())
 	printIdentity(p, id.Name(), id.Mode(), id.Fingerprint(), id.InboxURL())
+	if r.HasKey {
+		p.linef("  signing key: here")
+	} else {
+		p.linef("  signing key: not here, so this clone can only read; get the current key from whoever holds it")
+	}
 	p.linef("Peers: %d", r.Peers.Count)
 	for _, peer := range r.Peers.Entries {
 		p.linef("  - %s  since %s  %s", peer.DID, timestamp(peer.RecognizedAt), peer.Name)

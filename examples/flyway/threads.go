@@ -89,7 +89,7 @@ func (a *app) threads(ctx context.Context, m *flyway.Murmuration, req threadsReq
 	if err != nil {
 		return n, err
 	}
-	for t, err := range m.Threads(ctx, flyway.ThreadFilter{Peer: peer.did, Open: req.Open, ID: req.ID, State: inbox.ThreadState(req.State)}) {
+	for t, err := range m.Threads(ctx, flyway.ThreadFilter{Peer: peer.did, Open: req.Open, ID: req.ID, State: inbox.ThreadState(req.State), Exits: true}) {
 		full := thread{inbox.Conversation{Thread: t}, req.ID != ""}
 		if err == nil && full.whole {
 			var c *inbox.Conversation
