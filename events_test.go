@@ -107,8 +107,9 @@ func TestEventsSeeAnOlderSignalThatCameByGitPull(t *testing.T) {
 	commit(clone)
 	delivered(b.Tension(ctx, a.DID(), overrun, a.direct()))
 	cursor := lastCursor(wantEvents(t, a, "", "received"))
+	commit(a.Dir)
 
-	testutil.Git(t, a.Dir, "pull", clone, "main")
+	testutil.Git(t, a.Dir, "pull", "--no-rebase", "--no-edit", clone, "main")
 	if e := wantEvents(t, a, cursor, "received")[0]; e.Signal.ID() != older.ID() {
 		t.Errorf("got %s, want %s", e.ID, older.ID())
 	}

@@ -60,8 +60,8 @@ func (e editable) Catalog(ctx context.Context, dir string) iter.Seq2[store.Entry
 	}
 }
 
-// A world is three murmurations. The first is the one that is questioned.
-type world struct {
+// A scene is three murmurations. The first is the one that is questioned.
+type scene struct {
 	all     []member
 	now     time.Time
 	lossy   bool
@@ -74,9 +74,9 @@ type world struct {
 	announced map[string]bool
 }
 
-func (*world) Name() string { return "test" }
+func (*scene) Name() string { return "test" }
 
-func (w *world) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
+func (w *scene) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
 	to := w.all[slices.IndexFunc(w.all, func(m member) bool { return m.DID() == p.To })]
 	_, _, err := to.Inbox().Receive(ctx, p.Data)
 	if err == nil && w.lossy {
@@ -85,8 +85,8 @@ func (w *world) Deliver(ctx context.Context, p transport.Parcel) (transport.Rece
 	return transport.Receipt{State: transport.Accepted}, err
 }
 
-func newWorld(t *rapid.T) *world {
-	w := &world{now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), originals: map[string][]byte{}, announced: map[string]bool{}}
+func newScene(t *rapid.T) *scene {
+	w := &scene{now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), originals: map[string][]byte{}, announced: map[string]bool{}}
 	for i, name := range []string{"a", "b", "c"} {
 		opts := flyway.Options{Transport: w, Now: func() time.Time { return w.now }}
 		if i == 0 && rapid.Bool().Draw(t, "like a folder") {
@@ -100,7 +100,7 @@ func newWorld(t *rapid.T) *world {
 }
 
 // pair returns the first murmuration and another, in either order.
-func (w *world) pair(t *rapid.T) (from, to member) {
+func (w *scene) pair(t *rapid.T) (from, to member) {
 	w.now, w.lossy = w.now.Add(time.Minute), rapid.IntRange(0, 4).Draw(t, "luck") == 4
 	other := w.all[rapid.IntRange(1, 2).Draw(t, "peer")]
 	if rapid.Bool().Draw(t, "theirs") {
@@ -109,7 +109,7 @@ func (w *world) pair(t *rapid.T) (from, to member) {
 	return w.all[0], other
 }
 
-func (w *world) others(m member) (to []flyway.Recipient) {
+func (w *scene) others(m member) (to []flyway.Recipient) {
 	for _, other := range w.all {
 		if other.DID() != m.DID() {
 			to = append(to, flyway.Recipient{DID: other.DID()})
@@ -126,7 +126,7 @@ func pick[T any](t *rapid.T, label string, items []T) T {
 }
 
 // names lists the records in some folders, oldest first, so that rapid can replay a choice.
-func (w *world) names(t *rapid.T, dirs ...string) (names []string) {
+func (w *scene) names(t *rapid.T, dirs ...string) (names []string) {
 	for _, dir := range dirs {
 		entries := testutil.Collect(t, w.all[0].Store.(store.Cataloger).Catalog(ctx, dir))
 		slices.SortStableFunc(entries, func(a, b store.Entry) int { return a.Written.Compare(b.Written) })
@@ -138,7 +138,7 @@ func (w *world) names(t *rapid.T, dirs ...string) (names []string) {
 }
 
 // acts are what the murmurations do. Many are refused, which is as good as any outcome.
-func (w *world) acts() map[string]func(*rapid.T) {
+func (w *scene) acts() map[string]func(*rapid.T) {
 	thread := func(t *rapid.T, m member) inbox.Thread {
 		return pick(t, "thread", testutil.Collect(t, m.Threads(ctx, flyway.ThreadFilter{})))
 	}
@@ -219,7 +219,7 @@ func (w *world) acts() map[string]func(*rapid.T) {
 }
 
 // accidents are what happens to the first murmuration's records.
-func (w *world) accidents() map[string]func(*rapid.T) {
+func (w *scene) accidents() map[string]func(*rapid.T) {
 	records := w.all[0].Store
 	spoil := func(t *rapid.T, name string) {
 		old := must(records.Get(ctx, name, 1<<30))
@@ -273,7 +273,7 @@ func ask(t *rapid.T, m *flyway.Murmuration, question string, ids []string) strin
 	return string(must(json.MarshalIndent(answers, "", " ")))
 }
 
-func (w *world) compare(t *rapid.T, questions ...string) {
+func (w *scene) compare(t *rapid.T, questions ...string) {
 	opts := w.all[0].Options
 	opts.Store = unindexed{opts.Store}
 	plain, ids := must(flyway.Open(ctx, opts)), []string{"x", "y", "z"}
@@ -288,7 +288,7 @@ func (w *world) compare(t *rapid.T, questions ...string) {
 }
 
 // consume checks that the events so far name every valid signal, and no other as valid.
-func (w *world) consume(t *rapid.T) {
+func (w *scene) consume(t *rapid.T) {
 	for e, err := range w.all[0].Events(ctx, w.cursor) {
 		if errors.Is(err, flyway.ErrCursor) && w.cursor != "" {
 			w.cursor, w.announced = "", map[string]bool{}
@@ -309,7 +309,7 @@ func (w *world) consume(t *rapid.T) {
 
 func TestTheIndexChangesNoAnswer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t)
+		w := newScene(t)
 		steps := w.acts()
 		for name, step := range w.accidents() {
 			steps[name] = step

@@ -109,7 +109,7 @@ func (s *settler) compareTrust(ctx context.Context, parties map[did.DID]bool) er
 		}
 	}
 	for id := range parties {
-		revision, err := s.revision(ctx, id)
+		revision, err := s.trust.Revision(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -127,14 +127,4 @@ func (s *settler) compareTrust(ctx context.Context, parties map[did.DID]bool) er
 		}
 	}
 	return nil
-}
-
-// revision differs whenever a party's signatures may be worth something else.
-func (s *settler) revision(ctx context.Context, id did.DID) (string, error) {
-	peer, lapsed := s.trust.Peer(ctx, id)
-	if lapsed != nil && !untrusted(lapsed) {
-		return "", lapsed
-	}
-	former, err := s.trust.Former(ctx, id)
-	return fmt.Sprint(lapsed, peer.Key, peer.RecognizedAt, len(former)), err
 }
