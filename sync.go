@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -18,7 +20,7 @@ type Synced struct {
 	// Tried has the deliveries that it attempted, and Left all that are still
 	// undelivered, attempted or not.
 	Tried, Left []transport.Delivery
-	// Followed has the peers whose new key it pinned.
+	// Followed has the peers whose change of keys it took.
 	Followed []*peers.Recognition
 	// NotFollowed has the cause for each peer whose keys it could not look up, or
 	// whose change of key a person must confirm.
@@ -32,7 +34,7 @@ type Synced struct {
 //   - It tries again the deliveries that are due, as [transport.Courier.Retry] says.
 //   - It follows peers' endorsed changes of key. This process looks at each peer on
 //     its first pass and then hourly, or after a minute if [Murmuration.Handler] has
-//     seen a signal under a key that we do not know.
+//     refused a signal of that peer for its signature.
 //   - It concludes the agreements that everyone has signed.
 //
 // Any number of replicas may call it at once. A peer's failure is in the result,
@@ -42,9 +44,44 @@ func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	var wg sync.WaitGroup
 	var retryErr, concludeErr error
 	wg.Go(func() { s.Tried, s.Left, retryErr = m.courier.Retry(ctx, m.routes(nil)) })
+	// Keys come first, since a co-signature may be by a new one.
+	followErr := m.followDue(ctx, s)
 	s.Concluded, concludeErr = m.concludeAll(ctx)
 	wg.Wait()
-	return s, errors.Join(retryErr, concludeErr)
+	return s, errors.Join(retryErr, followErr, concludeErr)
+}
+
+// followDue follows the keys of the peers whose turn it is.
+func (m *Murmuration) followDue(ctx context.Context, s *Synced) error {
+	trust, err := m.registry.Load(ctx)
+	if err != nil {
+		return err
+	}
+	s.NotFollowed = map[DID]error{}
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(limits.SyncPeers)
+	now := time.Now
+	if m.opts.Now != nil {
+		now = m.opts.Now
+	}
+	for _, peer := range trust.Listed() {
+		if ctx.Err() != nil || !m.schedule.take(peer, now()) {
+			continue
+		}
+		group.Go(func() error {
+			r, err := m.Follow(ctx, peer)
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				s.NotFollowed[peer] = err
+			} else if len(r.Followed) > 0 {
+				s.Followed = append(s.Followed, r)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }
 
 // Run calls [Murmuration.Sync] every five seconds, and logs what it did. No

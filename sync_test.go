@@ -203,7 +203,7 @@ func TestSyncTakesUpWhatACrashLeftButNotWhatIsToBeHandedOver(t *testing.T) {
 		net.Acquaint(a, b)
 		held := must(a.Tension(ctx, b.DID(), overrun, &flyway.SendOptions{Via: transport.None()}))
 		wantError(t, held.Err, transport.ErrHandOver)
-		unrouted := must(a.Inbox().Tension(ctx, a.Options.Signer, b.DID(), overrun))
+		unrouted := must(a.Inbox().Tension(ctx, must(a.Options.SignerFor(ctx, must(a.Identity(ctx)).Key())), b.DID(), overrun))
 		if s := must(a.Sync(ctx)); len(s.Left) > 0 {
 			t.Errorf("left: %+v", s.Left)
 		}
@@ -305,4 +305,48 @@ func TestSyncConcludesWhatAllHaveSigned(t *testing.T) {
 			t.Errorf("%s concluded %v again", m.Host, again)
 		}
 	}
+}
+
+func TestASignalUnderANewKeyArrivesWithoutAPerson(t *testing.T) {
+	net := flywaytest.New(t)
+	a, b := net.Add("a"), net.Add("b")
+	net.Acquaint(a, b)
+	net.Sync()
+	a.RotateKey()
+	sent := must(a.Tension(ctx, b.DID(), overrun, nil))
+	if wantError(t, sent.Err, inbox.ErrBadSignature); sent.Receipt.Permanent {
+		t.Fatal("the refusal stops the retries")
+	}
+	net.Advance(time.Minute)
+	if s := must(b.Sync(ctx)); len(s.Followed) != 1 {
+		t.Fatalf("%+v", s)
+	}
+	net.Sync()
+	wantArrivals(t, b, []string{sent.Signal.ID()})
+}
+
+func TestBadSignaturesCauseAtMostOneLookAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net := flywaytest.New(t)
+		a, b := net.Add("a"), net.Add("b")
+		net.Acquaint(a, b)
+		b.Down()
+		edited := strings.Replace(string(must(a.Tension(ctx, b.DID(), overrun, nil)).Signal.Envelope().InboxFile()), "overrun", "are fine", 1)
+		b.Up()
+		net.Handle(a.Host, http.NotFoundHandler())
+		looks := func(steps int, step time.Duration, post bool) (n int) {
+			for range steps {
+				if post {
+					reply := must(b.Options.HTTPClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, "https://b.test/flyway/inbox", strings.NewReader(edited)))))
+					testutil.Check(t, reply.Body.Close())
+				}
+				n += len(must(b.Sync(ctx)).NotFollowed)
+				net.Advance(step)
+			}
+			return n
+		}
+		if quiet, noisy := looks(18, 10*time.Minute, false), looks(18, 10*time.Second, true); quiet != 3 || noisy != 3 {
+			t.Errorf("%d looks in three quiet hours, and %d in three noisy minutes", quiet, noisy)
+		}
+	})
 }

@@ -24,6 +24,7 @@ type Member struct {
 	network *Network
 
 	mu       sync.Mutex
+	keys     []sign.Signer
 	received []*flyway.Signal
 	onSignal func(context.Context, *flyway.Signal) error
 }
@@ -47,8 +48,13 @@ func (n *Network) AddOn(name string, records store.Store) *Member {
 	if taken {
 		n.check("adding "+name, errors.New("its host is taken"))
 	}
-	m.Options.Store, m.Options.Signer = records, m.newKey()
-	m.Murmuration, err = flyway.Init(n.t.Context(), m.Options, flyway.Profile{DID: id, Name: name, InboxURL: "https://" + m.Host + "/flyway/inbox"})
+	m.Options.Store = records
+	first := m.Options
+	first.Signer = m.newKey()
+	_, err = flyway.Init(n.t.Context(), first, flyway.Profile{DID: id, Name: name, InboxURL: "https://" + m.Host + "/flyway/inbox"})
+	n.check("adding "+name, err)
+	m.Options.SignerFor = m.signerFor
+	m.Murmuration, err = flyway.Open(n.t.Context(), m.Options)
 	n.check("adding "+name, err)
 	n.Handle(m.Host, m.Handler(m.receive))
 	n.mu.Lock()
@@ -124,11 +130,34 @@ func (m *Member) receive(ctx context.Context, s *flyway.Signal) error {
 	return onSignal(ctx, s)
 }
 
+// RotateKey gives the member a new key, endorsed by its old one. Its replicas
+// sign with it at once; its peers have yet to follow.
+func (m *Member) RotateKey() {
+	t := m.network.t
+	t.Helper()
+	_, err := m.Rotate(t.Context(), &flyway.RotateOptions{Next: m.newKey()})
+	m.network.check("rotating the key of "+m.Host, err)
+}
+
+func (m *Member) signerFor(_ context.Context, key sign.Key) (sign.Signer, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, signer := range m.keys {
+		if signer.Public().Equal(key.Public) {
+			return signer, nil
+		}
+	}
+	return nil, flyway.ErrNoKey
+}
+
 func (m *Member) newKey() sign.Signer {
 	m.network.t.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
 	m.network.check("making a key", err)
 	signer, err := sign.FromCrypto(key)
 	m.network.check("making a key", err)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.keys = append(m.keys, signer)
 	return signer
 }

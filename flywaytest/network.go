@@ -1,7 +1,7 @@
 // Package flywaytest gives your tests a network of murmurations in memory.
 //
 // Signals and identities travel through the real HTTP handler and gate, but no
-// socket is opened, and nothing can reach beyond the network. A host can be down,
+// socket is opened, and no HTTP request leaves the network. A host can be down,
 // the clock can be moved, and a member can change its key.
 //
 // [Network.Add] makes a peer for the code under test. That code joins the network

@@ -19,7 +19,14 @@ import (
 // says Delivered; otherwise it is an [*Error], and the signal stays in the outbox
 // to be delivered again. Only an exit goes to a peer that is no longer recognized.
 func (c *Courier) Send(ctx context.Context, s *inbox.Signal, routes Routes) (Receipt, error) {
-	return c.deliver(ctx, &attempt{signal: s, routes: routes, choose: routes.or(routes.first), isNew: true})
+	return c.deliver(ctx, &attempt{signal: s, routes: routes, isNew: true, choose: routes.or(func(p Parcel) (Transport, error) {
+		if _, _, onGitHub := p.To.GitHubRepo(); routes.Default == nil && p.GitURL == "" && p.InboxURL == "" && !onGitHub {
+			if last, err := c.lastRoute(ctx, p); err == nil && routes.usable(p, last) {
+				return routes.repeat(last)
+			}
+		}
+		return routes.first(p)
+	})})
 }
 
 // SendAsBefore is Send for a recipient that the caller did not name. In place of

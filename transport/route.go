@@ -20,7 +20,7 @@ import (
 //  2. The route in its receipt, which is stored before each attempt. If that is
 //     none of these transports, a folder or [None], the error is [ErrNoRoute].
 //  3. When it is first sent: Default, Git, Inbox, then GitHub, as far as the peer
-//     has an address for each.
+//     has an address for each. With no address, the route last used with the peer.
 //  4. Later, when its route is lost: Default, then Inbox. Never a pull request,
 //     which others may read, since the signal may have been meant to be private.
 //
