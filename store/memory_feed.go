@@ -25,12 +25,11 @@ func (m *Memory) put(name string, data []byte) {
 	m.writes++
 	m.records[name] = memoryRecord{string(data), m.writes, time.Now()}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		log := append(m.log[dir], write{m.writes, name})
+		m.log[dir] = append(m.log[dir], write{m.writes, name})
 		// Swapping a record again and again must not grow the log for ever.
-		if len(log) > 2*len(m.under[dir]) {
-			log = slices.DeleteFunc(log, m.superseded)
+		if len(m.log[dir]) > 2*len(m.under[dir]) {
+			m.log[dir] = slices.DeleteFunc(m.log[dir], m.superseded)
 		}
-		m.log[dir] = log
 	}
 }
 

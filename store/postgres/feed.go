@@ -39,8 +39,8 @@ func (s *Store) Changes(ctx context.Context, dir, after string, visit func(store
 	}
 	visited, skipped := 0, 0
 	for more := true; more; {
-		page, err := collect(ctx, s.db, scanStamp, changesQuery,
-			s.name, xidArray(unread.from), xidArray(unread.before), unread.afterName, limits.ListingRows)
+		page, err := collect(ctx, s.db, scanStamp, changesQuery(),
+			s.name, xidArray(unread.from), xidArray(unread.before), unread.afterName)
 		if err != nil {
 			return "", failure(ctx, doing, err)
 		}
@@ -85,17 +85,26 @@ func (s *spans) resumeAfter(row stamp) {
 	s.from[0] = row.xid
 }
 
-// changesQuery selects the first $5 rows in some spans. A limit that the planner
-// cannot see makes it follow the index, whatever its statistics say.
-const changesQuery = `
+// changesQuery selects the first page of rows in some spans.
+//
+// A value inside (SELECT …) is hidden from the planner. For the ids, that lets it
+// keep one plan for all calls. For the inner limit, it makes it follow the index
+// whatever its statistics say. The next limit is plain, so that it expects little
+// work, and does not compile the query to machine code on every call.
+func changesQuery() string {
+	limit := strconv.Itoa(limits.ListingRows)
+	return `
 	SELECT name, xid, micros, row_xid
-	FROM unnest($2::text::xid8[], $3::text::xid8[]) WITH ORDINALITY AS span (low, high, n), LATERAL (
-		SELECT written_by, ` + stampColumns + ` FROM flyway_records
-		WHERE murmuration = $1 AND written_by < high
-			AND (written_by, name) > (low, CASE n WHEN 1 THEN $4::text ELSE '' END)
-		ORDER BY written_by, name LIMIT (SELECT $5::bigint)
+	FROM unnest((SELECT $2::text::xid8[]), (SELECT $3::text::xid8[])) WITH ORDINALITY AS span (low, high, n), LATERAL (
+		SELECT * FROM (
+			SELECT written_by, ` + stampColumns + ` FROM flyway_records
+			WHERE murmuration = $1 AND written_by < high
+				AND (written_by, name) > (low, CASE n WHEN 1 THEN $4::text ELSE '' END)
+			ORDER BY written_by, name LIMIT (SELECT ` + limit + `)
+		) AS indexed LIMIT ` + limit + `
 	) AS found
-	ORDER BY written_by, name LIMIT $5::bigint`
+	ORDER BY written_by, name LIMIT ` + limit
+}
 
 // nowQuery selects the present position, and the newest row that an earlier one
 // ($2, $3) counts as read. The first three values are new after a dump is restored.
@@ -106,7 +115,7 @@ const nowQuery = `
 		coalesce(newest.xid, '0'), coalesce(newest.micros, 0)
 	FROM (` + stampTrigger + `) AS stamp LEFT JOIN (
 		SELECT ` + stampColumns + ` FROM flyway_records
-		WHERE murmuration = $1 AND written_by < $2::text::xid8 AND written_by <> ALL ($3::text::xid8[])
+		WHERE murmuration = $1 AND written_by < (SELECT $2::text::xid8) AND written_by <> ALL ((SELECT $3::text)::xid8[])
 		ORDER BY written_by DESC LIMIT 1
 	) AS newest ON true`
 

@@ -208,6 +208,7 @@ func BenchmarkIdle(b *testing.B) {
 		s := open(b, db, "a")
 		insertMany(b, db, n)
 		create(b, s, "d/last")
+		exec(b, db, `ANALYZE flyway_records`)
 		_, at, err := changes(b, s, "")
 		must(b, err)
 		b.Run(fmt.Sprint("Changes/", n), func(b *testing.B) {

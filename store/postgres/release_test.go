@@ -76,7 +76,8 @@ func TestAReplicaOfTheFirstReleaseSharesTheDatabase(t *testing.T) {
 	}
 	for _, inbox := range inboxes {
 		theirs := func(data []byte) int {
-			reply := testutil.Must(http.DefaultClient.Do(testutil.Must(http.NewRequestWithContext(ctx, http.MethodPost, inbox, bytes.NewReader(data)))))
+			reply, err := http.DefaultClient.Do(testutil.Must(http.NewRequestWithContext(ctx, http.MethodPost, inbox, bytes.NewReader(data))))
+			must(t, err)
 			must(t, reply.Body.Close())
 			return reply.StatusCode
 		}
