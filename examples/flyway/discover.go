@@ -27,22 +27,35 @@ func (a *app) discoverCommand() *cobra.Command {
 			return a.discover(ctx, req)
 		}),
 	}
-	cmd.Flags().StringVar(&req.Directory, "directory", "", "the directory's `PATH-OR-URL`")
+	cmd.Flags().StringVar(&req.Directory, "directory", "", "the directory's `PATH-OR-URL`, or - for standard input")
 	a.privateFlag(cmd, "allow-private-directory")
 	required(cmd, "directory")
 	return cmd
 }
 
-func (a *app) discover(ctx context.Context, req discoverRequest) (report, error) {
-	where := req.Directory
+func (a *app) discover(ctx context.Context, req discoverRequest) (discoverReport, error) {
+	directory, err := a.directory(ctx, req.Directory)
+	if err != nil {
+		return discoverReport{}, err
+	}
+	return discoverReport{req.Query, len(directory.Entries), list(directory.Search(req.Query)), list(directory.Issues)}, nil
+}
+
+// maxDirectory is the size past which [peers.ParseDirectory] refuses.
+const maxDirectory = 5 << 20
+
+func (a *app) directory(ctx context.Context, where string) (*peers.Directory, error) {
+	if where == "-" {
+		data, err := a.readUpTo(where, maxDirectory)
+		if err != nil {
+			return nil, err
+		}
+		return peers.ParseDirectory(data)
+	}
 	if !strings.Contains(where, "://") {
 		where = a.path(where)
 	}
-	directory, err := peers.LoadDirectory(ctx, where, did.ResolveOptions{AllowPrivate: a.allowPrivate})
-	if err != nil {
-		return nil, err
-	}
-	return discoverReport{req.Query, len(directory.Entries), list(directory.Search(req.Query)), list(directory.Issues)}, nil
+	return peers.LoadDirectory(ctx, where, did.ResolveOptions{AllowPrivate: a.allowPrivate})
 }
 
 // list makes an empty list [] in JSON, not null.

@@ -153,7 +153,7 @@ func TestTheToolsAreKeptAndSayWhetherTheyOnlyRead(t *testing.T) {
 			lines = append(lines, tool.Name+" "+name)
 		}
 	}
-	if want := []string{"flyway_check", "flyway_discover", "flyway_status", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
+	if want := []string{"flyway_agenda", "flyway_check", "flyway_discover", "flyway_read", "flyway_status", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
 		t.Errorf("the tools that only read are %v", readers)
 	}
 	testutil.KeepListing(t, "testdata/tools.txt", lines)
