@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 )
@@ -55,10 +56,30 @@ func (a *app) receiveFile(ctx context.Context, m *flyway.Murmuration, name strin
 	if _, refused := errors.AsType[*inbox.Refusal](err); !refused {
 		return nil, err
 	}
-	// It may be an agreement. If that is not valid either, this report says why.
-	r, err := a.verify(ctx, m, name, data)
-	//AGREEMENT
-	return r, err
+	if errors.Is(err, inbox.ErrMalformed) {
+		switch file, err := m.Inbox().ReceiveAgreement(ctx, data); {
+		case err == nil:
+			file.Path = a.path(file.Path)
+			return receivedAgreement{file}, nil
+		case !errors.Is(err, agreement.ErrNotAgreement):
+			return nil, err
+		}
+	}
+	return a.verify(ctx, m, name, data) // which says why it is not valid
+}
+
+type receivedAgreement struct{ *inbox.Materialized }
+
+func (r receivedAgreement) print(p *printer) {
+	if r.Created {
+		p.linef("Received agreement %s", r.ID)
+	} else {
+		p.linef("Agreement %s is already on file", r.ID)
+	}
+	p.linef("  file: %s", r.Path)
+	if len(r.Unsigned) > 0 {
+		p.linef("It is incomplete, and not in force: not signed by %v", r.Unsigned)
+	}
 }
 
 type receiveReport struct {

@@ -55,7 +55,7 @@ func (f *failure) remedy() string {
 		return "connect once with ssh, to check and keep the host's key"
 	case says(f, "permission denied ("):
 		return "flyway never prompts, so load a key that the host knows into ssh-agent"
-	case says(f, "' not found", "repository not found", "does not exist", "does not appear to be a git repository"):
+	case says(f, "' not found", "repository not found", "' does not exist", "does not appear to be a git repository"):
 		return "check the URL, and that you may read the repository"
 	case says(f, "exists; cannot create"):
 		return "ask the recipient to rename the branch that is in the way"

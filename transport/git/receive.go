@@ -45,7 +45,7 @@ func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string
 		}
 		base := others[i]
 		branches := slices.DeleteFunc(others, func(r ref) bool { return !strings.HasPrefix(r.name, "refs/heads/") })
-		refs := append(branches, pulls[:min(len(pulls), limits.GitPullsToReceive)]...)
+		refs := slices.Concat(branches, pulls[:min(len(pulls), limits.GitPullsToReceive)])
 		if err := s.fetch(ctx, append([]ref{base}, refs...)); err != nil {
 			return err
 		}
