@@ -152,7 +152,8 @@ func await(ctx context.Context, s store.Store, n notice, blank []byte) error {
 	if now, err := get(ctx, s, n.target); err != nil {
 		return err
 	} else if hash(now) != n.content {
-		return remove(ctx, s, n.token) // it has committed, or lost a race
+		_ = remove(ctx, s, n.token) // it has committed or lost a race, so this only tidies
+		return nil
 	}
 	if err := alter(ctx, s, n.token, func(n *notice) { n.waiters++ }); err != nil {
 		return err

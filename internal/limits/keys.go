@@ -23,3 +23,7 @@ const (
 	// FenceRescans is how often a change starts over for writers that wait.
 	FenceRescans = 3
 )
+
+// MendTries is how many ways to put its entries together are tried on a peers.yaml
+// that a merge has broken. Each costs a signature check.
+const MendTries = 200_000
