@@ -129,7 +129,7 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 		{"Delivery:", a.deliveryCommands()},
 		{"Git hosts:", a.hostCommands()},
 		{"Reading:", []*cobra.Command{a.agendaCommand(), a.statusCommand(), a.threadsCommand(), a.showCommand(), a.eventsCommand(), a.checkCommand(), a.verifyCommand(), a.reconcileCommand()}},
-		{"Servers:", []*cobra.Command{a.serveCommand(), a.mcpCommand()}},
+		{"Servers:", []*cobra.Command{a.serveCommand(), a.mcpCommand(), a.skillCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
