@@ -304,3 +304,16 @@ func TestAConsumerOnPostgreSQLMissesNoEvent(t *testing.T) {
 		t.Errorf("got %d events for %d signals", len(got), len(want))
 	}
 }
+
+func TestAPeersChangeOfKeyIsAnEvent(t *testing.T) {
+	a, b := inFolder(t, "a"), inFolder(t, "b")
+	acquaint(t, a, b)
+	delivered(b.Tension(ctx, a.DID(), overrun, a.direct()))
+	cursor := lastCursor(wantEvents(t, a, "", "received"))
+	must(b.Rotate(ctx, nil))
+	peer := must(a.Recognize(ctx, must(b.Identity(ctx)), nil)).Peer
+	if e := wantEvents(t, a, cursor, "key-change "+string(peer.KeyChangedBy))[0]; e.ID != peer.Key.ID || e.Peer != b.DID() {
+		t.Errorf("got %+v", e)
+	}
+	a.next(t) // vouched for
+}

@@ -214,6 +214,22 @@ func (w *scene) acts() map[string]func(*rapid.T) {
 				_, _ = w.all[0].Recognize(ctx, must(peer.Identity(ctx)), &flyway.RecognizeOptions{Force: true, Since: w.now.AddDate(-1, 0, 0)})
 			}
 		},
+		"rotate": func(t *rapid.T) {
+			from, to := w.pair(t)
+			w.serial++
+			next := testutil.Signer(fmt.Sprint("key ", w.serial))
+			if _, err := from.Rotate(ctx, &flyway.RotateOptions{Next: next, Lost: rapid.IntRange(0, 3).Draw(t, "lost") == 3}); err != nil {
+				return
+			}
+			from.Signer = next
+			from.Murmuration = must(flyway.Open(ctx, from.Options))
+			w.all[slices.IndexFunc(w.all, func(m member) bool { return m.DID() == from.DID() })] = from
+			for _, m := range w.all {
+				if m.DID() == to.DID() || rapid.IntRange(0, 3).Draw(t, "lags") < 3 {
+					_, _ = m.Recognize(ctx, must(from.Identity(ctx)), &flyway.RecognizeOptions{Force: true})
+				}
+			}
+		},
 		"wait": func(*rapid.T) { w.now = w.now.AddDate(0, 0, 25) },
 	}
 }
@@ -232,7 +248,7 @@ func (w *scene) accidents() map[string]func(*rapid.T) {
 	}
 	return map[string]func(*rapid.T){
 		"edit": func(t *rapid.T) {
-			name := pick(t, "record", w.names(t, string(layout.Inbox), string(layout.Outbox), layout.Agreements, layout.Receipts))
+			name := pick(t, "record", w.names(t, string(layout.Inbox), string(layout.Outbox), layout.Agreements, layout.Receipts, layout.PeerCache))
 			if w.originals[name] == nil {
 				w.originals[name] = must(records.Get(ctx, name, 1<<30))
 			}
@@ -263,7 +279,7 @@ func ask(t *rapid.T, m *flyway.Murmuration, question string, ids []string) strin
 		}
 	case "by peer":
 		for _, name := range []string{"b", "c"} {
-			answers = append(answers, testutil.Collect(t, m.Threads(ctx, flyway.ThreadFilter{Peer: profile(name).DID})))
+			answers = append(answers, testutil.Collect(t, m.Threads(ctx, flyway.ThreadFilter{Peer: profile(name).DID, Exits: true})))
 		}
 		answers = append(answers, must(m.Agreements(ctx, inbox.AgreementFilter{})))
 	default:

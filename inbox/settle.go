@@ -31,10 +31,8 @@ func (b *Box) settle(ctx context.Context, tx *index.Tx) error {
 	if err != nil {
 		return err
 	}
-	s := &settler{view: v, tx: tx, began: b.now()}
-	var trustChanged bool
-	s.changed, trustChanged = tx.Unsettled()
-	refs, err := s.affected(ctx, trustChanged)
+	s := &settler{view: v, tx: tx, began: b.now(), changed: tx.Unsettled()}
+	refs, err := s.affected(ctx)
 	if err == nil && len(refs) > 0 {
 		s.records = tx.Closure(refs)
 		err = s.judge(ctx)
@@ -56,75 +54,64 @@ type settler struct {
 }
 
 // affected returns the records whose place in the sets may have changed.
-func (s *settler) affected(ctx context.Context, trustChanged bool) ([]index.Ref, error) {
-	refs := slices.Collect(maps.Keys(s.changed))
-	us, all := index.RefOf(s.gate.Us.String()), false
-	// Our own document is outside what the index watches.
-	if s.tx.Note(us, "key", s.trust.Self().Key().String()) {
-		trustChanged, all = true, true
+func (s *settler) affected(ctx context.Context) ([]index.Ref, error) {
+	peers, err := s.trustChanges(ctx)
+	if err != nil {
+		return nil, err
 	}
-	exits := slices.DeleteFunc(slices.Clone(refs), func(ref index.Ref) bool { return !s.tx.Record(ref).Broad() })
-	if !trustChanged && len(exits) == 0 {
-		return refs, nil
-	}
-	peers := map[did.DID]bool{}
-	for _, peer := range s.tx.Parties() {
-		key := index.Exits(peer)
-		peers[peer] = slices.ContainsFunc(s.tx.Under(key), func(ref index.Ref) bool {
-			_, changed := s.changed[ref]
-			return changed
-		})
-	}
-	if trustChanged {
-		if err := s.compareTrust(ctx, peers); err != nil {
-			return nil, err
-		}
-	}
-	if all || peers[s.gate.Us] {
-		refs = refs[:0]
+	var refs []index.Ref
+	if peers[s.gate.Us] {
 		for r := range s.tx.All() {
 			refs = append(refs, r.Ref)
 		}
 		return refs, nil
 	}
-	for peer, changed := range peers {
-		if changed {
-			with, err := s.tx.With(peer)
-			if err != nil {
-				return nil, err
+	refs = slices.Collect(maps.Keys(s.changed))
+	if slices.ContainsFunc(refs, func(ref index.Ref) bool { return s.tx.Record(ref).Broad() }) {
+		for _, peer := range s.tx.Parties() {
+			for _, exit := range s.tx.Under(index.Exits(peer)) {
+				if _, changed := s.changed[exit]; changed {
+					peers[peer] = true
+				}
 			}
-			refs = append(refs, with...)
 		}
+	}
+	for peer := range peers {
+		with, err := s.tx.With(peer)
+		if err != nil {
+			return nil, err
+		}
+		refs = append(refs, with...)
 	}
 	return refs, nil
 }
 
-// compareTrust sets the parties whose signatures may be worth something else now,
-// and notes changes of key.
-func (s *settler) compareTrust(ctx context.Context, parties map[did.DID]bool) error {
-	listed := s.trust.Listed()
-	for _, id := range append([]did.DID{s.gate.Us}, listed...) {
-		if _, known := parties[id]; !known {
-			parties[id] = false
-		}
+// trustChanges returns the parties, us included, whose signatures may be worth
+// something else now. It notes peers' changes of key as events.
+func (s *settler) trustChanges(ctx context.Context) (map[did.DID]bool, error) {
+	// Our own document is outside what the index watches.
+	rekeyed := s.tx.Note(index.RefOf(s.gate.Us.String()), "key", s.trust.Self().Key().String())
+	suspects, err := s.tx.Suspects(rekeyed, func() []did.DID { return append([]did.DID{s.gate.Us}, s.trust.Listed()...) })
+	if err != nil {
+		return nil, err
 	}
-	for id := range parties {
+	changed := map[did.DID]bool{}
+	for _, id := range suspects {
+		ref := index.RefOf(id.String())
 		revision, err := s.trust.Revision(ctx, id)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if s.tx.Note(index.RefOf(id.String()), "trust", revision) {
-			parties[id] = true
+		if s.tx.Count(); s.tx.Note(ref, "trust", revision) {
+			changed[id] = true
 		}
-	}
-	for _, id := range listed {
 		peer, err := s.trust.Peer(ctx, id)
 		if err != nil && !untrusted(err) {
-			return err
+			return nil, err
 		}
-		if err == nil && !peer.KeyChangedAt.IsZero() && s.tx.Note(index.RefOf(id.String()), "pinned", fmt.Sprint(peer.Key, peer.KeyChangedAt.Unix())) {
+		if err == nil && !peer.KeyChangedAt.IsZero() && s.tx.Note(ref, "pinned", fmt.Sprint(peer.Key, peer.KeyChangedAt.UnixNano())) {
 			s.events = append(s.events, happening{kind: EventKeyChange, id: peer.Key.ID, peer: id, state: string(peer.KeyChangedBy), at: peer.KeyChangedAt})
 		}
 	}
-	return nil
+	return changed, nil
 }

@@ -1,10 +1,7 @@
 package index
 
 import (
-	"context"
-	"crypto/sha256"
 	"errors"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,12 +23,6 @@ func Folders(peer did.DID) []string {
 	return folders
 }
 
-// Trust is decided by these records, and those in these folders.
-func trustFiles() []string { return []string{layout.Roster, layout.KeyHistory, layout.Statement} }
-func trustFolders() []string {
-	return []string{layout.PeerCache, layout.Archive, layout.Unrecognized, layout.VouchLists}
-}
-
 func underAny(name string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return under(name, dir) })
 }
@@ -39,12 +30,25 @@ func underAny(name string, dirs []string) bool {
 // CatchUp links the records that have changed, and notes them for [Tx.Unsettled].
 // It covers at least these [Folders] and, if all is set, receipts and trust.
 func (tx *Tx) CatchUp(folders []string, all bool) error {
+	if err := tx.catchUp(folders, all); err != nil || tx.err != nil {
+		return err
+	}
+	// Saving a long run now halves what is in memory at once. If it fails, the last
+	// save fails too, and is dealt with.
+	if tx.flush(); all && tx.read >= limits.IndexReport {
+		if err := tx.commit(); retries(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) catchUp(folders []string, all bool) error {
 	changed, err := tx.follow()
 	if errors.Is(err, errors.ErrUnsupported) {
 		changed, err = tx.compare(folders, all)
 	}
 	if err != nil || len(changed) == 0 {
-		tx.flush()
 		return err
 	}
 	slices.SortStableFunc(changed, func(a, b store.Entry) int { return strings.Compare(a.Name, b.Name) })
@@ -53,12 +57,14 @@ func (tx *Tx) CatchUp(folders []string, all bool) error {
 			return err
 		}
 	}
+	trust := append(trustFolders(), trustFiles()...)
 	for _, e := range changed {
 		if under(e.Name, layout.Receipts) {
 			tx.put(changedGroup, string(RefOf(layout.SignalOf(e.Name))), timeText(e.Written))
+		} else if underAny(e.Name, trust) {
+			tx.put(trustGroup, string(trustSubject(e.Name)), "1")
 		}
 	}
-	tx.flush()
 	return nil
 }
 
@@ -72,124 +78,18 @@ func (tx *Tx) follow() (changed []store.Entry, err error) {
 	if tx.err != nil {
 		return nil, tx.err
 	}
-	watched, trust := append(Folders(did.DID{}), layout.Receipts), append(trustFolders(), trustFiles()...)
-	trustChanged := false
+	watched := slices.Concat(Folders(did.DID{}), []string{layout.Receipts}, trustFolders(), trustFiles())
 	position, err = feed.Changes(tx.ctx, "flyway", position, func(e store.Entry) error {
 		if e.Version = hash(e.Version, 8); underAny(e.Name, watched) {
 			changed = append(changed, e)
 		}
-		trustChanged = trustChanged || underAny(e.Name, trust)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	if trustChanged {
-		tx.put(metaGroup, "trust", "changed")
-	}
 	tx.change(metaGroup, "position", strconv.Quote(position))
 	return changed, nil
-}
-
-// compare finds what has changed by listing, so it notices deletions too.
-func (tx *Tx) compare(folders []string, all bool) (changed []store.Entry, _ error) {
-	if all {
-		folders = append(slices.Clone(folders), layout.Receipts)
-		if _, differs, err := tx.survey(trustFolders(), trustFiles()); err != nil {
-			return nil, err
-		} else if differs {
-			tx.put(metaGroup, "trust", "changed")
-		}
-	}
-	var differing []string
-	found := map[string]store.Entry{}
-	for _, dir := range folders {
-		entries, differs, err := tx.survey([]string{dir}, nil)
-		if err != nil {
-			return nil, err
-		}
-		if differs {
-			differing = append(differing, dir)
-			for _, e := range entries {
-				found[e.Name] = e
-			}
-		}
-	}
-	if differing == nil {
-		return nil, nil
-	}
-	for r := range tx.All() {
-		if e, present := found[r.Name]; present && hash(e.Version, 8) == r.version {
-			delete(found, r.Name)
-		} else if !present && r.version != gone && underAny(r.Name, differing) {
-			changed = append(changed, store.Entry{Name: r.Name, Version: gone})
-		}
-	}
-	for _, e := range found {
-		e.Version = hash(e.Version, 8)
-		changed = append(changed, e)
-	}
-	for _, e := range changed {
-		if under(e.Name, layout.Receipts) {
-			tx.putRecord(Record{Ref: RefOf(e.Name), Name: e.Name, version: e.Version})
-		}
-	}
-	return changed, nil
-}
-
-// survey lists some folders and files, and reports whether the listing differs
-// from the last. That keeps an idle reader from loading the whole index.
-func (tx *Tx) survey(folders, files []string) (entries []store.Entry, differs bool, err error) {
-	for _, dir := range folders {
-		listed, err := Catalog(tx.ctx, tx.store, dir)
-		if err != nil {
-			return nil, false, err
-		}
-		entries = append(entries, listed...)
-	}
-	for _, name := range files {
-		e := store.Entry{Name: name}
-		if v, ok := tx.store.(store.Versioner); ok {
-			e.Version, _ = v.Version(tx.ctx, name) // without one, the file is read
-		}
-		entries = append(entries, e)
-	}
-	sum := sha256.New()
-	for i := range entries {
-		e := &entries[i]
-		if e.Version == "" {
-			data, err := tx.store.Get(tx.ctx, e.Name, limits.Peers)
-			if err != nil && !store.Unusable(err) {
-				return nil, false, err
-			}
-			e.Version = hash(string(data), 16)
-		}
-		_, _ = io.WriteString(sum, e.Name+"\x00"+e.Version+"\x00")
-	}
-	return entries, tx.Note(RefOf(folders[0]), "listing", string(sum.Sum(nil))), nil
-}
-
-// Catalog lists a folder. In a store that has no catalog it reads the records.
-func Catalog(ctx context.Context, s store.Store, dir string) (entries []store.Entry, _ error) {
-	if c, ok := s.(store.Cataloger); ok {
-		var err error
-		for e, failure := range c.Catalog(ctx, dir) {
-			if err = failure; err == nil {
-				entries = append(entries, e)
-			}
-		}
-		if !errors.Is(err, errors.ErrUnsupported) {
-			return entries, err
-		}
-		entries = nil
-	}
-	for rec, err := range s.List(ctx, dir, limits.Peers) {
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, store.Entry{Name: rec.Name, Version: hash(string(rec.Data), 16)})
-	}
-	return entries, nil
 }
 
 // link files those of the changed records, which are sorted, that are under dir.

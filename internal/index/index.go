@@ -10,7 +10,7 @@
 //     notes the outcome ([Tx.Unsettled], [Tx.Mark], [Tx.Append]);
 //  3. looks up what to read ([Tx.Closure]).
 //
-// All of that is saved at once or not at all.
+// Each step is saved whole or not at all.
 package index
 
 import (
@@ -124,10 +124,9 @@ func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
 	}
 	tx.flush()
 	// A command runs once, so it always saves. A service saves now and then.
-	if err = tx.stuck; err == nil && tx.unsaved > 0 && (durable || first || tx.unsaved >= limits.IndexUnsaved) {
-		saved := tx.table
-		if err = saved.save(tx.ctx); err == nil {
-			tx.state = state{table: saved}
+	if err = tx.stuck; tx.unsaved > 0 && (durable || first || tx.unsaved >= limits.IndexUnsaved) {
+		if err = tx.commit(); err != nil {
+			tx.unsaved = 1 // a read-only store is not asked again at once
 		}
 	}
 	if tx.stuck == nil {
@@ -138,6 +137,19 @@ func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
 		return fmt.Errorf("saving the index: %w", err)
 	}
 	return nil
+}
+
+// commit saves what is flushed. After a failure the Tx still has it.
+func (tx *Tx) commit() error {
+	if tx.stuck != nil {
+		return tx.stuck
+	}
+	saved := tx.table
+	err := saved.save(tx.ctx)
+	if err == nil {
+		tx.state = state{table: saved}
+	}
+	return err
 }
 
 // recover has the next try start from nothing, unless another process's save

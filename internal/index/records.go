@@ -19,6 +19,7 @@ const (
 	eventGroup   = "e" // and a page's number: its events
 	changedGroup = "changed"
 	partyGroup   = "parties"
+	trustGroup   = "trust"
 	metaGroup    = "meta"
 )
 
@@ -66,7 +67,7 @@ func parseTime(text string) time.Time {
 func (tx *Tx) Record(ref Ref) Record { return parseRecord(ref, tx.get(recordGroup+string(ref), "")) }
 
 // All yields every record, in no order. On a store that has no feed that includes
-// the receipts.
+// receipts and the files that decide trust.
 func (tx *Tx) All() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for part := range tx.parts {
@@ -169,7 +170,8 @@ func (tx *Tx) Note(about Ref, topic, fact string) bool {
 	return tx.change(factGroup+string(about), topic, fact)
 }
 
-// Parties returns every DID that a record names as its peer or as a participant.
+// Parties returns every DID that a record has named as its peer or as a participant,
+// or that has been in the roster.
 func (tx *Tx) Parties() []did.DID {
 	var all []did.DID
 	for text := range tx.members(partyGroup) {
@@ -181,22 +183,21 @@ func (tx *Tx) Parties() []did.DID {
 }
 
 // Unsettled returns the records that have changed since it was last called, each
-// with when its receipt was written, if that changed last. trust is whether a
-// recognition or a key may have changed.
-func (tx *Tx) Unsettled() (changed map[Ref]time.Time, trust bool) {
-	changed = map[Ref]time.Time{}
+// with when its receipt was written, if that changed last.
+func (tx *Tx) Unsettled() map[Ref]time.Time {
+	changed := map[Ref]time.Time{}
 	for ref, at := range tx.members(changedGroup) {
 		changed[Ref(ref)] = parseTime(at)
 		tx.put(changedGroup, ref, "")
 	}
-	return changed, tx.change(metaGroup, "trust", "")
+	return changed
 }
 
 // With returns the signals with a peer, and the terms in which it takes part.
 func (tx *Tx) With(peer did.DID) ([]Ref, error) {
 	refs := tx.Under(Terms(peer))
 	for _, dir := range Folders(peer) {
-		entries, err := Catalog(tx.ctx, tx.store, dir)
+		entries, err := catalog(tx.ctx, tx.store, dir)
 		if err != nil {
 			return nil, err
 		}

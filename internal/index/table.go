@@ -149,35 +149,54 @@ func (t *table) swapHead(ctx context.Context) error {
 
 // fold is steps 2 and 3.
 func (t *table) fold(ctx context.Context) error {
-	var due []int
-	// A part that is unused may hold anything. So all are read before the head is
-	// looked at again: what is then overwritten is no later head's.
-	old := map[int][]byte{}
+	due := false
+	// An unused part may hold anything. So those are read before the head is looked
+	// at again: what is then overwritten is no later head's.
+	unused, occupied := map[int][]byte{}, false
+	for i, p := range &t.parts {
+		if due = due || p.next != ""; p.next != "" && p.size == 0 {
+			data, err := t.readPart(ctx, i)
+			if err != nil {
+				return err
+			}
+			unused[i], occupied = data, occupied || data != nil
+		}
+	}
+	if !due {
+		return nil
+	}
+	if occupied {
+		if moved, err := t.moved(ctx); err != nil {
+			return err
+		} else if moved {
+			return store.ErrChanged
+		}
+	}
 	for i, p := range &t.parts {
 		if p.next == "" {
 			continue
 		}
-		data, err := t.store.Get(ctx, layout.IndexPart(i), limits.IndexRecord)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		old, err := unused[i], error(nil)
+		if delete(unused, i); p.size > 0 {
+			old, err = t.readPart(ctx, i)
+		}
+		if err == nil {
+			err = t.foldPart(ctx, i, old)
+		}
+		if err != nil {
 			return err
 		}
-		due, old[i] = append(due, i), data
-	}
-	if due == nil {
-		return nil
-	}
-	if moved, err := t.moved(ctx); err != nil {
-		return err
-	} else if moved {
-		return store.ErrChanged
-	}
-	for _, i := range due {
-		if err := t.foldPart(ctx, i, old[i]); err != nil {
-			return err
-		}
-		delete(old, i)
 	}
 	return t.swapHead(ctx)
+}
+
+// readPart returns nil if there is no record.
+func (t *table) readPart(ctx context.Context, i int) ([]byte, error) {
+	data, err := t.store.Get(ctx, layout.IndexPart(i), limits.IndexRecord)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return data, err
 }
 
 func (t *table) foldPart(ctx context.Context, i int, old []byte) error {
