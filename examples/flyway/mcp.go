@@ -136,14 +136,14 @@ func (s *toolServer) refusal(err error) *mcp.CallToolResult {
 		hint = advice.ReplaceAllStringFunc(hint, func(command string) string {
 			parts := advice.FindStringSubmatch(command)
 			verb, name := parts[1], "flyway_"+parts[2]
-			switch {
-			case !s.named[name]:
-				return strings.Replace(command, ":", " (a person, at the command line):", 1)
-			case verb == "Run":
-				return "Call " + name
-			default:
-				return "call " + name
+			step := "call " + name
+			if !s.named[name] {
+				step = "ask a person to " + strings.ToLower(verb) + command[len(verb):]
 			}
+			if verb == "Run" {
+				step = strings.ToUpper(step[:1]) + step[1:]
+			}
+			return step
 		})
 	}
 	text = strings.TrimSpace(s.cutText(text) + "\n" + s.cutText(hint))

@@ -37,7 +37,11 @@ func (a agent) try(tool string, args arguments) (*mcp.CallToolResult, string) {
 	a.t.Helper()
 	result, err := a.CallTool(a.t.Context(), &mcp.CallToolParams{Name: "flyway_" + tool, Arguments: args})
 	testutil.Check(a.t, err)
-	return result, result.Content[0].(*mcp.TextContent).Text
+	text := result.Content[0].(*mcp.TextContent).Text
+	if len(text) > 24<<10 {
+		a.t.Errorf("%s gives %d bytes", tool, len(text))
+	}
+	return result, text
 }
 
 // An answer has the fields of any result that the test reads.
@@ -58,6 +62,15 @@ type answer struct {
 		Entries []struct{ EffectiveState string }
 	}
 	Matches []struct{ DID string }
+	Peers   struct{ Entries []struct{ DID string } }
+	Items   []struct{ Kind, ID, Peer, Tool string }
+	Others  []struct{ Delivered bool }
+	Cut     struct {
+		Result string
+		Parts  []string
+	}
+	Text, EffectiveState, Cwd string
+	Envelope                  json.RawMessage
 }
 
 func (a agent) call(tool string, args arguments) (got answer) {
@@ -155,6 +168,12 @@ func TestTheToolsAreKeptAndSayWhetherTheyOnlyRead(t *testing.T) {
 	}
 	if want := []string{"flyway_agenda", "flyway_check", "flyway_discover", "flyway_read", "flyway_status", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
 		t.Errorf("the tools that only read are %v", readers)
+	}
+	manual := string(testutil.Must(os.ReadFile(testutil.Path("docs/mcp.md"))))
+	for word := range strings.FieldsSeq(strings.Join(lines, " ")) {
+		if !strings.Contains(manual, "`"+word+"`") {
+			t.Errorf("docs/mcp.md lacks %s", word)
+		}
 	}
 	testutil.KeepListing(t, "testdata/tools.txt", lines)
 }
