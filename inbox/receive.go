@@ -46,7 +46,8 @@ func (b *Box) verify(ctx context.Context, rec gate.Record) (*Signal, error) {
 }
 
 // Receive runs the gate, then stores the signal durably. stored is false if it
-// was on file already. Other content under its sender and id is [ErrConflict].
+// was on file already. Another signal under its sender and id is [ErrConflict]. A
+// file there that is no signal at all is moved to flyway/archive/replaced.
 func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored bool, err error) {
 	if signal, err = b.Verify(ctx, data); err != nil {
 		return nil, false, err
@@ -69,7 +70,7 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 
 // Drop writes a signal into the inbox of its recipient's store without judging
 // it, as a merged pull request does, and returns its name there. It is for
-// transports. Other content under the same sender and id is [ErrConflict].
+// transports. It treats what is there already as [Box.Receive] does.
 func Drop(ctx context.Context, recipient store.Store, data []byte) (string, error) {
 	env, err := envelope.Parse(data)
 	if err != nil {

@@ -1,10 +1,12 @@
 package inbox
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -42,7 +44,7 @@ func (c Code) Remedy() string {
 	case ErrTooLarge:
 		return "Ask the sender for a shorter or flatter signal."
 	case ErrMalformed:
-		return "Restore the file from version control, or ask the sender to resend it."
+		return "Restore the file from version control, or ask the sender to resend it. A sender who uses git needs the file removed first."
 	case ErrMisplaced:
 		return "Move the file to the path named, or remove it if it is a copy."
 	case ErrWrongRecipient:
@@ -52,19 +54,40 @@ func (c Code) Remedy() string {
 	case ErrBadRecognition:
 		return "Restore flyway/peers.yaml and flyway/peers/ from version control, or recognize the sender again, with force."
 	case ErrBadSignature:
-		return "Do not act on it. Restore the file or ask for it again; if the sender has changed its key, recognize it again."
+		return "Do not act on it. If the sender has changed its key, recognize it again. Otherwise restore the file from version control, or remove it and ask the sender to resend it."
 	case ErrBeforeRecognition:
 		return "If you expected it, recognize the sender again with a since time that covers this signal."
 	case ErrInvalidBody:
 		return "Ask the sender for a corrected signal."
 	case ErrUnknownSubject:
-		return "If you did send its subject, restore that file in flyway/outbox/. Otherwise do not act on it."
+		return "If you did send its subject, pull from the clone that sent it, or restore that file in flyway/outbox/. Otherwise do not act on it."
 	case ErrSubjectMismatch:
 		return "Do not act on it. Reconcile your records with the sender's, and ask for a new answer."
 	case ErrBeforeSubject:
 		return "Ask the sender to set its clock and answer again."
 	default:
 		return ""
+	}
+}
+
+// Remedy is [Code.Remedy] for a refused file of the inbox. It ends in a command where
+// one helps, with <WORDS> where a person has to decide.
+func (r Result) Remedy() string {
+	if r.Refusal == nil {
+		return ""
+	}
+	text := r.Refusal.Code.Remedy()
+	switch r.Refusal.Code {
+	case ErrUnrecognizedSender:
+		// Nothing has vouched for this file, so its date is not offered.
+		return fmt.Sprintf("%s Run: flyway recognize %s --since <TIME> --fingerprint <THEIRS>", text, r.Unverified.Header().From)
+	case ErrBadRecognition:
+		return fmt.Sprintf("%s Run: flyway recognize %s --force --since <TIME> --fingerprint <THEIRS>", text, r.Unverified.Header().From)
+	case ErrBeforeRecognition:
+		h := r.Unverified.Header()
+		return fmt.Sprintf("%s Run: flyway recognize %s --since %s", text, h.From, record.FormatTime(h.SentAt))
+	default:
+		return text
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -98,13 +99,34 @@ func (b Book) record(ctx context.Context, signal *gate.Signal) error {
 // ErrConflict means that other content has a signal's name.
 var ErrConflict = errors.New("another signal is on file under this sender and id")
 
-// Place stores a signal's file once. created is false if it was there already.
+// Place stores a signal's file once. created is false if it was there already. A
+// file that is no signal at all, such as an emptied one, gives way.
 func Place(ctx context.Context, s store.Store, path string, data []byte, env *envelope.Envelope) (created bool, err error) {
-	err = s.Create(ctx, path, data)
-	if errors.Is(err, store.ErrExists) {
-		return false, Same(ctx, s, path, env)
+	for {
+		if err = s.Create(ctx, path, data); !errors.Is(err, store.ErrExists) {
+			return err == nil, err
+		}
+		if err = Same(ctx, s, path, env); !errors.Is(err, ErrConflict) {
+			return false, err
+		}
+		old, readErr := s.Get(ctx, path, envelope.MaxSize)
+		if _, parseErr := envelope.Parse(old); readErr != nil || !errors.Is(parseErr, envelope.ErrMalformed) {
+			return false, Same(ctx, s, path, env) // a racing call may have just put it there
+		}
+		if err = Supplant(ctx, s, path, old, data); !errors.Is(err, store.ErrChanged) {
+			return err == nil, err
+		}
 	}
-	return err == nil, err
+}
+
+// Supplant is [store.Replace] for a damaged record, whose bytes it keeps in the archive.
+func Supplant(ctx context.Context, s store.Store, path string, old, data []byte) error {
+	if old != nil {
+		if err := s.Create(ctx, layout.Kept(layout.Replaced, ".yaml", old), old); err != nil && !errors.Is(err, store.ErrExists) {
+			return err
+		}
+	}
+	return store.Replace(ctx, s, path, old, data)
 }
 
 // Same returns nil if the record at path is this signal, however it is laid out.

@@ -1,0 +1,112 @@
+package flyway
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// MendOptions are the choices in mending.
+type MendOptions struct {
+	// DryRun reports the same, and writes no record.
+	DryRun bool
+}
+
+// A Mending is what [Murmuration.Mend] found.
+type Mending struct {
+	// Repairs has each damaged file, mended or not.
+	Repairs []peers.Repair `json:"repairs"`
+	// Warnings are about what is no damage, such as a folder that git ignores.
+	Warnings []string `json:"warnings"`
+}
+
+// Left counts the repairs that need a person.
+func (r *Mending) Left() (n int) {
+	for _, repair := range r.Repairs {
+		if !repair.Mended {
+			n++
+		}
+	}
+	return n
+}
+
+// Mend is [Murmuration.Mend] for a murmuration that may be too damaged to open. If
+// nothing of one is there, the error wraps [peers.ErrNoIdentity]. mend may be nil.
+func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error) {
+	if opts.Store == nil {
+		if opts.Dir == "" {
+			return nil, errors.New("the options name neither a Dir nor a Store")
+		}
+		dir, err := store.OpenDir(opts.Dir)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = dir.Close() }() // writes are synced before they return
+		opts.Store, opts.Dir = dir, dir.Path()
+	}
+	return (&Murmuration{opts: opts}).Mend(ctx, mend)
+}
+
+// Mend names each damaged file, with a remedy, and restores what can be derived:
+// peers.yaml after a merge, did.json from the key, an outbox file from its claim, and
+// an agreement's file from its signals. It changes nothing else, and keeps what it
+// replaces in flyway/archive/replaced. Repeating it does no harm. opts may be nil.
+//
+// With an error, the result has what was done until then.
+func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, error) {
+	records := m.opts.Store
+	if orZero(opts).DryRun {
+		records = rehearsal{records, store.NewMemory()}
+	}
+	registry := peers.New(records, peers.Options{Now: m.opts.Now})
+	r := &Mending{Repairs: []peers.Repair{}, Warnings: []string{}}
+
+	signer, noKey := m.mendingSigner(ctx, registry)
+	if noKey != nil && !errors.Is(noKey, ErrNoKey) {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the key cannot be read, so fetch it again from whoever holds it: %v", noKey))
+	}
+	repairs, err := registry.Mend(ctx, signer, false)
+	r.Repairs = append(r.Repairs, repairs...)
+	if errors.Is(err, peers.ErrWrongSigner) && noKey != nil {
+		err = fmt.Errorf("two entries for one peer must be signed as one: %w", noKey)
+	}
+	if err != nil {
+		return r, err
+	}
+	if dir, ok := m.opts.Store.(*store.Dir); ok {
+		r.Warnings = append(r.Warnings, gitWarnings(ctx, dir.Path())...)
+	}
+	if _, err := registry.Load(ctx); err != nil {
+		if r.Left() == 0 {
+			return r, err
+		}
+		r.Warnings = slices.Insert(r.Warnings, 0, "signals and agreements cannot be checked yet, so mend again afterwards")
+		return r, ctx.Err()
+	}
+	repairs, err = inbox.New(records, registry, inbox.Options{Now: m.opts.Now, CacheBytes: m.opts.CacheBytes}).Mend(ctx)
+	r.Repairs = append(r.Repairs, repairs...)
+	return r, cmp.Or(err, ctx.Err())
+}
+
+// mendingSigner finds the key at hand, though our identity may not load.
+func (m *Murmuration) mendingSigner(ctx context.Context, registry *peers.Registry) (sign.Signer, error) {
+	var public ed25519.PublicKey
+	held, noKey := m.initSigner(ctx, sign.Key{})
+	if noKey == nil {
+		public = held.Public()
+	}
+	if _, key, err := registry.PublishedKey(ctx, public); err == nil && !public.Equal(key.Public) {
+		if ours, err := m.atHand(ctx, key); err == nil {
+			return ours, nil
+		}
+	}
+	return held, noKey
+}
