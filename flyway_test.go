@@ -239,8 +239,8 @@ func TestANewKeyKeepsOurHistoryAndNeedsNewRecognition(t *testing.T) {
 		t.Errorf("after a new key, the status is %+v", s)
 	}
 	_, err := b.Recognize(ctx, must(a.Identity(ctx)), nil)
-	if change, ok := errors.AsType[*peers.KeyChange](err); !ok || change.Signals != 1 {
-		t.Fatalf("got %v, want a change of key that affects 1 signal", err)
+	if change, ok := errors.AsType[*peers.KeyChange](err); !ok || change.Signals != 0 {
+		t.Fatalf("got %v, want a change of key whose vouch list keeps the signal", err)
 	}
 	must(b.Recognize(ctx, must(a.Identity(ctx)), &flyway.RecognizeOptions{Force: true}))
 	sent := delivered(a.Tension(ctx, b.DID(), overrun, b.direct()))
