@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
@@ -61,7 +62,8 @@ func TestAnAnswerCountsOnlyForItsOwnPartiesAndKind(t *testing.T) {
 	flowWant(t, err, inbox.ErrIdempotencyKey)
 
 	// The tension gives way to a proposal under the same id.
-	b.put(fromA.Path(), string(forgeryOf(a.without().propose(flowStage(envelope.StageFinal, ""))).set("id", fromA.ID()).signedBy(a.Party)))
+	b.put(fromA.Path(), string(forgeryOf(a.without().propose(flowStage(envelope.StageFinal, ""))).
+		set("id", fromA.ID()).set("sentAt", record.FormatTime(fromA.SentAt())).signedBy(a.Party)))
 	if got := b.threads(inbox.ThreadFilter{ID: fromA.ID(), Peer: a.DID}); len(got) != 1 || got[0].State != inbox.ThreadOpen {
 		t.Errorf("got %+v", got)
 	}

@@ -17,7 +17,7 @@ const (
 	gitHeading = "# Written by flyway, which never replaces this file.\n"
 	takeOurs   = gitHeading + disk.TempPrefix + "*\n!/.gitignore\n!/.gitattributes\n"
 	// Peers' names become folders, which rules such as build/ or *.com would hide.
-	takeRecords = takeOurs + "!*/\n!*.yaml\n!*.json\n"
+	takeRecords = takeOurs + "!*/\n!*.yaml\n!*.json\n!*.txt\n"
 	takeNothing = gitHeading + "*\n"
 	keepBoth    = gitHeading + "* merge=union\n"
 )

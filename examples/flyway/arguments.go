@@ -16,6 +16,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
+	"github.com/murmurations-ai/flyway-go/transport/git"
 )
 
 // path makes a path absolute. As in git, a relative one starts at -C.
@@ -93,7 +94,7 @@ type peerRef struct {
 	folder string // set if the argument was a path
 }
 
-// peer takes the argument as a DID, else as a repository, else as a name.
+// peer takes the argument as a DID, else as a repository, a git URL or a name.
 func (a *app) peer(ctx context.Context, m *flyway.Murmuration, arg string) (peerRef, error) {
 	if arg == "" {
 		return peerRef{}, usagef("the peer is empty")
@@ -106,13 +107,21 @@ func (a *app) peer(ctx context.Context, m *flyway.Murmuration, arg string) (peer
 	if asPath == nil {
 		return peerRef{id, a.path(arg)}, nil
 	}
-	// A peer chooses its name, and must not catch a mistyped path with it.
-	if arg[0] == '.' || filepath.IsAbs(arg) {
-		return peerRef{}, asPath
-	}
 	trust, err := m.Peers().Load(ctx)
 	if err != nil {
 		return peerRef{}, err
+	}
+	// A git URL only picks out the peer that was recognized by it.
+	if url, err := git.ParseURL(arg, a.dir); err == nil {
+		for _, id := range trust.Listed() {
+			if peer, err := trust.Peer(ctx, id); err == nil && peer.GitURL == url {
+				return peerRef{did: id}, nil
+			}
+		}
+	}
+	// A peer chooses its name, and must not catch a mistyped path with it.
+	if arg[0] == '.' || filepath.IsAbs(arg) {
+		return peerRef{}, asPath
 	}
 	peer, err := trust.Find(ctx, arg)
 	if errors.Is(err, peers.ErrUnrecognized) {

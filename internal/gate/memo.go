@@ -50,19 +50,37 @@ func (m *Memo) parse(ctx context.Context, data []byte) (*reading, error) {
 			return r, nil
 		}
 	}
-	if len(data) > limits.Bulky && len(data) <= envelope.MaxSize && !codec.FitsLayout(data) {
-		select {
-		case m.bulky <- struct{}{}:
-			defer func() { <-m.bulky }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	if len(data) > limits.Bulky && len(data) <= envelope.MaxSize {
+		done, err := m.turn(ctx, data)
+		if err != nil {
+			return nil, err
 		}
+		defer done()
 	}
 	env, err := envelope.Parse(data)
 	if err != nil {
 		return nil, err
 	}
 	return &reading{sum: sum, env: env}, nil
+}
+
+// turn waits until a large file may be parsed. One in our layout never waits, but
+// finding that out costs a reading, so it is asked only when the turn is taken.
+func (m *Memo) turn(ctx context.Context, data []byte) (done func(), _ error) {
+	select {
+	case m.bulky <- struct{}{}:
+		return func() { <-m.bulky }, nil
+	default:
+	}
+	if codec.FitsLayout(data) {
+		return func() {}, nil
+	}
+	select {
+	case m.bulky <- struct{}{}:
+		return func() { <-m.bulky }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // open is Envelope.Open. Only genuine signals are kept, so that a stranger

@@ -57,10 +57,10 @@ func (cl *clone) prefetch(ctx context.Context, paths ...string) error {
 	return silent.fetch(ctx, files, "--filter=blob:none")
 }
 
-// Read calls read with the files on a repository's default branch, as a store
+// readFiles calls read with the files on a repository's default branch, as a store
 // that cannot be written and that lasts until read returns. Where the host has
 // filters, each file that is read costs one request. url is as for Identity.
-func (c *Client) Read(ctx context.Context, url string, read func(context.Context, store.Store) error) error {
+func (c *Client) readFiles(ctx context.Context, url string, read func(context.Context, store.Store) error) error {
 	return c.withClone(ctx, url, func(ctx context.Context, cl *clone) error {
 		return read(ctx, snapshot{cl.objects, cl.tip})
 	})

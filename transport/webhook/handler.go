@@ -62,10 +62,14 @@ func NewHandler(opts HandlerOptions) http.Handler {
 	if opts.BodyTimeout <= 0 {
 		opts.BodyTimeout = limits.BodyTimeout
 	}
-	return &handler{opts}
+	return &handler{opts, peers.New(opts.Store, peers.Options{})}
 }
 
-type handler struct{ HandlerOptions }
+type handler struct {
+	HandlerOptions
+	// registry verifies our identity again only when it has changed.
+	registry *peers.Registry
+}
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	route := routeOf(r.URL)
@@ -94,7 +98,7 @@ func routeOf(u *url.URL) string { return path.Clean("/" + u.Path) }
 // receiveIfAdvertised takes signals wherever we have told peers to post them.
 // A proxy or a router may have stripped the start of that path.
 func (h *handler) receiveIfAdvertised(w http.ResponseWriter, r *http.Request, route string) {
-	identity, err := peers.ReadIdentity(r.Context(), h.Store)
+	identity, err := h.registry.Self(r.Context())
 	if err != nil {
 		h.fail(w, r, http.StatusInternalServerError, "the identity could not be read", err)
 		return

@@ -8,7 +8,6 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -39,7 +38,7 @@ func (h *handler) publish(w http.ResponseWriter, r *http.Request, name string) {
 	var file []byte
 	var err error
 	cause := share.inTurn(ctx, h.Budget.lanes.forFiles(), weight, func() {
-		file, err = readPublished(r.Context(), h.Store, name)
+		file, err = h.readPublished(r.Context(), name)
 		share.grow(min(len(file), limits.Record)) // so that the least budget can serve any file
 	})
 	w.Header().Set("Cache-Control", "no-cache")
@@ -62,11 +61,11 @@ func (h *handler) publish(w http.ResponseWriter, r *http.Request, name string) {
 }
 
 // readPublished returns an identity file only if the two of them verify.
-func readPublished(ctx context.Context, s store.Store, name string) ([]byte, error) {
+func (h *handler) readPublished(ctx context.Context, name string) ([]byte, error) {
 	if !isIdentity(name) {
-		return s.Get(ctx, name, limits.KeyHistory)
+		return h.Store.Get(ctx, name, limits.KeyHistory)
 	}
-	identity, err := peers.ReadIdentity(ctx, s)
+	identity, err := h.registry.Self(ctx)
 	if err != nil {
 		return nil, err
 	}
