@@ -39,7 +39,7 @@ func TestSyncRetriesAndFollowsKeys(t *testing.T) {
 		}
 		peer.Handler(nil).ServeHTTP(w, r)
 	}))
-	us := testutil.Must(flyway.Init(ctx, flyway.Options{Dir: dir}, site.Profile("us")))
+	us := testutil.Must(flyway.Init(ctx, flyway.Options{Dir: dir}, testutil.NewSite(t).Profile("us")))
 	defer func() { testutil.Check(t, us.Close()) }()
 	testutil.Must(us.Recognize(ctx, testutil.Must(peer.Identity(ctx)), nil))
 	testutil.Must(peer.Recognize(ctx, testutil.Must(us.Identity(ctx)), nil))
