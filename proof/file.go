@@ -1,0 +1,127 @@
+package proof
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+const (
+	schemaFamily             = "flyway-export-"
+	schema                   = schemaFamily + "v0"
+	domain       sign.Domain = "flyway-v1:export"
+)
+
+// A file is an export whose own signature and key histories have verified.
+type file struct {
+	by                  did.DID
+	at                  time.Time
+	subject             agreement.Ref
+	keys                keys
+	agreements, signals []string
+}
+
+func parse(data []byte) (*file, error) {
+	tree, err := parseJSON(data)
+	if err != nil {
+		return nil, err
+	}
+	top := record.Read(tree, nil)
+	record.OneOf(top.Key("schema"), schema)
+	f := &file{
+		by: record.Parsed(top.Key("exportedBy"), did.Parse), at: top.Key("exportedAt").Time(),
+		subject:    agreement.Ref{ID: top.Key("agreement").Key("id").ID(), Digest: top.Key("agreement").Key("digest").Text()},
+		agreements: texts(top.Key("agreements")), signals: texts(top.Key("signals")),
+		keys: keys{},
+	}
+	// The signature comes first, so that any edit is named as one, and costs little.
+	exporter := exporterKey(top.Key("identities"), f.by)
+	block := sign.Block(top.Key("signature").Block())
+	if len(top.Key("signature").Object()) != len(record.Block(block).Object()) {
+		top.Key("signature").Fail("holds a field that nobody signed")
+	}
+	if err := top.Err(); err != nil {
+		return nil, err
+	}
+	if err := exporter.Verify(domain, jsonv.MarshalSorted(tree.Without("signature")), block); err != nil {
+		return nil, fmt.Errorf("it was edited after it was exported: the exporter's %w", err)
+	}
+	for _, item := range top.Key("identities").Items() {
+		id := readIdentity(item)
+		if f.keys[id.History.DID] != nil {
+			item.Fail("repeats %s", id.History.DID)
+		}
+		if err := top.Err(); err != nil {
+			return nil, err
+		}
+		f.keys[id.History.DID] = id
+	}
+	return f, nil
+}
+
+func texts(f *record.Field) (all []string) {
+	for _, item := range f.Items() {
+		all = append(all, item.AnyText())
+	}
+	return all
+}
+
+// parseJSON tells a damaged export from a file that never was one.
+func parseJSON(data []byte) (jsonv.Object, error) {
+	if !bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("{")) || !bytes.Contains(data, []byte(`"`+schemaFamily)) {
+		if bytes.IndexByte(data[:min(4, len(data))], 0) >= 0 {
+			return nil, fmt.Errorf("%w: the file is not UTF-8", ErrNotExport)
+		}
+		return nil, fmt.Errorf("%w: it is not JSON with the schema %s", ErrNotExport, schema)
+	}
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", MaxSize>>20)
+	}
+	switch values, open := outline(data); {
+	case values > limits.ExportValues:
+		return nil, fmt.Errorf("it holds over %d values, which is the limit", limits.ExportValues)
+	case open:
+		return nil, fmt.Errorf("it is cut short, after %d bytes", len(data))
+	}
+	value, err := codec.ParseJSON(data, MaxSize)
+	if err != nil {
+		return nil, errors.New("it is damaged: " + err.Error())
+	}
+	tree, _ := value.(jsonv.Object)
+	if named := tree.Text("schema"); !bytes.HasPrefix([]byte(named), []byte(schemaFamily)) {
+		return nil, fmt.Errorf("%w: its schema is %s", ErrNotExport, record.Quote(named))
+	}
+	return tree, nil
+}
+
+// outline counts the values in JSON, since a tree of millions of tiny ones would take
+// gigabytes, and reports whether the text stops before its last bracket.
+func outline(data []byte) (values int, open bool) {
+	depth, inText := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inText = !inText
+		case inText && c == '\\':
+			i++
+		case inText:
+		case c == ',':
+			values++
+		case c == '[' || c == '{':
+			values, depth = values+1, depth+1
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	// A lost quote or bracket also leaves something open, but the last line in place.
+	return values, depth > 0 && !bytes.HasSuffix(bytes.TrimRight(data, " \t\r\n"), []byte("\n}"))
+}

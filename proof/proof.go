@@ -1,0 +1,117 @@
+// Package proof lets someone with no identity, records or network check an agreement.
+//
+// A participant writes an export with flyway.Murmuration.Export, and anyone passes it
+// to [Verify]. That applies the rules that the participants themselves apply, but
+// under keys that came in the same file. So two things stay open:
+//
+//   - whether those keys are really the signers'. [Proof.CheckFingerprint] and
+//     [Proof.CheckIdentity] settle that;
+//   - whether the exporter left out an exit or an amendment. Only an export by
+//     another participant can tell.
+//
+// docs/export.md describes the format.
+package proof
+
+import (
+	"errors"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// MaxSize is the most bytes in an export.
+const MaxSize = limits.Export
+
+// Errors that callers may act on.
+var (
+	// ErrInvalid is wrapped by every refusal of [Verify].
+	ErrInvalid = errors.New("invalid export")
+	// ErrNotExport is wrapped too if the file is no export at all.
+	ErrNotExport = errors.New("not an export")
+	// ErrUnconfirmed means that the keys in an export cannot be shown to be a DID's.
+	ErrUnconfirmed = errors.New("the keys are not confirmed")
+)
+
+// A State is an agreement's effective state, as in package inbox.
+type State string
+
+// The states.
+const (
+	Agreed     = State(thread.Agreed)
+	Incomplete = State(thread.Incomplete)
+	Closed     = State(thread.Closed)
+	Superseded = State(thread.Superseded)
+	Disputed   = State(thread.Disputed)
+)
+
+// A Proof is what a verified export shows. All its text is by others: the
+// signatures do not make it safe to print or obey.
+type Proof struct {
+	ID      string           `json:"id"`
+	Purpose string           `json:"purpose"`
+	Terms   *agreement.Terms `json:"terms"`
+	// EffectiveState is where the agreement stands by the records in the export.
+	EffectiveState State `json:"effectiveState"`
+	// Issue is why it is disputed.
+	Issue    string    `json:"issue,omitempty"`
+	Signers  []Signer  `json:"signers"`
+	Unsigned []did.DID `json:"unsigned,omitempty"`
+	// Others signed something else in the export, such as an amendment.
+	Others []Party `json:"others,omitempty"`
+	// ClosedBy is the earliest exit that closes it.
+	ClosedBy *Exit `json:"closedBy,omitempty"`
+	// Amends and SupersededBy are ids of other agreements.
+	Amends       string `json:"amends,omitempty"`
+	SupersededBy string `json:"supersededBy,omitempty"`
+	// Signals is how many of those that led to it came with the export.
+	Signals    int     `json:"signals"`
+	ExportedBy did.DID `json:"exportedBy"`
+	// ExportedAt is a claim, like any date.
+	ExportedAt time.Time `json:"exportedAt"`
+
+	keys keys
+}
+
+// A Party is an identity as the export gives it.
+type Party struct {
+	DID did.DID `json:"did"`
+	// Name is what it calls itself. Anyone can claim any name.
+	Name string `json:"sourceName,omitempty"`
+	// Fingerprint is the value to compare with the party's own. It is that of its
+	// identity or, where no entity statement fits, its public key.
+	Fingerprint string `json:"fingerprint"`
+	// Confirmed is whether a check has shown that the keys are this DID's.
+	Confirmed bool `json:"confirmed"`
+	// Withdrawn is whether the exporter no longer recognizes it, and so may have
+	// missed changes of its keys.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+}
+
+// A Signer is a participant whose co-signature verified.
+type Signer struct {
+	Party
+	Signature
+}
+
+// A Signature is what one signature in an export is worth.
+type Signature struct {
+	// SignedAt is a claim, and for a co-signature the exporter's.
+	SignedAt string        `json:"signedAt"`
+	KeyID    string        `json:"verificationKeyId"`
+	Standing sign.Standing `json:"standing"`
+	// OnExportersWord is whether the key has ended and its owner has not vouched for
+	// this signature, so that only the exporter says that it was made in time.
+	OnExportersWord bool `json:"onExportersWord,omitempty"`
+}
+
+// An Exit is the signal with which a participant left.
+type Exit struct {
+	ID     string  `json:"id"`
+	From   did.DID `json:"from"`
+	Reason string  `json:"reason,omitempty"`
+	Signature
+}

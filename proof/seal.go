@@ -1,0 +1,63 @@
+package proof
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// Contents are the records for an export. Package inbox chooses them.
+type Contents struct {
+	Agreement agreement.Ref
+	At        time.Time
+	// Agreements and Signals are files.
+	Agreements, Signals []string
+	// Signed has every signature in those files, by its signer.
+	Signed map[did.DID][]peers.Signed
+}
+
+// Seal adds each signer's keys to the contents, and signs the whole with our key.
+// Most programs want flyway.Murmuration.Export instead.
+func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Contents) ([]byte, error) {
+	if err := trust.CheckSigner(signer); err != nil {
+		return nil, err
+	}
+	self := trust.Self()
+	parties := append(slices.Collect(maps.Keys(c.Signed)), self.DID())
+	slices.SortFunc(parties, func(a, b did.DID) int { return strings.Compare(a.String(), b.String()) })
+	var identities []any
+	for _, party := range slices.Compact(parties) {
+		var identity any
+		evidence, err := trust.Evidence(ctx, party, c.Signed[party])
+		if err == nil {
+			identity, err = codec.ParseJSON(evidence, MaxSize)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the keys of %s: %w", party, err)
+		}
+		identities = append(identities, identity)
+	}
+	tree := jsonv.Texts("schema", schema, "exportedBy", self.DID().String(), "exportedAt", record.FormatTime(c.At)).
+		With("agreement", jsonv.Texts("id", c.Agreement.ID, "digest", c.Agreement.Digest)).
+		With("agreements", jsonv.Strings(c.Agreements)).With("signals", jsonv.Strings(c.Signals)).With("identities", identities)
+	block, err := sign.Sign(ctx, signer, self.Key().ID, domain, jsonv.MarshalSorted(tree))
+	if err != nil {
+		return nil, err
+	}
+	data := codec.JSON(tree.With("signature", record.Block(block).Object()))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("the export would be %d bytes, and the limit is %d MiB", len(data), MaxSize>>20)
+	}
+	return data, nil
+}
