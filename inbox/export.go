@@ -173,8 +173,8 @@ func partiesOf(s *gate.Signal) []did.DID {
 			parties = append(parties, b.Agreement.Participants()...)
 		}
 	case envelope.Response:
-		if !b.TransferTo.IsZero() {
-			parties = append(parties, b.TransferTo)
+		if to, err := did.Parse(b.TransferTo); err == nil {
+			parties = append(parties, to)
 		}
 	}
 	return parties

@@ -151,7 +151,8 @@ func (p *Proof) CheckFingerprint(party did.DID, value string, more ...string) er
 	if s, found := id.unaccounted(party == p.ExportedBy, trusted...); found {
 		return fmt.Errorf("%w: the export has %s sign with the key %s, and no endorsed change links that key to the fingerprint", ErrUnconfirmed, party, s.Key)
 	}
-	p.confirm(party)
+	last := id.History.Head().Key
+	p.confirm(party, slices.ContainsFunc(trusted, func(h *keyring.History) bool { return h.Since(last) >= 0 }), strings.TrimSpace(value))
 	return nil
 }
 
@@ -172,7 +173,8 @@ func (p *Proof) CheckIdentity(ctx context.Context, published *peers.Identity) er
 			return fmt.Errorf("%w by %s: %s", ErrUnconfirmed, party, why)
 		}
 	}
-	p.confirm(party)
+	last := spell(id.History.Head().Key)
+	p.confirm(party, slices.ContainsFunc(published.History(), func(e peers.KeyEntry) bool { return e.PublicKey == last }), published.Fingerprint())
 	return nil
 }
 
@@ -183,11 +185,21 @@ func (p *Proof) identity(party did.DID) (*identity, error) {
 	return p.keys[party], nil
 }
 
-func (p *Proof) confirm(party did.DID) {
+// confirm marks a party. Unless the check reached the last key of its history, what
+// that key says of it may be a forger's, and gives way to the value that was checked.
+func (p *Proof) confirm(id did.DID, reachedLast bool, checked string) {
+	mark := func(party *Party) {
+		if party.DID != id {
+			return
+		}
+		if party.Confirmed = true; !reachedLast && party.Fingerprint != checked {
+			party.Name, party.Fingerprint = "", checked
+		}
+	}
 	for i := range p.Signers {
-		p.Signers[i].Confirmed = p.Signers[i].Confirmed || p.Signers[i].DID == party
+		mark(&p.Signers[i].Party)
 	}
 	for i := range p.Others {
-		p.Others[i].Confirmed = p.Others[i].Confirmed || p.Others[i].DID == party
+		mark(&p.Others[i])
 	}
 }

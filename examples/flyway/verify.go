@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -10,23 +11,54 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/proof"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "verify <file>",
-		Short:   "Verify one signal or agreement file, and store nothing",
-		Example: "  flyway verify attachment.yaml\n  flyway verify flyway/agreements/review-times.yaml",
-		Args:    one("a file"),
-		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error) {
-			data, err := a.readFile(args[0])
+	var checks keyChecks
+	cmd := &cobra.Command{
+		Use:   "verify <file>",
+		Short: "Verify one signal, agreement file or export, and store nothing",
+		Long: `A signal or an agreement file is judged by the keys that you pinned. An export needs no
+identity, key or network: it brings its signers' keys, and --fingerprint or --online
+shows that those are really theirs.
+The exit status is 1 if the file is not valid, or its agreement is incomplete or disputed.`,
+		Example: `  flyway verify attachment.yaml
+  flyway verify flyway/agreements/review-times.yaml
+  flyway verify review-times.json --online`,
+		Args: one("a file"),
+		RunE: a.action(func(ctx context.Context, args []string) (report, error) {
+			fingerprints, err := checks.parse()
 			if err != nil {
 				return nil, err
 			}
-			return a.verify(ctx, m, args[0], data)
+			data, err := a.readUpTo(args[0], proof.MaxSize)
+			if err != nil {
+				return nil, err
+			}
+			p, err := proof.Verify(ctx, data)
+			if !errors.Is(err, proof.ErrNotExport) {
+				if err == nil {
+					err = a.confirm(ctx, p, fingerprints, checks.online)
+				}
+				return proofReportOf(p, err)
+			}
+			if len(fingerprints) > 0 || checks.online {
+				return nil, fmt.Errorf("--fingerprint and --online are for an export: %w", err)
+			}
+			r, failure := a.with(ctx, func(m *flyway.Murmuration) (report, error) { return a.verify(ctx, m, args[0], data) })
+			if errors.Is(failure, peers.ErrNoIdentity) {
+				failure = fmt.Errorf("%w; only an export is verified without one (%s)", failure, err.Error())
+			}
+			return r, failure
 		}),
 	}
+	cmd.Flags().StringArrayVar(&checks.fingerprints, "fingerprint", nil, "for an export, require `DID=VALUE`: a fingerprint or public key that the signer gave you; may be repeated")
+	cmd.Flags().BoolVar(&checks.online, "online", false, "for an export, compare the other signers' keys with those that their DIDs publish")
+	a.privateFlag(cmd, "allow-private-host")
+	return cmd
 }
 
 func (a *app) verify(ctx context.Context, m *flyway.Murmuration, name string, data []byte) (report, error) {
