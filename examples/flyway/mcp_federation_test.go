@@ -130,12 +130,12 @@ func TestKeysAndTrustStayWithAPerson(t *testing.T) {
 
 	stolen := b.call("tension", arguments{"peerDid": a.dir, "conditions": "A thief's words.", "effect": "E"})
 	left := b.call("exit", arguments{"peerDid": a.dir, "targetType": "project", "target": "p", "reason": "A thief's reason."})
-	offered := b.call("propose", proposal(a, "loot", 2, `, "note": "A thief's terms."`))
+	loot := proposal(a, "loot", 2, "")
+	loot["title"], loot["agreement"] = "A thief's title", json.RawMessage(strings.Replace(string(loot["agreement"].(json.RawMessage)), "P.", "A thief's purpose.", 1))
+	offered := b.call("propose", loot)
 	succeed(t, b.dir, "key", "rotate", "--stolen", "--disown", stolen.ID, "--disown", left.ID, "--disown", offered.ID)
 	a.call("recognize", arguments{"peerDid": b.dir})
-	if _, text := a.try("read", arguments{"agreementId": "loot"}); strings.Contains(text, "thief") {
-		t.Errorf("disowned terms can be read: %s", text)
-	}
+	a.refused("read", arguments{"agreementId": "loot"}, "no valid signature of ours")
 	for _, id := range []string{stolen.ID, left.ID, offered.ID} {
 		for tool, args := range map[string]arguments{"check": nil, "status": nil, "agenda": nil, "threads": {"id": id}, "read": {"id": id}} {
 			if _, text := a.try(tool, args); strings.Contains(text, "thief") {

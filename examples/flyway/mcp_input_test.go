@@ -82,7 +82,7 @@ func TestNullAndEmptyInputsAreAbsent(t *testing.T) {
 	}
 	a.call("check", arguments{"limit": json.RawMessage("2.0")})
 	a.refused("tension", arguments{"peerDid": b.dir, "conditions": nil, "effect": "E"}, "conditions")
-	a.refused("tension", arguments{"peerDid": b.dir, "conditions": "C", "effect": "E", "relevence": "R"}, "relevence")
+	a.refused("tension", arguments{"peerDid": b.dir, "conditions": "C", "effect": "E", "urgency": "R"}, "urgency")
 	a.refused("exit", arguments{"targetType": "peer"}, "peer")
 	a.refused("discover", arguments{"directoryUrl": "-"}, "standard input")
 	a.call("status", nil)

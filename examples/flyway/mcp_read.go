@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // uncutResults holds the latest results that were cut. A call that changed
@@ -57,7 +59,7 @@ func valueOf(all []member, key string) json.RawMessage {
 type readInput struct {
 	ID          string `json:"id,omitempty" jsonschema:"The id of a signal, such as a proposal that we are asked to accept."`
 	Peer        string `json:"peerDid,omitempty" jsonschema:"With id: the peer that sent or got the signal."`
-	AgreementID string `json:"agreementId,omitempty" jsonschema:"In place of id: an agreement that has been signed, to read its terms."`
+	AgreementID string `json:"agreementId,omitempty" jsonschema:"In place of id: an agreement that we have signed, to read its terms."`
 	Result      string `json:"result,omitempty" jsonschema:"In place of id: cut.result, from a result that was cut."`
 	Pointer     string `json:"pointer,omitempty" jsonschema:"Only this part, as a JSON pointer. In a proposal, /body/agreement is the terms and /body/body the text."`
 	Offset      uint32 `json:"offset,omitempty" jsonschema:"The nextOffset of the page before. It counts bytes."`
@@ -116,8 +118,11 @@ func (s *toolServer) source(ctx context.Context, in readInput) (value json.RawMe
 		if err != nil {
 			return nil, err
 		}
-		if agreed.Terms == nil {
-			return nil, fmt.Errorf("the file of %s does not verify, so its text is withheld", in.AgreementID)
+		// Anyone can offer terms under an id, a thief included.
+		if agreed.Terms == nil || !slices.ContainsFunc(agreed.Signers, func(by inbox.Signer) bool {
+			return by.DID == m.DID() && by.Standing != sign.Disowned && by.Standing != sign.Stray
+		}) {
+			return nil, fmt.Errorf("%s has no valid signature of ours: to read terms that are only offered, give the proposal's id", in.AgreementID)
 		}
 		value, err = agreed.Terms.MarshalJSON()
 		return nil, err
