@@ -128,7 +128,8 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 		{"Conversation:", []*cobra.Command{a.tensionCommand(), a.proposeCommand(), a.respondCommand(), a.withdrawCommand(), a.concludeCommand(), a.materializeCommand(), a.exitCommand()}},
 		{"Delivery:", a.deliveryCommands()},
 		{"Git hosts:", a.hostCommands()},
-		{"Reading:", []*cobra.Command{a.agendaCommand(), a.statusCommand(), a.threadsCommand(), a.showCommand(), a.eventsCommand(), a.checkCommand(), a.verifyCommand(), a.exportCommand(), a.reconcileCommand(), a.mendCommand()}},
+		{"Reading:", []*cobra.Command{a.agendaCommand(), a.statusCommand(), a.threadsCommand(), a.showCommand(), a.eventsCommand(), a.reportCommand(), a.exportCommand()}},
+		{"Verifying:", []*cobra.Command{a.checkCommand(), a.verifyCommand(), a.reconcileCommand(), a.mendCommand()}},
 		{"Servers:", []*cobra.Command{a.serveCommand(), a.mcpCommand(), a.skillCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	page "github.com/murmurations-ai/flyway-go/report"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	var out, within string
+	cmd := &cobra.Command{
+		Use:   "report --out FILE",
+		Short: "Write one HTML page for a board to read",
+		Long: `Write the agenda, the agreements, who is bound to whom and every conversation as one
+HTML page in plain words. It has no script, makes no request, and suits a phone or paper.
+It shows your dealings with every peer, so give it only to those who may read them all.`,
+		Example: "  flyway report --out board.html\n  flyway report --within 90d --out - > board.html",
+		Args:    cobra.NoArgs,
+		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
+			span, err := parseSpan(within)
+			if err != nil {
+				return nil, err
+			}
+			opts := &page.Options{Within: span}
+			if out == "-" {
+				if a.asJSON {
+					return nil, usagef("--json and --out - both need standard output; name a file")
+				}
+				return nil, page.Write(ctx, a.stdout, m, opts)
+			}
+			var html bytes.Buffer
+			if err := page.Write(ctx, &html, m, opts); err != nil {
+				return nil, err
+			}
+			path := a.path(out)
+			if err := a.savePage(path, html.Bytes()); err != nil {
+				return nil, fmt.Errorf("cannot write %s: %w", path, err)
+			}
+			return pageReport{path, html.Len()}, nil
+		}),
+	}
+	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write or replace, or - for standard output")
+	cmd.Flags().StringVar(&within, "within", "", "how far the agenda looks ahead and back: a `SPAN` such as 30d or 2w (default 30d)")
+	required(cmd, "out")
+	return cmd
+}
+
+// savePage writes the file whole or not at all. One that it replaces keeps its mode.
+func (a *app) savePage(path string, data []byte) error {
+	mode := os.FileMode(0o666)
+	if old, err := os.Stat(path); err == nil {
+		if !old.Mode().IsRegular() {
+			return errors.New("it is not a regular file; name one, or - for standard output")
+		}
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+		if a.holdsRecords(path) {
+			return errors.New("it is among the murmuration's keys and records; name another file")
+		}
+		mode = old.Mode().Perm()
+	}
+	f, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".report-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return errors.Unwrap(err) // without the temporary name
+	}
+	defer func() { _ = os.Remove(f.Name()) }() // it is gone once renamed
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+// holdsRecords reports whether a path without symlinks is our key or may be a record.
+func (a *app) holdsRecords(path string) bool {
+	for _, place := range []string{a.path("flyway"), a.path(".well-known"), a.options().KeyFile} {
+		resolved, err := filepath.EvalSymlinks(place)
+		if rel, relErr := filepath.Rel(resolved, path); err == nil && relErr == nil && filepath.IsLocal(rel) {
+			return filepath.Ext(path) != ".html"
+		}
+	}
+	return false
+}
+
+type pageReport struct {
+	Path  string `json:"path"`
+	Bytes int    `json:"bytes"`
+}
+
+func (r pageReport) print(p *printer) { p.linef("Wrote %s. Open it in a browser.", r.Path) }
