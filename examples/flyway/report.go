@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	flyway "github.com/murmurations-ai/flyway-go"
-	page "github.com/murmurations-ai/flyway-go/report"
+	board "github.com/murmurations-ai/flyway-go/report"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -30,15 +30,15 @@ It shows your dealings with every peer, so give it only to those who may read th
 			if err != nil {
 				return nil, err
 			}
-			opts := &page.Options{Within: span}
+			opts := &board.Options{Within: span}
 			if out == "-" {
 				if a.asJSON {
 					return nil, usagef("--json and --out - both need standard output; name a file")
 				}
-				return nil, page.Write(ctx, a.stdout, m, opts)
+				return nil, board.Write(ctx, a.stdout, m, opts)
 			}
 			var html bytes.Buffer
-			if err := page.Write(ctx, &html, m, opts); err != nil {
+			if err := board.Write(ctx, &html, m, opts); err != nil {
 				return nil, err
 			}
 			path := a.path(out)
