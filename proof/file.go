@@ -46,9 +46,6 @@ func parse(data []byte) (*file, error) {
 	// The signature comes first, so that any edit is named as one, and costs little.
 	exporter := exporterKey(top.Key("identities"), f.by)
 	block := sign.Block(top.Key("signature").Block())
-	if len(top.Key("signature").Object()) != len(record.Block(block).Object()) {
-		top.Key("signature").Fail("holds a field that nobody signed")
-	}
 	if err := top.Err(); err != nil {
 		return nil, err
 	}

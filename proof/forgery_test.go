@@ -1,0 +1,192 @@
+package proof_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
+	"github.com/murmurations-ai/flyway-go/proof"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// closed returns an export that has every kind of content, and its two signers.
+func closed(t testing.TB) (export []byte, a, b group) {
+	all := groups(t, "a", "b")
+	a, b = all[0], all[1]
+	a.agree("deal", "", b)
+	b.rotate(flyway.RotateOptions{})
+	a.follow(b)
+	b.leave("deal", a)
+	return must(a.Export(t.Context(), "deal", &flyway.ExportOptions{Signals: true})), a, b
+}
+
+func refused(t *testing.T, export []byte, cause string) {
+	t.Helper()
+	if _, err := proof.Verify(t.Context(), export); !errors.Is(err, proof.ErrInvalid) || !strings.Contains(err.Error(), cause) {
+		t.Errorf("want a refusal with %q, got %v", cause, err)
+	}
+}
+
+func TestEditsAreRefusedAndMailIsNot(t *testing.T) {
+	t.Parallel()
+	export, _, _ := closed(t)
+	for _, same := range [][]byte{
+		append([]byte("\ufeff"), bytes.ReplaceAll(export, []byte("\n"), []byte("\r\n"))...),
+		must(json.Marshal(open(export))), // on one line, with the keys sorted
+	} {
+		if p, err := proof.Verify(t.Context(), same); err != nil || p.EffectiveState != proof.Closed {
+			t.Errorf("a copy: %v", err)
+		}
+	}
+	for i := 0; i < len(export)-1; i += 13 {
+		edited := bytes.Clone(export)
+		edited[i] ^= 1
+		refused(t, edited, "")
+		if i > 40 {
+			refused(t, export[:i], "cut short")
+		}
+	}
+	for _, edit := range []func(document){
+		func(d document) { d["signals"] = d.list("signals")[:2] },
+		func(d document) { d["note"] = "added" },
+	} {
+		d := open(export)
+		edit(d)
+		refused(t, must(json.Marshal(d)), "was edited")
+	}
+	refused(t, bytes.Replace(export, []byte("signedAt: 2"), []byte("signedAt: 1"), 1), "was edited")
+	refused(t, bytes.Replace(export, []byte(`"signature": {`), []byte(`"signature": {"note": 1,`), 1), "exactly five")
+	refused(t, bytes.Replace(export, []byte("export-v0"), []byte("export-v9"), 1), "flyway-export-v0")
+	refused(t, append(bytes.Clone(export), export...), "damaged")
+	refused(t, append(bytes.Clone(export), make([]byte, proof.MaxSize)...), "limit of 64 MiB")
+	refused(t, []byte(`{"schema":"flyway-export-v0","a":[`+strings.Repeat("0,", 200_000)+"0]}"), "100000 values")
+}
+
+func TestTheExportersSignatureMakesNothingElseTrue(t *testing.T) {
+	t.Parallel()
+	export, a, b := closed(t)
+	must(proof.Verify(t.Context(), a.resign(open(export))))
+	swap := func(list []any, i int, from, to string) {
+		text, _ := list[i].(string)
+		list[i] = strings.Replace(text, from, to, 1)
+	}
+	for cause, edit := range map[string]func(document){
+		"agreements[0]":      func(d document) { swap(d.list("agreements"), 0, "Mends it", "Pays us") },
+		"bad-signature":      func(d document) { swap(d.list("signals"), 2, "We leave", "We hate") },
+		"unknown-subject":    func(d document) { d["signals"] = d.list("signals")[1:] },
+		"repeats the id":     func(d document) { d["signals"] = append(d.list("signals"), d.list("signals")[0]) },
+		"repeats did:web":    func(d document) { d["identities"] = append(d.list("identities"), d.identity(b)) },
+		"is left out":        func(d document) { d.identity(b)["vouchParts"] = document{} },
+		"holds a wrong part": func(d document) { d.identity(b)["vouchParts"] = document{"x": ""} },
+		"statements[0]":      func(d document) { swap(d.identity(b).list("statements"), 0, `"b"`, `"The Bank"`) },
+		"ends in another":    func(d document) { d.identity(b)["key"] = d.identity(a)["key"] },
+		"does not hold":      func(d document) { d["agreement"] = document{"id": "other", "digest": "x"} },
+	} {
+		d := open(export)
+		edit(d)
+		refused(t, a.resign(d), cause)
+	}
+}
+
+func TestAForgedHistoryCannotBorrowAFingerprint(t *testing.T) {
+	t.Parallel()
+	// The impostor has b's DID and a key of its own, and a is in on it.
+	all, b := groups(t, "a", "b"), groups(t, "b")[0].identity()
+	a, impostor := all[0], all[1]
+	impostor.rotate(flyway.RotateOptions{})
+	a.follow(impostor)
+	a.agree("deal", "", impostor)
+	_, statement := b.Files()
+	forgedKey := impostor.identity().Key()
+	unendorsed := must(keyring.Start(b.DID(), b.Key()).Append(t.Context(), keyring.Change{
+		At: time.Now(), Reason: keyring.Lost, Signer: impostor.signer(), KeyID: forgedKey.ID,
+	}))
+	asJSON := func(key sign.Key) document {
+		return document{"verificationKeyId": key.ID, "publicKey": document{"kty": "OKP", "crv": "Ed25519", "x": keyring.JWK(key.Public).Text("x")}}
+	}
+	mark := keyring.Signed{Key: forgedKey, Digest: must(a.Agreement(t.Context(), "deal")).Terms.Digest()}.Mark()
+	for name, forge := range map[string]func(document){
+		"as the key before its own": func(id document) { id["keyHistory"] = string(must(unendorsed.File(keyring.Pending{}))) },
+		"as another key":            func(id document) { id["otherKeys"] = []any{asJSON(b.Key())} },
+		"with its own as a former key": func(id document) {
+			delete(id, "keyHistory")
+			id["key"], id["otherKeys"], id["held"] = asJSON(b.Key()), []any{asJSON(forgedKey)}, []any{mark.String()}
+		},
+	} {
+		d := open(a.export("deal"))
+		forge(d.identity(impostor))
+		d.identity(impostor)["statements"] = []any{string(statement)}
+		p := must(proof.Verify(t.Context(), a.resign(d)))
+		if signerOf(p, impostor).Fingerprint == b.Fingerprint() {
+			t.Errorf("%s: it shows b's fingerprint", name)
+		}
+		for _, err := range []error{
+			p.CheckFingerprint(b.DID(), b.Fingerprint()), p.CheckFingerprint(b.DID(), b.History()[0].PublicKey), p.CheckIdentity(t.Context(), b),
+		} {
+			if !errors.Is(err, proof.ErrUnconfirmed) || signerOf(p, impostor).Confirmed {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+	}
+}
+
+func TestAStrangerCannotSignInTheExportersPlace(t *testing.T) {
+	t.Parallel()
+	export, a, _ := closed(t)
+	forger, keyID := newSigner(), a.DID().String()+"#key-2"
+	history := must(keyring.Start(a.DID(), a.identity().Key()).Append(t.Context(), keyring.Change{At: time.Now(), Reason: keyring.Lost, Signer: forger, KeyID: keyID}))
+	d := open(export)
+	id := d.identity(a)
+	id["keyHistory"] = string(must(history.File(keyring.Pending{})))
+	id["key"] = document{"verificationKeyId": keyID, "publicKey": document{"kty": "OKP", "crv": "Ed25519", "x": keyring.JWK(forger.Public()).Text("x")}}
+	id["held"] = []any{keyring.Signed{Key: a.identity().Key(), Digest: must(a.Agreement(t.Context(), "deal")).Terms.Digest()}.Mark().String()}
+	d["signals"] = []any{}
+	p := must(proof.Verify(t.Context(), d.signedBy(t, forger, keyID)))
+	for _, err := range []error{p.CheckFingerprint(a.DID(), a.identity().Fingerprint()), p.CheckIdentity(t.Context(), a.identity())} {
+		if !errors.Is(err, proof.ErrUnconfirmed) {
+			t.Errorf("the forged exporter: %v", err)
+		}
+	}
+}
+
+func TestWhatIsPublishedNowShowsALaterTheft(t *testing.T) {
+	t.Parallel()
+	all := groups(t, "a", "b")
+	a, b := all[0], all[1]
+	a.agree("honest", "", b)
+	a.agree("forged", "", b.clone())
+	b.rotate(flyway.RotateOptions{Stolen: true})
+	check(a.shows("honest", proof.Agreed).CheckIdentity(t.Context(), b.identity()))
+	if err := a.shows("forged", proof.Agreed).CheckIdentity(t.Context(), b.identity()); !errors.Is(err, proof.ErrUnconfirmed) || !strings.Contains(err.Error(), "stolen") {
+		t.Errorf("the thief's signature: %v", err)
+	}
+}
+
+// FuzzVerify also signs each input anew, to get past the exporter's signature.
+func FuzzVerify(f *testing.F) {
+	export, a, _ := closed(f)
+	signer, keyID, want := a.signer(), a.identity().Key().ID, must(a.Agreement(f.Context(), "deal")).Terms.Digest()
+	f.Add(export)
+	f.Add([]byte(`{"schema":"flyway-export-v0","identities":[{"did":"did:web:a.example"}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		inputs := [][]byte{data}
+		if d := (document{}); json.Unmarshal(data, &d) == nil && d != nil {
+			inputs = append(inputs, d.signedBy(t, signer, keyID))
+		}
+		for _, input := range inputs {
+			p, err := proof.Verify(t.Context(), input)
+			if err != nil && !errors.Is(err, proof.ErrInvalid) {
+				t.Fatal(err)
+			}
+			// Each run makes new keys, so a valid input may be another run's.
+			if err == nil && p.Terms.Digest() != want && p.Purpose != "The purpose of deal." {
+				t.Fatalf("other terms verified: %s", p.Purpose)
+			}
+		}
+	})
+}
