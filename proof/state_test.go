@@ -198,3 +198,23 @@ func TestAWithdrawnSigner(t *testing.T) {
 	}
 	holds(t, a.export("kept"), false, "private reason")
 }
+
+func TestAHistoryThatTheRecoveryKeyDisplaced(t *testing.T) {
+	t.Parallel()
+	all, recovery := groups(t, "a", "b"), newSigner()
+	a, b := all[0], all[1]
+	must(b.CommitRecovery(t.Context(), recovery.Public(), nil))
+	a.follow(b)
+	a.agree("honest", "", b)
+	thief := b.clone()
+	thief.rotate(flyway.RotateOptions{})
+	a.follow(thief)
+	a.agree("forged", "", thief)
+	b.rotate(flyway.RotateOptions{Recovery: recovery, Stolen: true})
+	a.follow(b)
+	check(a.shows("honest", proof.Agreed).CheckFingerprint(b.DID(), b.identity().Fingerprint()))
+	holds(t, a.export("honest"), false, thief.identity().History()[2].PublicKey)
+	if s := signerOf(a.shows("forged", proof.Disputed), b); s.Standing != sign.Disowned {
+		t.Errorf("b is %+v", s)
+	}
+}
