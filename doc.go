@@ -7,11 +7,15 @@
 //
 //   - [Murmuration.Recognize] pins a peer's key. It is the only act of trust.
 //   - [Murmuration.Tension], [Murmuration.Propose] and [Murmuration.Exit] sign a
-//     signal, write it to the outbox, and deliver it by folder, pull request or HTTP.
+//     signal, write it to the outbox, and deliver it by folder, git or HTTP.
 //   - [Murmuration.Waiting] yields what peers have asked of us, and
-//     [Murmuration.Respond] answers it.
-//   - [Murmuration.Materialize] writes an agreement that both sides have signed.
-//   - [Murmuration.Handler] receives signals over HTTP.
+//     [Murmuration.Respond] answers it. [Murmuration.Agenda] has all that needs a person.
+//   - [Murmuration.Conclude] writes an agreement that everyone has signed.
+//   - [Murmuration.Rotate] replaces our key, and keeps what the old one signed.
+//
+// A service also mounts [Murmuration.Handler] to receive over HTTP, calls
+// [Murmuration.Run] for retries, and reads [Murmuration.Events]. Package flywaytest
+// is for its tests.
 //
 // Every [Signal] has passed the one gate that decides validity, which needs no
 // network and no private key. A signature shows who wrote a text, not that the

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -37,19 +38,54 @@ func TestWriteFixture(t *testing.T) {
 	delivered(c.Exit(ctx, a.DID(), flyway.Exit{TargetType: "peer"}, a.direct()))
 	delivered(a.Exit(ctx, c.DID(), flyway.Exit{TargetType: "project", Target: "website"}, c.direct()))
 	must(a.Unrecognize(ctx, c.DID(), "They left."))
-	rekeyed := profile("a")
-	rekeyed.Force, rekeyed.InboxURL, a.Signer = true, "https://a.example.org/flyway/inbox", testutil.Signer("a, second key")
-	a = create(t, rekeyed, a.Options)
+	playKeysAndRounds(t, &a, b, opts)
 	must(a.Tension(ctx, b.DID(), overrun, c.direct())) // not delivered
 	delivered(b.Tension(ctx, a.DID(), overrun, a.direct()))
 
 	testutil.Check(t, os.Mkdir(filepath.Join(release, "repository"), 0o777))
 	must(store.Copy(ctx, testutil.OpenDir(t, filepath.Join(release, "repository")), a.Store))
 	testutil.Check(t, os.WriteFile(filepath.Join(release, "summary.json"), []byte(summarize(t, a.Murmuration)), 0o644))
+	testutil.Check(t, os.WriteFile(filepath.Join(release, "standings.json"), []byte(standings(t, a.Murmuration)), 0o644))
 	if os.Getenv("FLYWAY_FIXTURE") != "" {
 		dump(t, a.Store, filepath.Join(release, "postgres.sql"))
 	}
 	carryOn(t, release, a.Store)
+}
+
+// playKeysAndRounds adds an amended agreement of three, a withdrawal, a peer's stolen
+// key, and two changes of our own.
+func playKeysAndRounds(t *testing.T, a *member, b member, opts flyway.Options) {
+	f := &federation{}
+	opts.Transport = f
+	a.Transport, b.Transport = f, f
+	a.Murmuration, b.Murmuration = must(flyway.Open(ctx, a.Options)), must(flyway.Open(ctx, b.Options))
+	us, them, d := party{*a, t, f}, party{b, t, f}, party{create(t, profile("d"), opts), t, f}
+	f.parties = []party{us, them, d}
+	must(d.CommitRecovery(ctx, testutil.Signer("d, recovery").Public(), nil))
+	acquaint(t, *a, d.member)
+	acquaint(t, b, d.member)
+	us.agrees(charter("charter", "Three.", us, them, d), them, d)
+	them.agrees(them.amending("charter", charter("charter-2", "Amended.", us, them, d)), us, d)
+	must(us.Withdraw(ctx, delivered(us.Tension(ctx, d.DID(), overrun, &flyway.SendOptions{IdempotencyKey: "fixture"})).ID(), "", nil, nil))
+
+	thief := d.clone()
+	delivered(thief.Propose(ctx, us.DID(), charter("forged", "A thief's.", us, d), nil))
+	must(us.Materialize(ctx, us.answers(flyway.Accept).Signal))
+	must(d.Rotate(ctx, &flyway.RotateOptions{Next: testutil.Signer("d, second key"), Recovery: testutil.Signer("d, recovery"), Stolen: true}))
+	must(us.Recognize(ctx, must(d.Identity(ctx)), nil))
+	for _, item := range must(us.Agenda(ctx, nil)) {
+		if item.Kind == inbox.AgendaKeyChange {
+			testutil.Check(t, us.Inbox().Dismiss(ctx, item.Key))
+		}
+	}
+
+	must(a.CommitRecovery(ctx, testutil.Signer("a, recovery").Public(), nil))
+	for _, key := range []string{"a, key in between", "a, second key"} {
+		must(a.Rotate(ctx, &flyway.RotateOptions{Next: testutil.Signer(key)}))
+		a.Signer, a.Transport = testutil.Signer(key), nil
+		a.Murmuration = must(flyway.Open(ctx, a.Options))
+	}
+	must(a.Peers().Advertise(ctx, "https://a.example.org/flyway/inbox"))
 }
 
 func dump(t *testing.T, records store.Store, file string) {

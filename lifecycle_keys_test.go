@@ -50,8 +50,11 @@ func TestAStolenKeysSignalsCountForNothing(t *testing.T) {
 	delivered(thief.Propose(ctx, b.DID(), thief.amending("amended", charter("theirs", "Forged.", a, b)), nil))
 	must(b.Materialize(ctx, delivered(b.Respond(ctx, b.next(t), flyway.Response{Decision: flyway.Accept}, thief.direct()))))
 	wantState(inbox.AgreementSuperseded, "amended", b)
+	delivered(thief.Propose(ctx, b.DID(), charter("unanswered", "Forged.", a, b), nil))
 
 	a.rotate(flyway.RotateOptions{Stolen: true}, false, b)
+	_, err := b.Agreement(ctx, "unanswered")
+	wantError(t, err, inbox.ErrNotFound)
 	b.wantThread(tension.ID(), inbox.ThreadOpen, inbox.TurnThem)
 	if got := b.wantThread(forged.ID(), inbox.ThreadDisowned, inbox.TurnNobody); got.Title != "" || len(got.Signals) != 1 || got.Steps[0].Standing != sign.Disowned {
 		t.Errorf("got %+v", got)
@@ -59,10 +62,10 @@ func TestAStolenKeysSignalsCountForNothing(t *testing.T) {
 	wantState(inbox.AgreementAgreed, "kept", b)
 	wantState(inbox.AgreementDisputed, "theirs", b)
 	wantState(inbox.AgreementDisputed, "amended", b)
-	if got := must(b.Status(ctx)); got.Disowned != 3 || got.Flagged != 3 {
+	if got := must(b.Status(ctx)); got.Disowned != 4 || got.Flagged != 4 {
 		t.Errorf("got %+v", got)
 	}
-	_, _, err := b.Inbox().Receive(ctx, forged.Envelope().InboxFile())
+	_, _, err = b.Inbox().Receive(ctx, forged.Envelope().InboxFile())
 	wantError(t, err, inbox.ErrBadSignature)
 
 	// An honest amendment settles one dispute, and an exit the other.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -12,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/store/postgres"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -43,6 +45,16 @@ func summarize(t *testing.T, m *flyway.Murmuration) string {
 	return string(must(json.MarshalIndent(s, "", "  "))) + "\n"
 }
 
+// standings has what each signal on file is worth.
+func standings(t *testing.T, m *flyway.Murmuration) string {
+	t.Helper()
+	all := map[string]sign.Standing{}
+	for _, r := range slices.Concat(testutil.Collect(t, m.Check(ctx, flyway.Filter{})), testutil.Collect(t, m.Inbox().Outbox(ctx, flyway.Filter{}))) {
+		all[r.Path] = r.Standing
+	}
+	return string(must(json.MarshalIndent(all, "", "  "))) + "\n"
+}
+
 // carryOn opens a fixture, which must read as it did, and goes on working in it.
 func carryOn(t *testing.T, release string, s store.Store) {
 	t.Helper()
@@ -50,6 +62,9 @@ func carryOn(t *testing.T, release string, s store.Store) {
 	m.Murmuration = must(flyway.Open(ctx, m.Options))
 	if got, want := summarize(t, m.Murmuration), string(must(os.ReadFile(filepath.Join(release, "summary.json")))); got != want {
 		t.Fatalf("it now reads as\n%s\nand its release saw\n%s", got, want)
+	}
+	if want, err := os.ReadFile(filepath.Join(release, "standings.json")); filepath.Base(release) != "v1" && (err != nil || standings(t, m.Murmuration) != string(want)) {
+		t.Fatalf("the standings are now\n%s\nand its release saw\n%s%v", standings(t, m.Murmuration), want, err)
 	}
 	b := create(t, profile("b"), flyway.Options{})
 	for _, d := range testutil.Collect(t, m.Outbox(ctx, flyway.Filter{Peer: b.DID()})) {

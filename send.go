@@ -83,7 +83,7 @@ func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, 
 }
 
 func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(*inbox.Box, sign.Signer) (*Signal, error)) (*Sent, error) {
-	signer, err := m.signer()
+	signer, err := m.signerAt(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -175,7 +175,10 @@ func (s *story) badFile(id string) *judgedFile {
 // have been several rounds: one that may be in force, then one that is complete,
 // then the one on file, then the latest.
 func (s *story) dealNamed(id string) (*thread.Deal, error) {
-	deals := s.DealsUnder(id)
+	// Terms that only a thief has signed are nobody's.
+	deals := slices.DeleteFunc(slices.Clone(s.DealsUnder(id)), func(d *thread.Deal) bool {
+		return d.File == nil && !slices.ContainsFunc(d.Signers(), func(s gate.Signer) bool { return gate.Counts(s.Standing) })
+	})
 	if len(deals) == 0 {
 		return nil, noAgreement{id}
 	}

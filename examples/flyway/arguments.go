@@ -48,9 +48,10 @@ func (a *app) readFile(name string) ([]byte, error) { return a.readUpTo(name, en
 func (a *app) readUpTo(name string, limit int64) ([]byte, error) {
 	if name == "-" {
 		stdin := a.stdin
-		if a.stdin = nil; stdin == nil {
+		if stdin == nil {
 			return nil, usagef(`standard input is in use, so "-" cannot stand for this file`)
 		}
+		a.stdin = nil
 		return io.ReadAll(io.LimitReader(stdin, limit+1))
 	}
 	f, err := os.Open(a.path(name))

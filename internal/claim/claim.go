@@ -180,16 +180,17 @@ func (b Book) unsent(ctx context.Context, c Claim) (Claim, error) {
 	return c, nil
 }
 
-// Exists reports whether there is a record with this name.
+// Exists reports whether there is a record with this name. Something else in its
+// place, or in its folder's, is none: that is what makes a write fail.
 func (b Book) Exists(ctx context.Context, name string) (bool, error) {
 	_, err := b.Store.Get(ctx, name, 0)
-	if errors.Is(err, store.ErrNotFound) {
-		return false, nil
+	if err == nil || errors.Is(err, store.ErrTooLarge) {
+		return true, nil
 	}
 	if store.Unusable(err) {
-		err = nil
+		return false, nil
 	}
-	return err == nil, err
+	return false, err
 }
 
 // Backfill gives a name to a signal that is in the outbox, unless the name has a
