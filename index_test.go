@@ -253,6 +253,10 @@ func (w *scene) accidents() map[string]func(*rapid.T) {
 				w.originals[name] = must(records.Get(ctx, name, 1<<30))
 			}
 			spoil(t, name)
+			if strings.HasPrefix(name, layout.PeerCache) {
+				// A running process keeps the key histories that it has verified.
+				w.all[0].Murmuration = must(flyway.Open(ctx, w.all[0].Options))
+			}
 		},
 		"repair": func(t *rapid.T) {
 			for name, data := range w.originals {

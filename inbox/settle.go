@@ -96,13 +96,14 @@ func (s *settler) trustChanges(ctx context.Context) (map[did.DID]bool, error) {
 		return nil, err
 	}
 	changed := map[did.DID]bool{}
-	for _, id := range suspects {
+	for id, filesChanged := range suspects {
 		ref := index.RefOf(id.String())
 		revision, err := s.trust.Revision(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		if s.tx.Count(); s.tx.Note(ref, "trust", revision) {
+		// A revision does not show that a key history was damaged, or repaired.
+		if s.tx.Count(); s.tx.Note(ref, "trust", revision) || filesChanged {
 			changed[id] = true
 		}
 		peer, err := s.trust.Peer(ctx, id)

@@ -2,7 +2,6 @@ package index
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -45,8 +44,9 @@ func trustSubject(name string) Ref {
 
 // Suspects returns the parties whose recognitions or keys may have changed since it
 // was last called, or all if all is set. others adds to those that records name.
-// It keeps one recognition among thousands from having them all verified again.
-func (tx *Tx) Suspects(all bool, others func() []did.DID) ([]did.DID, error) {
+// A party is true if more than its entry in the roster has changed.
+// This keeps one recognition among thousands from having them all verified again.
+func (tx *Tx) Suspects(all bool, others func() []did.DID) (map[did.DID]bool, error) {
 	changed := map[Ref]bool{}
 	for subject := range tx.members(trustGroup) {
 		changed[Ref(subject)] = true
@@ -59,13 +59,15 @@ func (tx *Tx) Suspects(all bool, others func() []did.DID) ([]did.DID, error) {
 	if err != nil {
 		return nil, err
 	}
-	parties := append(tx.Parties(), others()...)
-	slices.SortFunc(parties, func(a, b did.DID) int { return strings.Compare(a.String(), b.String()) })
-	return slices.DeleteFunc(slices.Compact(parties), func(id did.DID) bool {
+	suspects := map[did.DID]bool{}
+	for _, id := range append(tx.Parties(), others()...) {
 		tx.change(partyGroup, id.String(), "1") // so that its leaving the roster is noticed
-		edited := tx.Note(RefOf(id.String()), "entry", entries[id.String()])
-		return !edited && !all && !changed[everyone] && !changed[RefOf(id.Path())] && !changed[RefOf(layout.Withdrawal(id))]
-	}), nil
+		files := all || changed[everyone] || changed[RefOf(id.Path())] || changed[RefOf(layout.Withdrawal(id))]
+		if tx.Note(RefOf(id.String()), "entry", entries[id.String()]) || files {
+			suspects[id] = files
+		}
+	}
+	return suspects, nil
 }
 
 // rosterEntries returns the text of each DID's entries, unverified.
