@@ -1,12 +1,10 @@
 package flyway
 
 import (
-	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -84,16 +82,17 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 	if dir, ok := m.opts.Store.(*store.Dir); ok {
 		r.Warnings = append(r.Warnings, gitWarnings(ctx, dir.Path())...)
 	}
-	if _, err := registry.Load(ctx); err != nil {
-		if r.Left() == 0 {
-			return r, err
-		}
-		r.Warnings = slices.Insert(r.Warnings, 0, "signals and agreements cannot be checked yet, so mend again afterwards")
+	blocked := r.Left() > 0
+	if _, err = registry.Load(ctx); err == nil {
+		repairs, err = inbox.New(records, registry, inbox.Options{Now: m.opts.Now, CacheBytes: m.opts.CacheBytes}).Mend(ctx)
+		r.Repairs = append(r.Repairs, repairs...)
+		blocked = blocked && errors.Is(err, peers.ErrBadIdentity)
+	}
+	if err != nil && blocked {
+		r.Warnings = append(r.Warnings, "signals and agreements cannot be checked yet, so mend again afterwards")
 		return r, ctx.Err()
 	}
-	repairs, err = inbox.New(records, registry, inbox.Options{Now: m.opts.Now, CacheBytes: m.opts.CacheBytes}).Mend(ctx)
-	r.Repairs = append(r.Repairs, repairs...)
-	return r, cmp.Or(err, ctx.Err())
+	return r, err
 }
 
 // mendingSigner finds the key at hand, though our identity may not load.

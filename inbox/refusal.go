@@ -52,7 +52,7 @@ func (c Code) Remedy() string {
 	case ErrUnrecognizedSender:
 		return "If you trust the sender, recognize it, with a since time that covers this signal."
 	case ErrBadRecognition:
-		return "Restore flyway/peers.yaml and flyway/peers/ from version control, or recognize the sender again, with force."
+		return "Try flyway mend first. Failing that, confirm the sender's fingerprint, and recognize it again with force and a since time that covers its signals."
 	case ErrBadSignature:
 		return "Do not act on it. If the sender has changed its key, recognize it again. Otherwise restore the file from version control, or remove it and ask the sender to resend it."
 	case ErrBeforeRecognition:

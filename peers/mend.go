@@ -43,19 +43,31 @@ type mending struct {
 // signer may be nil; it is needed only to tell our key, or to join two entries.
 func (r *Registry) Mend(ctx context.Context, signer sign.Signer, dryRun bool) ([]Repair, error) {
 	self, _, err := r.salvage(ctx, publicOf(signer))
-	if err != nil {
+	if errors.Is(err, ErrBadIdentity) {
+		return r.unsalvaged(ctx, err), nil
+	} else if err != nil {
 		return nil, err
 	}
 	m := &mending{Trust: &Trust{registry: r, self: self}, dryRun: dryRun}
 	if m.CheckSigner(signer) == nil {
 		m.signer = signer
 	}
-	for _, step := range []func(context.Context) error{m.mendRoster, m.mendIdentity, m.mendCopies, m.checkArchives} {
+	for _, step := range []func(context.Context) error{m.mendRoster, m.mendIdentity, m.mendCopies, m.mendWithdrawals, m.checkArchives, m.checkOwnKeys} {
 		if err := step(ctx); err != nil {
 			return m.repairs, err
 		}
 	}
 	return m.repairs, nil
+}
+
+// unsalvaged says what to do when our own key cannot be told.
+func (r *Registry) unsalvaged(ctx context.Context, cause error) []Repair {
+	if errors.Is(r.readHistory(ctx, &published{}), ErrBadIdentity) {
+		return []Repair{{Path: layout.KeyHistory, Text: fmt.Sprintf("It cannot be read (%v). Restore it from version control. If two clones each added to it, "+
+			"take the side that is published, and with it %s, %s and that side's key.", cause, layout.Document, layout.Statement)}}
+	}
+	return []Repair{{Path: layout.Document, Text: fmt.Sprintf("Our key cannot be told (%v). Restore this file and %s from version control, "+
+		"or mend again where our key is at hand.", cause, layout.Statement)}}
 }
 
 func (m *mending) name(path, text string) {
@@ -76,14 +88,14 @@ func (m *mending) replace(ctx context.Context, name string, old, data []byte, te
 func (m *mending) mendIdentity(ctx context.Context) error {
 	self := m.self
 	if data := self.document.Bytes(); !bytes.Equal(data, self.files.document) {
-		text := "It did not hold our key. Other tools' keys and our inbox URL are kept if it could be read; otherwise restore it from version control to get them back."
+		text := "It did not hold our key. If it could not be read at all, any inbox URL and other tools' keys are gone from it: restore it from version control to get them back."
 		if err := m.replace(ctx, layout.Document, self.files.document, data, text); err != nil {
 			return err
 		}
 	}
 	switch {
 	case self.statement == nil:
-		m.name(layout.Statement, "It is missing or damaged. Restore it from version control, or sign it again with: flyway init --did "+self.DID().String()+" --source-name <NAME>")
+		m.name(layout.Statement, "It is missing or damaged. Restore it from version control. Or sign it again, which keeps our key and changes our fingerprint: flyway init --did "+self.DID().String()+" --source-name <NAME>")
 	case !bytes.Equal(self.statement, self.files.statement):
 		return m.replace(ctx, layout.Statement, self.files.statement, self.statement, "It was not by our key. The key history had the right one.")
 	}
@@ -95,41 +107,54 @@ func (m *mending) mendRoster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var candidates []jsonv.Object
-	var named []string
+	// A merge can garble entries and still leave a file that parses.
 	list, broken := parseRoster(data)
+	candidates, named, err := m.untangle(ctx, data)
+	if err != nil && (broken != nil || !errors.Is(err, errTangled)) {
+		return err
+	}
+	changed := broken != nil
 	if broken == nil {
+		var listed []jsonv.Object
+		texts := map[string]bool{}
 		for _, item := range list.items() {
 			tree, _ := item.(jsonv.Object)
-			candidates = append(candidates, tree)
+			listed, texts[string(jsonv.Marshal(tree))] = append(listed, tree), true
 		}
+		candidates = slices.DeleteFunc(candidates, func(tree jsonv.Object) bool { return texts[string(jsonv.Marshal(tree))] })
+		candidates, changed = append(listed, candidates...), len(candidates) > 0
 	} else {
-		list = &roster{}
-		if candidates, named, err = m.untangle(ctx, data); err != nil {
-			return err
-		}
-		if len(candidates) == 0 {
-			m.name(layout.Roster, "It cannot be read, and no entry in it verifies. Restore it from version control.")
+		if list = (&roster{}); len(candidates) == 0 {
+			m.name(layout.Roster, "It cannot be read, and no entry in it verifies. Restore it from version control, or delete it and recognize each peer again, with --since.")
 			m.roster = list
 			return nil
 		}
 	}
 	var order []did.DID
-	var unverified []any
-	pins, changed := map[did.DID]pin{}, broken != nil
+	var unverified []jsonv.Object
+	var faults []error
+	pins := map[did.DID]pin{}
 	for _, tree := range candidates {
 		top := record.Read(tree, nil)
 		p := readPin(top)
-		err := m.checkOurs(ctx, sign.Recognition, &ownRecord{tree: tree})
-		if err != nil && !errors.Is(err, sign.ErrInvalid) {
+		rec := &ownRecord{tree: tree}
+		err := m.checkOurs(ctx, sign.Recognition, rec)
+		if errors.Is(err, ErrBadIdentity) {
+			m.roster = list
+			return nil // a vouch list of ours is damaged, which checkOwnKeys names
+		} else if err != nil && !errors.Is(err, sign.ErrInvalid) {
 			return err
 		}
 		first, again := pins[p.DID]
 		switch {
 		case err != nil || top.Err() != nil:
 			// It counts for nothing, but vouching may yet make it count.
-			m.name(layout.Roster, fmt.Sprintf("The entry for %s does not count: %v", p.DID, cmp.Or(err, top.Err())))
-			unverified = append(unverified, tree)
+			// What an ended key of ours signed goes before what none did.
+			at := len(unverified)
+			if rec.verified.Load() != nil {
+				at = 0
+			}
+			unverified, faults = slices.Insert(unverified, at, tree), slices.Insert(faults, at, cmp.Or(err, top.Err()))
 		case again:
 			if pins[p.DID], err = m.join(ctx, first, p); err != nil {
 				return err
@@ -143,23 +168,32 @@ func (m *mending) mendRoster(ctx context.Context) error {
 	for _, id := range order {
 		if err := m.checkWithdrawals(ctx, pins[id]); errors.Is(err, ErrWithdrawn) {
 			m.repairs, changed = append(m.repairs, Repair{layout.Roster, fmt.Sprintf("We withdrew from %s, so its entry goes.", id), true}), true
+			delete(pins, id)
 		} else if err != nil {
 			return err
 		} else {
 			items = append(items, pins[id].signed)
 		}
 	}
-	for _, item := range unverified {
-		tree, _ := item.(jsonv.Object)
-		if slices.ContainsFunc(order, func(id did.DID) bool { return id.String() == tree.Text("did") }) {
+	for i, tree := range unverified {
+		p := readPin(record.Read(tree, nil))
+		_, superseded := pins[p.DID]
+		withdrawn := m.checkWithdrawals(ctx, p)
+		switch {
+		case superseded || errors.Is(withdrawn, ErrWithdrawn):
 			changed = true
-		} else {
-			items = append(items, item)
+		case withdrawn != nil:
+			return withdrawn
+		default:
+			items, pins[p.DID] = append(items, tree), p
+			m.name(layout.Roster, fmt.Sprintf("The entry for %s does not count (%v). Restore the file from version control, or delete the entry. "+
+				"If you trust the peer, run: flyway recognize %[1]s --force --since <TIME> --fingerprint <THEIRS>", p.DID, faults[i]))
 		}
 	}
-	for _, id := range named {
-		if !slices.ContainsFunc(candidates, func(tree jsonv.Object) bool { return tree.Text("did") == id }) {
-			m.name(layout.Roster, fmt.Sprintf("No entry for %s verifies. Recognize it again, with --since.", record.Quote(id)))
+	for _, text := range named {
+		id, bad := did.Parse(text)
+		if bad == nil && !slices.ContainsFunc(candidates, func(tree jsonv.Object) bool { return tree.Text("did") == text }) && m.checkWithdrawals(ctx, pin{Peer: Peer{DID: id}}) == nil {
+			m.name(layout.Roster, fmt.Sprintf("No entry for %s verifies. If you trust it, run: flyway recognize %[1]s --since <TIME> --fingerprint <THEIRS>", id))
 		}
 	}
 	if m.roster = list; !changed {
@@ -205,65 +239,4 @@ func (m *mending) join(ctx context.Context, a, b pin) (pin, error) {
 	var err error
 	joined.signed, err = seal(ctx, m.signer, m.self.key, sign.Recognition, joined.tree(m.self.DID()))
 	return joined, err
-}
-
-// mendCopies restores the files that older readers use, which a merge may have run together.
-func (m *mending) mendCopies(ctx context.Context) error {
-	for _, id := range m.roster.order {
-		p, err := m.pinned(ctx, id)
-		if lapsed(err) {
-			continue
-		}
-		old, readErr := m.registry.optional(ctx, layout.PeerDocument(id), limits.Record)
-		if err := cmp.Or(err, readErr); err != nil {
-			return err
-		}
-		if _, bad := p.inboxIn(old); bad != nil {
-			doc, err := Profile{DID: id, InboxURL: p.InboxURL}.document(p.Key, nil)
-			if err == nil {
-				err = m.replace(ctx, layout.PeerDocument(id), old, doc.Bytes(), "It did not hold the key that we pinned.")
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if _, err := m.registry.pinnedHistory(ctx, p); lapsed(err) {
-			m.name(layout.PeerHistory(id, p.head), "It is missing or damaged. Recognize the peer again.")
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *mending) checkArchives(ctx context.Context) error {
-	const lost = " Restore it from version control: until then, what it held is not history."
-	for rec, err := range m.registry.ownRecords(ctx, layout.Recognitions) {
-		if err != nil {
-			return err
-		}
-		f, err := m.readArchive(ctx, rec.ownRecord)
-		if isDamage(err) {
-			m.name(rec.name, fmt.Sprintf("This archive does not count: %v.%s", err, lost))
-		} else if err != nil {
-			return err
-		}
-		for _, part := range f.archive.Held {
-			if _, err := source(m.registry.store.Get).part(ctx, layout.HeldLists, part); isDamage(err) {
-				m.name(layout.Part(layout.HeldLists, part.Digest), "This part of an archive is missing or damaged."+lost)
-			} else if err != nil {
-				return err
-			}
-		}
-	}
-	for _, entry := range m.self.keys().Entries {
-		for _, part := range entry.Vouches {
-			if _, err := m.self.part(ctx, entry, part); errors.Is(err, ErrBadIdentity) {
-				m.name(layout.Part(layout.VouchLists, part.Digest), "This part of a vouch list is missing or damaged. Restore it from version control, or from a peer's copy.")
-			} else if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"regexp"
@@ -28,6 +27,8 @@ var (
 	entryField     = regexp.MustCompile(`^  [ -] (\w+):`)
 	nestedLine     = regexp.MustCompile(`^      (x|signature|verificationKeyId):`)
 )
+
+var errTangled = errors.New(layout.Roster + " is too tangled to mend; take one side of the merge, and recognize the missing peers again")
 
 func fragments(data []byte) (all []fragment) {
 	var field string
@@ -56,57 +57,133 @@ func fragments(data []byte) (all []fragment) {
 	return all
 }
 
-// untangle finds the entries of ours in a peers.yaml with conflict markers, or with
-// both sides kept. Git writes the lines that two entries share only once, so a
-// fragment may lack fields, or have its neighbour's too. Each way to put one
-// together is tried, and our signature tells the right ones. It also returns every
+// sides returns a file as it is if each conflict goes to us, and if each goes to them.
+func sides(data []byte) (ours, theirs []byte) {
+	section := byte('>')
+	for line := range bytes.Lines(data) {
+		// Outside a conflict, only an opening marker is one.
+		if conflictMarker.Match(line) && (section != '>' || line[0] == '<') {
+			section = line[0]
+			continue
+		}
+		if section == '>' || section == '<' {
+			ours = append(ours, line...)
+		}
+		if section == '>' || section == '=' {
+			theirs = append(theirs, line...)
+		}
+	}
+	return ours, theirs
+}
+
+// untangle finds the entries of ours in a peers.yaml that a merge has broken. Often
+// each side of the conflicts reads as a whole file. If not, it also returns every
 // DID that is named.
-func (m *mending) untangle(ctx context.Context, data []byte) (found []jsonv.Object, named []string, err error) {
-	all, budget := fragments(data), limits.MendTries
-	for i, own := range all {
-		choices := map[string][]any{}
-		add := func(f fragment, skip string) {
-			for field, texts := range f {
-				for _, text := range texts {
-					tree, _ := parseObject([]byte(text), limits.Record)
-					value := tree.Value(field)
-					if value != nil && field != skip && !slices.ContainsFunc(choices[field], func(v any) bool { return bytes.Equal(jsonv.Marshal(v), jsonv.Marshal(value)) }) {
-						choices[field] = append(choices[field], value)
+func (m *mending) untangle(ctx context.Context, data []byte) (found []jsonv.Object, named []string, _ error) {
+	ours, theirs := sides(data)
+	whole := true
+	for _, side := range slices.CompactFunc([][]byte{ours, theirs}, bytes.Equal) {
+		list, err := parseRoster(side)
+		if err != nil {
+			whole = false
+			continue
+		}
+		for _, item := range list.items() {
+			tree, _ := item.(jsonv.Object)
+			if _, err := m.signedBy(ctx, sign.Recognition, &ownRecord{tree: tree}); err == nil {
+				found = append(found, tree)
+			} else {
+				whole = false
+			}
+		}
+	}
+	if whole {
+		return found, nil, nil
+	}
+	return m.reassemble(ctx, fragments(data), found)
+}
+
+// reassemble adds an entry to found for each signature that has none yet. Git lines
+// entries up by their text, so a signature's fields may lie in the fragments around
+// it. Each way to put them together is tried, and the signature tells the right one.
+func (m *mending) reassemble(ctx context.Context, all []fragment, found []jsonv.Object) (_ []jsonv.Object, named []string, _ error) {
+	placed := map[string]bool{}
+	for _, tree := range found {
+		block, _ := tree.Value("signature").(jsonv.Object)
+		placed[block.Text("signature")] = true
+	}
+	own, err := m.ownKeys(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	budget := limits.MendTries
+	search := func(signature string, near []fragment) error {
+		choices := choicesIn(near)
+		// One side's rotation may have put its key's id into the other side's entry.
+		choices["signature"], choices["verificationKeyId"] = []any{signature}, jsonv.List(own.Keys(), func(k sign.Key) any { return k.ID })
+		for tree := range assemblies(choices, slices.Sorted(maps.Keys(choices)), nil) {
+			if budget--; budget < 0 {
+				return errTangled
+			}
+			if _, err := m.signedBy(ctx, sign.Recognition, &ownRecord{tree: tree}); err == nil {
+				found, placed[signature] = append(found, tree), true
+				break
+			} else if !errors.Is(err, sign.ErrInvalid) {
+				return err
+			}
+		}
+		return ctx.Err()
+	}
+	for i := range all {
+		here := choicesIn(all[i : i+1])
+		named = append(named, textsOf(here["did"])...)
+		for _, signature := range textsOf(here["signature"]) {
+			for _, offset := range []int{0, -1, 1, -2, 2, -3, 3} {
+				if j := i + offset; !placed[signature] && j >= 0 && j < len(all) {
+					if err := search(signature, []fragment{all[j], all[i]}); err != nil {
+						return nil, nil, err
 					}
 				}
 			}
 		}
-		add(own, "")
-		if len(choices["did"]) == 0 {
-			continue
+	}
+	return found, union(named, nil), nil
+}
+
+func textsOf(values []any) (texts []string) {
+	for _, value := range values {
+		if text, ok := value.(string); ok {
+			texts = append(texts, text)
 		}
-		if id, ok := choices["did"][0].(string); ok && !slices.Contains(named, id) {
-			named = append(named, id)
+	}
+	return texts
+}
+
+// choicesIn returns the values that each field has in some fragments. The DID is the first one's.
+func choicesIn(near []fragment) map[string][]any {
+	choices := map[string][]any{}
+	add := func(field string, value any) {
+		if value != nil && !slices.ContainsFunc(choices[field], func(v any) bool { return bytes.Equal(jsonv.Marshal(v), jsonv.Marshal(value)) }) {
+			choices[field] = append(choices[field], value)
 		}
-		// A whole entry needs no help. Part of one borrows from the fragments around it.
-		before := len(found)
-		for _, borrow := range []bool{false, true} {
-			if borrow && len(found) > before {
-				break
+	}
+	for n, f := range near {
+		for field, texts := range f {
+			if field == "did" && n > 0 {
+				continue
 			}
-			for j := max(i-1, 0); borrow && j < min(i+3, len(all)); j++ {
-				if j > i || len(all[j]["signature"]) == 0 {
-					add(all[j], "did")
-				}
-			}
-			for tree := range assemblies(choices, slices.Sorted(maps.Keys(choices)), nil) {
-				if budget--; budget < 0 {
-					return nil, nil, fmt.Errorf("%s is too tangled to mend; take one side of the merge, and recognize the missing peers again", layout.Roster)
-				}
-				if _, err := m.signedBy(ctx, sign.Recognition, &ownRecord{tree: tree}); err == nil {
-					found = append(found, tree)
-				} else if !errors.Is(err, sign.ErrInvalid) {
-					return nil, nil, err
+			for _, text := range texts {
+				tree, _ := parseObject([]byte(text), limits.Record)
+				add(field, tree.Value(field))
+				// With both sides kept, two lists read as one.
+				items, _ := tree.Value(field).([]any)
+				for _, item := range items {
+					add(field, []any{item})
 				}
 			}
 		}
 	}
-	return found, named, nil
+	return choices
 }
 
 // assemblies yields each entry that has one choice for each of the fields. Fields

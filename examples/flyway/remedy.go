@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
@@ -48,14 +47,14 @@ func remedy(err error) string {
 		hint string
 	}{
 		{peers.ErrNoIdentity, "This must be the top of the murmuration's repository. If it has lost a file, run: flyway mend. To create one here, run: flyway init --repo-url <URL> --source-name <NAME>"},
-		{peers.ErrBadIdentity, "Restore the file from version control. To derive did.json from your key, run: flyway mend"},
+		{peers.ErrBadIdentity, "To restore the file, or learn how to, run: flyway mend"},
 		{flyway.ErrNoKey, fetchTheKey + " If it is lost everywhere, see: flyway key rotate --help"},
 		{peers.ErrInitialized, "To change the key, run: flyway key rotate"},
-		{peers.ErrWrongSigner, "If a colleague changed the key, fetch the new one. If nobody did, someone has replaced your identity: restore .well-known/ and flyway/ from version control."},
+		{peers.ErrWrongSigner, "If a colleague changed the key, pull their work and fetch the new key. If nobody did, someone has replaced your identity: restore .well-known/did.json, flyway/entity-statement.json and flyway/key-history.json as they were in version control."},
 		{peers.ErrRotated, "To see the key that won, run: flyway key list"},
 		{peers.ErrRecoveryKey, "Name it with --recovery-key <FILE>. To see which one is in force, run: flyway key list"},
 		{peers.ErrUnrecognized, "Run: flyway recognize <path or DID>"},
-		{peers.ErrBadRecognition, "Restore flyway/peers.yaml and flyway/peers/ from version control, or run: flyway recognize <path or DID> --force"},
+		{peers.ErrBadRecognition, "To restore it, or learn how to, run: flyway mend"},
 		{inbox.ErrAnswered, "To answer again, add --force."},
 		{inbox.ErrNotFound, "To see what is on file, run: flyway threads"},
 	} {
@@ -67,18 +66,4 @@ func remedy(err error) string {
 }
 
 // remedyFor is the gate's remedy for a file, ending in a command where one helps.
-func remedyFor(r inbox.Result) string {
-	text := r.Refusal.Code.Remedy()
-	switch r.Refusal.Code {
-	case inbox.ErrUnrecognizedSender:
-		// Nothing has vouched for this file, so its date is not offered.
-		return fmt.Sprintf("%s Run: flyway recognize %s --since <TIME> --fingerprint <THEIRS>", text, r.Unverified.Header().From)
-	case inbox.ErrBeforeRecognition:
-		h := r.Unverified.Header()
-		return fmt.Sprintf("%s Run: flyway recognize %s --since %s", text, h.From, timestamp(h.SentAt))
-	case inbox.ErrBadRecognition:
-		return fmt.Sprintf("%s Run: flyway recognize %s --force", text, r.Unverified.Header().From)
-	default:
-		return text
-	}
-}
+func remedyFor(r inbox.Result) string { return r.Remedy() }

@@ -146,7 +146,7 @@ func rejection(status int, problem jsonv.Object) error {
 	case known:
 		return fmt.Errorf("%w: %s: %s", code, &said, refusalRemedy(code))
 	case code == codeConflict:
-		return fmt.Errorf("%w: %s: reconcile your records with the recipient's, and send it as a new signal", inbox.ErrConflict, &said)
+		return fmt.Errorf("%w: %s: reconcile your records with the recipient's; resend once it has removed a damaged copy, or else send it as a new signal", inbox.ErrConflict, &said)
 	case status == http.StatusRequestEntityTooLarge:
 		return fmt.Errorf("%w: %s: %s", inbox.ErrTooLarge, &said, refusalRemedy(inbox.ErrTooLarge))
 	default:
@@ -161,14 +161,19 @@ func refusalRemedy(code inbox.Code) string {
 		return "send a shorter signal"
 	case inbox.ErrWrongRecipient:
 		return askForURL
-	case inbox.ErrUnrecognizedSender, inbox.ErrBadRecognition, inbox.ErrBeforeRecognition:
+	case inbox.ErrBadRecognition:
+		return "ask the recipient to mend its recognition of you, then resend"
+	case inbox.ErrUnrecognizedSender, inbox.ErrBeforeRecognition:
 		return "ask the recipient to recognize you, with a since time that covers this signal, then resend"
 	case inbox.ErrBadSignature:
 		return "if your key has changed, ask the recipient to recognize the new one, then resend"
-	case inbox.ErrUnknownSubject, inbox.ErrSubjectMismatch:
-		return "reconcile your records with the recipient's, then resend"
+	case inbox.ErrUnknownSubject:
+		return "ask the recipient to restore the signal that you answered to its outbox, then resend"
+	case inbox.ErrSubjectMismatch:
+		// This answer is signed over other content, so resending it can never work.
+		return "reconcile your records with the recipient's, then answer again, with force"
 	case inbox.ErrBeforeSubject:
-		return "set your clock, and answer again"
+		return "set your clock, and answer again, with force"
 	default:
 		return "check that both sides speak the same protocol version, and send a corrected signal"
 	}
