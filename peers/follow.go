@@ -82,6 +82,9 @@ func (c change) follow(ctx context.Context, before *prior, id *Identity, opts Re
 		if move.Theft {
 			left.stolenFrom = move.Shared
 		}
+		if move.Doubt == "" && len(s.next.left) >= limits.FormerHistories {
+			move.Doubt = fmt.Sprintf("it has already replaced the key history that we followed %d times", len(s.next.left))
+		}
 		s.next.left = append(slices.Clip(s.next.left), left)
 	}
 	if s.ends = leaves || !s.Again; s.ends {
@@ -142,7 +145,7 @@ func (c change) losses(ctx context.Context, before Former, id *Identity) (int, e
 		if err != nil {
 			return 0, err
 		}
-		if s.Kind == "agreement" || !s.Standing.Valid() && !s.Key.Equal(before.Key) {
+		if s.Kind == kindCoSignature || !s.Standing.Valid() && !s.Key.Equal(before.Key) {
 			continue
 		}
 		standing, err := after.Standing(keyring.Signed{Key: s.Key, Digest: s.Digest}, keyring.Lists{Vouched: read})

@@ -72,26 +72,30 @@ func (r *Registry) putByContent(ctx context.Context, name string, data []byte) e
 	return store.Put(ctx, r.store, name, data)
 }
 
-// copyHistory stores a peer's history and its vouch lists, for the gate to use.
+// copyHistory stores a peer's history and its vouch lists, for the gate to use. It
+// writes nothing until it has them all, or a history that is refused for its last
+// part could fill the store, again and again.
 func (r *Registry) copyHistory(ctx context.Context, id *Identity, h *keyring.History) error {
-	folder := layout.PeerKeys(h.DID)
+	data, err := h.File(keyring.Pending{})
+	if err != nil {
+		return err
+	}
+	folder, missing := layout.PeerKeys(h.DID), map[keyring.Part][]keyring.Digest{}
 	for _, entry := range h.Entries {
 		for _, part := range entry.Vouches {
 			_, err := source(r.store.Get).part(ctx, folder, part)
 			if isDamage(err) {
-				var digests []keyring.Digest
-				if digests, err = id.part(ctx, entry, part); err == nil {
-					err = r.putByContent(ctx, layout.Part(folder, part.Digest), keyring.PartFile(digests))
-				}
+				missing[part], err = id.part(ctx, entry, part)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	data, err := h.File(keyring.Pending{})
-	if err != nil {
-		return err
+	for part, digests := range missing {
+		if err := r.putByContent(ctx, layout.Part(folder, part.Digest), keyring.PartFile(digests)); err != nil {
+			return err
+		}
 	}
 	return r.putByContent(ctx, layout.PeerHistory(h.DID, h.Head().Digest), data)
 }

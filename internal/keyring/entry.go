@@ -63,6 +63,9 @@ type Entry struct {
 	Vouches    List
 
 	tree jsonv.Object
+	// says is the digest without the signatures. The entry's key can sign it again
+	// in another way, which changes Digest and nothing that was endorsed.
+	says Digest
 }
 
 // Commitment returns what an entry holds of a recovery key until it is used.
@@ -153,6 +156,9 @@ func (h *History) next(value any) (Entry, error) {
 		return e, fmt.Errorf("with it the lists hold %d digests, and the limit is %d", total, limits.Vouched)
 	}
 	var err error
+	if e.says, err = DigestOf(e.tree.Without("signature").Without("endorsement")); err != nil {
+		return e, err
+	}
 	e.Digest, err = DigestOf(e.tree)
 	return e, err
 }

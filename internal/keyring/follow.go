@@ -37,6 +37,11 @@ type Move struct {
 	Theft bool
 }
 
+// alike reports whether two entries differ at most in the bytes of their signatures.
+// Otherwise a thief could sign the recovery key's entry again, and so have that key
+// on both sides of a fork.
+func alike(a, b Entry) bool { return a.says == b.says && a.Endorser == b.Endorser }
+
 // Compare applies the rules for following. For an identity without a history, pass
 // the result of [Start].
 //  1. A history that ours goes on from is stale.
@@ -54,7 +59,7 @@ func Compare(ours, offered *History) Move {
 	case !ours.Entries[0].Key.Equal(offered.Entries[0].Key):
 		m.Shared = -1
 	default:
-		for m.Shared+1 < min(len(ours.Entries), len(offered.Entries)) && ours.Entries[m.Shared+1].Digest == offered.Entries[m.Shared+1].Digest {
+		for m.Shared+1 < min(len(ours.Entries), len(offered.Entries)) && alike(ours.Entries[m.Shared+1], offered.Entries[m.Shared+1]) {
 			m.Shared++
 		}
 	}

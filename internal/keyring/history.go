@@ -161,15 +161,34 @@ func (h *History) Stolen(key sign.Key) bool {
 	return since >= 0 && slices.ContainsFunc(h.Entries[since+1:], func(e Entry) bool { return e.StolenFrom <= since })
 }
 
+// stolenOn reports whether a key on another branch goes back to one that this
+// history declares stolen. The last key that both know decides.
+func (h *History) stolenOn(branch *History, key sign.Key) bool {
+	known := make(map[string]sign.Key, len(h.Entries))
+	for i := range h.Entries {
+		known[string(h.Entries[i].Key.Public)] = h.Entries[i].Key
+	}
+	for n := branch.Since(key); n >= 0; n-- {
+		if shared, ok := known[string(branch.Entries[n].Key.Public)]; ok {
+			return h.Stolen(shared)
+		}
+	}
+	return false
+}
+
 // Vouches reports whether a list that counts holds something that an ended key
 // signed. A list counts for the keys that had ended when it was made, unless it
 // was made while a stolen key was in force: the thief may have written that one.
 func (h *History) Vouches(key sign.Key, digest Digest, read Reader) (bool, error) {
-	for n := h.until(key); n < len(h.Entries); n++ {
-		list := h.Entries[n].Vouches
-		if list == nil || slices.ContainsFunc(h.Entries[n+1:], func(later Entry) bool { return later.StolenFrom < n }) {
-			continue
+	var lists []List
+	for n, first, stolenFrom := len(h.Entries)-1, h.until(key), NoTheft; n >= first; n-- {
+		if n <= stolenFrom {
+			lists = append(lists, h.Entries[n].Vouches)
 		}
+		stolenFrom = min(stolenFrom, h.Entries[n].StolenFrom)
+	}
+	// Oldest first, since the list that ended the key is the likeliest.
+	for _, list := range slices.Backward(lists) {
 		if found, err := list.Has(digest, read); found || err != nil {
 			return found, err
 		}

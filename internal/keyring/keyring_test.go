@@ -2,12 +2,17 @@ package keyring_test
 
 import (
 	"cmp"
+	"context"
+	"crypto/ed25519"
+	"crypto/sha512"
+	"math/big"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
@@ -98,4 +103,61 @@ func FuzzPart(f *testing.F) {
 			t.Errorf("%q reads as %v", data, got)
 		}
 	})
+}
+
+// otherNonce makes valid Ed25519 signatures that are not the deterministic ones.
+type otherNonce struct {
+	sign.Signer
+	key ed25519.PrivateKey
+}
+
+func (s otherNonce) Sign(_ context.Context, message []byte) ([]byte, error) {
+	number := func(littleEndian []byte) *big.Int {
+		slices.Reverse(littleEndian)
+		return new(big.Int).SetBytes(littleEndian)
+	}
+	scalar := func(key ed25519.PrivateKey) *big.Int {
+		h := sha512.Sum512(key.Seed())
+		h[0], h[31] = h[0]&248, h[31]&127|64
+		return number(h[:32])
+	}
+	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
+	nonce := testutil.Key("nonce")
+	hash := sha512.Sum512(slices.Concat(nonce[32:], s.key[32:], message))
+	sum := new(big.Int).Mul(number(hash[:]), scalar(s.key))
+	half := sum.Add(sum, scalar(nonce)).Mod(sum, order).FillBytes(make([]byte, 32))
+	slices.Reverse(half)
+	return slices.Concat(nonce[32:], half), nil
+}
+
+// signedAgain returns the history with its last entry's signature in other bytes,
+// as whoever holds that entry's key can make it.
+func signedAgain(t *testing.T, h *keyring.History, key string) *keyring.History {
+	file := testutil.Must(codec.ParseJSON(testutil.Must(h.File(keyring.Pending{})), 1<<20)).(jsonv.Object)
+	entries := file.Value("entries").([]any)
+	last := entries[len(entries)-1].(jsonv.Object).Without("signature")
+	signer := otherNonce{testutil.Signer(key), testutil.Key(key)}
+	entries[len(entries)-1] = testutil.Must(keyring.Sign(t.Context(), signer, "#"+key, "flyway-v1:key-entry", last, "signature"))
+	return testutil.Must(keyring.Parse(codec.JSON(file)))
+}
+
+func TestAThiefCannotPutTheRecoveryKeyOnItsSideOfAFork(t *testing.T) {
+	r := testutil.Signer("r")
+	recovered := testutil.Must(add(t, sample(t), "c", keyring.Change{Endorser: r}))
+	thief := testutil.Must(add(t, signedAgain(t, recovered, "c"), "t", keyring.Change{Endorser: testutil.Signer("c")}))
+	owner := testutil.Must(add(t, recovered, "d", keyring.Change{Endorser: r, StolenSince: "#c"}))
+	if got := keyring.Compare(thief, owner); got.Relation != keyring.Displaces || got.Shared != 2 || got.Doubt != "" {
+		t.Errorf("the owner's return gave %+v", got)
+	}
+	if got := keyring.Compare(owner, thief); got.Relation != keyring.Forks {
+		t.Errorf("the thief's return gave %+v", got)
+	}
+}
+
+func TestAListInManySmallPartsIsRefused(t *testing.T) {
+	list := keyring.List{{Digest: keyring.Digest{1}, First: keyring.Digest{1}, Count: 1}, {Digest: keyring.Digest{2}, First: keyring.Digest{2}, Count: 1}}
+	_, err := add(t, sample(t), "c", keyring.Change{Endorser: testutil.Signer("b"), Vouches: list})
+	if err == nil || !strings.Contains(err.Error(), "entry 2") || !strings.Contains(err.Error(), "not full") {
+		t.Errorf("got %v", err)
+	}
 }

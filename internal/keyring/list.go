@@ -164,6 +164,10 @@ func ReadList(f *record.Field) List {
 		if i > 0 && compare(list[i-1].First, part.First) >= 0 {
 			item.Fail("is out of order")
 		}
+		// Each part costs a reader a request and a file.
+		if i > 0 && list[i-1].Count < limits.PartDigests {
+			item.Fail("follows a part that is not full")
+		}
 		list = append(list, part)
 	}
 	return list

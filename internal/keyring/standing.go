@@ -100,7 +100,8 @@ func (r *Ring) Keys() []sign.Key {
 //     vouched if on a list of the history that we follow.
 //  2. Otherwise it is stray unless one of our archives holds it.
 //  3. It is then disowned if its key was stolen, and held if not. The latest history
-//     that vouches for it, or that calls its key stolen, decides.
+//     that vouches for it, or that calls its key stolen, decides. A key that only
+//     a stolen one leads to counts as stolen.
 func (r *Ring) Standing(s Signed, read Lists) (sign.Standing, error) {
 	// 1.
 	worth := sign.Current
@@ -130,7 +131,7 @@ func (r *Ring) Standing(s Signed, read Lists) (sign.Standing, error) {
 		return sign.Disowned, nil
 	}
 	for _, b := range slices.Backward(r.Left) {
-		if b.until(s.Key) > b.StolenFrom {
+		if b.until(s.Key) > b.StolenFrom || r.History.stolenOn(b.History, s.Key) {
 			return sign.Disowned, nil
 		}
 		if b.StolenFrom != NoTheft {

@@ -10,6 +10,9 @@ const (
 	PartDigests = 20_000
 	// Vouched is how many digests all the lists of one history may hold.
 	Vouched = 4_000_000
+	// FormerHistories is how often a peer's history may be displaced before a person
+	// must confirm it. Each one stays on file, and is read to judge old signals.
+	FormerHistories = 8
 	// ListCache is how many bytes of lists are remembered.
 	ListCache = 160 << 20
 )
