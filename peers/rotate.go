@@ -32,7 +32,8 @@ type RotateOptions struct {
 	// the one at hand on or, if none is, since the recovery key last had a say.
 	Stolen bool
 	// Disown has the ids of signals, or of agreements, that the thief signed. They are
-	// left off the vouch list, with the terms that only they co-sign. It needs Stolen.
+	// left off the vouch list, with the terms that only they co-sign and the signals
+	// that co-sign them. So are terms that no signal of ours co-signs. It needs Stolen.
 	Disown []string
 	// DryRun only reports what would be vouched for.
 	DryRun bool
@@ -52,6 +53,9 @@ type Rotation struct {
 	Signatures int         `json:"signatures"`
 	Vouched    []Signature `json:"vouched,omitempty"`
 	Disowned   []Signature `json:"disowned,omitempty"`
+	// Skipped are by a stolen key, and did not count before either, perhaps by the
+	// thief's doing. [Registry.Vouch] takes the ids of any that are truly ours.
+	Skipped []Signature `json:"skipped,omitempty"`
 	// Peers are those whose recognition the new key signs again.
 	Peers []did.DID `json:"peers"`
 }

@@ -1,7 +1,6 @@
 package peers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
+// kindCoSignature is the kind of a [Signature] on an agreement's terms.
+const kindCoSignature = "agreement"
+
 // The kinds of [Signature] on our own records of trust.
 const (
 	kindRecognition = "recognition"
@@ -26,9 +28,25 @@ func (s Signature) onTrust() bool {
 	return s.Kind == kindRecognition || s.Kind == kindArchive || s.Kind == kindWithdrawal
 }
 
-// named reports whether one of the ids is the signature's signal, agreement or digest.
-func (s Signature) named(ids []string) bool {
-	return slices.ContainsFunc(ids, func(id string) bool { return id != "" && (id == s.SignalID || id == s.AgreementID || id == s.Digest) })
+// naming returns a test for the signatures that ids name: by signal, agreement or
+// digest. A signal and the co-signature that it carries are named together. unknown
+// has the ids that name nothing.
+func naming(all []Signature, ids []string) (named func(Signature) bool, unknown []string) {
+	type signal struct {
+		peer did.DID
+		id   string
+	}
+	signals, used := map[signal]bool{}, map[string]bool{}
+	for _, s := range all {
+		for _, name := range []string{s.SignalID, s.AgreementID, s.Digest} {
+			if name != "" && slices.Contains(ids, name) {
+				used[name], signals[signal{s.Peer, s.SignalID}] = true, true
+			}
+		}
+	}
+	return func(s Signature) bool {
+		return used[s.AgreementID] || used[s.Digest] || s.SignalID != "" && signals[signal{s.Peer, s.SignalID}]
+	}, slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return used[id] })
 }
 
 // eachOwn visits all that any key of ours has signed: signals, co-signatures, and
@@ -96,85 +114,6 @@ func (c change) eachOwn(ctx context.Context, visit func(Signature, keyring.Diges
 	return nil
 }
 
-// A choice is what a rotation vouches for, and the marks of what it disowns.
-type choice struct{ vouched, disowned []keyring.Digest }
-
-// choose fills in the result, and widens the entry's theft to all that is disowned.
-// The list gets what no other will hold: what the ending key signed, what keys from
-// outside the history did, and after a theft, which voids lists, everything.
-func (c change) choose(ctx context.Context, h *keyring.History, entry *keyring.Change, opts RotateOptions, result *Rotation, alive func()) (chosen choice, _ error) {
-	own, err := c.ownKeys(ctx)
-	if err != nil {
-		return chosen, err
-	}
-	*result = Rotation{Old: result.Old, Peers: []did.DID{}}
-	carried := map[string]bool{} // terms that a signal co-signs, and whether one that we keep does
-	unknown, seen := slices.Clone(opts.Disown), map[keyring.Digest]bool{}
-	var terms []Signature
-	take := func(s Signature, digest keyring.Digest, disown bool) {
-		switch {
-		case disown:
-			chosen.disowned = append(chosen.disowned, keyring.Signed{Key: s.Key, Digest: s.Digest}.Mark())
-			result.Disowned = append(result.Disowned, s)
-		case !seen[digest] && (opts.Stolen || s.Standing == sign.Current || own.Unlisted && !own.History.Ended(s.Key)):
-			seen[digest], chosen.vouched = true, append(chosen.vouched, digest)
-			if !s.onTrust() {
-				if result.Signatures++; opts.Stolen || opts.DryRun {
-					result.Vouched = append(result.Vouched, s)
-				}
-			}
-		}
-		if s.Kind == kindRecognition && !disown {
-			result.Peers = append(result.Peers, s.Peer)
-		}
-	}
-	if err := c.eachOwn(ctx, func(s Signature, digest keyring.Digest) {
-		alive()
-		unknown = slices.DeleteFunc(unknown, func(id string) bool { return s.named([]string{id}) })
-		disown := s.named(opts.Disown)
-		switch {
-		case !s.Standing.Valid() && !disown:
-		case s.Kind == "agreement" && opts.Stolen:
-			// Whether to keep the terms is known only after all their carriers are.
-			if s.SignalID != "" {
-				carried[s.Digest] = carried[s.Digest] || !disown
-			}
-			terms = append(terms, s)
-		default:
-			take(s, digest, disown)
-		}
-	}); err != nil {
-		return chosen, err
-	}
-	if len(unknown) > 0 {
-		return chosen, fmt.Errorf("no signal or agreement of ours on file has the id %s; what is not on file is not vouched for anyway", record.Quote(unknown[0]))
-	}
-	for _, s := range terms {
-		digest, _ := keyring.ParseDigest(s.Digest)
-		kept, isCarried := carried[s.Digest]
-		take(s, digest, isCarried && !kept || !isCarried && s.named(opts.Disown))
-	}
-	return chosen, widen(h, entry, result.Disowned, opts.Recovery != nil || opts.Lost)
-}
-
-// widen declares stolen the earlier keys that signed something disowned, since
-// their lists would otherwise go on vouching for it.
-func widen(h *keyring.History, entry *keyring.Change, disowned []Signature, allowed bool) error {
-	for _, s := range disowned {
-		since := h.Since(s.Key)
-		from := slices.IndexFunc(h.Entries, func(e keyring.Entry) bool { return e.Key.ID == entry.StolenSince })
-		if since >= from || !s.Standing.Valid() {
-			continue
-		}
-		if since < 0 || !allowed {
-			return fmt.Errorf("%s was signed by the earlier key %s; disowning it takes a key history that has that key, and the recovery key or a declaration of loss",
-				record.Quote(cmp.Or(s.SignalID, s.AgreementID, s.Digest)), record.Quote(s.Key.ID))
-		}
-		entry.StolenSince = s.Key.ID
-	}
-	return nil
-}
-
 // VouchOptions are the choices in vouching.
 type VouchOptions struct {
 	// Only, if set, has the ids of the signals or agreements, or the digests, to vouch
@@ -211,22 +150,27 @@ func (c change) vouch(ctx context.Context, opts VouchOptions) (*Vouching, error)
 	if err != nil {
 		return nil, err
 	}
-	result, unknown := &Vouching{Vouched: []Signature{}}, slices.Clone(opts.Only)
-	var digests []keyring.Digest
-	if err := c.eachOwn(ctx, func(s Signature, digest keyring.Digest) {
-		switch {
-		case s.Standing.Valid():
-		case s.named(opts.Only) || len(opts.Only) == 0 && !h.Stolen(s.Key):
-			unknown = slices.DeleteFunc(unknown, func(id string) bool { return s.named([]string{id}) })
-			result.Vouched, digests = append(result.Vouched, s), append(digests, digest)
-		case len(opts.Only) == 0 && s.Standing == sign.Stray:
-			result.Skipped = append(result.Skipped, s)
+	var unlisted []Signature
+	if err := c.eachOwn(ctx, func(s Signature, _ keyring.Digest) {
+		if !s.Standing.Valid() {
+			unlisted = append(unlisted, s)
 		}
 	}); err != nil {
 		return nil, err
 	}
+	named, unknown := naming(unlisted, opts.Only)
 	if len(unknown) > 0 {
 		return nil, fmt.Errorf("nothing of ours that needs vouching for has the id %s", record.Quote(unknown[0]))
+	}
+	result := &Vouching{Vouched: []Signature{}}
+	var digests []keyring.Digest
+	for _, s := range unlisted {
+		switch digest, _ := keyring.ParseDigest(s.Digest); {
+		case named(s) || len(opts.Only) == 0 && !h.Stolen(s.Key):
+			result.Vouched, digests = append(result.Vouched, s), append(digests, digest)
+		case len(opts.Only) == 0 && s.Standing == sign.Stray:
+			result.Skipped = append(result.Skipped, s)
+		}
 	}
 	if opts.DryRun || len(digests) == 0 {
 		return result, nil

@@ -29,6 +29,7 @@ func (r rotationReport) print(p *printer) {
 	p.linef("%s for %s.", verb, count(r.Signatures, "signature"))
 	printSignatures(p, "vouched", r.Vouched)
 	printSignatures(p, "disowned", r.Disowned)
+	printSignatures(p, "skipped", r.Skipped)
 	if r.DryRun || r.Entry.Reason == "stolen" || r.Entry.EndorsedBy != "key" {
 		for _, peer := range r.Peers {
 			p.linef("  recognized  %s", peer)
@@ -43,11 +44,22 @@ func (r rotationReport) print(p *printer) {
 	default:
 		p.linef("%s.", publishKeys)
 	}
+	if len(r.Disowned)+len(r.Skipped) > 0 {
+		p.linef("If something disowned or skipped is truly yours, run: flyway key vouch <ID>")
+	}
 	if r.newFile != "" {
 		p.linef("From now on, sign with --key-file %s.", r.newFile)
 	} else {
 		p.linef("Back up flyway/keys/source.key, and give it to the other clones that sign.")
 	}
+}
+
+func (r rotationReport) warnings() []string {
+	if r.Entry.StolenSince == "" || r.Entry.Recovery == "" || r.Entry.EndorsedBy == "recovery" {
+		return nil
+	}
+	return []string{"your key history commits to the recovery key " + r.Entry.Recovery + ", which can undo this change. " +
+		"If you did not make it, the thief did: publish nothing, and rotate again from a commit before it."}
 }
 
 func printSignatures(p *printer, label string, all []peers.Signature) {
