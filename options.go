@@ -16,7 +16,7 @@ import (
 // Store or both; the rest is optional.
 type Options struct {
 	// Dir is the repository. It holds the records unless Store is set, and the key
-	// file, flyway/keys/source.key, unless Signer is set.
+	// file, flyway/keys/source.key, unless Signer, SignerFor or KeyFile is set.
 	Dir string
 	// Store holds the records.
 	Store store.Store
@@ -29,9 +29,9 @@ type Options struct {
 	// SignerFor returns the signer that holds a key of ours, in place of Signer. It
 	// is asked at each use, so that a replica follows a rotation without a restart.
 	SignerFor func(context.Context, sign.Key) (sign.Signer, error)
-	// Transport carries every signal that has no [SendOptions].Via. If nil, a
-	// signal is posted to its recipient's inbox URL if it has one, and is offered
-	// as a pull request otherwise.
+	// Transport carries each new signal that has no [SendOptions].Via. If nil, a
+	// signal goes to its recipient's git URL, else to its inbox URL, else to GitHub.
+	// A resend keeps to the stored route. [transport.Routes] has the rules.
 	Transport transport.Transport
 	// GitHub opens and tracks pull requests. If nil, a [github.Client] takes its
 	// token from the environment or from gh when it is first needed.
