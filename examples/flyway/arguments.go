@@ -70,6 +70,9 @@ func parseFile[T any](a *app, name string, parse func([]byte) (T, error)) (T, er
 		return v, err
 	}
 	if v, err = parse(data); err != nil {
+		if name == "-" {
+			name = "standard input"
+		}
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return v, err

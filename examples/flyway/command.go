@@ -14,6 +14,7 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // A report is what a command found or did. It is also its own --json form.
@@ -30,6 +31,9 @@ func (a *app) action(do func(ctx context.Context, args []string) (report, error)
 	return func(cmd *cobra.Command, args []string) error {
 		a.started, a.dir = true, expandHome(a.dir)
 		if err := checkEmpty(cmd.Flags()); err != nil {
+			return err
+		}
+		if err := a.takePipedKey(cmd); err != nil {
 			return err
 		}
 		r, err := do(cmd.Context(), args)
@@ -89,10 +93,29 @@ func (a *app) options() flyway.Options {
 			(&printer{w: a.stderr}).linef("Indexing: %d records so far", records)
 		}
 	}
-	if name := cmp.Or(a.keyFile, os.Getenv("FLYWAY_KEY_FILE")); name != "" {
+	if a.pipedKey != nil {
+		// Not Signer, which a forced init would take for the new key.
+		opts.SignerFor = func(context.Context, sign.Key) (sign.Signer, error) { return a.pipedKey, nil }
+	} else if name := a.keyName(); name != "" {
 		opts.KeyFile = a.path(name)
 	}
 	return opts
+}
+
+// keyName is the key file as the user wrote it, or "" for the usual place.
+func (a *app) keyName() string { return cmp.Or(a.keyFile, os.Getenv("FLYWAY_KEY_FILE")) }
+
+// takePipedKey reads a key from standard input before any work starts, since that
+// can be read only once.
+func (a *app) takePipedKey(cmd *cobra.Command) (err error) {
+	if a.keyName() != "-" {
+		return nil
+	}
+	if cmd.Name() == "mcp" {
+		return usagef(`standard input carries MCP, so "-" cannot stand for the key file`)
+	}
+	a.pipedKey, err = a.readKey("-")
+	return err
 }
 
 func required(cmd *cobra.Command, flags ...string) {

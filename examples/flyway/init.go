@@ -45,6 +45,9 @@ With only --inbox-url, change where an existing murmuration takes signals.`,
 		Args: cobra.NoArgs,
 	}
 	cmd.RunE = a.action(func(ctx context.Context, _ []string) (report, error) {
+		if err := checkExpanded(a.dir, a.dir); err != nil {
+			return nil, err
+		}
 		req.setInbox = cmd.Flags().Changed("inbox-url")
 		return a.init(ctx, req)
 	})
@@ -115,6 +118,8 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 	next := "Commit .well-known/, flyway/ and .gitignore. Back up flyway/keys/, which git ignores."
 	if file := a.options().KeyFile; file != "" {
 		next = "Commit .well-known/ and flyway/. Back up " + file + "."
+	} else if a.pipedKey != nil {
+		next = "Commit .well-known/ and flyway/. Back up the key, which flyway has not stored."
 	}
 	if p.Force {
 		next += " Peers must recognize you again, with --force."
@@ -126,7 +131,9 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 func (a *app) formerOwner(ctx context.Context) flyway.DID {
 	owner, _ := inRepository(ctx, a.dir, func(ctx context.Context, s store.Store) (flyway.DID, error) {
 		var held ed25519.PublicKey
-		if signer, err := flyway.ReadKey(cmp.Or(a.options().KeyFile, a.path("flyway/keys/source.key"))); err == nil {
+		if a.pipedKey != nil {
+			held = a.pipedKey.Public()
+		} else if signer, err := flyway.ReadKey(cmp.Or(a.options().KeyFile, a.path("flyway/keys/source.key"))); err == nil {
 			held = signer.Public()
 		}
 		owner, _, err := peers.New(s, peers.Options{}).PublishedKey(ctx, held)

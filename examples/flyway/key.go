@@ -31,8 +31,11 @@ and ask your peers to recognize you again.`,
 
 // readKey returns nil for a flag that was left out.
 func (a *app) readKey(file string) (sign.Signer, error) {
-	if file == "" {
+	switch file {
+	case "":
 		return nil, nil
+	case "-":
+		return parseFile(a, file, flyway.ParseKey)
 	}
 	return flyway.ReadKey(a.path(file))
 }
@@ -44,13 +47,16 @@ func (a *app) rotateCommand() *cobra.Command {
 		Use:   "rotate",
 		Short: "Replace your key, keeping what it signed",
 		Long: `Replace your key. The old key endorses the new one, which vouches for all that you
-have signed. The old key file is kept beside the new one.`,
+have signed in this clone. In flyway/keys/, the old key file is kept beside the new one.`,
 		Example: `  flyway key rotate
   flyway key rotate --stolen --recovery-key ../recovery.key --dry-run`,
 		Args: cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (_ report, err error) {
 			if len(opts.Disown) > 0 && !opts.Stolen {
 				return nil, usagef("--disown needs --stolen")
+			}
+			if newFile == "-" {
+				return nil, usagef(`--new-key-file cannot be "-": name the file that will keep the new key`)
 			}
 			if opts.Recovery, err = a.readKey(recoveryFile); err != nil {
 				return nil, err
@@ -70,7 +76,7 @@ have signed. The old key file is kept beside the new one.`,
 	f := cmd.Flags()
 	f.BoolVar(&opts.Stolen, "stolen", false, "declare the old key stolen, and list what is vouched for")
 	f.StringArrayVar(&opts.Disown, "disown", nil, "with --stolen, leave out the signal or agreement with this `ID`; may be repeated")
-	f.StringVar(&recoveryFile, "recovery-key", "", "endorse with the recovery key in this `FILE`; the old key is then not needed")
+	f.StringVar(&recoveryFile, "recovery-key", "", "endorse with the recovery key in this `FILE`, or - for standard input; the old key is then not needed")
 	f.BoolVar(&opts.Lost, "lost", false, "do without an endorsement; peers must confirm with recognize --force")
 	f.StringVar(&newFile, "new-key-file", "", "take the new key from this `FILE`, or make it there, and leave flyway/keys/ alone")
 	f.BoolVar(&opts.DryRun, "dry-run", false, "only list what would be vouched for")
@@ -88,6 +94,9 @@ Keep the file offline. It protects a peer from when that peer next recognizes yo
 		Example: `  flyway key recovery --out ../recovery.key`,
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
+			if out == "-" {
+				return nil, usagef(`--out cannot be "-": name the file that will keep the recovery key`)
+			}
 			current, err := a.readKey(currentFile)
 			if err != nil {
 				return nil, err
@@ -105,7 +114,7 @@ Keep the file offline. It protects a peer from when that peer next recognizes yo
 		}),
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the new `FILE`, outside the repository")
-	cmd.Flags().StringVar(&currentFile, "recovery-key", "", "the `FILE` of the recovery key that this one replaces")
+	cmd.Flags().StringVar(&currentFile, "recovery-key", "", "the `FILE` of the recovery key that this one replaces, or - for standard input")
 	required(cmd, "out")
 	return cmd
 }

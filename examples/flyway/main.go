@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/transport/github"
 )
 
@@ -51,6 +52,7 @@ func (i interruptible) Read(p []byte) (n int, err error) {
 type app struct {
 	dir          string
 	keyFile      string
+	pipedKey     sign.Signer // set if the key file is "-"
 	asJSON       bool
 	allowPrivate bool
 	reoffer      bool
@@ -105,7 +107,7 @@ func (a *app) commands() *cobra.Command {
 		Long: `flyway exchanges signed governance messages between murmurations: groups of people
 or agents that each keep their own repository. There is no server.
 
-<peer> is the path of a peer's repository, or the DID or name of a recognized peer.
+<peer> is the path of a peer's repository, or a recognized peer's DID, git URL or name.
 Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 		Example: `  flyway init --repo-url https://github.com/acme/ops --source-name Ops
   flyway recognize ../design
@@ -118,7 +120,7 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringVarP(&a.dir, "repo-dir", "C", ".", "work as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&a.asJSON, "json", false, "report as JSON")
-	root.PersistentFlags().StringVar(&a.keyFile, "key-file", "", "sign with the key in this `FILE` (default: $FLYWAY_KEY_FILE, else flyway/keys/source.key)")
+	root.PersistentFlags().StringVar(&a.keyFile, "key-file", "", "sign with the key in this `FILE`, or - for standard input (default: $FLYWAY_KEY_FILE, else flyway/keys/source.key)")
 	must(root.MarkPersistentFlagDirname("repo-dir"))
 	for _, group := range []struct {
 		title    string

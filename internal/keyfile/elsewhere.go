@@ -25,14 +25,19 @@ func Read(name string) (ed25519.PrivateKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > limits.KeyFile {
-		return nil, fmt.Errorf("%s: it is over %d bytes, so it is no key", name, limits.KeyFile)
-	}
-	key, err := decode(data)
+	key, err := Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return key, nil
+}
+
+// Parse reads a key from the content of its file.
+func Parse(data []byte) (ed25519.PrivateKey, error) {
+	if len(data) > limits.KeyFile {
+		return nil, fmt.Errorf("it is over %d bytes, so it is no key", limits.KeyFile)
+	}
+	return decode(data)
 }
 
 // Create makes a key from rand in a new file, which must not be in the repository
