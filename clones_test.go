@@ -10,14 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
-	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
@@ -344,6 +342,34 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 			o.mend(late.Path()) // no peer will ever know its key
 			o.wantPeers(o.b, o.c)
 		},
+		"each writes a different part of one agreement": func(o *office) {
+			terms := finalTerms("four", o.one, o.b)
+			terms.Agreement = must(agreement.New(testutil.Draft("four", o.one.DID(), o.b.DID(), o.c.DID(), o.d.DID())))
+			must(o.one.ProposeToAll(ctx, []flyway.Recipient{{DID: o.b.DID(), Via: o.b.direct().Via}, {DID: o.c.DID(), Via: o.c.direct().Via}}, terms, nil))
+			o.clone()
+			for _, pair := range [][2]member{{o.one, o.b}, {o.two, o.c}} {
+				sent := delivered(pair[1].Respond(ctx, pair[1].next(o), accept, pair[0].direct()))
+				must(pair[0].Materialize(ctx, must(pair[0].Inbox().Get(ctx, sent.From(), sent.To(), sent.ID()))))
+			}
+			o.merge("flyway/agreements/four.yaml")
+			o.mend()
+			if signers := must(o.two.Agreement(ctx, "four")).Signers; len(signers) != 3 {
+				o.Fatalf("the signers are %+v", signers)
+			}
+		},
+		"git writes CRLF": func(o *office) {
+			must(o.one.Rotate(ctx, nil))
+			o.clone()
+			testutil.Git(o, o.two.Dir, "config", "core.autocrlf", "true")
+			testutil.Git(o, o.two.Dir, "rm", "-r", ".")
+			testutil.Git(o, o.two.Dir, "reset", "--hard")
+			wantWhole(o.T, o.two)
+			recognizes(o.one, o.d)
+			recognizes(o.two, o.e)
+			o.merge(rosterFile)
+			o.mend()
+			o.wantPeers(o.b, o.c, o.d, o.e)
+		},
 		"joining two entries takes the key": func(o *office) {
 			o.clone()
 			recognizes(o.one, o.d)
@@ -360,82 +386,5 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 			t.Parallel()
 			play(newOffice(t))
 		})
-	}
-}
-
-// Git lines two files up by their text, so where a conflict cuts an entry depends on
-// what each side did. Each pair of these histories is merged with markers, and with both sides kept.
-func TestMendResolvesEveryMergeOfPeers(t *testing.T) {
-	t.Parallel()
-	program := testutil.Program(t, "git")
-	opts := flyway.Options{Now: new(testutil.Clock).Now}
-	cast := map[byte]member{}
-	for _, name := range "abcde" {
-		cast[byte(name)] = create(t, profile(string(name)), opts)
-	}
-	acquaint(t, cast['a'], cast['b'], cast['c'])
-	// A step recognizes a peer (+), does so with a note (*), withdraws (-), or rotates our key (!).
-	histories := []string{"+d", "+e+d", "*d", "-b", "-b-c", "-c+d", "-b+e", "-c+c", "!a"}
-	play := func(history string) member {
-		m := cast['a']
-		m.Store = store.NewMemory()
-		must(store.Copy(ctx, m.Store, cast['a'].Store))
-		m.Murmuration = must(flyway.Open(ctx, m.Options))
-		for step := range slices.Chunk([]byte(history), 2) {
-			switch peer := cast[step[1]]; step[0] {
-			case '-':
-				must(m.Unrecognize(ctx, peer.DID(), ""))
-			case '!':
-				rekey(&m, "a2")
-			default:
-				must(m.Recognize(ctx, must(peer.Identity(ctx)), &flyway.RecognizeOptions{Note: map[byte]string{'*': "Met\n\nin person."}[step[0]]}))
-			}
-		}
-		return m
-	}
-	dir, base := t.TempDir(), testutil.Snapshot(t, cast['a'].Store)
-	for i, first := range histories {
-		for _, second := range histories[:min(i+1, len(histories)-1)] {
-			one, two := play(first), play(second)
-			ours, theirs := testutil.Snapshot(t, one.Store), testutil.Snapshot(t, two.Store)
-			want := map[flyway.DID]time.Time{}
-			for _, p := range slices.Concat(must(one.Status(ctx)).Peers, must(two.Status(ctx)).Peers) {
-				if at, ok := want[p.DID]; !ok || p.RecognizedAt.Before(at) {
-					want[p.DID] = p.RecognizedAt
-				}
-			}
-			for name, peer := range cast {
-				// A withdrawal that the same clone undid is over.
-				if slices.ContainsFunc([]string{first, second}, func(h string) bool {
-					return strings.Contains(h, "-"+string(name)) && !strings.Contains(h, "+"+string(name))
-				}) {
-					delete(want, peer.DID())
-				}
-			}
-			testutil.WriteFiles(t, dir, map[string]string{"ours": ours[rosterFile], "base": base[rosterFile], "theirs": theirs[rosterFile]})
-			for _, style := range []string{"--diff3", "--union"} {
-				merge := exec.CommandContext(ctx, program, "merge-file", "-p", style, "ours", "base", "theirs")
-				merge.Dir, merge.Env = dir, testutil.GitEnv()
-				merged, _ := merge.Output() // it exits with the number of conflicts
-				m := one
-				m.Store = store.NewMemory()
-				for _, files := range []map[string]string{theirs, ours, {rosterFile: string(merged)}} {
-					for name, data := range files {
-						testutil.Check(t, store.Put(ctx, m.Store, name, []byte(data)))
-					}
-				}
-				found, err := flyway.Mend(ctx, m.Options, nil)
-				testutil.Check(t, err)
-				m.Murmuration = must(flyway.Open(ctx, m.Options))
-				must(m.Vouch(ctx, nil))
-				got := map[flyway.DID]time.Time{}
-				for _, p := range must(m.Status(ctx)).Peers {
-					got[p.DID] = p.RecognizedAt
-				}
-				if !maps.EqualFunc(got, want, time.Time.Equal) || first != "!a" && found.Left() > 0 {
-					t.Errorf("%s and %s, %s: the peers are %v, want %v; mend found %+v", first, second, style, got, want, found.Repairs)
-				}
-			}
-		}
 	}
 }

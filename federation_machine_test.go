@@ -339,6 +339,7 @@ type plainStore struct{ store.Store }
 func (w *world) actions() map[string]func(*rapid.T) {
 	return map[string]func(*rapid.T){
 		"propose": w.propose, "propose more": w.propose, "rotate": w.rotate, "steal": w.steal, "use an ended key": w.useEndedKey,
+		"work in two clones": w.workApart,
 		"tension": func(*rapid.T) {
 			from, to := w.pair()
 			_, err := from.Tension(ctx, to.DID(), overrun, nil)

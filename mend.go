@@ -83,7 +83,11 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 		r.Warnings = append(r.Warnings, gitWarnings(ctx, dir.Path())...)
 	}
 	blocked := r.Left() > 0
-	if _, err = registry.Load(ctx); err == nil {
+	trust, err := registry.Load(ctx)
+	if err == nil {
+		if wrong := trust.CheckSigner(signer); signer != nil && wrong != nil {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%v; unless a colleague has changed the key, restore our identity from version control before all else", wrong))
+		}
 		repairs, err = inbox.New(records, registry, inbox.Options{Now: m.opts.Now, CacheBytes: m.opts.CacheBytes}).Mend(ctx)
 		r.Repairs = append(r.Repairs, repairs...)
 		blocked = blocked && errors.Is(err, peers.ErrBadIdentity)

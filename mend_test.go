@@ -117,3 +117,16 @@ func TestADamagedInboxFileGivesWayAndIsKept(t *testing.T) {
 		t.Fatalf("the archive has %q", kept)
 	}
 }
+
+func TestWhatEveryReleaseStoredNeedsNoMending(t *testing.T) {
+	t.Parallel()
+	dirs := must(filepath.Glob("testdata/releases/*/repository"))
+	if len(dirs) == 0 {
+		t.Fatal("there is no fixture")
+	}
+	for _, dir := range dirs {
+		if found := must(flyway.Mend(ctx, flyway.Options{Dir: dir}, &flyway.MendOptions{DryRun: true})); len(found.Repairs) > 0 {
+			t.Errorf("%s: %+v", dir, found.Repairs)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
@@ -142,7 +143,7 @@ func (m *mending) nameLostSignals(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if rec.Err != nil || !considered(rec) || layout.ID(rec.Name)[0] == '@' {
+		if rec.Err != nil || !considered(rec) || strings.HasPrefix(layout.ID(rec.Name), "@") {
 			continue
 		}
 		if found, err := m.claims.Exists(ctx, layout.SignalOf(rec.Name)); err != nil {

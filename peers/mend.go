@@ -31,9 +31,10 @@ type Repair struct {
 // A mending is one run of Mend.
 type mending struct {
 	*Trust
-	signer  sign.Signer // nil unless it holds our key
-	dryRun  bool
-	repairs []Repair
+	signer   sign.Signer // nil unless it holds our key
+	otherKey bool        // whether a signer was given that does not
+	dryRun   bool
+	repairs  []Repair
 }
 
 // Mend restores what can be derived of our identity and recognitions, and names
@@ -52,6 +53,7 @@ func (r *Registry) Mend(ctx context.Context, signer sign.Signer, dryRun bool) ([
 	if m.CheckSigner(signer) == nil {
 		m.signer = signer
 	}
+	m.otherKey = signer != nil && m.signer == nil
 	for _, step := range []func(context.Context) error{m.mendRoster, m.mendIdentity, m.mendCopies, m.mendWithdrawals, m.checkArchives, m.checkOwnKeys} {
 		if err := step(ctx); err != nil {
 			return m.repairs, err
@@ -94,6 +96,9 @@ func (m *mending) mendIdentity(ctx context.Context) error {
 		}
 	}
 	switch {
+	case self.statement == nil && m.otherKey:
+		m.name(layout.Document, "It does not hold the key that is here, and "+layout.Statement+" does not verify under it. "+
+			"Restore both from version control. If the key here is the right one, delete this file and mend again.")
 	case self.statement == nil:
 		m.name(layout.Statement, "It is missing or damaged. Restore it from version control. Or sign it again, which keeps our key and changes our fingerprint: flyway init --did "+self.DID().String()+" --source-name <NAME>")
 	case !bytes.Equal(self.statement, self.files.statement):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
@@ -92,7 +93,7 @@ func (m *mending) mendWithdrawals(ctx context.Context) error {
 		switch name := layout.Withdrawal(id); {
 		case err != nil:
 			return err
-		case w == nil && layout.ID(rec.name)[0] == '@':
+		case w == nil && strings.HasPrefix(layout.ID(rec.name), "@"):
 			m.name(rec.name, "This withdrawal is damaged, so a merge could undo it. "+restoreIt+". If that has no good copy, delete it.")
 		case w != nil && (latest[name] == nil || w.at.After(latest[name].at)):
 			latest[name] = w

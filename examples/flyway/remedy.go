@@ -53,6 +53,7 @@ func remedy(err error) string {
 		{peers.ErrWrongSigner, "If a colleague changed the key, pull their work and fetch the new key. If nobody did, someone has replaced your identity: restore .well-known/did.json, flyway/entity-statement.json and flyway/key-history.json as they were in version control."},
 		{peers.ErrRotated, "To see the key that won, run: flyway key list"},
 		{peers.ErrRecoveryKey, "Name it with --recovery-key <FILE>. To see which one is in force, run: flyway key list"},
+		{peers.ErrWithdrawn, "Only if you mean to undo that withdrawal, run: flyway recognize <path or DID>"},
 		{peers.ErrUnrecognized, "Run: flyway recognize <path or DID>"},
 		{peers.ErrBadRecognition, "To restore it, or learn how to, run: flyway mend"},
 		{inbox.ErrAnswered, "To answer again, add --force."},
