@@ -52,7 +52,7 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 	if signal, err = b.Verify(ctx, data); err != nil {
 		return nil, false, err
 	}
-	if stored, err = deposit(ctx, b.store, data, signal.Envelope()); err != nil {
+	if stored, err = deposit(ctx, b.store, data, signal.Envelope(), true); err != nil {
 		return nil, false, err
 	}
 	// An exit must take effect if we say that we have it. A withdrawal or a change of
@@ -70,27 +70,28 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 
 // Drop writes a signal into the inbox of its recipient's store without judging
 // it, as a merged pull request does, and returns its name there. It is for
-// transports. It treats what is there already as [Box.Receive] does.
+// transports. Other content under the same sender and id is [ErrConflict], unless
+// it is a copy that was emptied or cut short.
 func Drop(ctx context.Context, recipient store.Store, data []byte) (string, error) {
 	env, err := envelope.Parse(data)
 	if err != nil {
 		return "", err
 	}
-	_, err = deposit(ctx, recipient, data, env)
+	_, err = deposit(ctx, recipient, data, env, false)
 	return Path(env.Header().From, env.Header().ID), err
 }
 
 // Path returns where a signal belongs in its recipient's repository.
 func Path(from did.DID, id string) string { return layout.Inbox.Signal(from, id) }
 
-func deposit(ctx context.Context, s store.Store, data []byte, env *envelope.Envelope) (created bool, err error) {
+func deposit(ctx context.Context, s store.Store, data []byte, env *envelope.Envelope, valid bool) (created bool, err error) {
 	h := env.Header()
 	if h.Kind == envelope.KindExit && !canIndex(s) {
 		if err := (claim.Book{Store: s}).Backfill(ctx, layout.ExitReceived(h.From), nil); err != nil {
 			return false, err
 		}
 	}
-	return claim.Place(ctx, s, Path(h.From, h.ID), data, env)
+	return claim.Place(ctx, s, Path(h.From, h.ID), data, env, valid)
 }
 
 // Get returns the verified signal with this sender, recipient and id, of which

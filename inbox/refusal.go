@@ -44,7 +44,7 @@ func (c Code) Remedy() string {
 	case ErrTooLarge:
 		return "Ask the sender for a shorter or flatter signal."
 	case ErrMalformed:
-		return "Restore the file from version control, or ask the sender to resend it. A sender who uses git needs the file removed first."
+		return "Restore the file from version control, or remove it and ask the sender to resend it."
 	case ErrMisplaced:
 		return "Move the file to the path named, or remove it if it is a copy."
 	case ErrWrongRecipient:

@@ -84,11 +84,11 @@ func (b Book) giveBack(ctx context.Context, signal *gate.Signal, swaps []swap) {
 
 func (b Book) record(ctx context.Context, signal *gate.Signal) error {
 	path, data := signal.Path(), signal.Env.OutboxFile()
-	_, err := Place(ctx, b.Store, path, data, signal.Env)
+	_, err := Place(ctx, b.Store, path, data, signal.Env, true)
 	if err != nil && Same(ctx, b.Store, path, signal.Env) == nil {
 		// The write took effect, so a caller that tried again would sign a second
 		// signal. Writing once more finds out whether it is durable.
-		_, err = Place(ctx, b.Store, path, data, signal.Env)
+		_, err = Place(ctx, b.Store, path, data, signal.Env, true)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the outbox: %w", err)
@@ -100,8 +100,9 @@ func (b Book) record(ctx context.Context, signal *gate.Signal) error {
 var ErrConflict = errors.New("another signal is on file under this sender and id")
 
 // Place stores a signal's file once. created is false if it was there already. A
-// file that is no signal at all, such as an emptied one, gives way.
-func Place(ctx context.Context, s store.Store, path string, data []byte, env *envelope.Envelope) (created bool, err error) {
+// file that is no signal at all gives way to one that has passed the gate. To any
+// other it does so only if it is a copy that was emptied or cut short.
+func Place(ctx context.Context, s store.Store, path string, data []byte, env *envelope.Envelope, valid bool) (created bool, err error) {
 	for {
 		if err = s.Create(ctx, path, data); !errors.Is(err, store.ErrExists) {
 			return err == nil, err
@@ -110,7 +111,8 @@ func Place(ctx context.Context, s store.Store, path string, data []byte, env *en
 			return false, err
 		}
 		old, readErr := s.Get(ctx, path, envelope.MaxSize)
-		if _, parseErr := envelope.Parse(old); readErr != nil || !errors.Is(parseErr, envelope.ErrMalformed) {
+		_, parseErr := envelope.Parse(old)
+		if readErr != nil || !errors.Is(parseErr, envelope.ErrMalformed) || !valid && !bytes.HasPrefix(data, bytes.TrimSpace(old)) {
 			return false, Same(ctx, s, path, env) // a racing call may have just put it there
 		}
 		if err = Supplant(ctx, s, path, old, data); !errors.Is(err, store.ErrChanged) {
