@@ -1,9 +1,10 @@
 package layout
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
+
+// Index holds what is derived to save reading. It is outside flyway/, so that
+// no copy of the records takes it along.
+const Index = ".flyway-index"
 
 // IndexHead names the record that says what the index's parts must hold.
 const IndexHead = Index + "/head"
@@ -11,8 +12,5 @@ const IndexHead = Index + "/head"
 // IndexPart names one part of the index.
 func IndexPart(n int) string { return fmt.Sprintf("%s/parts/%02x", Index, n) }
 
-// ReceiptOf names the receipt for a record in the outbox.
-func ReceiptOf(signal string) string { return Receipts + strings.TrimPrefix(signal, string(Outbox)) }
-
-// SignalOf names the record in the outbox that a receipt is for.
-func SignalOf(receipt string) string { return string(Outbox) + strings.TrimPrefix(receipt, Receipts) }
+// Fence lists the changes of trust that are under way. Git never takes it.
+const Fence = Index + "/fence"

@@ -3,36 +3,10 @@ package layout
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/did"
 )
-
-// Our identity, which we publish.
-const (
-	Document   = ".well-known/did.json"
-	Statement  = "flyway/entity-statement.json"
-	KeyHistory = "flyway/key-history.json"
-	// VouchLists holds the parts of the lists that the history names.
-	VouchLists = "flyway/key-history"
-)
-
-// Part names one part of a list of digests, in a folder of them.
-func Part(folder string, digest [sha256.Size]byte) string {
-	return fmt.Sprintf("%s/%x.txt", folder, digest)
-}
-
-var keyFile = regexp.MustCompile(`/(flyway/key-history(?:\.json|/[0-9a-f]{64}\.txt))$`)
-
-// PublishedKeyFile returns the record that a URL's path asks for, under any
-// prefix, if that is the key history or a part of a vouch list.
-func PublishedKeyFile(urlPath string) (name string, ok bool) {
-	if match := keyFile.FindStringSubmatch(urlPath); match != nil {
-		return match[1], true
-	}
-	return "", false
-}
 
 // Whom we recognize.
 const (
@@ -62,41 +36,3 @@ func PeerHistory(peer did.DID, head [sha256.Size]byte) string {
 func Withdrawal(peer did.DID) string {
 	return Unrecognized + "/" + strings.ReplaceAll(peer.String(), ":", "_") + ".yaml"
 }
-
-// What we keep of trust that has ended.
-const (
-	Archive = "flyway/archive"
-	// Recognitions holds a folder for each peer of which a recognition has ended.
-	Recognitions = Archive + "/peers"
-	// Withdrawals holds a folder for each peer from which we have withdrawn.
-	Withdrawals = Archive + "/withdrawals"
-	// HeldLists holds the parts of the lists that the archives name.
-	HeldLists = Archive + "/held"
-	// Replaced holds files that we overwrote.
-	Replaced = Archive + "/replaced"
-	// FormerKeys holds, for each key of ours, the list of the keys before it.
-	FormerKeys = Archive + "/keys"
-)
-
-// PeerFolder is a peer's part of [Recognitions] or [Withdrawals]. Its own files
-// start with "@", and so differ from the folders of longer DIDs.
-func PeerFolder(folder string, peer did.DID) string { return folder + "/" + peer.Path() }
-
-// Ended names the nth archive of a peer, by the hash of its file.
-func Ended(peer did.DID, n int, hash [sha256.Size]byte) string {
-	return fmt.Sprintf("%s/@%06d-%x.yaml", PeerFolder(Recognitions, peer), n, hash[:16])
-}
-
-// BindingWithdrawal names a withdrawal from a peer, by the hash of its file.
-func BindingWithdrawal(peer did.DID, hash [sha256.Size]byte) string {
-	return fmt.Sprintf("%s/@%x.yaml", PeerFolder(Withdrawals, peer), hash[:16])
-}
-
-// Succession names the list of our keys before one.
-func Succession(keyID string, public []byte) string {
-	sum := sha256.Sum256(append([]byte(keyID), public...))
-	return fmt.Sprintf("%s/%x.yaml", FormerKeys, sum[:16])
-}
-
-// Fence lists the changes of trust that are under way. Git never takes it.
-const Fence = Index + "/fence"

@@ -1,0 +1,37 @@
+package layout
+
+import "github.com/murmurations-ai/flyway-go/did"
+
+// Claims keep racing writers from signing one thing twice. The first release
+// uses the same names, so its replicas and ours exclude each other.
+const (
+	Claims          = "flyway/claims"
+	AgreementClaims = Claims + "/agreements"
+	// ClaimsComplete exists once every signal in the outbox has its claim.
+	ClaimsComplete = Claims + "/complete.yaml"
+)
+
+// AnswerClaim names the claim on answering a peer's signal.
+func AnswerClaim(peer did.DID, subjectID string) string {
+	return Claims + "/answers/" + peer.Path() + "/" + subjectID + ".yaml"
+}
+
+// AgreementClaim names the claim on co-signing under an agreement's id.
+func AgreementClaim(id string) string { return AgreementClaims + "/" + id + ".yaml" }
+
+// AmendmentClaim names the claim on co-signing an amendment of these terms.
+func AmendmentClaim(digest string) string { return Claims + "/amendments/" + hashed(digest) + ".yaml" }
+
+// ConclusionClaim names the claim on sending a peer the conclusion of these terms.
+func ConclusionClaim(peer did.DID, digest string) string {
+	return Claims + "/conclusions/" + peer.Path() + "/@" + hashed(digest) + ".yaml"
+}
+
+// ExitClaim names the claim of our latest exit to a peer.
+func ExitClaim(peer did.DID) string { return Claims + "/exits/" + peer.Path() + "/@latest.yaml" }
+
+// ExitReceived exists, in a store that cannot be indexed, once a peer has sent an exit.
+func ExitReceived(peer did.DID) string { return Claims + "/exits/" + peer.Path() + "/@received.yaml" }
+
+// KeyClaim names the claim on sending under an idempotency key.
+func KeyClaim(key string) string { return Claims + "/idempotency/" + hashed(key) + ".yaml" }
