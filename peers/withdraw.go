@@ -125,37 +125,6 @@ func (t *Trust) withdrawals(ctx context.Context, id did.DID) ([]string, error) {
 	return digests, err
 }
 
-// A Doubt is an entry in peers.yaml that a withdrawal calls into question.
-type Doubt struct {
-	Peer did.DID `json:"peer"`
-	// Text says what is the matter, and what to do.
-	Text string `json:"text"`
-}
-
-// Doubts returns the listed peers that we have withdrawn from, and those of which
-// that cannot be told, because older software does not record what an entry undoes.
-// The first are not recognized, and the second are.
-func (t *Trust) Doubts(ctx context.Context) ([]Doubt, error) {
-	var doubts []Doubt
-	for _, id := range t.roster.order {
-		w, err := t.lastWithdrawal(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		p, err := t.recognized(ctx, id)
-		choice := fmt.Sprintf("To trust it, recognize it again; if not, run: flyway unrecognize %s", id)
-		switch {
-		case errors.Is(err, ErrWithdrawn):
-			doubts = append(doubts, Doubt{id, fmt.Sprintf("%s is listed, but our withdrawal from it stands. %s", id, choice)})
-		case err != nil && !lapsed(err):
-			return nil, err
-		case err == nil && w != nil && !slices.Contains(p.undoes, w.signed.Digest) && !p.RecognizedAt.After(w.at):
-			doubts = append(doubts, Doubt{id, fmt.Sprintf("%s is trusted, though we withdrew from it on %s; a merge may have brought it back. %s", id, record.FormatTime(w.at), choice)})
-		}
-	}
-	return doubts, nil
-}
-
 // Unrecognize signs a withdrawal and removes the peer's entry. All that the peer
 // has signed and that is on file is archived, and so stays history.
 func (r *Registry) Unrecognize(ctx context.Context, signer sign.Signer, auditor Auditor, peer did.DID, reason string) (*Withdrawal, error) {
