@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -84,4 +85,15 @@ func TestAMergeThatBringsBackAStolenKeyIsReported(t *testing.T) {
 	testutil.Must(p.withdraw(""))
 	p.follow(p.b)
 	wantDoubts(0)
+}
+
+func TestDisplacedKeysCountAsStolenThoughNobodySaysSo(t *testing.T) {
+	p := newPair(t)
+	recovery, thief := p.commitRecovery(), p.clone(p.b)
+	p.rotate(thief, "t2", peers.RotateOptions{})
+	p.follow(thief)
+	forged := p.a.Receive(t, p.send(thief, p.a))
+	p.rotate(p.b, "b2", peers.RotateOptions{Recovery: recovery})
+	p.follow(p.b)
+	p.stands(p.a, forged, "t2", sign.Disowned)
 }
