@@ -13,6 +13,18 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
+func TestMendDropsNoPeerInSilence(t *testing.T) {
+	t.Parallel()
+	a, b, c := create(t, profile("a"), flyway.Options{}), create(t, profile("b"), flyway.Options{}), create(t, profile("c"), flyway.Options{})
+	acquaint(t, a, b, c)
+	entry := "- did: " + c.DID().String()
+	testutil.Check(t, store.Put(ctx, a.Store, rosterFile, []byte(strings.Replace(testutil.Snapshot(t, a.Store)[rosterFile], "  "+entry, "\t"+entry, 1))))
+	found := must(a.Mend(ctx, nil))
+	if found.Left() != 1 || !strings.Contains(found.Repairs[0].Text, "flyway recognize "+c.DID().String()) {
+		t.Fatalf("mend found %+v", found)
+	}
+}
+
 // Git lines two files up by their text, so where a conflict cuts an entry depends on
 // what each side did. Each pair of these histories is merged with markers, and with both sides kept.
 func TestMendResolvesEveryMergeOfPeers(t *testing.T) {

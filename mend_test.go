@@ -63,7 +63,7 @@ func TestMendRestoresOrNamesEachDamagedFile(t *testing.T) {
 					testutil.WriteFiles(t, opts.Dir, map[string]string{name: records[name]}) // from version control
 				}
 				m := must(flyway.Open(ctx, opts))
-				defer m.Close()
+				t.Cleanup(func() { testutil.Check(t, m.Close()) })
 				wantWhole(t, member{m, opts})
 				for name, want := range records {
 					if got := string(must(os.ReadFile(filepath.Join(opts.Dir, name)))); got != want {

@@ -25,6 +25,7 @@ type fragment map[string][]string
 var (
 	conflictMarker = regexp.MustCompile(`^(<{7}|\|{7}|={7}|>{7})`)
 	entryField     = regexp.MustCompile(`^  [ -] (\w+):`)
+	didLine        = regexp.MustCompile(`(?m)^[\s-]*did:\s*["']?([^\s"']+)`)
 	nestedLine     = regexp.MustCompile(`^      (x|signature|verificationKeyId):`)
 )
 
@@ -100,13 +101,18 @@ func (m *mending) untangle(ctx context.Context, data []byte) (found []jsonv.Obje
 	if whole {
 		return found, nil, nil
 	}
-	return m.reassemble(ctx, fragments(data), found)
+	// However a line is indented, its peer must not be dropped in silence.
+	for _, match := range didLine.FindAllSubmatch(data, -1) {
+		named = append(named, string(match[1]))
+	}
+	found, err := m.reassemble(ctx, fragments(data), found)
+	return found, union(named, nil), err
 }
 
 // reassemble adds an entry to found for each signature that has none yet. Git lines
 // entries up by their text, so a signature's fields may lie in the fragments around
 // it. Each way to put them together is tried, and the signature tells the right one.
-func (m *mending) reassemble(ctx context.Context, all []fragment, found []jsonv.Object) (_ []jsonv.Object, named []string, _ error) {
+func (m *mending) reassemble(ctx context.Context, all []fragment, found []jsonv.Object) ([]jsonv.Object, error) {
 	placed := map[string]bool{}
 	for _, tree := range found {
 		block, _ := tree.Value("signature").(jsonv.Object)
@@ -114,7 +120,7 @@ func (m *mending) reassemble(ctx context.Context, all []fragment, found []jsonv.
 	}
 	own, err := m.ownKeys(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	budget := limits.MendTries
 	search := func(signature string, near []fragment) error {
@@ -135,28 +141,18 @@ func (m *mending) reassemble(ctx context.Context, all []fragment, found []jsonv.
 		return ctx.Err()
 	}
 	for i := range all {
-		here := choicesIn(all[i : i+1])
-		named = append(named, textsOf(here["did"])...)
-		for _, signature := range textsOf(here["signature"]) {
+		for _, value := range choicesIn(all[i : i+1])["signature"] {
+			signature, _ := value.(string)
 			for _, offset := range []int{0, -1, 1, -2, 2, -3, 3} {
 				if j := i + offset; !placed[signature] && j >= 0 && j < len(all) {
 					if err := search(signature, []fragment{all[j], all[i]}); err != nil {
-						return nil, nil, err
+						return nil, err
 					}
 				}
 			}
 		}
 	}
-	return found, union(named, nil), nil
-}
-
-func textsOf(values []any) (texts []string) {
-	for _, value := range values {
-		if text, ok := value.(string); ok {
-			texts = append(texts, text)
-		}
-	}
-	return texts
+	return found, nil
 }
 
 // choicesIn returns the values that each field has in some fragments. The DID is the first one's.
