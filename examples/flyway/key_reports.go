@@ -59,7 +59,8 @@ func (r rotationReport) warnings() []string {
 		return nil
 	}
 	return []string{"your key history commits to the recovery key " + r.Entry.Recovery + ", which can undo this change. " +
-		"If you did not make it, the thief did: publish nothing, and rotate again from a commit before it."}
+		"If you did not make it, the thief did: publish nothing, restore .well-known/ and flyway/ from a commit before it, " +
+		"put back the old key, which is kept beside flyway/keys/source.key, and rotate again."}
 }
 
 func printSignatures(p *printer, label string, all []peers.Signature) {
