@@ -21,7 +21,6 @@ type AgendaOptions struct {
 }
 
 // Agenda returns all that needs a person, most urgent first. opts may be nil.
-// [inbox.Box.Dismiss] takes a reminder off it.
 func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.AgendaItem, error) {
 	items, err := m.box.Agenda(ctx, max(cmp.Or(orZero(opts).Within, limits.AgendaWindow), 0))
 	if err != nil {
@@ -38,7 +37,10 @@ func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.
 			Kind: inbox.AgendaUndelivered, ID: d.Signal.ID(), Peer: d.Signal.To(),
 			Title: thread.Title(fmt.Sprintf("Not delivered yet: %s", d.Receipt.Detail)), Action: "flyway resend " + d.Signal.ID(),
 		}
-		if d.Receipt.Permanent {
+		switch {
+		case d.Receipt.Transport == "":
+			item.Title = "Not sent yet. If the peer has no address, add --transport, or --peer with its path"
+		case d.Receipt.Permanent:
 			item.Title = thread.Title(fmt.Sprintf("Refused, so mend the cause and resend, or abandon it: %s", d.Receipt.Detail))
 			item.Action += " --abandon"
 		}
@@ -47,3 +49,6 @@ func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.
 	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
 	return items, nil
 }
+
+// Dismiss takes the reminder with this key off the agenda, for every clone.
+func (m *Murmuration) Dismiss(ctx context.Context, key string) error { return m.box.Dismiss(ctx, key) }

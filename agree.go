@@ -38,7 +38,7 @@ func (m *Murmuration) PromoteToAll(ctx context.Context, to []Recipient, tension 
 		return nil, err
 	}
 	// The signals are sent, so failing to look for warnings is no failure of the call.
-	sent.Warnings, _ = m.box.Cautions(ctx, sent.Signal)
+	sent.Warnings, _ = m.box.Warnings(ctx, sent.Signal)
 	return sent, nil
 }
 

@@ -75,7 +75,7 @@ func playKeysAndRounds(t *testing.T, a *member, b member, opts flyway.Options) {
 	must(us.Recognize(ctx, must(d.Identity(ctx)), nil))
 	for _, item := range must(us.Agenda(ctx, nil)) {
 		if item.Kind == inbox.AgendaKeyChange {
-			testutil.Check(t, us.Inbox().Dismiss(ctx, item.Key))
+			testutil.Check(t, us.Dismiss(ctx, item.Key))
 		}
 	}
 

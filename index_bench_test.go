@@ -1,7 +1,6 @@
 package flyway_test
 
 import (
-	"database/sql"
 	"fmt"
 	"iter"
 	"os"
@@ -61,7 +60,7 @@ func withAgreement(b *testing.B, opts flyway.Options) member {
 	return m
 }
 
-func inDatabase(b *testing.B, signals int) (member, *sql.DB) {
+func inDatabase(b *testing.B, signals int) member {
 	db := pgtest.Open(b)
 	m := withAgreement(b, flyway.Options{Store: must(postgres.Open(ctx, db, "a"))})
 	var names []string
@@ -77,7 +76,7 @@ func inDatabase(b *testing.B, signals int) (member, *sql.DB) {
 	}
 	insert()
 	must(db.ExecContext(ctx, "VACUUM ANALYZE"))
-	return m, db
+	return m
 }
 
 func inRepository(b *testing.B, signals int) member {
@@ -121,8 +120,8 @@ func BenchmarkShowAgainstCheck(b *testing.B) {
 }
 
 func BenchmarkLookUpsOnPostgreSQL(b *testing.B) {
-	short, _ := inDatabase(b, 100)
-	long, _ := inDatabase(b, longHistory())
+	short := inDatabase(b, 100)
+	long := inDatabase(b, longHistory())
 	for _, lookUp := range []struct {
 		name string
 		work func(*flyway.Murmuration)
@@ -196,7 +195,7 @@ func BenchmarkRebuildingTheIndex(b *testing.B) {
 		run(b, m, testutil.OpenDir(b, m.Dir))
 	})
 	b.Run("postgres", func(b *testing.B) {
-		m, _ := inDatabase(b, longHistory())
+		m := inDatabase(b, longHistory())
 		run(b, m, m.Store)
 	})
 }

@@ -28,29 +28,40 @@ func didsOf(to []Recipient) []DID {
 // closes the agreements in [Sent].Covers. Their other participants are told too, in
 // [Sent].Others, each by the route last used with it. It does not withdraw recognition.
 func (m *Murmuration) Exit(ctx context.Context, to DID, e Exit, opts *SendOptions) (*Sent, error) {
-	return m.ExitAll(ctx, []Recipient{{DID: to}}, e, opts)
+	return m.Leave(ctx, []Recipient{{DID: to}}, e, opts)
 }
 
-// ExitAll is Exit for several peers. An exit from one agreement goes to all its
+// Leave is Exit for several peers. An exit from one agreement goes to all its
 // participants, so to may then be empty.
-func (m *Murmuration) ExitAll(ctx context.Context, to []Recipient, e Exit, opts *SendOptions) (*Sent, error) {
-	var covers []string
+func (m *Murmuration) Leave(ctx context.Context, to []Recipient, e Exit, opts *SendOptions) (*Sent, error) {
+	return m.sendClosing(ctx, to, opts, func(box *inbox.Box, s sign.Signer) ([]*Signal, []string, error) {
+		return box.Leave(ctx, s, didsOf(to), e)
+	})
+}
+
+// Withdraw takes back our tension or proposal with this id, from every peer that
+// got it. That also concedes a dispute, and closes final terms even if an accept is
+// on its way; [Sent].Covers names them if all had signed. An amendment that has
+// replaced an agreement can only be amended or left. to only says how to reach some
+// of the peers; reason may be empty.
+func (m *Murmuration) Withdraw(ctx context.Context, id, reason string, to []Recipient, opts *SendOptions) (*Sent, error) {
+	return m.sendClosing(ctx, to, opts, func(box *inbox.Box, s sign.Signer) ([]*Signal, []string, error) {
+		return box.Withdraw(ctx, s, id, reason)
+	})
+}
+
+// sendClosing is sendAll for a step that may close agreements.
+func (m *Murmuration) sendClosing(ctx context.Context, to []Recipient, opts *SendOptions, record func(*inbox.Box, sign.Signer) ([]*Signal, []string, error)) (*Sent, error) {
+	var closed []string
 	sent, err := m.sendAll(ctx, to, opts, func(box *inbox.Box, s sign.Signer) (signals []*Signal, err error) {
-		signals, covers, err = box.Leave(ctx, s, didsOf(to), e)
+		signals, closed, err = record(box, s)
 		return signals, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	sent.Covers = covers
+	sent.Covers = closed
 	return sent, nil
-}
-
-// Withdraw takes back our tension or proposal with this id, from every peer that
-// got it. That also concedes a dispute, and closes final terms even if an accept is
-// on its way. to only says how to reach some of the peers; reason may be empty.
-func (m *Murmuration) Withdraw(ctx context.Context, id, reason string, to []Recipient, opts *SendOptions) (*Sent, error) {
-	return m.sendAll(ctx, to, opts, func(box *inbox.Box, s sign.Signer) ([]*Signal, error) { return box.Withdraw(ctx, s, id, reason) })
 }
 
 // sendAll signs the signals of one step, all before any is delivered, and returns

@@ -151,9 +151,8 @@ func (p party) clone() party {
 	return p
 }
 
-func (p party) file(id string) []byte {
-	return must(p.Store.Get(ctx, "flyway/agreements/"+id+".yaml", 1<<20))
-}
+// fileOfX returns the file of the agreement x.
+func (p party) fileOfX() []byte { return must(p.Store.Get(ctx, "flyway/agreements/x.yaml", 1<<20)) }
 
 func TestOneObjectionBlocksTheRoundAndFreesTheID(t *testing.T) {
 	a, b, c, d := four(t)
@@ -191,7 +190,7 @@ func TestDifferentTermsUnderOneIDCompleteNothing(t *testing.T) {
 
 	// The proposer puts the three signatures together by hand.
 	draft := envelope.Draft{ID: "forged", From: a.DID(), To: b.DID(), SentAt: a.net.clock.Now(), Body: flyway.Proposal{Type: "agreement", Title: "x", Body: "Done.", Agreement: terms}}
-	_, _, err := b.Inbox().Receive(ctx, must(envelope.Seal(ctx, a.Signer, signatures[0].KeyID, draft.Repeating(signatures))).InboxFile())
+	_, _, err := b.Inbox().Receive(ctx, must(envelope.Seal(ctx, a.Signer, signatures[0].KeyID, draft.Concluding(signatures))).InboxFile())
 	testutil.Check(t, err)
 	b.refuses(inbox.ErrIncomplete, c.DID().String(), b.concluding("x"))
 	b.refuses(agreement.ErrInvalid, c.DID().String(), func() error {
@@ -220,8 +219,8 @@ func TestAParticipantCanBeAskedLater(t *testing.T) {
 	for _, p := range []party{a, b, c} {
 		testutil.Check(t, p.concluding("x")())
 	}
-	if !bytes.Equal(a.file("x"), c.file("x")) || !bytes.Contains(c.file("x"), []byte("originTensionId: "+tension.ID())) {
-		t.Errorf("C has\n%s", c.file("x"))
+	if !bytes.Equal(a.fileOfX(), c.fileOfX()) || !bytes.Contains(c.fileOfX(), []byte("originTensionId: "+tension.ID())) {
+		t.Errorf("C has\n%s", c.fileOfX())
 	}
 }
 
@@ -284,20 +283,20 @@ func TestOnlyAFullerFileReplacesOne(t *testing.T) {
 	for _, p := range []party{b, c} {
 		must(p.Materialize(ctx, p.answers(flyway.Accept).Signal))
 	}
-	partial := b.file("x")
+	partial := b.fileOfX()
 	receiving := func(p party, data []byte) func() error {
 		return func() error { _, err := p.Inbox().ReceiveAgreement(ctx, data); return err }
 	}
 	c.refuses(inbox.ErrAgreementExists, "same terms", receiving(c, partial))
 	a.net.down[b.DID()] = true
 	must(a.Conclude(ctx, "x", nil, nil))
-	for _, data := range [][]byte{bytes.ReplaceAll(a.file("x"), []byte("\n"), []byte("\r\n")), partial} {
-		if testutil.Check(t, receiving(b, data)()); !bytes.Equal(b.file("x"), a.file("x")) {
-			t.Errorf("B has\n%s", b.file("x"))
+	for _, data := range [][]byte{bytes.ReplaceAll(a.fileOfX(), []byte("\n"), []byte("\r\n")), partial} {
+		if testutil.Check(t, receiving(b, data)()); !bytes.Equal(b.fileOfX(), a.fileOfX()) {
+			t.Errorf("B has\n%s", b.fileOfX())
 		}
 	}
 	wantState(inbox.AgreementAgreed, "x", b)
-	d.refuses(inbox.ErrNotAllowed, "not ours to keep", receiving(d, a.file("x")))
+	d.refuses(inbox.ErrNotAllowed, "not ours to keep", receiving(d, a.fileOfX()))
 }
 
 func TestTwoParticipantsMayNotShareAKey(t *testing.T) {
@@ -373,7 +372,7 @@ func TestAnAmendmentAddsAPartyAndDropsNone(t *testing.T) {
 	b.agrees(b.amending("v1", charter("v2", "Four.", a, b, c, d)), a, c, d)
 	a.refuses(inbox.ErrNotAllowed, "v2", a.proposing(rival, b, c))
 	wantState(inbox.AgreementSuperseded, "v1", a, b, c)
-	if got := must(d.ExitAll(ctx, nil, flyway.Exit{TargetType: "agreement", Target: "V2"}, nil)); len(got.Others) != 2 || !slices.Equal(got.Covers, []string{"v2"}) {
+	if got := must(d.Leave(ctx, nil, flyway.Exit{TargetType: "agreement", Target: "V2"}, nil)); len(got.Others) != 2 || !slices.Equal(got.Covers, []string{"v2"}) {
 		t.Errorf("got %+v", got)
 	}
 	wantState(inbox.AgreementClosed, "v2", a, b, c, d)
@@ -408,7 +407,7 @@ func TestRivalsAreDisputedUntilOneIsLeft(t *testing.T) {
 	merge()
 	wantState(inbox.AgreementDisputed, "left", a, b)
 	wantState(inbox.AgreementDisputed, "right", a, b)
-	must(b.ExitAll(ctx, nil, flyway.Exit{TargetType: "agreement", Target: "left"}, nil))
+	must(b.Leave(ctx, nil, flyway.Exit{TargetType: "agreement", Target: "left"}, nil))
 	wantState(inbox.AgreementAgreed, "right", a, b)
 	wantState(inbox.AgreementSuperseded, "v1", a, b)
 

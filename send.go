@@ -35,7 +35,7 @@ type Sent struct {
 	Receipt transport.Receipt `json:"receipt"`
 	// Err is nil if the signal was delivered, and otherwise a [*transport.Error].
 	Err error `json:"-"`
-	// Covers has, for an exit, the ids of the agreements that it matches.
+	// Covers has, for an exit or a withdrawal, the ids of the agreements that it closed.
 	Covers []string `json:"covers,omitempty"`
 	// Others has the same step's signals to other participants.
 	Others []*Sent `json:"others,omitempty"`
@@ -93,7 +93,7 @@ func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(*
 	}
 	sent := m.deliver(ctx, signal, opts)
 	// The signal is sent, so failing to look for warnings is no failure of the call.
-	sent.Warnings, _ = m.box.Cautions(ctx, signal)
+	sent.Warnings, _ = m.box.Warnings(ctx, signal)
 	return sent, nil
 }
 

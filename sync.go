@@ -122,7 +122,7 @@ func (s *Synced) log(ctx context.Context, log *slog.Logger, err error) {
 		}
 	}
 	for _, r := range s.Followed {
-		log.InfoContext(ctx, "followed a change of key", "peer", r.Peer.DID, "fingerprint", r.Peer.Fingerprint)
+		log.InfoContext(ctx, "followed a change of key", "peer", r.DID, "fingerprint", r.Fingerprint)
 	}
 	for peer, err := range s.NotFollowed {
 		log.WarnContext(ctx, "could not follow a peer's keys", "peer", peer, "error", err)

@@ -337,7 +337,8 @@ func TestBadSignaturesCauseAtMostOneLookAMinute(t *testing.T) {
 		looks := func(steps int, step time.Duration, post bool) (n int) {
 			for range steps {
 				if post {
-					reply := must(b.Options.HTTPClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, "https://b.test/flyway/inbox", strings.NewReader(edited)))))
+					reply, err := b.Options.HTTPClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, "https://b.test/flyway/inbox", strings.NewReader(edited))))
+					testutil.Check(t, err)
 					testutil.Check(t, reply.Body.Close())
 				}
 				n += len(must(b.Sync(ctx)).NotFollowed)

@@ -20,9 +20,9 @@ import (
 // faulty one.
 var ErrNotAgreement = errors.New("not an agreement file")
 
-// ErrNoKey is for the lookup that is passed to [Verify] to return for a signer
+// ErrUnknownSigner is for the lookup that is passed to [Verify] to return for a signer
 // whose signature should be left unchecked.
-var ErrNoKey = errors.New("no key for this signer")
+var ErrUnknownSigner = errors.New("no key for this signer")
 
 const fileHeader = "# flyway co-signed agreement — byte-identical in every participant repo.\n" +
 	"# Do not hand-edit; the signatures cover the canonical form of this document.\n"
@@ -75,7 +75,7 @@ type File struct {
 	// Unsigned lists the participants who have not signed. Unless it is empty,
 	// the agreement is incomplete and not in force.
 	Unsigned []did.DID
-	// Unchecked lists the signers whose lookup gave [ErrNoKey]. They count as Unsigned.
+	// Unchecked lists the signers whose lookup gave [ErrUnknownSigner]. They count as Unsigned.
 	Unchecked []did.DID
 	// Keys has the key under which each other signature verified.
 	Keys map[did.DID]sign.Key
@@ -85,7 +85,7 @@ type File struct {
 
 // Verify parses an agreement file and checks every signature in it. keys returns
 // the keys that the caller trusts for a participant; its error is returned as it is,
-// unless it is [ErrNoKey]. Among three or more, two signers may not share a key.
+// unless it is [ErrUnknownSigner]. Among three or more, two signers may not share a key.
 //
 // A fault in the file wraps [ErrInvalid], and also [ErrNotAgreement] or
 // [sign.ErrInvalid] where that is the cause. A file says nothing of exits.
@@ -97,7 +97,7 @@ func Verify(data []byte, keys func(did.DID) ([]sign.Key, error)) (*File, error) 
 	target, owners := jsonv.MarshalSorted(f.Terms.agreed()), map[string]did.DID{}
 	for _, s := range f.Signatures {
 		trusted, err := keys(s.Participant)
-		if errors.Is(err, ErrNoKey) {
+		if errors.Is(err, ErrUnknownSigner) {
 			f.Unchecked = append(f.Unchecked, s.Participant)
 			continue
 		}

@@ -131,9 +131,9 @@ func (t *Terms) WithOrigin(tensionID string) (*Terms, error) {
 	return t.with(t.tree.WithText("originTensionId", tensionID)), nil
 }
 
-// Became reports whether sent are these terms with no change but for what
+// WereSentAs reports whether sent are these terms with no change but for what
 // proposing fills in: a createdAt and an originTensionId.
-func (t *Terms) Became(sent *Terms) bool {
+func (t *Terms) WereSentAs(sent *Terms) bool {
 	tree := t.tree
 	for _, key := range []string{"createdAt", "originTensionId"} {
 		if value := sent.tree.Value(key); tree.Value(key) == nil && value != nil {

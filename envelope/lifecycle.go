@@ -40,8 +40,8 @@ func Withdrawal(id, reason string) Exit {
 	return Exit{TargetType: TargetProject, Target: signalTarget + id, Reason: cmp.Or(reason, "We take back our signal "+id+". It needs no answer.")}
 }
 
-// Sent returns the exit as it is signed for a recipient.
-func (e Exit) Sent(to did.DID) Exit {
+// SignedFor returns the exit in the form in which it is signed for a recipient.
+func (e Exit) SignedFor(to did.DID) Exit {
 	switch {
 	case e.TargetType == TargetPeer && e.Target == "":
 		e.Target = to.String()
@@ -118,9 +118,12 @@ func (d Draft) Closing(digests []string) Draft {
 	return d
 }
 
-// Repeating returns the draft of a proposal whose terms have gone to others, and
-// so are not dated or tied to a tension again. With signatures, it is a conclusion.
-func (d Draft) Repeating(signatures []agreement.Signature) Draft {
+// KeepingTerms returns the draft of a proposal whose terms also go to others, and
+// so are not dated or tied to a tension again.
+func (d Draft) KeepingTerms() Draft { return d.Concluding(nil) }
+
+// Concluding returns the draft of a conclusion, which passes on everyone's signatures.
+func (d Draft) Concluding(signatures []agreement.Signature) Draft {
 	d.added = &additions{settled: true, signatures: signatures}
 	return d
 }

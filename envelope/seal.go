@@ -132,7 +132,7 @@ func (d Draft) completeBody() (Body, error) {
 		if b.TargetType == TargetAgreement && !record.ValidID(b.Target) {
 			return nil, fmt.Errorf("target must be an agreement's id (%s), not %s", record.IDRule, record.Quote(b.Target))
 		}
-		return b.Sent(d.To), nil
+		return b.SignedFor(d.To), nil
 	case Proposal:
 		return d.completeProposal(b)
 	default:

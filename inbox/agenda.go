@@ -43,8 +43,8 @@ const (
 // An AgendaItem is one thing that needs a person.
 type AgendaItem struct {
 	Kind AgendaKind `json:"kind"`
-	// ID is the agreement's for conclude, review, term-ends and disputed, the new key's
-	// for key-change, and otherwise the signal's.
+	// ID is the agreement's for conclude, review, term-ends and disputed, and for an exit
+	// that others have yet to be told of. It is the new key's for key-change, and otherwise the signal's.
 	ID string `json:"id"`
 	// Peer is the other party, or the first of them.
 	Peer did.DID `json:"peer"`
@@ -183,8 +183,13 @@ func (a *agenda) addThread(t thread.Thread) {
 	switch _, end, dated := dueSpan(t.Deadline); {
 	case len(t.Waiting) > 0:
 	case t.Turn == thread.Us && t.State == thread.Advancing:
+		// A round goes on as one, so it is listed once, with the first peer to accept.
+		if i := slices.IndexFunc(t.Round, func(c thread.Copy) bool { return c.Decision == envelope.Accept }); i >= 0 && t.Round[i].Peer != t.Peer {
+			return
+		}
+		to := cmp.Or(strings.Join(convert(t.Round, func(c thread.Copy) string { return c.Peer.String() }), " "), t.Peer.String())
 		item.Title, item.Due = "Accepted, and ready for its next stage: "+t.Title, ""
-		item.Action = fmt.Sprintf("flyway propose %s --previous-stage-id %s --type <TYPE> --title <TITLE> --body <TEXT>", t.Peer, t.Head)
+		item.Action = fmt.Sprintf("flyway propose %s --previous-stage-id %s --stage <STAGE> --type <TYPE> --title <TITLE> --body <TEXT>", to, t.Head)
 		a.add(item)
 	case t.Turn == thread.Us:
 		item.Title, item.Due = fmt.Sprintf("The peer has %s, so go on or withdraw: %s", t.State, t.Title), ""
@@ -205,6 +210,13 @@ func (a *agenda) addDeal(st *story, d *thread.Deal) {
 	switch {
 	case d.State == thread.Disputed:
 		item.Kind, item.Title, item.Action = AgendaDisputed, d.Dispute, "flyway exit --target-type agreement --target "+id
+		a.add(item)
+	case d.Unannounced():
+		item.Kind, item.Peer, item.Action = AgendaExit, d.ClosedBy.Peer(), "flyway exit --target-type agreement --target "+id
+		item.Title = "Closed by an exit that its other participants have not seen: " + item.Title
+		a.add(item)
+	case d.State == thread.Agreed && st.Overtaken(d):
+		item.Title, item.Action = "Accepted after we had proposed other terms: "+item.Title, "flyway withdraw "+argument(d.Proposals()[0].ID)
 		a.add(item)
 	case d.State == thread.Incomplete && len(d.Unchecked) > 0:
 		item.Title, item.Action = fmt.Sprintf("Signed by %s, whom we do not recognize: %s", d.Unchecked[0], item.Title), "flyway recognize "+d.Unchecked[0].String()
@@ -246,9 +258,21 @@ func (a *agenda) addFaults(st *story) {
 }
 
 func (a *agenda) addNews(ctx context.Context, st *story) error {
+	// A withdrawal is news only if it ends what everyone had signed.
+	ended := map[string]string{}
+	for _, d := range st.Deals() {
+		if d.State == thread.Closed && d.Complete() {
+			ended[d.ClosedBy.Path()] = d.Terms.ID()
+		}
+	}
 	for _, exit := range st.Exits() {
-		if step := thread.ExitStep(exit); !exit.Ours() && exit.Env.Withdraws() == "" && !exit.SentAt.Before(a.from) {
-			a.addReminder(AgendaItem{Kind: AgendaExit, ID: exit.ID, Peer: exit.From, Title: thread.Title(strings.TrimSuffix("Left "+step.Leaves+": "+step.Reason, ": "))})
+		step := thread.ExitStep(exit)
+		title, withdraws := "Left "+step.Leaves, exit.Env.Withdraws() != ""
+		if withdraws {
+			title = "Withdrew the proposal of " + ended[exit.Path()] + ", which is closed"
+		}
+		if !exit.Ours() && !exit.SentAt.Before(a.from) && (!withdraws || ended[exit.Path()] != "") {
+			a.addReminder(AgendaItem{Kind: AgendaExit, ID: exit.ID, Peer: exit.From, Title: thread.Title(strings.TrimSuffix(title+": "+step.Reason, ": "))})
 		}
 	}
 	for _, id := range a.trust.Listed() {

@@ -44,11 +44,20 @@ func (b *Box) Materialize(ctx context.Context, accept *Signal) (*Materialized, e
 		return nil, err
 	}
 	d := st.Deal(proposal.Terms().Digest())
+	if takenBack(d) {
+		return nil, fmt.Errorf("%w: %s cannot be concluded: %s", ErrNotAllowed, d.Terms.ID(), endedBy(d.ClosedBy))
+	}
 	data, file, err := v.fileOf(ctx, d, proposal)
 	if err != nil {
 		return nil, err
 	}
 	return v.writeDeal(ctx, st, d, proposal, data, file)
+}
+
+// takenBack reports whether a deal's proposal was withdrawn before anyone that we
+// know of wrote its file.
+func takenBack(d *thread.Deal) bool {
+	return d.State == thread.Closed && d.File == nil && d.Conclusion == nil && d.ClosedBy.Env.Withdraws() != ""
 }
 
 // fileOf puts together the file of a deal as every participant does. Between two
@@ -106,7 +115,7 @@ func (b *Box) Conclude(ctx context.Context, signer sign.Signer, id string) (*Mat
 	}
 	d, err := st.dealNamed(id)
 	if err == nil {
-		err = v.checkConcludable(d)
+		err = v.checkConcludable(st, d)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -158,28 +167,33 @@ func (b *Box) Unconcluded(ctx context.Context) ([]string, error) {
 }
 
 func (v view) awaitsConclusion(st *story, d *thread.Deal) bool {
-	if d.State != thread.Agreed || d.Terms.Require(v.gate.Us) != nil || st.badFile(d.Terms.ID()) != nil {
+	if d.State != thread.Agreed || d.Terms.Require(v.gate.Us) != nil || st.badFile(d.Terms.ID()) != nil || st.Overtaken(d) {
 		return false
 	}
 	_, owed := v.conclusionsOf(d)
 	return d.File == nil || len(d.File.Unsigned) > 0 || len(owed) > 0
 }
 
-func (v view) checkConcludable(d *thread.Deal) error {
+func (v view) checkConcludable(st *story, d *thread.Deal) error {
 	id := d.Terms.ID()
 	missing := slices.DeleteFunc(d.Unsigned(), func(p did.DID) bool { return slices.Contains(d.Unchecked, p) })
 	_, owed := v.conclusionsOf(d)
 	proposer := slices.ContainsFunc(d.Proposals(), (*gate.Signal).Ours)
 	switch {
-	case d.State == thread.Closed && (len(missing) > 0 || d.File == nil && d.Conclusion == nil && (len(owed) > 0 || d.ClosedBy.Env.Withdraws() != "")):
+	case takenBack(d), d.State == thread.Closed && (len(missing) > 0 || d.Conclusion == nil && len(owed) > 0):
 		return fmt.Errorf("%w: %s cannot be concluded: %s", ErrNotAllowed, id, endedBy(d.ClosedBy))
 	case d.State == thread.Disputed:
 		return fmt.Errorf("%w: %s is disputed: %s; an exit or an amendment settles it", ErrNotAllowed, id, d.Dispute)
+	case len(missing) == 0 && st.Overtaken(d):
+		return fmt.Errorf("%w: all have accepted our proposal %s, but we have proposed other terms as %s since; withdraw one of the two",
+			ErrNotAllowed, d.Proposals()[0].ID, id)
 	case len(missing) == 0:
 		return nil
 	case d.ConclusionFault != "":
 		return fmt.Errorf("%w: %s lacks the signature of %s, and %s; if a signer has changed its key, recognize it again",
 			ErrIncomplete, id, record.List(missing), d.ConclusionFault)
+	case !d.Blocker().IsZero() && d.File != nil:
+		return fmt.Errorf("%w: %s is not signed by %s, and %s has turned it down; for new terms, remove %s or use a new id", ErrIncomplete, id, record.List(missing), d.Blocker(), d.Path)
 	case !d.Blocker().IsZero():
 		return fmt.Errorf("%w: %s is not signed by %s, and %s has turned it down; its id is free for new terms", ErrIncomplete, id, record.List(missing), d.Blocker())
 	case !proposer && len(d.Terms.Participants()) > 2 && !slices.Contains(missing, v.gate.Us):
@@ -217,7 +231,7 @@ func (s *sender) draftConclusion(d *thread.Deal, proposal *gate.Signal, file *ga
 	if err != nil {
 		return draft, err
 	}
-	draft = draft.Repeating(file.Signatures)
+	draft = draft.Concluding(file.Signatures)
 	return draft, s.validate(draft)
 }
 

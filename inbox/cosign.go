@@ -110,6 +110,8 @@ func (s *sender) checkIDFree(st *story, terms *agreement.Terms, proposal *gate.S
 	for _, other := range st.DealsUnder(terms.ID()) {
 		switch {
 		case other.Terms.Digest() == terms.Digest() && (proposal != nil || len(terms.Participants()) > 2):
+		case other.File != nil && len(other.File.Signatures) < len(other.Terms.Participants()) && !other.Complete() && !s.stands(other, proposal):
+			return fmt.Errorf("%w: %s holds some of the signatures of a round that is over; remove it, or use a new id", ErrAgreementExists, other.Path)
 		case other.File != nil:
 			return fmt.Errorf("%w: %s exists; %s", ErrAgreementExists, other.Path, remedy)
 		case s.stands(other, proposal):
@@ -170,9 +172,10 @@ func (v view) others(terms *agreement.Terms) []did.DID {
 
 func (v view) othersIn(terms *agreement.Terms) string { return record.List(v.others(terms)) }
 
-// Cautions returns what a person should know of a signal that we have just sent:
-// a deadline that it missed, and participants whom we have not asked or do not recognize.
-func (b *Box) Cautions(ctx context.Context, sent *Signal) ([]string, error) {
+// Warnings returns what a person should know of a signal that we have just sent:
+// a deadline that it missed, participants whom we have not asked or do not recognize,
+// and an earlier round that its proposer could still conclude.
+func (b *Box) Warnings(ctx context.Context, sent *Signal) ([]string, error) {
 	if sent == nil || !sent.Ours() || sent.gated.Decision() != envelope.Accept && sent.gated.Terms() == nil {
 		return nil, nil
 	}
@@ -180,7 +183,7 @@ func (b *Box) Cautions(ctx context.Context, sent *Signal) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var cautions []string
+	var warnings []string
 	proposal := &sent.gated
 	if proposal.Kind == envelope.KindRespond {
 		if proposal, err = v.subjectOf(ctx, proposal); err != nil {
@@ -188,31 +191,37 @@ func (b *Box) Cautions(ctx context.Context, sent *Signal) ([]string, error) {
 		}
 		p, _ := proposal.Body.(envelope.Proposal)
 		if _, end, ok := dueSpan(p.Deadline); ok && sent.SentAt().After(end) {
-			cautions = append(cautions, fmt.Sprintf("the proposal's deadline, %s, has passed", p.Deadline))
+			warnings = append(warnings, fmt.Sprintf("the proposal's deadline, %s, has passed", p.Deadline))
 		}
 	}
 	terms := proposal.Terms()
 	if terms == nil || len(terms.Participants()) == 2 {
-		return cautions, nil
+		return warnings, nil
 	}
 	for _, p := range v.others(terms) {
 		if _, err := v.trust.Peer(ctx, p); untrusted(err) {
-			cautions = append(cautions, fmt.Sprintf("%s stays incomplete for us until we recognize the participant %s", terms.ID(), p))
+			warnings = append(warnings, fmt.Sprintf("%s stays incomplete for us until we recognize the participant %s", terms.ID(), p))
 		} else if err != nil {
 			return nil, err
 		}
-	}
-	if !proposal.Ours() {
-		return cautions, nil
 	}
 	st, err := v.story(ctx, about(proposal))
 	if err != nil {
 		return nil, err
 	}
+	if !proposal.Ours() {
+		ref, _ := terms.Amends()
+		for _, other := range withDeals(slices.Clone(st.DealsUnder(terms.ID())), st.Amendments(ref.Digest)) {
+			if _, signed := other.SignedAt(v.gate.Us); signed && other.Live() && other.Terms.Digest() != terms.Digest() {
+				warnings = append(warnings, fmt.Sprintf("our signature on the earlier terms of %s still stands; ask %s to withdraw them", other.Terms.ID(), proposal.From))
+			}
+		}
+		return warnings, nil
+	}
 	for _, c := range st.Subject(proposal).Round {
 		if c.ProposalID == "" {
-			cautions = append(cautions, fmt.Sprintf("the participant %s has not been asked yet; propose the same terms to it", c.Peer))
+			warnings = append(warnings, fmt.Sprintf("the participant %s has not been asked yet; propose the same terms to it", c.Peer))
 		}
 	}
-	return cautions, nil
+	return warnings, nil
 }

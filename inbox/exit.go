@@ -22,7 +22,8 @@ import (
 // target. Repeating an exit returns the first, unless there is more to close or
 // our key has changed.
 //
-// It tells that one peer. [Box.Leave] also tells an agreement's other participants.
+// Deprecated: it tells that one peer, and leaves an agreement's other participants
+// believing it in force. Use [Box.Leave].
 func (b *Box) Exit(ctx context.Context, signer sign.Signer, to did.DID, e envelope.Exit) (signal *Signal, covered []string, err error) {
 	s, err := b.sender(ctx, signer)
 	if err == nil {
@@ -68,7 +69,10 @@ func (b *Box) Leave(ctx context.Context, signer sign.Signer, to []did.DID, e env
 			return sent.To == peer && slices.Contains(sent.Env.Closes(), d.Terms.Digest())
 		})
 	}
-	for _, peer := range to {
+	for i, peer := range to {
+		if i > 0 {
+			s.keyNext(peer.String())
+		}
 		exit, deals, err := s.exit(ctx, peer, e, closed)
 		if err != nil {
 			return nil, nil, err
@@ -83,6 +87,9 @@ func (b *Box) Leave(ctx context.Context, signer sign.Signer, to []did.DID, e env
 		for _, peer := range s.others(d.Terms) {
 			if told(peer, d) {
 				continue
+			}
+			if len(all) > 0 {
+				s.keyNext(peer.String(), d.Terms.Digest())
 			}
 			exit, _, err := s.exit(ctx, peer, notice, closed)
 			if err != nil {
@@ -139,9 +146,20 @@ func (s *sender) checkExit(ctx context.Context, to did.DID, e envelope.Exit) err
 	return s.validate(d)
 }
 
-// leavable returns what an exit from the agreement with this id closes, or has closed.
+// storyOfAgreement is told once for all the exits of a step, since an agreement's
+// story grows with its participants, as do they.
+func (s *sender) storyOfAgreement(ctx context.Context, id string) (_ *story, err error) {
+	if s.leaving.id != id || s.leaving.story == nil {
+		s.leaving.id = id
+		s.leaving.story, err = s.story(ctx, selection{ids: []string{id}})
+	}
+	return s.leaving.story, err
+}
+
+// leavable returns what an exit from the agreement with this id closes, or has
+// closed. That includes an amendment under way, or our signature on it would bind us again.
 func (s *sender) leavable(ctx context.Context, id string, named []did.DID) ([]*thread.Deal, error) {
-	st, err := s.story(ctx, selection{ids: []string{id}})
+	st, err := s.storyOfAgreement(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -164,6 +182,14 @@ func (s *sender) leavable(ctx context.Context, id string, named []did.DID) ([]*t
 			return nil, fmt.Errorf("%w: %s is not a participant of %s", ErrNotAllowed, peer, id)
 		}
 	}
+	for _, d := range slices.Clone(deals) {
+		for _, amendment := range st.Amendments(d.Terms.Digest()) {
+			leftAlready := amendment.State == thread.Closed && amendment.ClosedBy.Ours() && amendment.ClosedBy.Env.Withdraws() == ""
+			if _, signed := amendment.SignedAt(s.gate.Us); signed && (amendment.Live() || leftAlready) {
+				deals = append(deals, amendment)
+			}
+		}
+	}
 	return deals, nil
 }
 
@@ -172,24 +198,28 @@ func (s *sender) leavable(ctx context.Context, id string, named []did.DID) ([]*t
 func (s *sender) exit(ctx context.Context, to did.DID, e envelope.Exit, leaving []*thread.Deal) (_ *gate.Signal, closed []*thread.Deal, _ error) {
 	repeats := func(earlier *gate.Signal) bool {
 		before, isExit := earlier.Body.(envelope.Exit)
-		return isExit && earlier.Ours() && earlier.To == to && before == e.Sent(to) && earlier.Env.Withdraws() == ""
-	}
-	sel := selection{peer: to}
-	if e.TargetType == envelope.TargetAgreement {
-		sel = selection{ids: []string{e.Target}}
+		return isExit && earlier.Ours() && earlier.To == to && before == e.SignedFor(to) && earlier.Env.Withdraws() == ""
 	}
 	var st *story
+	load := func(last *gate.Signal) (err error) {
+		if e.TargetType == envelope.TargetAgreement {
+			st, err = s.storyOfAgreement(ctx, e.Target)
+		} else {
+			st, err = s.story(ctx, selection{peer: to}, last)
+		}
+		return err
+	}
 	signal, err := s.send(ctx, request{
 		claims: []string{layout.ExitClaim(to)}, repeats: repeats,
-		decide: func(held []claim.Claim) (_ decision, err error) {
-			if st, err = s.story(ctx, sel, held[0].Sent()); err != nil {
+		decide: func(held []claim.Claim) (decision, error) {
+			if err := load(held[0].Sent()); err != nil {
 				return decision{}, err
 			}
-			return s.decideExit(st, to, e, leaving, repeats)
+			return s.decideExit(st, to, e, leaving, held[0].Sent(), repeats)
 		},
 	})
 	if err == nil && st == nil {
-		st, err = s.story(ctx, sel)
+		err = load(nil)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -202,7 +232,9 @@ func (s *sender) exit(ctx context.Context, to did.DID, e envelope.Exit, leaving 
 	return signal, closed, nil
 }
 
-func (s *sender) decideExit(st *story, to did.DID, e envelope.Exit, leaving []*thread.Deal, repeats func(*gate.Signal) bool) (decision, error) {
+// decideExit drafts an exit, or finds one that serves. last, which may be nil or
+// newer than the story, is our latest exit to the peer.
+func (s *sender) decideExit(st *story, to did.DID, e envelope.Exit, leaving []*thread.Deal, last *gate.Signal, repeats func(*gate.Signal) bool) (decision, error) {
 	// Older readers close by date, so the exit must come after all that it ends.
 	var closes []string
 	var after []time.Time
@@ -227,15 +259,20 @@ func (s *sender) decideExit(st *story, to did.DID, e envelope.Exit, leaving []*t
 	// The same exit serves if it ends all that a new one would.
 	var needed envelope.Draft
 	s.keepAfter(&needed, after...)
-	for _, earlier := range slices.Backward(st.Exits()) {
+	exits := st.Exits()
+	if last.Counts() {
+		exits = append(exits, last)
+	}
+	for _, earlier := range slices.Backward(exits) {
+		if !earlier.Ours() || earlier.To != to {
+			continue
+		}
 		listed := earlier.Env.Closes()
 		if repeats(earlier) && earlier.Standing == sign.Current && !earlier.SentAt.Before(needed.SentAt) &&
 			!slices.ContainsFunc(closes, func(digest string) bool { return !slices.Contains(listed, digest) }) {
 			return decision{earlier: earlier}, nil
 		}
-		if earlier.Ours() && earlier.To == to {
-			after = append(after, earlier.SentAt)
-		}
+		after = append(after, earlier.SentAt)
 	}
 	s.keepAfter(&d, after...)
 	return decision{draft: d.Closing(closes)}, nil

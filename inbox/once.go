@@ -24,6 +24,14 @@ import (
 // The key with other content is [ErrIdempotencyKey]. An empty key is none.
 func (b *Box) Once(key string) *Box { return &Box{b.shared, key} }
 
+// keyNext gives a further signal of a step its own idempotency key, made from the
+// step's, if it has one, and from what sets that signal apart.
+func (s *sender) keyNext(parts ...string) {
+	if s.Box.key != "" {
+		s.key = fmt.Sprintf("%q %q", s.Box.key, parts)
+	}
+}
+
 // A request is one signal to sign, however many callers ask for it at once.
 type request struct {
 	// claims are the names that the signal must hold, in the order of taking.
@@ -138,10 +146,8 @@ func (s *sender) confirm(ctx context.Context, signal *gate.Signal) error {
 	defer cancel()
 	// If this cannot be found out, the signal is in the outbox all the same, and is
 	// judged again before any delivery.
-	if s.registry.Settle(ctx) != nil {
-		return nil //nolint:nilerr // as above
-	}
-	if changed, _ := s.claims.Exists(ctx, layout.KeyHistory); !changed {
+	settled := s.registry.Settle(ctx) == nil
+	if changed, _ := s.claims.Exists(ctx, layout.KeyHistory); !settled || !changed {
 		return nil
 	}
 	if verdict, _ := s.Box.lookUp(ctx, signal.From, signal.To, signal.ID); verdict.Refusal != nil {

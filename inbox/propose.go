@@ -131,5 +131,5 @@ func (s *Signal) Repeats(p envelope.Proposal) bool {
 	}
 	return ok && !s.Envelope().Concludes() && e.Type == p.Type && e.Title == p.Title && e.Body == p.Body && e.Deadline == p.Deadline &&
 		e.Stage == cmp.Or(p.Stage, envelope.StageFinal) && slices.EqualFunc(e.Requirements, p.Requirements, sameRequirement) &&
-		(e.Agreement == nil) == (p.Agreement == nil) && (e.Agreement == nil || p.Agreement.Became(e.Agreement))
+		(e.Agreement == nil) == (p.Agreement == nil) && (e.Agreement == nil || p.Agreement.WereSentAs(e.Agreement))
 }

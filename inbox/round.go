@@ -30,7 +30,7 @@ func (b *Box) ProposeToAll(ctx context.Context, signer sign.Signer, to []did.DID
 	if err != nil {
 		return nil, err
 	}
-	r := &round{sender: s, replay: s.key != ""}
+	r := &round{sender: s}
 	if err := r.plan(ctx, to, tension, p); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,11 @@ func (b *Box) ProposeToAll(ctx context.Context, signer sign.Signer, to []did.DID
 	all := []*gate.Signal{first}
 	for _, c := range r.copies[1:] {
 		c.body.Agreement, c.body.Round = settled.Agreement, settled.Round
-		signal, err := s.send(ctx, request{decide: func([]claim.Claim) (decision, error) { return r.decideCopy(ctx, st, c, first) }})
+		s.keyNext(c.to.String())
+		signal, err := s.send(ctx, request{
+			repeats: c.repeatedBy,
+			decide:  func([]claim.Claim) (decision, error) { return r.decideCopy(ctx, st, c, first) },
+		})
 		if err != nil {
 			return nil, fmt.Errorf("signing the copy to %s; the earlier ones are in the outbox, and repeating the call adds the rest: %w", c.to, err)
 		}
@@ -61,8 +65,6 @@ type round struct {
 	copies []proposalCopy
 	// origin is the tension that the round grows from, with any of its peers.
 	origin string
-	// replay is set under an idempotency key, where even a copy that was turned down is not sent again.
-	replay bool
 }
 
 // plan checks every copy, so that a mistake in one signs none.
@@ -169,7 +171,7 @@ func (r *round) draftCopy(c proposalCopy, settled *agreement.Terms) (envelope.Dr
 		c.body.Round = cmp.Or(c.body.Round, d.ID)
 	}
 	d.Body = c.body
-	return d.Repeating(nil), nil
+	return d.KeepingTerms(), nil
 }
 
 func (r *round) sendFirst(ctx context.Context) (*gate.Signal, error) {
@@ -177,10 +179,16 @@ func (r *round) sendFirst(ctx context.Context) (*gate.Signal, error) {
 	return r.send(ctx, request{
 		claims: termsClaims(envelope.FinalTerms(c.body)), busy: busyCoSigning,
 		repeats: func(earlier *gate.Signal) bool {
-			return earlier.To == c.to && earlier.Refs == c.refs && signalOf(earlier).Repeats(c.body)
+			// A proposal to one peer alone cannot become the start of a round.
+			body, _ := earlier.Body.(envelope.Proposal)
+			return c.repeatedBy(earlier) && (len(r.copies) == 1 || body.Round != "" || earlier.Terms() != nil)
 		},
 		decide: func(held []claim.Claim) (decision, error) { return r.decideFirst(ctx, c, held) },
 	})
+}
+
+func (c proposalCopy) repeatedBy(earlier *gate.Signal) bool {
+	return earlier.To == c.to && earlier.Refs == c.refs && signalOf(earlier).Repeats(c.body)
 }
 
 func (r *round) decideFirst(ctx context.Context, c proposalCopy, held []claim.Claim) (decision, error) {
@@ -239,7 +247,7 @@ func (r *round) begun(ctx context.Context, st *story, c proposalCopy) (*gate.Sig
 		return nil, nil
 	}
 	for _, d := range st.DealsUnder(terms.ID()) {
-		if len(terms.Participants()) > 2 && d.Live() && terms.Became(d.Terms) {
+		if len(terms.Participants()) > 2 && d.Live() && terms.WereSentAs(d.Terms) {
 			if i := slices.IndexFunc(d.Proposals(), func(p *gate.Signal) bool { return p.Ours() && p.Counts() }); i >= 0 {
 				return d.Proposals()[i], nil
 			}
@@ -254,7 +262,7 @@ func (r *round) decideCopy(ctx context.Context, st *story, c proposalCopy, begun
 	var settled *agreement.Terms
 	if begun != nil {
 		for _, sent := range st.Subject(begun).Round {
-			if turnedDown := sent.Decision != "" && sent.Decision != envelope.Accept; sent.Peer == c.to && sent.ProposalID != "" && (r.replay || !turnedDown || begun.Terms() == nil) {
+			if turnedDown := sent.Decision != "" && sent.Decision != envelope.Accept; sent.Peer == c.to && sent.ProposalID != "" && (!turnedDown || begun.Terms() == nil) {
 				earlier, err := valid(r.gate.Load(ctx, layout.Outbox, c.to, sent.ProposalID, envelope.KindProposal))
 				return decision{earlier: earlier}, err
 			}

@@ -22,10 +22,15 @@ type sender struct {
 	view
 	signer sign.Signer
 	claims claim.Book
-	// key is the idempotency key, until the call's first signal has used it.
+	// key is the idempotency key of the next signal.
 	key string
 	// complete is whether the claims are known to cover the whole outbox.
 	complete bool
+	// leaving is kept by storyOfAgreement.
+	leaving struct {
+		id    string
+		story *story
+	}
 }
 
 func (b *Box) sender(ctx context.Context, signer sign.Signer) (*sender, error) {

@@ -16,37 +16,34 @@ import (
 // Withdraw takes back our tension or proposal with this id, which is also how a
 // dispute is conceded, and writes the withdrawal to the outbox. The id of the peer's
 // response to it does as well. A proposal that went to several peers is withdrawn
-// from each, and final terms are closed even if an accept crosses this.
+// from each, and final terms are closed even if an accept crosses this. closed has
+// their id if everyone had signed them.
 //
 // Repeating it returns the first withdrawals. reason may be empty.
-func (b *Box) Withdraw(ctx context.Context, signer sign.Signer, id, reason string) ([]*Signal, error) {
+func (b *Box) Withdraw(ctx context.Context, signer sign.Signer, id, reason string) (signals []*Signal, closed []string, err error) {
 	s, err := b.sender(ctx, signer)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	st, err := s.story(ctx, selection{ids: []string{id}})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	subject, err := s.ownSubject(ctx, st, id)
+	if err == nil {
+		err = checkWithdrawable(st, subject)
+	}
 	if err != nil {
-		return nil, err
-	}
-	standing := st.Subject(subject)
-	if next := standing.ReplacedBy; next != "" {
-		return nil, fmt.Errorf("%w: our %s has taken the place of %s; withdraw that instead", ErrNotAllowed, next, subject.ID)
-	}
-	if terms := subject.Terms(); terms != nil && st.Deal(terms.Digest()).State == thread.Superseded {
-		return nil, fmt.Errorf("%w: %s is superseded by %s; leave that instead", ErrNotAllowed, terms.ID(), st.Deal(terms.Digest()).SupersededBy.Terms.ID())
+		return nil, nil, err
 	}
 	subjects := []*gate.Signal{subject}
-	for _, c := range standing.Round {
+	for _, c := range st.Subject(subject).Round {
 		if c.ProposalID == "" || c.Peer == subject.To {
 			continue
 		}
 		other, err := valid(s.gate.Load(ctx, layout.Outbox, c.Peer, c.ProposalID, envelope.KindProposal))
 		if err != nil {
-			return nil, stale(envelope.KindProposal, c.ProposalID, err)
+			return nil, nil, stale(envelope.KindProposal, c.ProposalID, err)
 		}
 		subjects = append(subjects, other)
 	}
@@ -54,11 +51,34 @@ func (b *Box) Withdraw(ctx context.Context, signer sign.Signer, id, reason strin
 	for _, subject := range subjects {
 		signal, err := s.withdraw(ctx, st, subject, reason)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		all = append(all, signal)
 	}
-	return signalsOf(all), nil
+	if terms := subject.Terms(); terms != nil && st.Deal(terms.Digest()).Complete() {
+		closed = []string{terms.ID()}
+	}
+	return signalsOf(all), closed, nil
+}
+
+func checkWithdrawable(st *story, subject *gate.Signal) error {
+	terms := subject.Terms()
+	if terms == nil {
+		if next := st.Subject(subject).ReplacedBy; next != "" {
+			return fmt.Errorf("%w: our %s has taken the place of %s; withdraw that instead", ErrNotAllowed, next, subject.ID)
+		}
+		return nil
+	}
+	// Final terms carry our signature, which can be taken back even after a new round.
+	d := st.Deal(terms.Digest())
+	if d.State == thread.Superseded {
+		return fmt.Errorf("%w: %s is superseded by %s; leave that instead", ErrNotAllowed, terms.ID(), d.SupersededBy.Terms.ID())
+	}
+	// A withdrawal would bring back what the amendment has replaced.
+	if ref, _ := terms.Amends(); st.Deal(ref.Digest) != nil && st.Deal(ref.Digest).SupersededBy == d {
+		return fmt.Errorf("%w: everyone has signed %s, and it has replaced %s; amend it, or leave it, which ends both", ErrNotAllowed, terms.ID(), ref.ID)
+	}
+	return nil
 }
 
 // ownSubject returns our tension or proposal with this id, or the one that a peer's

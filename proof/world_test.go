@@ -125,7 +125,7 @@ func (g group) finish(id string, others ...group) {
 }
 
 func (g group) leave(id string, others ...group) {
-	must(g.ExitAll(g.t.Context(), recipients(others), flyway.Exit{TargetType: envelope.TargetAgreement, Target: id}, nil))
+	must(g.Leave(g.t.Context(), recipients(others), flyway.Exit{TargetType: envelope.TargetAgreement, Target: id}, nil))
 }
 
 func (g group) export(id string) []byte { return must(g.Export(g.t.Context(), id, nil)) }

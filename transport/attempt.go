@@ -54,6 +54,8 @@ func (c *Courier) Resend(ctx context.Context, s *inbox.Signal, routes Routes) (R
 }
 
 // Deliver is [Courier.Send] by the transport that pick returns.
+//
+// Deprecated: use [Courier.Send], with [Routes].Via.
 func (c *Courier) Deliver(ctx context.Context, s *inbox.Signal, pick func(Parcel) Transport) (Receipt, error) {
 	return c.deliver(ctx, &attempt{signal: s, choose: func(p Parcel, _ route) (Transport, error) { return pick(p), nil }})
 }

@@ -30,7 +30,7 @@ each with the command that deals with it. Reminders and news stay until you dism
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
 			for _, key := range dismiss {
-				if err := m.Inbox().Dismiss(ctx, key); err != nil {
+				if err := m.Dismiss(ctx, key); err != nil {
 					return nil, err
 				}
 			}

@@ -58,14 +58,17 @@ func (a *app) exit(ctx context.Context, m *flyway.Murmuration, req exitRequest) 
 	if err != nil {
 		return nil, err
 	}
-	sent, err := m.ExitAll(ctx, to, flyway.Exit{TargetType: envelope.TargetType(req.TargetType), Target: req.Target, Reason: req.Reason}, opts)
+	sent, err := m.Leave(ctx, to, flyway.Exit{TargetType: envelope.TargetType(req.TargetType), Target: req.Target, Reason: req.Reason}, opts)
 	if err != nil {
 		return nil, err
 	}
 	r := a.sent(sent, fmt.Sprintf("Exited %s %s", req.TargetType, cmp.Or(req.Target, sent.Signal.To().String())))
-	if len(sent.Covers) > 0 {
+	switch {
+	case len(sent.Covers) > 0:
 		r.next = "Agreements closed: " + strings.Join(sent.Covers, ", ")
-	} else {
+	case req.TargetType == string(envelope.TargetAgreement):
+		r.next = "It was closed already. This tells its participants."
+	default:
 		r.next = "It closes no agreement."
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the exit matches no agreement with %s", sent.Signal.To()))
 	}
@@ -109,5 +112,9 @@ func (a *app) withdraw(ctx context.Context, m *flyway.Murmuration, req withdrawR
 	if err != nil {
 		return nil, err
 	}
-	return a.sent(sent, fmt.Sprintf("Withdrew %s from %s", sent.Signal.Refs().InReplyTo, sent.Signal.To())), nil
+	r := a.sent(sent, fmt.Sprintf("Withdrew %s from %s", sent.Signal.Refs().InReplyTo, sent.Signal.To()))
+	if len(sent.Covers) > 0 {
+		r.next = "Agreements closed: " + strings.Join(sent.Covers, ", ")
+	}
+	return r, nil
 }

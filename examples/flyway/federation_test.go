@@ -21,7 +21,7 @@ func scriptCommands(t *testing.T) map[string]func(*testscript.TestScript, bool, 
 	t.Run("building the first release", func(t *testing.T) { release = testutil.Release(t) })
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"pair": pair, "capture": capture, "replace": replace, "status": exitStatus, "hub": hub,
-"federation": federation, "each": eachOf, "agree": agree, "work-through": workThrough,
+		"federation": federation, "each": eachOf, "agree": agree, "work-through": workThrough,
 		// older NAME... has the first release check those repositories.
 		"older": func(ts *testscript.TestScript, _ bool, names []string) {
 			if release == "" {

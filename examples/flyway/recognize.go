@@ -138,11 +138,12 @@ type keyChange struct {
 }
 
 func (r recognizeReport) print(p *printer) {
-	if r.Stale {
+	switch {
+	case r.Stale:
 		p.linef("That is a stale copy of %s, older than the key history that we follow. Its keys were not taken.", r.DID)
-	} else if r.Again {
+	case r.Again:
 		p.linef("Recognized %s again, with the same key", r.DID)
-	} else {
+	default:
 		p.linef("Recognized %s", r.DID)
 	}
 	printIdentity(p, r.Name, r.Mode, r.Fingerprint, r.InboxURL)

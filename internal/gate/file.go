@@ -37,7 +37,7 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 	verified, err := agreement.Verify(data, func(signer did.DID) ([]sign.Key, error) {
 		keys, err := g.Keys.Ever(ctx, signer)
 		if err == nil && len(keys) == 0 {
-			err = agreement.ErrNoKey
+			err = agreement.ErrUnknownSigner
 		}
 		return keys, err
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// authorship is what steps 4 and 5 find out about a genuine signature.
+// authorship is what the gate finds out about a genuine signature.
 type authorship struct {
 	key      sign.Key
 	since    time.Time
@@ -21,7 +21,7 @@ type authorship struct {
 	bodyErr error
 }
 
-// authenticate is steps 4 and 5. It fails with a refusal if no key that was ever
+// authenticate finds the key and its standing. It fails with a refusal if no key that was ever
 // trusted made the signature. The pinned key comes first, so that the common case
 // reads no history.
 func (g Gate) authenticate(ctx context.Context, r *reading) (authorship, error) {

@@ -36,7 +36,7 @@ func (g Gate) Load(ctx context.Context, side layout.Side, peer did.DID, id strin
 	return g.judgeParsed(ctx, side, rec.Name, r)
 }
 
-// Subject is step 8: it returns what a response answers, or a refusal.
+// Subject returns what a response answers, or a refusal.
 func (g Gate) Subject(ctx context.Context, response *Signal) (*Signal, error) {
 	kind, id := response.Refs.Subject()
 	v, err := g.Load(ctx, response.Side.Opposite(), response.Peer(), id, kind)
@@ -54,7 +54,7 @@ func (g Gate) Subject(ctx context.Context, response *Signal) (*Signal, error) {
 	return v.Signal, nil
 }
 
-// A Reply is as much of a response as step 8 compares with its subject.
+// A Reply is as much of a response as the gate compares with its subject.
 type Reply struct {
 	Refs   envelope.Refs
 	SentAt time.Time

@@ -147,7 +147,7 @@ func (t *table) swapHead(ctx context.Context) error {
 	return nil
 }
 
-// fold is steps 2 and 3.
+// fold rewrites the parts that are due, then swaps the head: the last two steps of saving.
 func (t *table) fold(ctx context.Context) error {
 	due := false
 	// An unused part may hold anything. So those are read before the head is looked

@@ -39,6 +39,7 @@ type Deal struct {
 	lists     []*gate.File // its file, and peers' conclusions
 	exits     []*exit
 	consents  map[did.DID]*consent
+	latest    map[*party]*node // the last proposal with each peer
 }
 
 // A consent is a participant's co-signature.
@@ -50,7 +51,7 @@ type consent struct {
 func (s *Story) deal(terms *agreement.Terms) *Deal {
 	digest := terms.Digest()
 	if s.deals[digest] == nil {
-		d, id := &Deal{Terms: terms, consents: map[did.DID]*consent{}}, strings.ToLower(terms.ID())
+		d, id := &Deal{Terms: terms, consents: map[did.DID]*consent{}, latest: map[*party]*node{}}, strings.ToLower(terms.ID())
 		s.deals[digest], s.dealsByID[id] = d, append(s.dealsByID[id], d)
 		if ref, ok := terms.Amends(); ok {
 			s.amending[ref.Digest] = append(s.amending[ref.Digest], d)
@@ -125,6 +126,7 @@ func (d *Deal) gatherConsents() {
 	d.Unchecked = slices.Compact(d.Unchecked)
 
 	for _, n := range d.proposals {
+		d.latest[n.party] = n
 		if n.ours && n.concludes && n.signal.Counts() && (d.Conclusion == nil || n.signal.Before(d.Conclusion)) {
 			d.Conclusion = n.signal
 		}
@@ -204,6 +206,28 @@ func (d *Deal) Blocker() did.DID {
 
 // Live reports whether the deal is in force, or may yet be.
 func (d *Deal) Live() bool { return d.State != Closed && d.State != Superseded && d.Blocker().IsZero() }
+
+// Unannounced reports whether a deal of three or more is closed only by exits that
+// do not name it. Older software sends those, and tells no other participant.
+func (d *Deal) Unannounced() bool {
+	digest := d.Terms.Digest()
+	return d.State == Closed && d.Complete() && len(d.Terms.Participants()) > 2 && !d.withdrawn() &&
+		!slices.ContainsFunc(d.exits, func(e *exit) bool { return e.Counts() && slices.Contains(e.Env.Closes(), digest) })
+}
+
+// Overtaken reports whether a round of ours was accepted after all, when we had
+// already put other terms under its id. Which of the two stands is for a person to say.
+func (s *Story) Overtaken(d *Deal) bool {
+	if d.Conclusion != nil || len(d.Terms.Participants()) == 2 || len(d.proposals) == 0 {
+		return false
+	}
+	last := d.proposals[len(d.proposals)-1]
+	return last.ours && slices.ContainsFunc(s.DealsUnder(d.Terms.ID()), func(other *Deal) bool {
+		return other != d && other.Live() && slices.ContainsFunc(other.proposals, func(n *node) bool {
+			return n.ours && n.signal.Counts() && byDate(last, n) < 0
+		})
+	})
+}
 
 // Deal returns the deal with this terms digest, or nil.
 func (s *Story) Deal(digest string) *Deal { return s.deals[digest] }

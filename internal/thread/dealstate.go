@@ -50,11 +50,11 @@ func (s *Story) settle(d *Deal) {
 	}
 	var doubtful *Deal
 	for _, amendment := range s.amending[d.Terms.Digest()] {
-		if !amendment.replaces(d) {
+		if s.settle(amendment); !amendment.replaces(d) {
 			continue
 		}
 		// An honest amendment of a thief's one settles both.
-		if s.settle(amendment); amendment.disowner().IsZero() || amendment.State == Superseded {
+		if amendment.disowner().IsZero() || amendment.State == Superseded {
 			d.State, d.SupersededBy = Superseded, amendment
 			return
 		}
@@ -75,7 +75,13 @@ func (s *Story) settle(d *Deal) {
 // replaces reports whether an amendment is complete, and binds every participant
 // of the earlier deal. Among three or more the signatures must have been put
 // together, or the proposer alone would see the earlier one as replaced.
+//
+// One that was withdrawn never came into force, even if an accept crossed the
+// withdrawal, unless its proposer has concluded it or everyone has amended it.
 func (d *Deal) replaces(earlier *Deal) bool {
+	if d.withdrawn() && d.Conclusion == nil && d.State != Superseded {
+		return false
+	}
 	ref, _ := d.Terms.Amends()
 	gathered := len(d.Terms.Participants()) == 2 || d.Conclusion != nil
 	for _, f := range d.lists {
@@ -83,6 +89,10 @@ func (d *Deal) replaces(earlier *Deal) bool {
 	}
 	return gathered && d.Complete() &&
 		(earlier == nil || agreement.SameID(ref.ID, earlier.Terms.ID()) && d.Terms.Require(earlier.Terms.Participants()...) == nil)
+}
+
+func (d *Deal) withdrawn() bool {
+	return slices.ContainsFunc(d.proposals, func(n *node) bool { return firstCounting(n.withdrawals()) != nil })
 }
 
 // dispute returns why a complete deal is disputed, or "".

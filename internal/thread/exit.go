@@ -169,13 +169,14 @@ func (s *Story) ending(n *node) *exit {
 }
 
 // exits returns those that a subject's thread shows: the one that ended it, and any
-// other between its two parties that also closes its agreement.
+// other between its two parties that also closes its agreement. Terms that were
+// proposed many times show those others once, with the latest proposal.
 func (n *node) exits() []*exit {
 	if n.endedBy == nil {
 		return nil
 	}
 	all := []*exit{n.endedBy}
-	if n.detail != nil && n.deal != nil {
+	if n.detail != nil && n.deal != nil && n.deal.latest[n.party] == n {
 		for _, e := range n.deal.exits {
 			// A later exit from the whole peer says more than this agreement's end.
 			if e.Counts() && e.Peer() == n.party.did && (e.body.TargetType != envelope.TargetPeer || len(e.Env.Closes()) > 0) {
