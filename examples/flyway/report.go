@@ -23,7 +23,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Long: `Write the agenda, the agreements, who is bound to whom and every conversation as one
 HTML page in plain words. It has no script, makes no request, and suits a phone or paper.
 It shows your dealings with every peer, so give it only to those who may read them all.`,
-		Example: "  flyway report --out board.html\n  flyway report --within 90d --out - > board.html",
+		Example: "  flyway report --out board.html\n  flyway report --within 90d --out -",
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
 			span, err := parseSpan(within)
