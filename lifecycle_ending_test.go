@@ -1,6 +1,7 @@
 package flyway_test
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"sync"
@@ -41,7 +42,9 @@ func TestAnAmendmentThatIsWithdrawnAsItIsAcceptedReplacesNothing(t *testing.T) {
 	a.net.down[b.DID()] = false
 	must(a.Resend(ctx, withdrawal.Signal, nil))
 
-	wantState(inbox.AgreementAgreed, "v1", a, b)
+	if wantState(inbox.AgreementAgreed, "v1", a, b); !bytes.Equal(a.file("v1"), b.file("v1")) {
+		t.Error("the files of v1 differ")
+	}
 	wantState(inbox.AgreementClosed, "v2", a, b)
 	b.refuses(inbox.ErrNotAllowed, "cannot be concluded", func() error { _, err := b.Materialize(ctx, accept.Signal); return err })
 

@@ -19,13 +19,13 @@ import (
 )
 
 // rotate gives a party a new key, which the peers follow.
-func (p *party) rotate(opts flyway.RotateOptions, peers ...party) {
+func (p *party) rotate(opts flyway.RotateOptions, force bool, peers ...party) {
 	opts.Next = testutil.Signer(fmt.Sprint(p.DID(), p.net.clock.Now()))
 	must(p.Rotate(ctx, &opts))
 	p.Signer = opts.Next
 	p.Murmuration = must(flyway.Open(ctx, p.Options))
 	for _, peer := range peers {
-		must(peer.Recognize(ctx, must(p.Identity(ctx)), nil))
+		must(peer.Recognize(ctx, must(p.Identity(ctx)), &flyway.RecognizeOptions{Force: force}))
 	}
 }
 
@@ -52,7 +52,7 @@ func TestAStolenKeysSignalsCountForNothing(t *testing.T) {
 	wantState(inbox.AgreementSuperseded, "amended", b)
 	delivered(thief.Propose(ctx, b.DID(), charter("unanswered", "Forged.", a, b), nil))
 
-	a.rotate(flyway.RotateOptions{Stolen: true}, b)
+	a.rotate(flyway.RotateOptions{Stolen: true}, false, b)
 	_, err := b.Agreement(ctx, "unanswered")
 	wantError(t, err, inbox.ErrNotFound)
 	b.wantThread(tension.ID(), inbox.ThreadOpen, inbox.TurnThem)
@@ -81,7 +81,7 @@ func TestAnAnswerToOurDisownedSignalIsRefused(t *testing.T) {
 	a, b, _, _ := four(t)
 	forged := delivered(a.Tension(ctx, b.DID(), overrun, nil))
 	answer := b.answers(flyway.Acknowledge).Signal
-	a.rotate(flyway.RotateOptions{Stolen: true, Disown: []string{forged.ID()}}, b)
+	a.rotate(flyway.RotateOptions{Stolen: true, Disown: []string{forged.ID()}}, false, b)
 	_, err := a.Inbox().Verify(ctx, answer.Envelope().InboxFile())
 	wantError(t, err, inbox.ErrUnknownSubject)
 }
@@ -97,7 +97,7 @@ func TestAHeldSignalKeepsItsStateAndWaitsForNobody(t *testing.T) {
 	unseen := must(late.Propose(ctx, b.DID(), charter("y", "Too late.", a, b), nil)).Signal
 
 	// Leaving its consent off the list does not take it back.
-	forgetful.rotate(flyway.RotateOptions{}, b)
+	forgetful.rotate(flyway.RotateOptions{}, false, b)
 	wantState(inbox.AgreementAgreed, "x", b)
 	if got := b.wantThread(tension.ID(), inbox.ThreadOpen, inbox.TurnNobody); got.Signals[0].Standing() != sign.Held || got.Waiting != nil {
 		t.Errorf("got %+v", got)
@@ -116,7 +116,7 @@ func TestAHeldSignalKeepsItsStateAndWaitsForNobody(t *testing.T) {
 func TestASendThatLosesToARotationIsNotDelivered(t *testing.T) {
 	a, b, _, _ := four(t)
 	slow := a
-	slow.Signer = signerFunc{a.Signer, func() { a.rotate(flyway.RotateOptions{}, b) }}
+	slow.Signer = signerFunc{a.Signer, func() { a.rotate(flyway.RotateOptions{}, false, b) }}
 	_, err := must(flyway.Open(ctx, slow.Options)).Tension(ctx, b.DID(), overrun, nil)
 	wantError(t, err, peers.ErrWrongSigner)
 	if got := must(b.Status(ctx)); got.Verified+got.Flagged > 0 {
@@ -138,15 +138,15 @@ func (s signerFunc) Sign(ctx context.Context, message []byte) ([]byte, error) {
 func TestAConclusionWaitsForASignersRotationToBeFollowed(t *testing.T) {
 	a, b, c, _ := four(t)
 	must(a.ProposeToAll(ctx, to(b, c), charter("x", "Rotating.", a, b, c), nil))
-	c.rotate(flyway.RotateOptions{}, a)
+	c.rotate(flyway.RotateOptions{}, false, a)
 	b.answers(flyway.Accept)
 	c.answers(flyway.Accept)
-	a.rotate(flyway.RotateOptions{}, b, c)
+	a.rotate(flyway.RotateOptions{}, false, b, c)
 	must(a.Conclude(ctx, "x", nil, nil))
 	b.refuses(inbox.ErrIncomplete, "changed its key, recognize it again", b.concluding("x"))
 	must(b.Recognize(ctx, must(c.Identity(ctx)), nil))
-	if testutil.Check(t, b.concluding("x")()); !bytes.Equal(a.fileOfX(), b.fileOfX()) {
-		t.Errorf("B has\n%s", b.fileOfX())
+	if testutil.Check(t, b.concluding("x")()); !bytes.Equal(a.file("x"), b.file("x")) {
+		t.Errorf("B has\n%s", b.file("x"))
 	}
 }
 

@@ -151,8 +151,9 @@ func (p party) clone() party {
 	return p
 }
 
-// fileOfX returns the file of the agreement x.
-func (p party) fileOfX() []byte { return must(p.Store.Get(ctx, "flyway/agreements/x.yaml", 1<<20)) }
+func (p party) file(id string) []byte {
+	return must(p.Store.Get(ctx, "flyway/agreements/"+id+".yaml", 1<<20))
+}
 
 func TestOneObjectionBlocksTheRoundAndFreesTheID(t *testing.T) {
 	a, b, c, d := four(t)
@@ -219,8 +220,8 @@ func TestAParticipantCanBeAskedLater(t *testing.T) {
 	for _, p := range []party{a, b, c} {
 		testutil.Check(t, p.concluding("x")())
 	}
-	if !bytes.Equal(a.fileOfX(), c.fileOfX()) || !bytes.Contains(c.fileOfX(), []byte("originTensionId: "+tension.ID())) {
-		t.Errorf("C has\n%s", c.fileOfX())
+	if !bytes.Equal(a.file("x"), c.file("x")) || !bytes.Contains(c.file("x"), []byte("originTensionId: "+tension.ID())) {
+		t.Errorf("C has\n%s", c.file("x"))
 	}
 }
 
@@ -283,20 +284,20 @@ func TestOnlyAFullerFileReplacesOne(t *testing.T) {
 	for _, p := range []party{b, c} {
 		must(p.Materialize(ctx, p.answers(flyway.Accept).Signal))
 	}
-	partial := b.fileOfX()
+	partial := b.file("x")
 	receiving := func(p party, data []byte) func() error {
 		return func() error { _, err := p.Inbox().ReceiveAgreement(ctx, data); return err }
 	}
 	c.refuses(inbox.ErrAgreementExists, "same terms", receiving(c, partial))
 	a.net.down[b.DID()] = true
 	must(a.Conclude(ctx, "x", nil, nil))
-	for _, data := range [][]byte{bytes.ReplaceAll(a.fileOfX(), []byte("\n"), []byte("\r\n")), partial} {
-		if testutil.Check(t, receiving(b, data)()); !bytes.Equal(b.fileOfX(), a.fileOfX()) {
-			t.Errorf("B has\n%s", b.fileOfX())
+	for _, data := range [][]byte{bytes.ReplaceAll(a.file("x"), []byte("\n"), []byte("\r\n")), partial} {
+		if testutil.Check(t, receiving(b, data)()); !bytes.Equal(b.file("x"), a.file("x")) {
+			t.Errorf("B has\n%s", b.file("x"))
 		}
 	}
 	wantState(inbox.AgreementAgreed, "x", b)
-	d.refuses(inbox.ErrNotAllowed, "not ours to keep", receiving(d, a.fileOfX()))
+	d.refuses(inbox.ErrNotAllowed, "not ours to keep", receiving(d, a.file("x")))
 }
 
 func TestTwoParticipantsMayNotShareAKey(t *testing.T) {
