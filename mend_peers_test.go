@@ -10,6 +10,7 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -99,5 +100,28 @@ func TestMendResolvesEveryMergeOfPeers(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestMendKeepsTheSideOfAForkThatAPersonForced(t *testing.T) {
+	o := newOffice(t)
+	o.clone()
+	forkOf := func(opts flyway.RotateOptions, key string) *peers.Identity {
+		m := o.b
+		m.Store, opts.Next = store.NewMemory(), testutil.Signer(key)
+		must(store.Copy(ctx, m.Store, o.b.Store))
+		m.Murmuration = must(flyway.Open(ctx, m.Options))
+		must(m.Rotate(ctx, &opts))
+		return must(m.Identity(ctx))
+	}
+	owner, thief := forkOf(flyway.RotateOptions{Stolen: true, Lost: true}, "owner"), forkOf(flyway.RotateOptions{}, "thief")
+	must(o.one.Recognize(ctx, owner, &flyway.RecognizeOptions{Force: true}))
+	must(o.two.Recognize(ctx, thief, nil))
+	o.merge(rosterFile)
+
+	found := must(flyway.Mend(ctx, o.two.Options, nil))
+	kept := must(o.two.KeyHistory(ctx, o.b.DID()))
+	if !slices.ContainsFunc(found.Repairs, func(r peers.Repair) bool { return strings.Contains(r.Text, "rival keys") }) || !kept[len(kept)-1].Stolen {
+		t.Errorf("mend found %+v, and kept %+v", found.Repairs, kept)
 	}
 }

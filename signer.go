@@ -48,9 +48,6 @@ func asSigner(key ed25519.PrivateKey, err error) (sign.Signer, error) {
 	return sign.FromCrypto(key)
 }
 
-// signer is signerAt for a caller that has no context.
-func (m *Murmuration) signer() (sign.Signer, error) { return m.signerAt(context.Background()) }
-
 // signerAt looks for the key each time, so that it is in memory only while it is
 // needed, and a new one is noticed.
 func (m *Murmuration) signerAt(ctx context.Context) (sign.Signer, error) {

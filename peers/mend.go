@@ -224,8 +224,17 @@ func (m *mending) join(ctx context.Context, a, b pin) (pin, error) {
 		return relation == keyring.Extends || relation == keyring.Displaces
 	}
 	later := cmp.Or(b.KeyChangedAt.Compare(a.KeyChangedAt), len(b.undoes)-len(a.undoes), a.RecognizedAt.Compare(b.RecognizedAt)) > 0
+	relation := keyring.Compare(ha, hb).Relation
+	forked := !leads(ha, hb) && !leads(hb, ha) && (relation == keyring.Forks || relation == keyring.Unrelated)
+	if forked && (a.KeyChangedBy == Forced) != (b.KeyChangedBy == Forced) {
+		later = b.KeyChangedBy == Forced // a person chose that side, and a thief can always move later
+	}
 	if leads(ha, hb) || !leads(hb, ha) && later {
 		a, b, ha, hb = b, a, hb, ha
+	}
+	if forked {
+		m.name(layout.Roster, fmt.Sprintf("The clones followed %s to rival keys, and one may be a thief's. %s is kept. Ask the peer for its fingerprint; "+
+			"if that differs, run: flyway recognize %[1]s --force --fingerprint <THEIRS>", a.DID, a.Fingerprint))
 	}
 	joined := a
 	if move := keyring.Compare(hb, ha); !b.head.IsZero() && move.Theft {

@@ -92,7 +92,7 @@ func TestTheGitLabJobPassesOnlyADelivery(t *testing.T) {
 
 	source := t.TempDir()
 	testutil.Git(t, source, "init", "--bare")
-	testutil.Git(t, testutil.Path("."), "--git-dir="+source, "--work-tree=.", "add", "--", "*.go", "go.mod", "go.sum")
+	testutil.Git(t, testutil.Path("."), "--git-dir="+source, "--work-tree=.", "add", "--", "*.go", "report/*.css", "report/*.html", "examples/flyway/*.md", "go.mod", "go.sum")
 	commit := testutil.Git(t, source, "commit-tree", "-m", "Release", testutil.Git(t, source, "write-tree"))
 	testutil.Git(t, source, "branch", "main", commit)
 	tools, err := run(t.TempDir(), install+"\nprintf %s \"$tools\"", "FLYWAY_URL="+source, "FLYWAY_COMMIT="+commit, "TMPDIR="+t.TempDir())

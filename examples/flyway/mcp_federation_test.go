@@ -135,7 +135,7 @@ func TestKeysAndTrustStayWithAPerson(t *testing.T) {
 	offered := b.call("propose", loot)
 	succeed(t, b.dir, "key", "rotate", "--stolen", "--disown", stolen.ID, "--disown", left.ID, "--disown", offered.ID)
 	a.call("recognize", arguments{"peerDid": b.dir})
-	a.refused("read", arguments{"agreementId": "loot"}, "no valid signature of ours")
+	a.refused("read", arguments{"agreementId": "loot"}, "no agreement or final proposal on file")
 	for _, id := range []string{stolen.ID, left.ID, offered.ID} {
 		for tool, args := range map[string]arguments{"check": nil, "status": nil, "agenda": nil, "threads": {"id": id}, "read": {"id": id}} {
 			if _, text := a.try(tool, args); strings.Contains(text, "thief") {
