@@ -121,7 +121,7 @@ func TestMendKeepsTheSideOfAForkThatAPersonForced(t *testing.T) {
 
 	found := must(flyway.Mend(ctx, o.two.Options, nil))
 	kept := must(o.two.KeyHistory(ctx, o.b.DID()))
-	if !slices.ContainsFunc(found.Repairs, func(r peers.Repair) bool { return strings.Contains(r.Text, "rival keys") }) || !kept[len(kept)-1].Stolen {
+	if !slices.ContainsFunc(found.Repairs, func(r peers.Repair) bool { return strings.Contains(r.Text, "rival keys") }) || kept[len(kept)-1].Reason != "stolen" {
 		t.Errorf("mend found %+v, and kept %+v", found.Repairs, kept)
 	}
 }
