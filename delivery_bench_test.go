@@ -107,8 +107,8 @@ func BenchmarkIdleSync(b *testing.B) {
 		must(m.Sync(ctx))
 		return m
 	}
-	short, long := holding(100), holding(100_000)
-	sideBySide(b, []string{"100", "100000"}, func() { must(short.Sync(ctx)) }, func() { must(long.Sync(ctx)) })
+	short, long := holding(100), holding(longHistory())
+	sideBySide(b, []string{"100", fmt.Sprint(longHistory())}, func() { must(short.Sync(ctx)) }, func() { must(long.Sync(ctx)) })
 }
 
 // BenchmarkOneDatabase has 100 murmurations in one database send to one another.

@@ -120,7 +120,8 @@ func (a answer) decide(ctx context.Context, held []claim.Claim) (decision, error
 	}
 
 	sel := about(a.subject)
-	sel.ids = append(sel.ids, idsOf(a.terms)...)
+	// Only an earlier answer can stand in the way of anything but an accept.
+	sel.ids, sel.answersOnly = append(sel.ids, idsOf(a.terms)...), a.body.Decision != envelope.Accept
 	st, err := a.story(ctx, sel, sentBy(held)...)
 	if err != nil {
 		return decision{}, err

@@ -24,6 +24,8 @@ type selection struct {
 	exitsWith []did.DID
 	// peer alone selects all that we have with that peer.
 	peer did.DID
+	// answersOnly narrows ids and peer to what we have sent, so that the inbox is not listed.
+	answersOnly bool
 	// waiting selects the threads in which it is our turn.
 	waiting bool
 	// agendaFrom and agendaTo, if set, select all that could be on the agenda for
@@ -89,6 +91,10 @@ func (v view) sources(ctx context.Context, sel selection) (sources, error) {
 // selected brings the index up to date, as far as a selection needs, and looks it up.
 func (v view) selected(ctx context.Context, tx *index.Tx, sel selection) (refs []index.Ref, err error) {
 	keys := idKeys(sel.ids)
+	if sel.answersOnly {
+		err := tx.CatchUp([]string{layout.Outbox.Folder(sel.peer)}, false)
+		return tx.Under(keys...), err
+	}
 	if len(keys) > 0 && !sel.peer.IsZero() {
 		// A thread stays with its peer, unless it has terms or is part of a round.
 		if err := tx.CatchUp(index.Folders(sel.peer), false); err != nil {
