@@ -48,7 +48,11 @@ func (p *page) addAgenda(items []inbox.AgendaItem, deals dealIndex) {
 		case inbox.AgendaKeyChange:
 			t.Heading, t.Note, t.Tone = "A group has changed its signing key", item.Title+".", quiet
 		default:
-			t.aboutSignal(item, holding[signal{peer, item.ID}])
+			if item.Kind == inbox.AgendaExit && item.Key == "" {
+				t.aboutAgreement(item, deals.named(item.ID), p.Parties.Us)
+			} else {
+				t.aboutSignal(item, holding[signal{peer, item.ID}])
+			}
 		}
 		if t.Overdue {
 			t.Tone = bad
@@ -68,6 +72,8 @@ func (t *task) aboutAgreement(item inbox.AgendaItem, d *deal, us *party) {
 		t.Heading = "Review an agreement"
 	case item.Kind == inbox.AgendaTermEnds:
 		t.Heading, t.Note = "Renew or end an agreement", "It does not end by itself when its term is up."
+	case item.Kind == inbox.AgendaExit:
+		t.Heading, t.Note = "Tell the others that an agreement has ended", "One party has left it, and only we know."
 	case d == nil || d.State == inbox.AgreementIncomplete:
 		t.Heading, t.Note = "Complete an agreement", "Our copy lacks a signature that we can check."
 	default:
