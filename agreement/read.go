@@ -2,11 +2,9 @@ package agreement
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
-	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
 // A peer's terms may have any shape, so the accessors in this file never fail.
@@ -25,7 +23,7 @@ func (t *Terms) Driver() Driver {
 	return Driver{f[0], f[1], f[2]}
 }
 
-// Review returns when the agreement is looked at again. [ParseDate] reads its date.
+// Review returns when the agreement is looked at again. ParseTime in package envelope reads its date.
 func (t *Terms) Review() Review {
 	f := fields(t.tree.Value("review"), "cadence", "nextDate", "protocol")
 	return Review{f[0], f[1], f[2]}
@@ -66,10 +64,6 @@ func (t *Terms) Expectations() []Expectation {
 	}
 	return all
 }
-
-// ParseDate reads a date in terms, such as [Review].NextDate. A date with no time
-// is its first moment in UTC.
-func ParseDate(text string) (time.Time, bool) { return record.ParseTypedTime(text) }
 
 // fields returns the text under each key. A value that has none of the keys is the first.
 func fields(v any, keys ...string) []string {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/claim"
@@ -81,7 +80,7 @@ func (a AgendaItem) Compare(b AgendaItem) int {
 
 // dueSpan returns when a date starts and ends. A date with no time lasts a day.
 func dueSpan(text string) (start, end time.Time, ok bool) {
-	if start, ok = agreement.ParseDate(text); len(text) == len(time.DateOnly) {
+	if start, ok = record.ParseTypedTime(text); len(text) == len(time.DateOnly) {
 		return start, start.AddDate(0, 0, 1), ok
 	}
 	return start, start, ok

@@ -60,9 +60,9 @@ func (p *pair) send(from, to *testutil.Party) *inbox.Signal {
 }
 
 func (p *pair) exit() *inbox.Signal {
-	exit, _, err := p.b.Box.Exit(p.Context(), p.b.Signer, p.a.DID, envelope.Exit{TargetType: envelope.TargetPeer, Reason: p.clock.Now().String()})
+	exits, _, err := p.b.Box.Leave(p.Context(), p.b.Signer, []did.DID{p.a.DID}, envelope.Exit{TargetType: envelope.TargetPeer, Reason: p.clock.Now().String()})
 	testutil.Check(p, err)
-	return exit
+	return exits[0]
 }
 
 // verdict is a's on a signal.

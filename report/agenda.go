@@ -1,7 +1,7 @@
 package report
 
 import (
-	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
@@ -79,7 +79,7 @@ func (t *task) aboutAgreement(item inbox.AgendaItem, d *deal, us *party) {
 	default:
 		t.Heading, t.Note = "File a signed agreement", "Everyone has signed. It remains to be filed, or passed on to the others."
 	}
-	if _, readable := agreement.ParseDate(item.Due); !readable && item.Due != "" {
+	if _, err := envelope.ParseTime(item.Due); err != nil && item.Due != "" {
 		t.Note = "The terms give no calendar date, so check whether it is due."
 	}
 }

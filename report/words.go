@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 )
@@ -105,9 +104,9 @@ func day(t time.Time) string { return t.UTC().Format("2 January 2006") }
 
 // date spells out a date that someone wrote. Any other text stays as it is.
 func date(text string) string {
-	t, ok := agreement.ParseDate(text)
+	t, err := envelope.ParseTime(text)
 	switch {
-	case !ok:
+	case err != nil:
 		return text
 	case len(text) == len(time.DateOnly):
 		return day(t)

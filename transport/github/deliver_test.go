@@ -131,7 +131,7 @@ func failFrom(t *testing.T, setUp func(*world), n int, fault *githubtest.Fault, 
 	})
 	courier := transport.NewCourier(w.a.Store, w.a.Registry, w.a.Box, transport.Options{})
 	deliver := func() (transport.Receipt, error) {
-		return courier.Deliver(t.Context(), w.signal, func(transport.Parcel) transport.Transport { return w.client() })
+		return courier.Send(t.Context(), w.signal, transport.Routes{Via: w.client()})
 	}
 	outbox := testutil.Snapshot(t, w.a.Store)[w.signal.Path()]
 	if outage {
