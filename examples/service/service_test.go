@@ -140,7 +140,11 @@ func TestTheServiceAnswersAlsoWhatCameWhileItWasDown(t *testing.T) {
 }
 
 func TestThreeReplicasLoseNothingToAKillAndADatabaseRestart(t *testing.T) {
-	const signals, tensionEvery = 5000, 100
+	const tensionEvery = 100
+	signals := 5000
+	if testing.Short() {
+		signals = 1000
+	}
 	database, restart := pgtest.Restartable(t)
 	w := newWorld(t)
 	var starting []func() replica
