@@ -1,3 +1,7 @@
+// The race detector empties pools at random, which inflates what these tests measure.
+
+//go:build !race
+
 package codec_test
 
 import (
