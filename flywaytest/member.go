@@ -99,10 +99,10 @@ func (m *Member) Meet(id flyway.DID) {
 }
 
 // Down makes every request to the member fail. It can still send.
-func (m *Member) Down() { m.network.SetDown(m.Host, true) }
+func (m *Member) Down() { m.network.setDown(m.Host, true) }
 
 // Up undoes [Member.Down].
-func (m *Member) Up() { m.network.SetDown(m.Host, false) }
+func (m *Member) Up() { m.network.setDown(m.Host, false) }
 
 // OnSignal sets the function that [flyway.Murmuration.Handler] calls.
 func (m *Member) OnSignal(f func(context.Context, *flyway.Signal) error) {

@@ -57,8 +57,8 @@ func (n *Network) Handle(host string, h http.Handler) {
 	n.hosts[host] = h
 }
 
-// SetDown makes every request to a host fail, or succeed again.
-func (n *Network) SetDown(host string, down bool) {
+// setDown makes every request to a host fail, or succeed again.
+func (n *Network) setDown(host string, down bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.down[host] = down
