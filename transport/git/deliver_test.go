@@ -171,7 +171,7 @@ func TestReadGivesTheDefaultBranchAsAStore(t *testing.T) {
 	w.git("rm", "-r", ".well-known")
 	w.commit(nil)
 	w.git("push", "origin", "main")
-	testutil.Check(t, git.ReadFiles(w.client(), t.Context(), w.bare, func(ctx context.Context, s store.Store) error {
+	testutil.Check(t, git.ReadFiles(t.Context(), w.client(), w.bare, func(ctx context.Context, s store.Store) error {
 		var got []string
 		for _, r := range testutil.Collect(t, s.List(ctx, "d", 5)) {
 			got = append(got, fmt.Sprintf("%s=%s,%v", r.Name, r.Data, r.Err != nil))

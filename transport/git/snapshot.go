@@ -57,15 +57,6 @@ func (cl *clone) prefetch(ctx context.Context, paths ...string) error {
 	return silent.fetch(ctx, files, "--filter=blob:none")
 }
 
-// readFiles calls read with the files on a repository's default branch, as a store
-// that cannot be written and that lasts until read returns. Where the host has
-// filters, each file that is read costs one request. url is as for Identity.
-func (c *Client) readFiles(ctx context.Context, url string, read func(context.Context, store.Store) error) error {
-	return c.withClone(ctx, url, func(ctx context.Context, cl *clone) error {
-		return read(ctx, snapshot{cl.objects, cl.tip})
-	})
-}
-
 // A snapshot is the files of one commit, as a store.
 type snapshot struct {
 	objects *objects
