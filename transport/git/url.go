@@ -2,7 +2,6 @@ package git
 
 import (
 	"fmt"
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // ParseURL returns a repository's address as it may be stored and shown: without
@@ -110,7 +110,7 @@ func parseWithScheme(text string) (remote, error) {
 		return badURL("a file URL names no host; write it like file:///srv/repo.git")
 	case u.Scheme == "file":
 		return remote{given: u.String(), shown: u.String()}, nil
-	case u.Scheme != "https" && u.Scheme != "ssh" && (u.Scheme != "http" || !isLoopback(u.Hostname())):
+	case u.Scheme != "https" && u.Scheme != "ssh" && (u.Scheme != "http" || !offer.IsLoopback(u.Hostname())):
 		return badURL("its scheme is not https, ssh or file, and http is for loopback only")
 	case !hostForm.MatchString(u.Host):
 		return badURL("its host is not a plain name or address")
@@ -133,9 +133,4 @@ func parseWithScheme(text string) (remote, error) {
 
 func printable(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
-}
-
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return err == nil && addr.IsLoopback() || host == "localhost"
 }

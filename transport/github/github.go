@@ -15,7 +15,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
@@ -24,6 +23,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // The causes of failure that call for different remedies. An error that wraps
@@ -127,15 +127,10 @@ func parseAPI(address string) (*url.URL, error) {
 	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, "?#") {
 		return nil, errors.New("the GitHub API address is not a plain URL: set GITHUB_API_URL to one like https://api.github.com, or unset it")
 	}
-	if u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u)) {
+	if u.Scheme != "https" && (u.Scheme != "http" || !offer.IsLoopback(u.Hostname())) {
 		return nil, errors.New("the GitHub API address would expose the token: use https in GITHUB_API_URL, or http on loopback only")
 	}
 	return u, nil
-}
-
-func isLoopback(u *url.URL) bool {
-	addr, err := netip.ParseAddr(u.Hostname())
-	return err == nil && addr.IsLoopback() || u.Hostname() == "localhost"
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

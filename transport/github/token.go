@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // A credential is a token, and where it came from.
@@ -74,7 +75,7 @@ func (t *tokenSource) lookUp(ctx context.Context, host string) (credential, erro
 func ghHost(api *url.URL) string {
 	host := strings.ToLower(api.Host)
 	switch {
-	case isLoopback(api), host == "api.github.com":
+	case offer.IsLoopback(api.Hostname()), host == "api.github.com":
 		return "github.com"
 	case strings.HasSuffix(host, ".ghe.com"):
 		return strings.TrimPrefix(host, "api.")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // wait sleeps, or returns tooLong at once if that would take the call past MaxWait.
@@ -55,7 +56,7 @@ func (c *call) paced(ctx context.Context, method string, send func() (http.Heade
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if d := c.lastWrite.Add(limits.GitHubSpacing).Sub(c.opts.Now()); d > 0 && !isLoopback(c.api) {
+	if d := c.lastWrite.Add(limits.GitHubSpacing).Sub(c.opts.Now()); d > 0 && !offer.IsLoopback(c.api.Hostname()) {
 		if err := c.opts.Sleep(ctx, min(d, limits.GitHubSpacing)); err != nil {
 			return nil, err
 		}
