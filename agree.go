@@ -73,7 +73,7 @@ type Concluded struct {
 // others, once, a conclusion with all the signatures. to only says how to reach them.
 func (m *Murmuration) Conclude(ctx context.Context, id string, to []Recipient, opts *SendOptions) (*Concluded, error) {
 	// Only the proposer signs, so a missing key matters only if it is asked for.
-	signer, noKey := m.signerAt(ctx)
+	signer, noKey := m.signer(ctx)
 	if noKey != nil {
 		signer = nil
 	}

@@ -12,7 +12,7 @@ type ExportOptions = inbox.ExportOptions
 // Export returns one signed file with which an outsider can check an agreement,
 // through proof.Verify. [inbox.Box.Export] says what it holds. opts may be nil.
 func (m *Murmuration) Export(ctx context.Context, id string, opts *ExportOptions) ([]byte, error) {
-	signer, err := m.signerAt(ctx)
+	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (m *Murmuration) Rotate(ctx context.Context, opts *RotateOptions) (*peers.R
 // stolen key and undo a thief's changes. current holds the recovery key in force,
 // and is nil if there is none. A peer is protected once it has followed our keys.
 func (m *Murmuration) CommitRecovery(ctx context.Context, next ed25519.PublicKey, current sign.Signer) (*peers.KeyEntry, error) {
-	signer, err := m.signerAt(ctx)
+	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (m *Murmuration) CommitRecovery(ctx context.Context, next ed25519.PublicKey
 // Vouch vouches for what an ended key of ours signed and no list holds, as in a
 // colleague's clone. Have a person check a dry run first. opts may be nil.
 func (m *Murmuration) Vouch(ctx context.Context, opts *VouchOptions) (*peers.Vouching, error) {
-	signer, err := m.signerAt(ctx)
+	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func (m *Murmuration) sendClosing(ctx context.Context, to []Recipient, opts *Sen
 // sendAll signs the signals of one step, all before any is delivered, and returns
 // the first with the rest as its Others.
 func (m *Murmuration) sendAll(ctx context.Context, to []Recipient, opts *SendOptions, record func(*inbox.Box, sign.Signer) ([]*Signal, error)) (*Sent, error) {
-	signer, err := m.signerAt(ctx)
+	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +92,13 @@ func (m *Murmuration) deliverAll(ctx context.Context, signals []*Signal, to []Re
 		if i >= 0 && to[i].Via != nil {
 			own.Via = to[i].Via
 		}
-		last, err := m.courier.Receipt(ctx, signal)
+		var done *Sent
+		if len(signals) > 1 {
+			done = m.alreadyDelivered(ctx, signal)
+		}
 		switch {
-		case err == nil && last.Delivered && len(signals) > 1:
-			all = append(all, &Sent{Signal: signal, Receipt: last})
+		case done != nil:
+			all = append(all, done)
 		case i >= 0 || len(to) == 0 && own.Via != nil:
 			all = append(all, m.deliver(ctx, signal, &own))
 		default:

@@ -25,7 +25,7 @@ func (m *Murmuration) Resolve(ctx context.Context, id DID) (*peers.Identity, err
 // to it. Recognizing again follows the endorsed changes of its key; any other
 // change is a [*peers.KeyChange] error unless forced. opts may be nil.
 func (m *Murmuration) Recognize(ctx context.Context, peer *peers.Identity, opts *RecognizeOptions) (*peers.Recognition, error) {
-	signer, err := m.signerAt(ctx)
+	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (m *Murmuration) Recognize(ctx context.Context, peer *peers.Identity, opts 
 // Unrecognize withdraws our trust in a peer. Nothing more from it is valid, and
 // what is on file stays as history, so agreements and exits stand. reason may be empty.
 func (m *Murmuration) Unrecognize(ctx context.Context, peer DID, reason string) (*peers.Withdrawal, error) {
-	signer, err := m.signerAt(ctx)
+	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, 
 }
 
 func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(*inbox.Box, sign.Signer) (*Signal, error)) (*Sent, error) {
-	signer, err := m.signerAt(ctx)
+	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -111,12 +111,20 @@ func (m *Murmuration) routes(opts *SendOptions) transport.Routes {
 // deliver is for a signal that the caller has just asked for.
 func (m *Murmuration) deliver(ctx context.Context, signal *Signal, opts *SendOptions) *Sent {
 	if orZero(opts).IdempotencyKey != "" {
-		if last, err := m.courier.Receipt(ctx, signal); err == nil && last.Delivered {
-			return &Sent{Signal: signal, Receipt: last}
+		if done := m.alreadyDelivered(ctx, signal); done != nil {
+			return done
 		}
 	}
 	receipt, err := m.courier.Send(ctx, signal, m.routes(opts))
 	return &Sent{Signal: signal, Receipt: receipt, Err: err}
+}
+
+// alreadyDelivered returns the outcome of an earlier delivery that succeeded, or nil.
+func (m *Murmuration) alreadyDelivered(ctx context.Context, signal *Signal) *Sent {
+	if last, err := m.courier.Receipt(ctx, signal); err == nil && last.Delivered {
+		return &Sent{Signal: signal, Receipt: last}
+	}
+	return nil
 }
 
 // deliverAsBefore is deliver for a party that the caller did not name.

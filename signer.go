@@ -48,9 +48,9 @@ func asSigner(key ed25519.PrivateKey, err error) (sign.Signer, error) {
 	return sign.FromCrypto(key)
 }
 
-// signerAt looks for the key each time, so that it is in memory only while it is
+// signer looks for the key each time, so that it is in memory only while it is
 // needed, and a new one is noticed.
-func (m *Murmuration) signerAt(ctx context.Context) (sign.Signer, error) {
+func (m *Murmuration) signer(ctx context.Context) (sign.Signer, error) {
 	if m.opts.Signer != nil && m.opts.SignerFor == nil {
 		return m.opts.Signer, nil
 	}
