@@ -1,0 +1,13 @@
+// Package simulator has only tests. They play random histories among three to five
+// murmurations, on the real library and in memory, and check the four promises of
+// docs/protocol.md after every step.
+//
+// The network delays, drops, repeats and reorders. Parties work in two clones, change
+// their keys, have them stolen, and keep wrong clocks. One of them may lie. Each honest
+// party's states are also compared with those of a model on plain sets, which reads
+// that party's files and shares no code with the library.
+//
+// For a long run, which ends shortly before its timeout:
+//
+//	go test ./internal/simulator -v -timeout 20m -rapid.seed=0 -rapid.checks=1000000
+package simulator

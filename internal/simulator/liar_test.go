@@ -1,0 +1,230 @@
+package simulator
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+)
+
+// The liar writes its records by hand, so no rule of the library holds it back. It
+// reads every letter that anyone sends.
+
+type object = map[string]any
+
+// canonical is RFC 8785 for the plain ASCII that the simulator writes.
+func canonical(v object) []byte { return must(json.Marshal(v)) }
+
+func (w *world) signAsLiar(domain string, v object) object {
+	key := must(w.liar.main.Identity(ctx)).Key()
+	raw := must(w.signerOf(w.liar.main, key).Sign(ctx, append([]byte("flyway-v1:"+domain+"\x00"), canonical(v)...)))
+	return object{
+		"verificationKeyId": key.ID, "algorithm": "EdDSA", "canonicalization": "flyway-jcs-v1", "domain": "flyway-v1:" + domain,
+		"signature": base64.RawURLEncoding.EncodeToString(raw),
+	}
+}
+
+func (w *world) anyDate() string {
+	off := pick(w, []time.Duration{0, 0, 0, -40 * 24 * time.Hour, -10 * time.Minute, 10 * time.Minute, 400 * 24 * time.Hour})
+	return w.now.Add(off).Format("2006-01-02T15:04:05.000Z")
+}
+
+// tell signs a signal and posts it. Most also go to the liar's outbox, so that its next
+// key vouches for them.
+func (w *world) tell(to, kind string, body, refs object) {
+	signal := object{
+		"schema": "flyway-signal-v0", "id": fmt.Sprint("lie-", len(w.signatures)), "from": w.liar.String(), "to": to,
+		"sentAt": w.anyDate(), "kind": kind, "body": body,
+	}
+	if refs != nil {
+		signal["refs"] = refs
+	}
+	signed := signal
+	if kind == "notice" {
+		signed = object{"digest": digestOf(canonical(signal))}
+	}
+	signal["signature"] = w.signAsLiar(kind, signed)
+	l := letter{w.liar.did, must(flyway.ParseDID(to)), canonical(signal)}
+	w.t.Logf("the liar tells %s: %v", to, w.read(l.data))
+	w.posted = append(w.posted, l)
+	if w.chance(5, 6) {
+		testutil.Check(w.t, w.liar.main.opts.Store.Create(ctx, fmt.Sprintf("flyway/outbox/%s/%s.yaml", l.to.Path(), signal["id"]), l.data))
+	}
+}
+
+// sentProposals returns every final proposal that anyone has sent.
+func (w *world) sentProposals() (all []letter) {
+	for _, l := range w.sent {
+		if w.read(l.data).Body.Agreement != nil {
+			all = append(all, l)
+		}
+	}
+	return all
+}
+
+func termsIn(l letter) object {
+	var signal struct{ Body struct{ Agreement object } }
+	if err := json.Unmarshal(must(must(envelope.Parse(l.data)).MarshalJSON()), &signal); err != nil {
+		panic(err)
+	}
+	return signal.Body.Agreement
+}
+
+func agreed(terms object) object {
+	target := maps.Clone(terms)
+	target["state"] = "agreed"
+	return target
+}
+
+func (w *world) proposalOf(terms object) object {
+	return object{"type": "agreement", "title": "t", "body": "b", "agreement": terms, "agreementSignature": w.signAsLiar("agreement", agreed(terms))}
+}
+
+func (w *world) lie() {
+	if w.liar == nil {
+		return
+	}
+	proposals := w.sentProposals()
+	if len(proposals) == 0 || w.chance(1, 4) {
+		w.proposeAnything(proposals)
+		return
+	}
+	pick(w, []func(letter){w.answerAnything, w.endAnything, w.endAnything, w.listAnything, w.listAnything, w.encloseAnything})(pickRecent(w, proposals))
+}
+
+func (w *world) proposeAnything(earlier []letter) {
+	var parties []string
+	for _, id := range w.someParties(w.liar) {
+		parties = append(parties, id.String())
+	}
+	terms := object{
+		"id": w.someID(), "schemaVersion": "0.1.0", "createdAt": w.anyDate(), "driver": "d", "purpose": fmt.Sprint("Lie ", len(w.signatures)),
+		"expectations": "e", "decisionRule": "s3-consent", "review": "r", "exit": "x", "state": "proposed", "projectId": project,
+	}
+	if len(earlier) > 0 && w.chance(3, 4) {
+		parent, other := w.termsOf(w.read(pickRecent(w, earlier).data)), w.termsOf(w.read(pick(w, earlier).data))
+		terms["amends"] = pick(w, []object{
+			{"id": parent.ID, "digest": parent.digest}, {"id": parent.ID, "digest": parent.digest}, {"id": parent.ID, "digest": parent.digest},
+			{"id": parent.ID, "digest": digestOf(nil)}, {"id": other.ID, "digest": parent.digest},
+		})
+		if w.chance(5, 6) {
+			parties = append(slices.Clone(parent.Participants), w.liar.String())
+		}
+	}
+	slices.Sort(parties)
+	parties = slices.Compact(parties)
+	terms["participants"] = parties
+	for _, to := range parties {
+		if to != w.liar.String() {
+			w.tell(to, "proposal", w.proposalOf(terms), nil)
+		}
+	}
+}
+
+func (w *world) answerAnything(l letter) {
+	if l.to != w.liar.did {
+		return
+	}
+	proposal := w.read(l.data)
+	body := object{"decision": pick(w, []string{"accept", "accept", "object", "exit"}), "reason": "r"}
+	if body["decision"] == "accept" {
+		body["agreementSignature"] = w.signAsLiar("agreement", agreed(termsIn(l)))
+	} else if w.chance(1, 2) {
+		body["closes"] = []string{w.termsOf(proposal).digest}
+	}
+	w.tell(proposal.From, "respond", body, object{"proposalId": proposal.ID, "inReplyTo": proposal.ID})
+}
+
+func (w *world) endAnything(l letter) {
+	proposal, to := w.read(l.data), pick(w, w.honest()).String()
+	terms := w.termsOf(proposal)
+	body := pick(w, []object{
+		{"targetType": "project", "target": "agreement:" + terms.ID}, {"targetType": "project", "target": "signal:" + proposal.ID},
+		{"targetType": "project", "target": project}, {"targetType": "peer", "target": to},
+	})
+	if w.chance(2, 3) {
+		body["closes"] = []string{terms.digest}
+	}
+	w.tell(to, "exit", body, object{"inReplyTo": proposal.ID})
+}
+
+// listAnything shows one party the signatures that exist, or some, with any dates.
+func (w *world) listAnything(l letter) {
+	terms, tree := w.termsOf(w.read(l.data)), termsIn(l)
+	blocks := map[string]block{}
+	for _, each := range w.sent {
+		r := w.read(each.data)
+		if s := w.signatures[r.Body.AgreementSignature.Signature]; s != nil && s.digest == terms.digest && w.chance(19, 20) {
+			blocks[r.From] = r.Body.AgreementSignature
+		}
+	}
+	named := slices.Contains(terms.Participants, w.liar.String())
+	if named {
+		own := w.signAsLiar("agreement", agreed(tree))
+		blocks[w.liar.String()] = block{Signature: fmt.Sprint(own["signature"]), KeyID: fmt.Sprint(own["verificationKeyId"])}
+	}
+	var list []object
+	for _, who := range slices.Sorted(maps.Keys(blocks)) {
+		list = append(list, object{"participant": who, "signedAt": w.anyDate(), "signature": blocks[who].Signature, "verificationKeyId": blocks[who].KeyID})
+	}
+	to := pick(w, terms.Participants)
+	switch roll := w.dice.IntN(3); {
+	case to == w.liar.String() || list == nil:
+	case roll == 0 && named:
+		body := w.proposalOf(tree)
+		body["signatures"] = list
+		w.tell(to, "proposal", body, nil)
+	case roll == 1:
+		w.tell(to, "notice", object{"termsDigest": terms.digest, "signatures": list}, nil)
+	default:
+		file := agreed(tree)
+		file["signatures"] = list
+		w.handFile(pick(w, w.party(must(flyway.ParseDID(to))).clones()), canonical(file))
+	}
+}
+
+func (w *world) handFile(c *clone, data []byte) {
+	w.t.Logf("%v is handed %v", c, w.read(data))
+	c.changed = true
+	if _, err := c.Inbox().ReceiveAgreement(ctx, data); !errors.Is(err, agreement.ErrInvalid) {
+		w.allowed(err)
+	}
+}
+
+// encloseAnything puts any letters, and junk, in a notice.
+func (w *world) encloseAnything(l letter) {
+	enclosed := []string{"junk", string(pick(w, w.sent).data)}
+	for _, each := range w.sent {
+		if w.read(each.data).Body.Closes != nil && w.chance(1, 2) {
+			enclosed = append(enclosed, string(each.data))
+		}
+	}
+	w.tell(pick(w, w.honest()).String(), "notice", object{"termsDigest": w.termsOf(w.read(l.data)).digest, "signals": enclosed}, nil)
+}
+
+// cryTheft has the liar disown one of its own signals.
+func (w *world) cryTheft() {
+	if w.liar == nil || w.liar.twin != nil {
+		return
+	}
+	var valid []string
+	for _, r := range testutil.Collect(w.t, w.liar.main.Inbox().Outbox(ctx, flyway.Filter{})) {
+		if r.Signal != nil {
+			valid = append(valid, r.Signal.ID())
+		}
+	}
+	if len(valid) > 0 {
+		id := pick(w, valid)
+		w.t.Logf("the liar disowns %s", id)
+		w.changeKey(w.liar.main, flyway.RotateOptions{Stolen: true, Recovery: w.liar.recovery, Disown: []string{id}})
+		w.everyoneFollows(w.liar)
+	}
+}

@@ -1,0 +1,169 @@
+package simulator
+
+import (
+	"slices"
+	"time"
+)
+
+// The model is the rules of docs/protocol.md on plain sets. It takes every signature
+// at face value, and says where that may be wrong.
+
+type terms struct {
+	ID           string
+	Participants []string
+	CreatedAt    string `yaml:"createdAt"`
+	ProjectID    string `yaml:"projectId"`
+	Amends       struct{ ID, Digest string }
+	digest       string
+}
+
+func (t *terms) names(who string) bool { return slices.Contains(t.Participants, who) }
+
+// An act is a party and a terms digest.
+type act struct{ who, digest string }
+
+type exit struct {
+	from, to, kind, target string
+	at                     time.Time
+	hasCloses, dubious     bool
+}
+
+type model struct {
+	us    string
+	terms map[string]*terms
+
+	signed   map[act]bool
+	dates    map[act][]time.Time // of the signals that carry a signature
+	listed   map[act]bool        // the signature is in some list
+	told     map[act]bool        // our signature went to this party; to us, if it went to any
+	gathered map[string]bool     // one list has everyone
+
+	left  map[act]bool    // an ending of this party's lists the digest
+	ended map[string]bool // withdrawn, or answered with exit
+	exits []exit
+
+	// dubious has the terms that a thief's or an unvouched signature touches.
+	dubious map[string]bool
+}
+
+func newModel(us string) *model {
+	return &model{
+		us: us, terms: map[string]*terms{}, signed: map[act]bool{}, dates: map[act][]time.Time{}, listed: map[act]bool{},
+		told: map[act]bool{}, gathered: map[string]bool{}, left: map[act]bool{}, ended: map[string]bool{}, dubious: map[string]bool{},
+	}
+}
+
+func (m *model) parent(t *terms) *terms { return m.terms[t.Amends.Digest] }
+
+func (m *model) complete(t *terms) bool {
+	if len(t.Participants) > 2 {
+		return m.gathered[t.digest]
+	}
+	return m.signed[act{t.Participants[0], t.digest}] && m.signed[act{t.Participants[1], t.digest}]
+}
+
+// fits reports whether t names its parent rightly, and drops nobody.
+func fits(t, parent *terms) bool {
+	return t.Amends.ID == parent.ID && !slices.ContainsFunc(parent.Participants, func(who string) bool { return !t.names(who) })
+}
+
+// Rule 1.
+func (m *model) superseded(t *terms) bool {
+	for _, other := range m.terms {
+		if m.parent(other) == t && fits(other, t) && m.complete(other) {
+			return true
+		}
+	}
+	return false
+}
+
+// Rule 2.
+func (m *model) hasLeft(who string, t *terms) bool {
+	return t != nil && t.names(who) && (m.left[act{who, t.digest}] || m.hasLeft(who, m.parent(t)))
+}
+
+func (m *model) covers(e exit, t *terms) bool {
+	about := e.kind == "peer" || e.target == t.ProjectID || e.target == "agreement:"+t.ID
+	return about && t.names(e.from) && t.names(e.to)
+}
+
+func (m *model) closedByDate(e exit, t *terms) bool {
+	if !m.covers(e, t) || date(t.CreatedAt).After(e.at) {
+		return false
+	}
+	theirs := act{e.from, t.digest}
+	return slices.ContainsFunc(m.dates[theirs], func(at time.Time) bool { return !at.After(e.at) }) ||
+		!e.hasCloses && m.listed[theirs] && !m.told[theirs]
+}
+
+func (m *model) closed(t *terms) bool {
+	return m.ended[t.digest] ||
+		slices.ContainsFunc(t.Participants, func(who string) bool { return m.hasLeft(who, t) }) ||
+		slices.ContainsFunc(m.exits, func(e exit) bool { return m.closedByDate(e, t) })
+}
+
+// stands reports whether our signature on t does.
+func (m *model) stands(t *terms) bool {
+	return m.signed[act{m.us, t.digest}] && !m.superseded(t) && !m.closed(t)
+}
+
+// ancestry returns the ids and digests of t and of all that it amends.
+func (m *model) ancestry(t *terms) (names []string) {
+	for ; t != nil; t = m.parent(t) {
+		names = append(names, t.ID, t.digest)
+		if t.Amends.ID != "" {
+			names = append(names, t.Amends.ID, t.Amends.Digest)
+		}
+	}
+	return names
+}
+
+// line returns t and the terms that it is joined with, through those that pass a test.
+func (m *model) line(t *terms, through func(*terms) bool) []*terms {
+	found := []*terms{t}
+	for i := 0; i < len(found); i++ {
+		names := m.ancestry(found[i])
+		for _, other := range m.terms {
+			joined := slices.ContainsFunc(m.ancestry(other), func(name string) bool { return slices.Contains(names, name) })
+			if joined && through(other) && !slices.Contains(found, other) {
+				found = append(found, other)
+			}
+		}
+	}
+	return found
+}
+
+// rivals returns the other terms in t's line on which our signature stands (rule 3).
+func (m *model) rivals(t *terms) []*terms {
+	line := m.line(t, func(other *terms) bool { return m.signed[act{m.us, other.digest}] })
+	return slices.DeleteFunc(line[1:], func(other *terms) bool { return !m.stands(other) })
+}
+
+// rooted reports whether we can trace t to first terms, through fitting amendments
+// that we signed if they name us.
+func (m *model) rooted(t *terms) bool {
+	parent := m.parent(t)
+	return t.Amends.ID == "" || parent != nil && fits(t, parent) && (!parent.names(m.us) || m.signed[act{m.us, parent.digest}]) && m.rooted(parent)
+}
+
+func (m *model) state(t *terms) string {
+	contests := func(other *terms) bool { return m.complete(other) && (m.rooted(other) || !m.rooted(t)) }
+	switch {
+	case m.superseded(t):
+		return "superseded"
+	case m.closed(t):
+		return "closed"
+	case !m.complete(t):
+		return "incomplete"
+	case slices.ContainsFunc(m.rivals(t), contests):
+		return "disputed"
+	}
+	return "agreed"
+}
+
+// unsure reports whether the state of t may depend on what a dubious signature is worth.
+func (m *model) unsure(t *terms) bool {
+	return slices.ContainsFunc(m.line(t, func(*terms) bool { return true }), func(other *terms) bool {
+		return m.dubious[other.digest] || slices.ContainsFunc(m.exits, func(e exit) bool { return e.dubious && m.covers(e, other) })
+	})
+}

@@ -1,0 +1,222 @@
+package simulator
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+)
+
+// These are the moves that anyone can make through the library.
+
+const project = "shared"
+
+// someID returns a new agreement id, or now and then one that was used before.
+func (w *world) someID() string {
+	if len(w.ids) > 0 && w.chance(1, 4) {
+		return pickRecent(w, w.ids)
+	}
+	w.ids = append(w.ids, fmt.Sprint("id", len(w.ids)))
+	return w.ids[len(w.ids)-1]
+}
+
+// someParties returns p and at least one other.
+func (w *world) someParties(p *party) []flyway.DID {
+	others := w.others(p)
+	all := []flyway.DID{p.did}
+	for _, i := range w.dice.Perm(len(others))[:1+w.dice.IntN(len(others))] {
+		all = append(all, others[i].did)
+	}
+	return all
+}
+
+func (w *world) propose(c *clone) {
+	parties := w.someParties(c.owner)
+	var parent *agreement.Terms
+	if known := w.agreements(c); len(known) > 0 && w.chance(3, 4) {
+		inForce := slices.DeleteFunc(slices.Clone(known), func(a inbox.Agreement) bool { return a.EffectiveState != inbox.AgreementAgreed })
+		if len(inForce) > 0 && w.chance(5, 6) {
+			known = inForce
+		}
+		parent = pick(w, known).Terms
+		parties = parent.Participants()
+		if added := pick(w, w.parties).did; !slices.Contains(parties, added) {
+			parties = append(parties, added)
+		}
+	}
+	draft := testutil.Draft(w.someID(), parties...)
+	draft.Purpose = fmt.Sprint("Purpose ", w.dice.IntN(1000))
+	if w.chance(1, 3) {
+		draft.ProjectID = project
+	}
+	if w.chance(1, 6) {
+		draft.CreatedAt = w.now.Truncate(24 * time.Hour)
+	}
+	terms := must(agreement.New(draft))
+	if parent != nil && parent.ID() != draft.ID {
+		terms = must(terms.Amending(parent))
+	}
+	var to []flyway.Recipient
+	for _, id := range parties {
+		if id != c.DID() {
+			to = append(to, flyway.Recipient{DID: id})
+		}
+	}
+	w.t.Logf("%v proposes %s to %v", c, draft.ID, parties)
+	w.signing(c, func() error {
+		_, err := c.ProposeToAll(ctx, to, flyway.Proposal{Type: "agreement", Title: draft.ID, Body: "As discussed.", Agreement: terms}, nil)
+		return err
+	})
+}
+
+// proposals returns the valid final proposals on one side of a clone's records, oldest first.
+func (w *world) proposals(results []inbox.Result) (all []*flyway.Signal) {
+	for _, r := range results {
+		if r.Signal != nil && envelope.FinalTerms(r.Signal.Body()) != nil && !r.Signal.Envelope().Concludes() {
+			all = append(all, r.Signal)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *flyway.Signal) int { return a.SentAt().Compare(b.SentAt()) })
+	return all
+}
+
+func (w *world) received(c *clone) []*flyway.Signal {
+	return w.proposals(testutil.Collect(w.t, c.Check(ctx, flyway.Filter{})))
+}
+
+func (w *world) proposed(c *clone) []*flyway.Signal {
+	return w.proposals(testutil.Collect(w.t, c.Inbox().Outbox(ctx, flyway.Filter{})))
+}
+
+// answer answers any proposal, also one that is answered or over.
+func (w *world) answer(c *clone) {
+	if all := w.received(c); len(all) > 0 {
+		decision := pick(w, []envelope.Decision{flyway.Accept, flyway.Accept, flyway.Accept, flyway.Object, flyway.Object, flyway.Withdraw})
+		w.respond(c, pickRecent(w, all), decision, w.chance(1, 2))
+	}
+}
+
+func (w *world) respond(c *clone, subject *flyway.Signal, decision envelope.Decision, force bool) {
+	w.t.Logf("%v answers %v with %s", c, w.read(subject.Envelope().InboxFile()), decision)
+	c.changed = true
+	w.signing(c, func() error {
+		_, err := c.Respond(ctx, subject, flyway.Response{Decision: decision, Reason: "Because."}, &flyway.SendOptions{Force: force})
+		return err
+	})
+}
+
+func (w *world) acceptAll(c *clone) {
+	for _, subject := range testutil.Collect(w.t, c.Waiting(ctx)) {
+		if subject.Kind() == envelope.KindProposal {
+			w.respond(c, subject, flyway.Accept, false)
+		}
+	}
+}
+
+// sync resends first, because the time of a retry is random.
+func (w *world) sync(c *clone) {
+	c.changed = true
+	testutil.Collect(w.t, c.ResendAll(ctx, flyway.DID{}, nil))
+	_, err := c.Sync(ctx)
+	testutil.Check(w.t, err)
+}
+
+func (w *world) conclude(c *clone) {
+	if len(w.ids) > 0 {
+		id := pickRecent(w, w.ids)
+		w.t.Logf("%v concludes %s", c, id)
+		_, err := c.Conclude(ctx, id, nil, nil)
+		w.allowed(err)
+	}
+}
+
+// handOver writes the file that one of a clone's accepts gives, and hands it to a peer.
+func (w *world) handOver(c *clone) {
+	accepts := slices.DeleteFunc(testutil.Collect(w.t, c.Inbox().Outbox(ctx, flyway.Filter{})), func(r inbox.Result) bool {
+		return r.Signal == nil || r.Signal.Kind() != envelope.KindRespond
+	})
+	if len(accepts) == 0 {
+		return
+	}
+	w.t.Logf("%v writes a file", c)
+	if file, err := c.Materialize(ctx, pickRecent(w, accepts).Signal); w.allowed(err) {
+		w.handFile(pick(w, pick(w, w.others(c.owner)).clones()), must(c.opts.Store.Get(ctx, file.Path, 1<<20)))
+	}
+}
+
+func (w *world) leave(c *clone) {
+	var to []flyway.Recipient
+	e := flyway.Exit{TargetType: envelope.TargetAgreement, Reason: "A reason for all."}
+	proposals := append(w.received(c), w.proposed(c)...)
+	switch roll := w.dice.IntN(8); {
+	case roll < 2 || len(proposals) == 0:
+		to = []flyway.Recipient{{DID: pick(w, w.others(c.owner)).did}}
+		e = pick(w, []flyway.Exit{{TargetType: envelope.TargetPeer}, {TargetType: envelope.TargetProject, Target: project}})
+		e.Reason = privateReason
+	case roll < 4:
+		e.Target = pick(w, proposals).ID()
+	default:
+		e.Target = pick(w, w.ids)
+	}
+	w.t.Logf("%v leaves %s %s %v", c, e.TargetType, e.Target, to)
+	_, err := c.Leave(ctx, to, e, nil)
+	w.allowed(err)
+}
+
+func (w *world) withdraw(c *clone) {
+	if all := w.proposed(c); len(all) > 0 {
+		proposal := pickRecent(w, all)
+		w.t.Logf("%v withdraws %v", c, w.read(proposal.Envelope().InboxFile()))
+		_, err := c.Withdraw(ctx, proposal.ID(), "", nil, nil)
+		w.allowed(err)
+	}
+}
+
+// deliverSome offers a few letters, each to either clone of its recipient.
+func (w *world) deliverSome() {
+	for n := 1 + w.dice.IntN(5); n > 0 && len(w.inFlight) > 0; n-- {
+		i := w.dice.IntN(len(w.inFlight))
+		if l := w.inFlight[i]; w.offer(pick(w, w.party(l.to).clones()), l) {
+			w.inFlight = slices.Delete(w.inFlight, i, i+1)
+		}
+	}
+}
+
+// repeat writes any earlier letter into an inbox with no check, as a merge does.
+func (w *world) repeat() {
+	if len(w.sent) > 0 {
+		l := pickRecent(w, w.sent)
+		c := pick(w, w.party(l.to).clones())
+		w.t.Logf("%v finds %v", c, w.read(l.data))
+		must(inbox.Drop(ctx, c.opts.Store, l.data))
+		c.changed = true
+	}
+}
+
+// runOn lets everyone consent and sync for a while, so that terms often take effect.
+func (w *world) runOn() {
+	w.deliverAll()
+	for _, p := range w.parties {
+		w.acceptAll(p.main)
+	}
+	for range w.dice.IntN(3) {
+		w.deliverAll()
+		for _, p := range w.parties {
+			w.sync(p.main)
+		}
+	}
+	if w.chance(1, 2) {
+		w.deliverAll()
+	}
+}
+
+func (w *world) setClock() {
+	p := pick(w, w.parties)
+	p.skew = pick(w, []time.Duration{0, 0, -5 * time.Hour, -time.Minute, time.Minute, 5 * time.Hour, 30 * time.Hour})
+	w.t.Logf("%v's clock is off by %v", p, p.skew)
+}

@@ -1,0 +1,269 @@
+package simulator
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// privateReason is given for each exit from a peer or a project. Only that peer may learn it.
+const privateReason = "Between us."
+
+// agreements returns all that a clone shows, by id and in its list.
+func (w *world) agreements(c *clone) []inbox.Agreement {
+	all := must(c.Agreements(ctx, inbox.AgreementFilter{}))
+	for _, id := range w.ids {
+		a, err := c.Agreement(ctx, id)
+		if !errors.Is(err, inbox.ErrNotFound) {
+			all = append(all, must(a, err))
+		}
+	}
+	return slices.DeleteFunc(all, func(a inbox.Agreement) bool { return a.Terms == nil })
+}
+
+// states returns the state of each terms digest that a clone shows.
+func (w *world) states(c *clone) map[string]string {
+	all := map[string]string{}
+	for _, a := range w.agreements(c) {
+		digest, state := a.Terms.Digest(), string(a.EffectiveState)
+		if other := all[digest]; other != "" && other != state {
+			w.t.Fatalf("%v shows %s as %s and as %s", c, a.ID, other, state)
+		}
+		all[digest] = state
+	}
+	return all
+}
+
+func over(state string) bool { return state == "closed" || state == "superseded" }
+
+// check holds every honest clone that has changed to the first three promises, and to the model.
+func (w *world) check() {
+	for _, p := range w.honest() {
+		for _, c := range p.clones() {
+			if c.changed {
+				m, states := w.modelOf(c), w.states(c)
+				w.checkPromises(c, m, states)
+				w.checkModel(c, m, states)
+				c.changed = false
+			}
+		}
+	}
+}
+
+func (w *world) checkPromises(c *clone, m *model, states map[string]string) {
+	for digest, state := range states {
+		t := m.terms[digest]
+		c.sawEnd[digest] = c.sawEnd[digest] || over(state)
+		w.reached[state] = true
+		if state != "agreed" || !t.names(m.us) {
+			continue
+		}
+		if c.owner.thief == nil && !w.hasSigned(c.owner, digest) {
+			w.t.Fatalf("promise 1: %v is bound by %s %.4s, which it never signed", c, t.ID, digest)
+		}
+		if c.sawEnd[digest] {
+			w.t.Fatalf("promise 2: %v is bound by %s %.4s, which it saw end", c, t.ID, digest)
+		}
+		if w.sentEnding(c, m.parent(t)) {
+			w.t.Fatalf("promise 2: %v is bound by %s %.4s, though it left %s", c, t.ID, digest, t.Amends.ID)
+		}
+		for _, other := range m.line(t, func(other *terms) bool { return w.hasSigned(c.owner, other.digest) && m.signed[act{m.us, other.digest}] })[1:] {
+			if states[other.digest] == "agreed" {
+				w.t.Fatalf("promise 3: %v is bound by both %s %.4s and %s %.4s", c, t.ID, digest, other.ID, other.digest)
+			}
+		}
+		if parent := m.parent(t); parent != nil {
+			w.reached["an amendment in force"] = true
+			w.reached["a second amendment in force"] = w.reached["a second amendment in force"] || m.parent(parent) != nil
+		}
+	}
+}
+
+func (w *world) hasSigned(p *party, digest string) bool {
+	for _, s := range w.signatures {
+		if s.by == p && s.digest == digest && !s.forged {
+			return true
+		}
+	}
+	return false
+}
+
+// sentEnding reports whether a clone has itself left terms, which may be nil.
+func (w *world) sentEnding(c *clone, t *terms) bool {
+	return t != nil && slices.ContainsFunc(w.records(c, "flyway/outbox"), func(r *record) bool {
+		return r.Body.Closes != nil && slices.Contains(*r.Body.Closes, t.digest)
+	})
+}
+
+func (w *world) checkModel(c *clone, m *model, states map[string]string) {
+	// The model does not know what was on file when a recognition was withdrawn.
+	if slices.ContainsFunc(w.others(c.owner), func(peer *party) bool { return !w.recognizes(c, peer) }) {
+		return
+	}
+	for digest, t := range m.terms {
+		want, got := m.state(t), states[digest]
+		// Of several terms under one id, only those that bind have to be shown.
+		hidden := got == "" && want != "agreed" && want != "disputed"
+		if m.unsure(t) {
+			continue
+		}
+		if got != want && !hidden {
+			w.t.Fatalf("%v shows %s %.4s as %q, and the model has it %s", c, t.ID, digest, got, want)
+		}
+		c.sawEnd[digest] = c.sawEnd[digest] || over(want)
+	}
+}
+
+// signing makes a call that may co-sign, and holds an honest clone to rule 3.
+func (w *world) signing(c *clone, call func() error) {
+	before := w.modelOf(c)
+	if !w.allowed(call()) || c.forges || c.owner == w.liar {
+		return
+	}
+	m := w.modelOf(c)
+	if slices.ContainsFunc(w.others(c.owner), func(peer *party) bool { return !w.recognizes(c, peer) }) {
+		return
+	}
+	for digest, t := range m.terms {
+		ours := act{m.us, digest}
+		if !m.signed[ours] || before.signed[ours] || m.unsure(t) {
+			continue
+		}
+		if m.closed(t) {
+			w.t.Fatalf("%v signed %s, which is closed", c, t.ID)
+		}
+		parent := m.parent(t)
+		if parent != nil && parent.names(m.us) && !m.complete(parent) {
+			w.t.Fatalf("rule 3: %v signed %s, whose parent has not taken effect", c, t.ID)
+		}
+		for _, other := range m.rivals(t) {
+			if other != parent {
+				w.t.Fatalf("rule 3: %v signed %s %.4s while its signature on %s %.4s stands", c, t.ID, digest, other.ID, other.digest)
+			}
+		}
+	}
+}
+
+// comeToRest ends every theft and quarrel, and has the honest parties sync and deal
+// with their agendas until nothing more is sent. The liar falls silent.
+func (w *world) comeToRest() {
+	w.t.Logf("coming to rest")
+	for _, p := range w.parties {
+		w.merge(p)
+		w.takeBack(p)
+		p.skew = 0
+	}
+	for _, p := range w.parties {
+		for _, peer := range w.others(p) {
+			w.recognize(p.main, peer.main)
+		}
+	}
+	for round := 0; ; round++ {
+		if round == 20 {
+			w.t.Fatalf("the parties do not come to rest")
+		}
+		w.now = w.now.Add(time.Minute)
+		w.deliverAll()
+		w.check()
+		for _, p := range w.honest() {
+			w.sync(p.main)
+		}
+		// People are slower than syncs, so an agenda is read only when those are done.
+		if len(w.posted) == 0 && !w.dealWithAgendas() {
+			return
+		}
+	}
+}
+
+// dealWithAgendas follows each printed command that leaves, and reports whether there was one.
+func (w *world) dealWithAgendas() (acted bool) {
+	for _, p := range w.honest() {
+		for _, item := range must(p.main.Agenda(ctx, nil)) {
+			if target, ok := strings.CutPrefix(item.Action, "flyway exit --target-type agreement --target "); ok {
+				w.t.Logf("%v follows its agenda: %s: %s", p, item.Title, item.Action)
+				must(p.main.Leave(ctx, nil, flyway.Exit{TargetType: "agreement", Target: target}, nil))
+				w.reached["an exit that the agenda asked for"], p.main.changed, acted = true, true, true
+				break
+			}
+		}
+	}
+	return acted
+}
+
+// checkAtRest checks the fourth promise, and that no honest signal was lost or leaked.
+func (w *world) checkAtRest() {
+	w.check()
+	states, models := map[*party]map[string]string{}, map[*party]*model{}
+	for _, p := range w.honest() {
+		states[p], models[p] = w.states(p.main), w.modelOf(p.main)
+	}
+	for _, p := range w.honest() {
+		for _, digest := range slices.Sorted(maps.Keys(states[p])) {
+			t := models[p].terms[digest]
+			for _, other := range w.honest() {
+				theirs := states[other][digest]
+				if states[p][digest] != "agreed" || theirs == "agreed" || !t.names(other.String()) {
+					continue
+				}
+				// Nothing can make the liar vouch for a signature that only some had seen.
+				if theirs != "closed" && (w.liarWithholds(models[p], t) || w.liarWithholds(models[other], t)) {
+					continue
+				}
+				w.t.Fatalf("promise 4: %v has %s %.4s in force, and %v has it %q", p, t.ID, digest, other, theirs)
+			}
+		}
+	}
+	for _, l := range w.inFlight {
+		r := w.read(l.data)
+		_, err := w.party(l.to).main.Inbox().Verify(ctx, l.data)
+		// An honest answer to a thief's signal has no subject in the owner's outbox.
+		honest := w.party(l.from) != w.liar && w.party(l.to) != w.liar && !w.signatures[r.Signature.Signature].forged
+		if honest && !errors.Is(err, inbox.ErrUnknownSubject) {
+			w.t.Fatalf("the honest signal %v is lost: %v", r, err)
+		}
+	}
+	for _, l := range w.sent {
+		if r := w.read(l.data); r.Body.Target != project && r.Body.TargetType != "peer" && w.party(l.from) != w.liar && bytes.Contains(l.data, []byte(privateReason)) {
+			w.t.Fatalf("%v gives away a private reason", r)
+		}
+	}
+}
+
+// liarWithholds reports whether the liar has not vouched for its signature on t or on an amendment of it.
+func (w *world) liarWithholds(m *model, t *terms) bool {
+	for _, s := range w.signatures {
+		signed := m.terms[s.digest]
+		if s.by == w.liar && s.unvouched && (s.digest == t.digest || signed != nil && signed.Amends.Digest == t.digest) {
+			return true
+		}
+	}
+	return false
+}
+
+// A plainStore hides the methods that the index needs.
+type plainStore struct{ store.Store }
+
+func (w *world) readWithoutIndex(c *clone) {
+	opts := c.opts
+	opts.Store = plainStore{opts.Store}
+	answers := func(m *flyway.Murmuration) string {
+		all := []any{testutil.Collect(w.t, m.Waiting(ctx)), must(m.Agenda(ctx, nil)), must(m.Agreements(ctx, inbox.AgreementFilter{}))}
+		for _, id := range w.ids {
+			a, _ := m.Agreement(ctx, id)
+			all = append(all, a, testutil.Collect(w.t, m.Threads(ctx, flyway.ThreadFilter{ID: id})))
+		}
+		return string(must(json.Marshal(all)))
+	}
+	if got, want := answers(c.Murmuration), answers(must(flyway.Open(ctx, opts))); got != want {
+		w.t.Fatalf("with the index, %v answers\n%s\nand without\n%s", c, got, want)
+	}
+}

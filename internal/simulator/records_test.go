@@ -1,0 +1,213 @@
+package simulator
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+)
+
+// This file reads a clone's files into the model's sets, with none of the library's code.
+
+// A record is a signal, or an agreement's file.
+type record struct {
+	terms          `yaml:",inline"`
+	Signatures     []block
+	From, To, Kind string
+	SentAt         string `yaml:"sentAt"`
+	Signature      block
+	Refs           struct {
+		ProposalID string `yaml:"proposalId"`
+		InReplyTo  string `yaml:"inReplyTo"`
+	}
+	Body struct {
+		Decision, Target   string
+		TargetType         string `yaml:"targetType"`
+		Closes             *[]string
+		Agreement          *terms
+		AgreementSignature block  `yaml:"agreementSignature"`
+		TermsDigest        string `yaml:"termsDigest"`
+		Signatures         []block
+		Signals            []string
+	}
+}
+
+type block struct {
+	Participant, Signature string
+	KeyID                  string `yaml:"verificationKeyId"`
+}
+
+func (r *record) String() string {
+	b := r.Body
+	about := fmt.Sprint(b.Decision, b.Target, " ", r.Refs.ProposalID)
+	if b.Agreement != nil {
+		about = fmt.Sprintf("%s %.4s amends %s %.4s among %d", b.Agreement.ID, b.Agreement.digest, b.Agreement.Amends.ID, b.Agreement.Amends.Digest, len(b.Agreement.Participants))
+	}
+	if b.Closes != nil {
+		about += fmt.Sprintf(" closes %.4s", *b.Closes)
+	}
+	return fmt.Sprintf("[%s %s from %s at %s: %s%.4s, %d signatures, %d enclosed]",
+		r.Kind, r.ID, r.From, r.SentAt, about, b.TermsDigest, len(b.Signatures)+len(r.Signatures), len(b.Signals))
+}
+
+// read returns an empty record for junk.
+func (w *world) read(data []byte) *record {
+	r := w.parsed[string(data)]
+	if r != nil {
+		return r
+	}
+	r = &record{}
+	if yaml.Unmarshal(data, r) != nil {
+		r = &record{}
+	}
+	if r.Body.Agreement != nil {
+		r.Body.Agreement.digest = w.signatures[r.Body.AgreementSignature.Signature].digest
+	} else if len(r.Signatures) > 0 {
+		r.digest = w.signatures[r.Signatures[0].Signature].digest
+	}
+	w.parsed[string(data)] = r
+	return r
+}
+
+func (w *world) termsOf(proposal *record) *terms { return proposal.Body.Agreement }
+
+func (w *world) records(c *clone, folder string) (all []*record) {
+	for _, rec := range testutil.Collect(w.t, c.opts.Store.List(ctx, folder, 1<<20)) {
+		all = append(all, w.read(rec.Data))
+	}
+	return all
+}
+
+func date(text string) time.Time { return must(time.Parse(time.RFC3339, text)) }
+
+// A reader fills in the model of one clone.
+type reader struct {
+	*model
+	w       *world
+	c       *clone
+	signals []*record
+}
+
+// known returns what a signature is, unless the clone has not followed its key.
+func (r reader) known(b block) *signature {
+	if s := r.w.signatures[b.Signature]; s != nil && r.c.knows[s.key] {
+		return s
+	}
+	return nil
+}
+
+func (w *world) modelOf(c *clone) *model {
+	r := reader{newModel(c.DID().String()), w, c, append(w.records(c, "flyway/inbox"), w.records(c, "flyway/outbox")...)}
+	r.signals = slices.DeleteFunc(r.signals, func(s *record) bool { return r.known(s.Signature) == nil })
+	files := slices.DeleteFunc(w.records(c, "flyway/agreements"), func(f *record) bool { return f.digest == "" })
+	for _, f := range files {
+		r.terms[f.digest] = &f.terms
+		r.readList(f.digest, f.Signatures)
+	}
+	for _, s := range r.signals {
+		if t := s.Body.Agreement; t != nil {
+			r.terms[t.digest] = t
+		}
+	}
+	for _, s := range r.signals {
+		r.readSignal(s)
+	}
+	return r.model
+}
+
+func (r reader) readSignal(s *record) {
+	dubious := r.known(s.Signature).dubious()
+	switch s.Kind {
+	case "proposal":
+		r.readCoSignature(s, dubious)
+		r.readList(s.Body.Agreement.digest, s.Body.Signatures)
+	case "respond":
+		subject := r.proposal(s.To, s.From, s.Refs.ProposalID)
+		if subject == nil || date(s.SentAt).Before(date(subject.SentAt)) {
+			return
+		}
+		dubious = dubious || r.known(subject.Signature).dubious()
+		if s.Body.Decision == "accept" {
+			r.readCoSignature(s, dubious)
+		} else if s.Body.Decision == "exit" {
+			r.end(subject.Body.Agreement.digest, dubious)
+			r.readCloses(s, dubious)
+		}
+	case "exit":
+		r.readCloses(s, dubious)
+		if subject := r.proposal(s.From, s.To, s.Refs.InReplyTo); subject != nil && s.Body.Target == "signal:"+subject.ID {
+			r.end(subject.Body.Agreement.digest, dubious || r.known(subject.Signature).dubious())
+		}
+		r.exits = append(r.exits, exit{s.From, s.To, s.Body.TargetType, s.Body.Target, date(s.SentAt), s.Body.Closes != nil, dubious})
+	case "notice":
+		r.readNotice(s)
+	}
+}
+
+func (r reader) proposal(from, to, id string) *record {
+	for _, s := range r.signals {
+		if s.From == from && s.To == to && s.ID == id && s.Body.Agreement != nil {
+			return s
+		}
+	}
+	return nil
+}
+
+func (r reader) end(digest string, dubious bool) {
+	r.ended[digest] = true
+	r.dubious[digest] = r.dubious[digest] || dubious
+}
+
+func (r reader) readCoSignature(s *record, dubious bool) {
+	made := r.known(s.Body.AgreementSignature)
+	r.signed[act{s.From, made.digest}] = true
+	r.dates[act{s.From, made.digest}] = append(r.dates[act{s.From, made.digest}], date(s.SentAt))
+	if s.From == r.us {
+		r.told[act{s.To, made.digest}], r.told[act{s.From, made.digest}] = true, true
+	}
+	r.dubious[made.digest] = r.dubious[made.digest] || dubious || made.dubious()
+}
+
+func (r reader) readList(digest string, list []block) {
+	for _, b := range list {
+		r.dubious[digest] = r.dubious[digest] || r.w.signatures[b.Signature].dubious()
+	}
+	if slices.ContainsFunc(list, func(b block) bool { return r.known(b) == nil }) {
+		return
+	}
+	for _, b := range list {
+		r.signed[act{b.Participant, digest}], r.listed[act{b.Participant, digest}] = true, true
+	}
+	r.gathered[digest] = r.gathered[digest] || len(list) == len(r.terms[digest].Participants)
+}
+
+func (r reader) readCloses(s *record, dubious bool) {
+	if s.Body.Closes == nil {
+		return
+	}
+	for _, digest := range *s.Body.Closes {
+		r.left[act{s.From, digest}] = true
+		r.dubious[digest] = r.dubious[digest] || dubious
+	}
+}
+
+func (r reader) readNotice(s *record) {
+	digest := s.Body.TermsDigest
+	if t := r.terms[digest]; t == nil || len(t.Participants) == 2 {
+		return
+	}
+	r.readList(digest, s.Body.Signatures)
+	for _, text := range s.Body.Signals {
+		e := r.w.read([]byte(text))
+		public := e.Body.Decision == "exit" || strings.HasPrefix(e.Body.Target, "agreement:") ||
+			e.Body.Target == "signal:"+e.Refs.InReplyTo
+		if made := r.known(e.Signature); made != nil && public && e.Body.Closes != nil && slices.Contains(*e.Body.Closes, digest) {
+			r.left[act{e.From, digest}] = true
+			r.dubious[digest] = r.dubious[digest] || made.dubious()
+		}
+	}
+}

@@ -1,0 +1,263 @@
+package simulator
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"pgregory.net/rapid"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/store"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+var ctx = context.Background()
+
+func must[T any](v T, err error) T { return testutil.Must(v, err) }
+
+// longAgo is when everyone recognized everyone, so that no wrong clock predates it.
+var longAgo = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// A world is one history in the making.
+type world struct {
+	t *rapid.T
+	// dice makes the choices within a move. Rapid seeds it anew for each.
+	dice    *rand.Rand
+	now     time.Time
+	parties []*party
+	liar    *party // nil if nobody lies
+	ids     []string
+	reached map[string]bool
+
+	mu         sync.Mutex // Sync delivers and signs from several goroutines
+	keys       map[string]sign.Signer
+	signatures map[string]*signature
+	posted     []letter // during this move
+	losing     bool     // whether deliveries fail during this move
+
+	inFlight []letter
+	sent     []letter // every letter so far, all of which the liar can read
+	parsed   map[string]*record
+}
+
+// A party is one murmuration.
+type party struct {
+	did  flyway.DID
+	skew time.Duration
+	main *clone
+	// twin is a second clone, and base has the files that both started from.
+	twin *clone
+	base map[string]string
+	// thief has a copy of the records and the key, and has not been found out.
+	thief *clone
+	// retired are copies that hold an ended key.
+	retired  []*clone
+	recovery sign.Signer
+}
+
+// A clone is one copy of a party's records.
+type clone struct {
+	*flyway.Murmuration
+	opts  flyway.Options
+	owner *party
+	// forges is set for a thief's copy, and for one with an ended key.
+	forges bool
+	// knows has the public keys that it has had or followed.
+	knows map[string]bool
+	// sawEnd has the digests of the terms that it has shown as closed or superseded.
+	sawEnd map[string]bool
+	// changed is whether its records may differ from when they were last checked.
+	changed bool
+}
+
+type letter struct {
+	from, to flyway.DID
+	data     []byte
+}
+
+func newWorld(t *rapid.T) *world {
+	w := &world{
+		t: t, now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), reached: map[string]bool{},
+		keys: map[string]sign.Signer{}, signatures: map[string]*signature{}, parsed: map[string]*record{},
+	}
+	w.dice = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "world"), 0))
+	for _, name := range strings.Split("abcde", "")[:3+w.dice.IntN(3)] {
+		p := &party{did: must(flyway.ParseDID("did:web:" + name + ".test")), recovery: w.newKey()}
+		records, key := store.NewMemory(), w.newKey()
+		must(flyway.Init(ctx, flyway.Options{Store: records, Signer: key, Now: w.clockOf(p)}, flyway.Profile{DID: p.did, Name: name}))
+		p.main = w.open(p, records)
+		p.main.knows[string(key.Public())] = true
+		must(p.main.CommitRecovery(ctx, p.recovery.Public(), nil))
+		w.parties = append(w.parties, p)
+	}
+	for _, p := range w.parties {
+		for _, peer := range w.others(p) {
+			w.recognize(p.main, peer.main)
+		}
+	}
+	if w.chance(2, 3) {
+		w.liar = pick(w, w.parties)
+	}
+	t.Logf("%d parties; the liar is %v", len(w.parties), w.liar)
+	return w
+}
+
+func (p *party) String() string { return p.did.String() }
+
+func (c *clone) String() string {
+	switch {
+	case c.forges:
+		return c.owner.String() + " (forged)"
+	case c == c.owner.twin:
+		return c.owner.String() + " (twin)"
+	}
+	return c.owner.String()
+}
+
+func (w *world) clockOf(p *party) func() time.Time {
+	return func() time.Time { return w.now.Add(p.skew) }
+}
+
+func (w *world) open(p *party, records store.Store) *clone {
+	c := &clone{owner: p, knows: map[string]bool{}, sawEnd: map[string]bool{}, changed: true}
+	var seed [32]byte
+	copy(seed[:], fmt.Sprint(w.dice.Uint64()))
+	c.opts = flyway.Options{
+		Store: records, Transport: w, Now: w.clockOf(p), Rand: rand.NewChaCha8(seed),
+		HTTPClient: &http.Client{Transport: offline{}}, AllowPrivate: true, NoGitHubDefault: true,
+		SignerFor: func(_ context.Context, key sign.Key) (sign.Signer, error) { return w.signerOf(c, key), nil },
+	}
+	c.Murmuration = must(flyway.Open(ctx, c.opts))
+	return c
+}
+
+// copyOf returns a new clone with the files that git would carry.
+func (w *world) copyOf(c *clone) *clone {
+	records := store.NewMemory()
+	for name, data := range w.tracked(c) {
+		testutil.Check(w.t, records.Create(ctx, name, []byte(data)))
+	}
+	twin := w.open(c.owner, records)
+	twin.knows, twin.sawEnd = maps.Clone(c.knows), maps.Clone(c.sawEnd)
+	return twin
+}
+
+func (w *world) tracked(c *clone) map[string]string {
+	all := testutil.Snapshot(w.t, c.opts.Store)
+	maps.DeleteFunc(all, func(name, _ string) bool { return strings.HasPrefix(name, "flyway/claims/") })
+	return all
+}
+
+// offline keeps Sync from looking anyone up. Following keys is a move of its own.
+type offline struct{}
+
+func (offline) RoundTrip(*http.Request) (*http.Response, error) { return nil, errors.New("offline") }
+
+func (*world) Name() string { return "simulated" }
+
+func (w *world) Deliver(_ context.Context, p transport.Parcel) (transport.Receipt, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.losing {
+		return transport.Receipt{}, errors.New("lost")
+	}
+	w.posted = append(w.posted, letter{p.From, p.To, p.Data})
+	return transport.Receipt{State: transport.Accepted}, nil
+}
+
+// collect puts what was posted in flight, in an order that does not depend on the
+// scheduler. Some of the liar's letters never leave.
+func (w *world) collect() {
+	slices.SortFunc(w.posted, func(a, b letter) int { return bytes.Compare(a.data, b.data) })
+	for _, l := range w.posted {
+		w.sent = append(w.sent, l)
+		if w.party(l.from) != w.liar || w.chance(3, 4) {
+			w.inFlight = append(w.inFlight, l)
+		}
+	}
+	w.posted = nil
+}
+
+// offer puts a letter through a clone's gate, and reports whether it was taken.
+func (w *world) offer(c *clone, l letter) bool {
+	_, stored, err := c.Inbox().Receive(ctx, l.data)
+	if _, refused := errors.AsType[*inbox.Refusal](err); refused {
+		return false
+	}
+	testutil.Check(w.t, err)
+	if stored {
+		c.changed = true
+		w.t.Logf("  %v gets %v", c, w.read(l.data))
+	}
+	return true
+}
+
+// deliverAll offers every letter in flight. One that is refused stays there.
+func (w *world) deliverAll() {
+	w.collect()
+	w.dice.Shuffle(len(w.inFlight), func(i, j int) { w.inFlight[i], w.inFlight[j] = w.inFlight[j], w.inFlight[i] })
+	w.inFlight = slices.DeleteFunc(w.inFlight, func(l letter) bool { return w.offer(w.party(l.to).main, l) })
+}
+
+// allowed fails the test unless a step worked, or was refused by a rule.
+func (w *world) allowed(err error) bool {
+	w.t.Helper()
+	if err == nil {
+		return true
+	}
+	_, refused := errors.AsType[*inbox.Refusal](err)
+	rules := []error{
+		inbox.ErrNotAllowed, inbox.ErrAgreementExists, inbox.ErrIncomplete, inbox.ErrNotFound, inbox.ErrAnswered, peers.ErrUnrecognized,
+	}
+	if !refused && !slices.ContainsFunc(rules, func(rule error) bool { return errors.Is(err, rule) }) {
+		w.t.Fatalf("unexpected error: %v", err)
+	}
+	w.t.Logf("  refused: %v", err)
+	return false
+}
+
+func pick[T any](w *world, from []T) T { return from[w.dice.IntN(len(from))] }
+
+// pickRecent prefers the end of a list, where things are still under way.
+func pickRecent[T any](w *world, from []T) T {
+	return from[max(w.dice.IntN(len(from)), w.dice.IntN(len(from)), w.dice.IntN(len(from)))]
+}
+
+func (w *world) chance(times, outOf int) bool { return w.dice.IntN(outOf) < times }
+
+func (w *world) party(id flyway.DID) *party {
+	return w.parties[slices.IndexFunc(w.parties, func(p *party) bool { return p.did == id })]
+}
+
+func (w *world) others(p *party) []*party {
+	return slices.DeleteFunc(slices.Clone(w.parties), func(other *party) bool { return other == p })
+}
+
+func (w *world) honest() []*party { return w.others(w.liar) }
+
+func (p *party) clones() []*clone {
+	if p.twin == nil {
+		return []*clone{p.main}
+	}
+	return []*clone{p.main, p.twin}
+}
+
+// actor picks the clone that makes the next move.
+func (w *world) actor() *clone {
+	c := pick(w, pick(w, w.parties).clones())
+	c.changed = true
+	return c
+}
