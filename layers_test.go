@@ -31,7 +31,7 @@ func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(
 func layer(t *testing.T, pkg string) int {
 	t.Helper()
 	rooms := []string{
-		"internal", "did", "internal/layout", "sign", "internal/keyring", "agreement", "envelope", "internal/gate", "internal/thread",
+		"internal", "did", "internal/layout", "sign", "internal/keyring", "agreement", "envelope", "internal/gate", "internal/consent", "internal/thread",
 		"store", "internal/fence", "internal/claim", "internal/index", "peers", "proof", "inbox", "transport", ".", "report", "flywaytest", "examples", "internal/testutil",
 	}
 	for i, room := range slices.Backward(rooms) {

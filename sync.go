@@ -27,6 +27,8 @@ type Synced struct {
 	NotFollowed map[DID]error
 	// Concluded has the ids of the agreements that it concluded.
 	Concluded []string
+	// PassedOn has the notices that it signed, each with the outcome of its delivery.
+	PassedOn []*Sent
 }
 
 // Sync makes one pass over what needs doing without a person:
@@ -36,19 +38,34 @@ type Synced struct {
 //     its first pass and then hourly, or after a minute if [Murmuration.Handler] has
 //     refused a signal of that peer for its signature.
 //   - It concludes the agreements that everyone has signed.
+//   - Among three or more, it passes on the complete list of signatures, and each ending,
+//     to the participants that are not known to have them. That needs the key.
 //
 // Any number of replicas may call it at once. A peer's failure is in the result,
 // which is never nil; the error is a failure of our own, such as the store's.
 func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	s := &Synced{}
 	var wg sync.WaitGroup
-	var retryErr, concludeErr error
+	var retryErr, concludeErr, passErr error
 	wg.Go(func() { s.Tried, s.Left, retryErr = m.courier.Retry(ctx, m.routes(nil)) })
 	// Keys come first, since a co-signature may be by a new one.
 	followErr := m.followDue(ctx, s)
 	s.Concluded, concludeErr = m.concludeAll(ctx)
+	s.PassedOn, passErr = m.passOn(ctx)
 	wg.Wait()
-	return s, errors.Join(retryErr, followErr, concludeErr)
+	return s, errors.Join(retryErr, followErr, concludeErr, passErr)
+}
+
+// passOn signs and delivers the notices that we owe. A replica with no key leaves them
+// to one that has it.
+func (m *Murmuration) passOn(ctx context.Context) ([]*Sent, error) {
+	notices, err := m.box.PassOn(ctx, m.signer, func(ctx context.Context, peer DID) (bool, error) {
+		return true, nil
+	})
+	if errors.Is(err, ErrNoKey) {
+		err = nil
+	}
+	return m.deliverAll(ctx, notices, nil, nil), err
 }
 
 // followDue follows the keys of the peers whose turn it is.

@@ -165,6 +165,9 @@ func SameID(a, b string) bool { return strings.EqualFold(a, b) }
 // Participants returns who the agreement binds.
 func (t *Terms) Participants() []did.DID { return slices.Clone(t.participants) }
 
+// CreatedAt returns the date of the terms, unless a peer wrote something else there.
+func (t *Terms) CreatedAt() (time.Time, bool) { return record.ParseTypedTime(t.tree.Text("createdAt")) }
+
 // ProjectID returns the project that the agreement belongs to, or "".
 func (t *Terms) ProjectID() string { return t.scalar("projectId") }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
-// A Body is a [Tension], [Proposal], [Response] or [Exit] value.
+// A Body is a [Tension], [Proposal], [Response], [Exit] or [Notice] value.
 type Body interface {
 	Kind() Kind
 	tree() (jsonv.Object, error)
@@ -44,6 +44,8 @@ func readBody(h Header, tree any, ours bool) (Body, error) {
 		body = r.response()
 	case KindExit:
 		body = r.exit()
+	case KindNotice:
+		body = r.notice()
 	}
 	if err := r.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidBody, err)

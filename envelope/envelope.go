@@ -41,12 +41,13 @@ const (
 // Kind is what a signal is.
 type Kind string
 
-// The kinds of signal, whose bodies are [Tension], [Proposal], [Response] and [Exit].
+// The kinds of signal, whose bodies are [Tension], [Proposal], [Response], [Exit] and [Notice].
 const (
 	KindTension  Kind = "tension"
 	KindProposal Kind = "proposal"
 	KindRespond  Kind = "respond"
 	KindExit     Kind = "exit"
+	KindNotice   Kind = "notice"
 )
 
 func (k Kind) domain() sign.Domain {
@@ -57,9 +58,23 @@ func (k Kind) domain() sign.Domain {
 		return sign.Proposal
 	case KindRespond:
 		return sign.Respond
+	case KindNotice:
+		return sign.Notice
 	default:
 		return sign.Exit
 	}
+}
+
+// signedJSON returns what the signature of a signal of this kind is over. For a notice
+// that is only a digest, since flyway sends notices unasked, and some signers take no
+// more than 4,096 bytes.
+func (k Kind) signedJSON(unsigned jsonv.Object) []byte {
+	whole := jsonv.MarshalSorted(unsigned)
+	if k != KindNotice {
+		return whole
+	}
+	digest, _ := sign.Digest(whole) // a parsed tree is always valid JSON
+	return jsonv.Marshal(jsonv.Texts("digest", digest))
 }
 
 // Refs ties a signal to earlier ones.
@@ -122,7 +137,7 @@ func readHeader(top *record.Field) Header {
 		From:   record.Parsed(top.Key("from"), did.Parse),
 		To:     record.Parsed(top.Key("to"), did.Parse),
 		SentAt: top.Key("sentAt").Time(),
-		Kind:   record.OneOf(top.Key("kind"), KindTension, KindProposal, KindRespond, KindExit),
+		Kind:   record.OneOf(top.Key("kind"), KindTension, KindProposal, KindRespond, KindExit, KindNotice),
 	}
 	top.Key("body").Object()
 	if refs := top.Key("refs"); refs.Present() {
@@ -153,7 +168,8 @@ func (e *Envelope) KeyID() string { return e.block.KeyID }
 // [sign.ErrInvalid], or [ErrInvalidBody] for a genuine signal that breaks the
 // rules of its kind.
 func (e *Envelope) Open(key sign.Key) (Body, error) {
-	if err := key.Verify(e.header.Kind.domain(), jsonv.MarshalSorted(e.tree.Without("signature")), e.block); err != nil {
+	kind := e.header.Kind
+	if err := key.Verify(kind.domain(), kind.signedJSON(e.tree.Without("signature")), e.block); err != nil {
 		return nil, err
 	}
 	body, err := readBody(e.header, e.tree.Value("body"), false)

@@ -66,14 +66,20 @@ func (e *Envelope) Withdraws() string {
 	return id
 }
 
-// Closes returns the terms digests that an exit claims to close.
+// Closes returns the terms digests that an exit, or an answer of exit, claims to close.
+// It is nil if the signal has no such list, as from older software, and otherwise may
+// be empty.
 func (e *Envelope) Closes() []string {
-	var digests []string
-	if list, _ := e.body().Value("closes").([]any); e.header.Kind == KindExit {
-		for _, item := range list {
-			if digest, ok := item.(string); ok {
-				digests = append(digests, digest)
-			}
+	body := e.body()
+	list, listed := body.Value("closes").([]any)
+	declines := e.header.Kind == KindRespond && body.Text("decision") == string(Withdraw)
+	if !listed || e.header.Kind != KindExit && !declines {
+		return nil
+	}
+	digests := []string{}
+	for _, item := range list {
+		if digest, ok := item.(string); ok {
+			digests = append(digests, digest)
 		}
 	}
 	return digests
@@ -90,7 +96,11 @@ func (e *Envelope) Concludes() bool {
 
 // Signatures returns the list in a conclusion. It does not verify them.
 func (e *Envelope) Signatures() ([]agreement.Signature, error) {
-	list := record.Read(e.body(), nil).Key("signatures")
+	return readSignatures(e.body())
+}
+
+func readSignatures(body jsonv.Object) ([]agreement.Signature, error) {
+	list := record.Read(body, nil).Key("signatures")
 	if items, _ := list.Value().([]any); len(items) > limits.Participants {
 		return nil, fmt.Errorf("it lists %d signatures, and the limit is %d", len(items), limits.Participants)
 	}
@@ -112,9 +122,10 @@ type additions struct {
 	settled bool
 }
 
-// Closing returns the draft of an exit that lists these terms digests as closed.
+// Closing returns the draft of an exit, or of an answer of exit, that lists these terms
+// digests as closed. An empty list is written too, to say that there are none.
 func (d Draft) Closing(digests []string) Draft {
-	d.added = &additions{closes: digests}
+	d.added = &additions{closes: append([]string{}, digests...)}
 	return d
 }
 
@@ -131,12 +142,16 @@ func (d Draft) Concluding(signatures []agreement.Signature) Draft {
 func (a *additions) to(body jsonv.Object, kind Kind) jsonv.Object {
 	switch {
 	case a == nil:
-	case kind == KindExit && len(a.closes) > 0:
+	case a.closes != nil:
 		return body.With("closes", jsonv.Strings(a.closes))
 	case kind == KindProposal && len(a.signatures) > 0:
-		return body.With("signatures", jsonv.List(a.signatures, func(s agreement.Signature) any {
-			return jsonv.Texts("participant", s.Participant.String(), "signedAt", s.SignedAt, "signature", s.Signature, "verificationKeyId", s.KeyID)
-		}))
+		return withSignatures(body, a.signatures)
 	}
 	return body
+}
+
+func withSignatures(body jsonv.Object, signatures []agreement.Signature) jsonv.Object {
+	return body.With("signatures", jsonv.List(signatures, func(s agreement.Signature) any {
+		return jsonv.Texts("participant", s.Participant.String(), "signedAt", s.SignedAt, "signature", s.Signature, "verificationKeyId", s.KeyID)
+	}))
 }

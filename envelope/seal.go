@@ -83,7 +83,7 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 	if err := top.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	block, err := signWith(d.Body.Kind().domain(), jsonv.MarshalSorted(tree))
+	block, err := signWith(d.Body.Kind().domain(), d.Body.Kind().signedJSON(tree))
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (d Draft) checkedBody() (jsonv.Object, *agreement.Terms, error) {
 // completeBody fills in what follows from the rest of the draft.
 func (d Draft) completeBody() (Body, error) {
 	switch b := d.Body.(type) {
-	case Tension:
+	case Tension, Notice:
 		return b, nil
 	case Response:
 		if d.Refs.TensionID != "" && d.Refs.ProposalID != "" {
@@ -136,7 +136,7 @@ func (d Draft) completeBody() (Body, error) {
 	case Proposal:
 		return d.completeProposal(b)
 	default:
-		return nil, fmt.Errorf("a body is a Tension, Proposal, Response or Exit value, not %T", b)
+		return nil, fmt.Errorf("a body is a Tension, Proposal, Response, Exit or Notice value, not %T", b)
 	}
 }
 

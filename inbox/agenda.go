@@ -15,6 +15,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
@@ -36,14 +37,15 @@ const (
 	AgendaReview      AgendaKind = "review"      // an agreement's review is near or past
 	AgendaTermEnds    AgendaKind = "term-ends"   // so is the end of its term
 	AgendaExit        AgendaKind = "exit"        // a peer has left something
+	AgendaUnvouched   AgendaKind = "unvouched"   // a signer of an agreement in force does not vouch for its signature
 	AgendaKeyChange   AgendaKind = "key-change"  // a peer has changed its key
 )
 
 // An AgendaItem is one thing that needs a person.
 type AgendaItem struct {
 	Kind AgendaKind `json:"kind"`
-	// ID is the agreement's for conclude, review, term-ends and disputed, and for an exit
-	// that others have yet to be told of. It is the new key's for key-change, and otherwise the signal's.
+	// ID is the agreement's for conclude, review, term-ends, disputed and unvouched, and for
+	// an exit item that is about no one signal. It is the new key's for key-change, and otherwise the signal's.
 	ID string `json:"id"`
 	// Peer is the other party, or the first of them.
 	Peer did.DID `json:"peer"`
@@ -66,7 +68,8 @@ func (a AgendaItem) Compare(b AgendaItem) int {
 			return -1
 		}
 		return slices.Index([]AgendaKind{
-			AgendaDisputed, AgendaFlagged, AgendaUndelivered, AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit, AgendaKeyChange,
+			AgendaDisputed, AgendaFlagged, AgendaUndelivered, AgendaAnswer, AgendaConclude, AgendaChase,
+			AgendaReview, AgendaTermEnds, AgendaExit, AgendaUnvouched, AgendaKeyChange,
 		}, item.Kind)
 	}
 	due := func(item AgendaItem) int64 {
@@ -93,35 +96,24 @@ func (b *Box) Agenda(ctx context.Context, within time.Duration) ([]AgendaItem, e
 	if err != nil {
 		return nil, err
 	}
-	now := b.now()
-	a := &agenda{view: v, now: now, from: now.Add(-within), to: now.Add(within)}
-	st, err := v.story(ctx, selection{agendaFrom: a.from, agendaTo: a.to})
+	g := newAgenda(v, b.now(), within)
+	st, err := v.story(ctx, selection{agendaFrom: g.from, agendaTo: g.to})
 	if err != nil {
 		return nil, err
 	}
 	for t := range st.Threads() {
-		a.addThread(t)
+		g.addThread(t)
 	}
-	for _, d := range st.Deals() {
-		a.addDeal(st, d)
+	for _, each := range st.Agreements() {
+		g.addAgreement(st, each)
 	}
-	a.addFaults(st)
-	if err := a.addNews(ctx, st); err != nil {
+	g.addFaults(st)
+	if err := g.addNews(ctx, st); err != nil {
 		return nil, err
 	}
-	items := []AgendaItem{}
-	for _, item := range a.items {
-		if item.Key != "" {
-			if dismissed, err := (claim.Book{Store: b.store}).Exists(ctx, layout.Dismissed(item.Key)); err != nil {
-				return nil, err
-			} else if dismissed {
-				continue
-			}
-		}
-		items = append(items, item)
-	}
+	items, err := g.undismissed(ctx)
 	slices.SortStableFunc(items, AgendaItem.Compare)
-	return items, nil
+	return items, err
 }
 
 // Dismiss takes a reminder or a piece of news off the agenda, for every clone. It
@@ -141,21 +133,59 @@ const itemKeyBytes = 8
 type agenda struct {
 	view
 	now, from, to time.Time
-	items         []AgendaItem
+	items         []pendingItem
+	// told has the exits that an item about an agreement speaks for.
+	told map[*gate.Signal]bool
 }
 
-func (a *agenda) add(item AgendaItem) {
+// A pendingItem is on the agenda unless one of its keys has been dismissed.
+type pendingItem struct {
+	AgendaItem
+	keys []string
+}
+
+func newAgenda(v view, now time.Time, within time.Duration) *agenda {
+	return &agenda{view: v, now: now, from: now.Add(-within), to: now.Add(within), told: map[*gate.Signal]bool{}}
+}
+
+// undismissed returns the items that are left, each reminder once.
+func (g *agenda) undismissed(ctx context.Context) ([]AgendaItem, error) {
+	items, shown := []AgendaItem{}, map[string]bool{}
+	for _, item := range g.items {
+		gone := shown[item.Key]
+		for _, key := range item.keys {
+			dismissed, err := claim.Book{Store: g.store}.Exists(ctx, layout.Dismissed(key))
+			if err != nil {
+				return nil, err
+			}
+			gone = gone || dismissed
+		}
+		if !gone {
+			items, shown[item.Key] = append(items, item.AgendaItem), item.Key != ""
+		}
+	}
+	return items, nil
+}
+
+func (g *agenda) add(item AgendaItem) {
 	_, end, ok := dueSpan(item.Due)
-	item.Due, item.Overdue = thread.Title(item.Due), ok && a.now.After(end)
-	a.items = append(a.items, item)
+	item.Due, item.Overdue = thread.Title(item.Due), ok && g.now.After(end)
+	g.items = append(g.items, pendingItem{AgendaItem: item})
 }
 
-// addReminder adds an item that only a person's saying so can settle.
-func (a *agenda) addReminder(item AgendaItem) {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s", item.Kind, item.Peer, item.ID, item.Due))
-	item.Key = hex.EncodeToString(sum[:itemKeyBytes])
-	item.Action = "flyway agenda --dismiss " + item.Key
-	a.add(item)
+// addReminder adds an item that only a person's saying so can settle. Its key dismisses
+// it, and so does each of the others.
+func (g *agenda) addReminder(item AgendaItem, key string, others ...string) {
+	item.Key, item.Action = key, "flyway agenda --dismiss "+key
+	g.add(item)
+	g.items[len(g.items)-1].keys = append(others, key)
+}
+
+func (a AgendaItem) key() string { return reminderKey(string(a.Kind), a.Peer.String(), a.ID, a.Due) }
+
+func reminderKey(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, " ")))
+	return hex.EncodeToString(sum[:itemKeyBytes])
 }
 
 // argument keeps an id that starts with a dash from being read as a flag.
@@ -166,7 +196,7 @@ func argument(id string) string {
 	return id
 }
 
-func (a *agenda) addThread(t thread.Thread) {
+func (g *agenda) addThread(t thread.Thread) {
 	item := AgendaItem{Kind: AgendaAnswer, ID: t.Head, Peer: t.Peer, Title: t.Title, Due: t.Deadline, Action: "flyway withdraw " + argument(t.Head)}
 	for _, step := range t.Steps {
 		if step.From == t.Peer && slices.Contains(t.Waiting, step.ID) {
@@ -176,7 +206,7 @@ func (a *agenda) addThread(t thread.Thread) {
 				decision = string(envelope.Acknowledge)
 			}
 			item.ID, item.Action = step.ID, fmt.Sprintf("flyway respond %s --subject-id %s --decision %s", t.Peer, step.ID, decision)
-			a.add(item)
+			g.add(item)
 		}
 	}
 	switch _, end, dated := dueSpan(t.Deadline); {
@@ -189,102 +219,45 @@ func (a *agenda) addThread(t thread.Thread) {
 		to := cmp.Or(strings.Join(convert(t.Round, func(c thread.Copy) string { return c.Peer.String() }), " "), t.Peer.String())
 		item.Title, item.Due = "Accepted, and ready for its next stage: "+t.Title, ""
 		item.Action = fmt.Sprintf("flyway propose %s --previous-stage-id %s --stage <STAGE> --type <TYPE> --title <TITLE> --body <TEXT>", to, t.Head)
-		a.add(item)
+		g.add(item)
 	case t.Turn == thread.Us:
 		item.Title, item.Due = fmt.Sprintf("The peer has %s, so go on or withdraw: %s", t.State, t.Title), ""
-		a.add(item)
-	case t.Turn == thread.Them && t.State == thread.Open && dated && a.now.After(end):
+		g.add(item)
+	case t.Turn == thread.Them && t.State == thread.Open && dated && g.now.After(end):
 		item.Kind = AgendaChase
-		a.add(item)
+		g.add(item)
 	}
 }
 
-func (a *agenda) addDeal(st *story, d *thread.Deal) {
-	others := a.others(d.Terms)
-	if len(others) == len(d.Terms.Participants()) {
-		return
-	}
-	id := d.Terms.ID()
-	item := AgendaItem{Kind: AgendaConclude, ID: id, Peer: others[0], Title: thread.Title(d.Terms.Purpose()), Action: "flyway conclude " + argument(id)}
-	switch {
-	case d.State == thread.Disputed:
-		item.Kind, item.Title, item.Action = AgendaDisputed, d.Dispute, "flyway exit --target-type agreement --target "+id
-		a.add(item)
-	case d.Unannounced():
-		item.Kind, item.Peer, item.Action = AgendaExit, d.ClosedBy.Peer(), "flyway exit --target-type agreement --target "+id
-		item.Title = "Closed by an exit that its other participants have not seen: " + item.Title
-		a.add(item)
-	case d.State == thread.Agreed && st.Overtaken(d):
-		item.Title, item.Action = "Accepted after we had proposed other terms: "+item.Title, "flyway withdraw "+argument(d.Proposals()[0].ID)
-		a.add(item)
-	case d.State == thread.Incomplete && len(d.Unchecked) > 0:
-		item.Title, item.Action = fmt.Sprintf("Signed by %s, whom we do not recognize: %s", d.Unchecked[0], item.Title), "flyway recognize "+d.Unchecked[0].String()
-		a.add(item)
-	case d.State == thread.Incomplete && d.ConclusionFault != "" && d.Live():
-		item.Title = "Its conclusion does not verify, as when a signer has changed its key: " + item.Title
-		a.add(item)
-	case a.awaitsConclusion(st, d):
-		a.add(item)
-	}
-	if d.State != thread.Agreed {
-		return
-	}
-	dates := []AgendaItem{{Kind: AgendaReview, Due: d.Terms.Review().NextDate}}
-	if term := d.Terms.Term(); term != nil {
-		dates = append(dates, AgendaItem{Kind: AgendaTermEnds, Due: term.EndDate})
-	}
-	for _, date := range dates {
-		date.ID, date.Peer, date.Title = id, item.Peer, thread.Title(d.Terms.Purpose())
-		switch start, _, ok := dueSpan(date.Due); {
-		case record.Blank(date.Due):
-		case !ok:
-			date.Title = "Its date cannot be read: " + date.Title
-			a.addReminder(date)
-		case !start.After(a.to):
-			a.addReminder(date)
-		}
-	}
-}
-
-func (a *agenda) addFaults(st *story) {
+func (g *agenda) addFaults(st *story) {
 	// A file's name is anyone's text, so it is in no command.
 	for _, f := range st.faulty {
-		a.add(AgendaItem{Kind: AgendaFlagged, ID: layout.ID(f.path), Peer: f.peer, Title: f.path + " is not valid: " + f.code, Action: "flyway mend"})
+		g.add(AgendaItem{Kind: AgendaFlagged, ID: layout.ID(f.path), Peer: f.peer, Title: f.path + " is not valid: " + f.code, Action: "flyway mend"})
 	}
 	for _, f := range st.badFiles {
-		a.add(AgendaItem{Kind: AgendaFlagged, ID: layout.ID(f.path), Title: f.path + " does not verify", Action: "flyway mend"})
+		g.add(AgendaItem{Kind: AgendaFlagged, ID: layout.ID(f.path), Title: f.path + " does not verify", Action: "flyway mend"})
 	}
 }
 
-func (a *agenda) addNews(ctx context.Context, st *story) error {
-	// A withdrawal is news only if it ends what everyone had signed.
-	ended := map[string]string{}
-	for _, d := range st.Deals() {
-		if d.State == thread.Closed && d.Complete() {
-			ended[d.ClosedBy.Path()] = d.Terms.ID()
-		}
-	}
+func (g *agenda) addNews(ctx context.Context, st *story) error {
 	for _, exit := range st.Exits() {
-		step := thread.ExitStep(exit)
-		title, withdraws := "Left "+step.Leaves, exit.Env.Withdraws() != ""
-		if withdraws {
-			title = "Withdrew the proposal of " + ended[exit.Path()] + ", which is closed"
-		}
-		if !exit.Ours() && !exit.SentAt.Before(a.from) && (!withdraws || ended[exit.Path()] != "") {
-			a.addReminder(AgendaItem{Kind: AgendaExit, ID: exit.ID, Peer: exit.From, Title: thread.Title(strings.TrimSuffix(title+": "+step.Reason, ": "))})
+		if !exit.Ours() && !exit.SentAt.Before(g.from) && exit.Env.Withdraws() == "" && !g.told[exit] {
+			item := endingItem(st, exit, nil)
+			g.addReminder(item, item.key())
 		}
 	}
-	for _, id := range a.trust.Listed() {
-		peer, err := a.trust.Peer(ctx, id)
+	for _, id := range g.trust.Listed() {
+		peer, err := g.trust.Peer(ctx, id)
 		if err != nil && !untrusted(err) {
 			return err
 		}
-		if err == nil && !peer.KeyChangedAt.IsZero() && !peer.KeyChangedAt.Before(a.from) {
+		if err == nil && !peer.KeyChangedAt.IsZero() && !peer.KeyChangedAt.Before(g.from) {
 			title := "Changed its key"
 			if peer.KeyChangedBy == peers.FollowedTheft {
 				title += ", because the old one was stolen"
 			}
-			a.addReminder(AgendaItem{Kind: AgendaKeyChange, ID: peer.Key.ID, Peer: id, Title: title})
+			item := AgendaItem{Kind: AgendaKeyChange, ID: peer.Key.ID, Peer: id, Title: title}
+			g.addReminder(item, item.key())
 		}
 	}
 	return nil

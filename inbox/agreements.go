@@ -1,7 +1,6 @@
 package inbox
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,10 +8,10 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -21,11 +20,11 @@ type AgreementState string
 
 // The effective states.
 const (
-	AgreementAgreed     = AgreementState(thread.Agreed)     // in force
-	AgreementIncomplete = AgreementState(thread.Incomplete) // a signature is lacking, or a key to check one
-	AgreementClosed     = AgreementState(thread.Closed)     // a participant has left it
-	AgreementSuperseded = AgreementState(thread.Superseded) // an amendment has replaced it
-	AgreementDisputed   = AgreementState(thread.Disputed)   // only an exit or an amendment can settle it
+	AgreementAgreed     = AgreementState(consent.Agreed)     // in force
+	AgreementIncomplete = AgreementState(consent.Incomplete) // a signature is lacking, a key to check one, or its conclusion
+	AgreementClosed     = AgreementState(consent.Closed)     // a participant has left it
+	AgreementSuperseded = AgreementState(consent.Superseded) // an amendment has replaced it
+	AgreementDisputed   = AgreementState(consent.Disputed)   // only an exit or an amendment can settle it
 
 	AgreementInvalid AgreementState = "invalid" // the file does not verify
 )
@@ -44,7 +43,7 @@ type Agreement struct {
 	// Unrecognized has those in Unsigned who are listed as signers, but whom we must
 	// recognize before we can check that.
 	Unrecognized []did.DID `json:"unrecognized,omitempty"`
-	// ClosedBy is the earliest exit that closes it.
+	// ClosedBy is the earliest ending that closes it. That may be one of an agreement that it amends.
 	ClosedBy *Step `json:"closedBy,omitempty"`
 	// Amends and SupersededBy are ids of other agreements.
 	Amends       string `json:"amends,omitempty"`
@@ -64,33 +63,30 @@ type Signer struct {
 	Standing sign.Standing `json:"standing"`
 }
 
-// agreementOf describes a deal. If it has a file, only the signatures in that count.
-func agreementOf(d *thread.Deal, path string, file *gate.File) Agreement {
-	a := Agreement{
-		ID: d.Terms.ID(), Path: path, EffectiveState: AgreementState(d.State), Participants: d.Terms.Participants(),
-		Unsigned: d.Unsigned(), Unrecognized: d.Unchecked, Issue: d.Dispute, Terms: d.Terms,
+// describe returns what callers are told of an agreement.
+func (s *story) describe(a *consent.Agreement) Agreement {
+	found := Agreement{
+		ID: a.Terms.ID(), Path: a.Path, EffectiveState: AgreementState(a.State), Participants: a.Terms.Participants(),
+		Signers: convert(a.Signers(), signerOf), Unsigned: a.Unsigned(), Unrecognized: a.Unchecked, Issue: a.Dispute, Terms: a.Terms,
 	}
-	signers := d.Signers()
-	if file != nil {
-		a.FileState, a.Terms, a.Unsigned, a.Unrecognized, signers = string(AgreementAgreed), file.Terms, file.Unsigned, file.Unchecked, file.Signers
-		if d.State == thread.Agreed && len(file.Unsigned) > 0 {
-			a.EffectiveState = AgreementIncomplete
-		}
+	if a.File != nil {
+		found.FileState, found.Terms = string(AgreementAgreed), a.File.Terms
 	}
-	a.Signers = convert(signers, func(s gate.Signer) Signer { return Signer{s.Participant, s.SignedAt, s.Key, s.Standing} })
-	if ref, amends := d.Terms.Amends(); amends {
-		a.Amends = ref.ID
+	if ref, amends := a.Terms.Amends(); amends {
+		found.Amends = ref.ID
 	}
-	if d.SupersededBy != nil {
-		a.SupersededBy = d.SupersededBy.Terms.ID()
-	} else if d.ClosedBy != nil {
-		a.ClosedBy = new(Step(thread.ExitStep(d.ClosedBy)))
+	if a.SupersededBy != nil {
+		found.SupersededBy = a.SupersededBy.Terms.ID()
+	} else if a.ClosedBy != nil {
+		found.ClosedBy = new(Step(s.EndingStep(a.ClosedBy)))
 	}
-	return a
+	return found
 }
 
-// Agreements returns every agreement that has a file, valid or not, and any that
-// cannot have one because a different agreement has its id.
+func signerOf(s gate.Signer) Signer { return Signer{s.Participant, s.SignedAt, s.Key, s.Standing} }
+
+// Agreements returns every agreement that has a file, valid or not, and any that is
+// in force or disputed, and shares its id with another that all have signed.
 func (b *Box) Agreements(ctx context.Context) ([]Agreement, error) {
 	return b.FindAgreements(ctx, AgreementFilter{})
 }
@@ -117,10 +113,13 @@ func (b *Box) FindAgreements(ctx context.Context, f AgreementFilter) ([]Agreemen
 		return nil, err
 	}
 	all := convert(st.badFiles, judgedFile.invalid)
-	for _, d := range st.Deals() {
-		contested := d.State == thread.Disputed && slices.ContainsFunc(st.DealsUnder(d.Terms.ID()), func(other *thread.Deal) bool { return other != d && other.Complete() })
-		if d.File != nil || contested {
-			all = append(all, agreementOf(d, d.Path, d.File))
+	for _, a := range st.Agreements() {
+		binds := a.State == consent.Agreed || a.State == consent.Disputed
+		sharesID := slices.ContainsFunc(st.Under(a.Terms.ID()), func(other *consent.Agreement) bool {
+			return other != a && (other.AllSigned() || other.File != nil)
+		})
+		if a.File != nil || binds && sharesID {
+			all = append(all, st.describe(a))
 		}
 	}
 	place := func(a Agreement) string { return layout.Agreement(a.ID) }
@@ -155,11 +154,11 @@ func (b *Box) Agreement(ctx context.Context, id string) (Agreement, error) {
 	if bad := st.badFile(id); bad != nil {
 		return bad.invalid(), nil
 	}
-	d, err := st.dealNamed(id)
+	a, err := st.named(id)
 	if err != nil {
 		return Agreement{}, err
 	}
-	return agreementOf(d, d.Path, d.File), nil
+	return st.describe(a), nil
 }
 
 func (s *story) badFile(id string) *judgedFile {
@@ -171,35 +170,36 @@ func (s *story) badFile(id string) *judgedFile {
 	return nil
 }
 
-// dealNamed returns the deal that a person means by an id, under which there may
-// have been several rounds: one that may be in force, then one that is complete,
-// then the one on file, then the latest.
-func (s *story) dealNamed(id string) (*thread.Deal, error) {
+// named returns the agreement that a person means by an id, under which there may have
+// been several rounds. The first of these tests that tells two apart decides, and failing
+// that, the later proposal.
+func (s *story) named(id string) (*consent.Agreement, error) {
 	// Terms that only a thief has signed are nobody's.
-	deals := slices.DeleteFunc(slices.Clone(s.DealsUnder(id)), func(d *thread.Deal) bool {
-		return d.File == nil && !slices.ContainsFunc(d.Signers(), func(s gate.Signer) bool { return gate.Counts(s.Standing) })
+	found := slices.DeleteFunc(slices.Clone(s.Under(id)), func(a *consent.Agreement) bool {
+		return a.File == nil && !slices.ContainsFunc(a.Terms.Participants(), a.SignedBy)
 	})
-	if len(deals) == 0 {
+	for _, prefer := range []func(*consent.Agreement) bool{
+		func(a *consent.Agreement) bool { return a.Complete() && !a.Over() },
+		func(a *consent.Agreement) bool { return a.Complete() && a.File != nil },
+		(*consent.Agreement).Stands,
+		func(a *consent.Agreement) bool { return !a.Over() && a.Blocker().IsZero() },
+		func(a *consent.Agreement) bool { return !a.Over() },
+		(*consent.Agreement).AllSigned,
+	} {
+		if slices.ContainsFunc(found, prefer) {
+			found = slices.DeleteFunc(found, func(a *consent.Agreement) bool { return !prefer(a) })
+		}
+	}
+	if len(found) == 0 {
 		return nil, noAgreement{id}
 	}
-	prefer := func(a, b bool) int {
-		if a == b {
-			return 0
-		} else if a {
-			return 1
+	latest := func(a *consent.Agreement) time.Time {
+		if len(a.Proposals) == 0 {
+			return time.Time{}
 		}
-		return -1
+		return a.Proposals[len(a.Proposals)-1].SentAt
 	}
-	latest := func(d *thread.Deal) (at time.Time) {
-		if proposals := d.Proposals(); len(proposals) > 0 {
-			at = proposals[len(proposals)-1].SentAt
-		}
-		return at
-	}
-	return slices.MaxFunc(deals, func(a, b *thread.Deal) int {
-		return cmp.Or(prefer(a.Complete() && a.File != nil, b.Complete() && b.File != nil), prefer(a.Live(), b.Live()),
-			prefer(a.Complete(), b.Complete()), prefer(a.File != nil, b.File != nil), latest(a).Compare(latest(b)))
-	}), nil
+	return slices.MaxFunc(found, func(a, b *consent.Agreement) int { return latest(a).Compare(latest(b)) }), nil
 }
 
 // noAgreement matches [ErrNotFound], whose own words speak of a signal.
@@ -223,7 +223,14 @@ func (b *Box) VerifyAgreement(ctx context.Context, data []byte) (Agreement, erro
 	if err != nil {
 		return Agreement{}, err
 	}
-	return agreementOf(st.Deal(file.Terms.Digest()), "", file), nil
+	// The question is about this file, so only the signatures in it count.
+	a := st.describe(st.Agreement(file.Terms.Digest()))
+	a.Path, a.FileState, a.Terms = "", string(AgreementAgreed), file.Terms
+	a.Signers, a.Unsigned, a.Unrecognized = convert(file.Signers, signerOf), file.Unsigned, file.Unchecked
+	if a.EffectiveState == AgreementAgreed && !file.ListsEveryone() {
+		a.EffectiveState = AgreementIncomplete
+	}
+	return a, nil
 }
 
 // storyWith verifies an agreement file from elsewhere, and tells its story.

@@ -18,7 +18,7 @@ import (
 func (b *Box) Signatures(ctx context.Context, t *peers.Trust, signer did.DID) iter.Seq2[peers.Signature, error] {
 	return func(yield func(peers.Signature, error) bool) {
 		v := b.viewUnder(t)
-		for _, list := range []func(context.Context, did.DID) iter.Seq2[peers.Signature, error]{v.signedSignals, v.signedFiles} {
+		for _, list := range []func(context.Context, did.DID) iter.Seq2[peers.Signature, error]{v.signedSignals, v.signedElsewhere} {
 			for s, err := range list(ctx, signer) {
 				if !yield(s, err) || err != nil {
 					return
@@ -53,7 +53,7 @@ func (v view) signedSignals(ctx context.Context, signer did.DID) iter.Seq2[peers
 			terms, err := v.coSignedTerms(ctx, s)
 			if terms != nil {
 				found.Digest, found.Kind, found.AgreementID = terms.Digest(), gate.CoSignature, terms.ID()
-				found.Standing, err = v.gate.Keys.Standing(ctx, signer, gate.Signed{Key: s.Key, Digest: found.Digest, Kind: found.Kind, SentAt: s.SentAt})
+				found.Standing, err = s.CoSignatureStanding(ctx, v.gate.Keys, terms)
 			}
 			if _, refused := errors.AsType[*gate.Refusal](err); refused {
 				continue
@@ -65,20 +65,40 @@ func (v view) signedSignals(ctx context.Context, signer did.DID) iter.Seq2[peers
 	}
 }
 
-// signedFiles yields the signer's co-signatures in agreement files, and in the
-// conclusions that other peers have sent us.
-func (v view) signedFiles(ctx context.Context, signer did.DID) iter.Seq2[peers.Signature, error] {
+// signedElsewhere yields the signer's co-signatures in agreement files, conclusions and
+// notices, and its endings that notices enclose. None of them has a SignalID.
+func (v view) signedElsewhere(ctx context.Context, signer did.DID) iter.Seq2[peers.Signature, error] {
 	return func(yield func(peers.Signature, error) bool) {
-		for file, err := range v.gatheredSignatures(ctx, signer) {
-			if err != nil {
-				yield(peers.Signature{}, err)
-				return
+		var found []peers.Signature
+		seen := map[[2]string]bool{}
+		add := func(by did.DID, s peers.Signature) {
+			if name := [2]string{s.Digest, string(s.Key.Public)}; by == signer && !seen[name] {
+				found, seen[name] = append(found, s), true
 			}
-			for _, s := range file.Signers {
-				found := peers.Signature{Digest: file.Terms.Digest(), Key: s.Key, Standing: s.Standing, Kind: gate.CoSignature, AgreementID: file.Terms.ID()}
-				if s.Participant == signer && !yield(found, nil) {
-					return
-				}
+		}
+		st := v.newStory()
+		st.onList = func(f *gate.File) {
+			for _, s := range f.Signers {
+				add(s.Participant, peers.Signature{Digest: f.Terms.Digest(), Key: s.Key, Standing: s.Standing, Kind: gate.CoSignature, AgreementID: f.Terms.ID()})
+			}
+		}
+		st.onEnding = func(e *gate.Signal) {
+			add(e.From, peers.Signature{Digest: e.Env.Digest(), Key: e.Key, Standing: e.Standing, Kind: string(e.Kind)})
+		}
+		from, err := v.sources(ctx, selection{agreements: true})
+		if err == nil {
+			err = v.readInto(ctx, st, from, func(judged) {})
+		}
+		if err == nil {
+			err = v.readNotices(ctx, st)
+		}
+		if err != nil {
+			yield(peers.Signature{}, err)
+			return
+		}
+		for _, s := range found {
+			if !yield(s, nil) {
+				return
 			}
 		}
 	}

@@ -59,7 +59,7 @@ func (s *sender) backfill(ctx context.Context) error {
 				return err
 			}
 			for _, name := range names {
-				if holders[name] == nil || holders[name].Before(j.Signal) {
+				if holders[name] == nil || gate.ByDate(holders[name], j.Signal) < 0 {
 					holders[name] = j.Signal
 				}
 			}

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -43,56 +42,37 @@ func (b *Box) Materialize(ctx context.Context, accept *Signal) (*Materialized, e
 	if err != nil {
 		return nil, err
 	}
-	d := st.Deal(proposal.Terms().Digest())
-	if takenBack(d) {
-		return nil, fmt.Errorf("%w: %s cannot be concluded: %s", ErrNotAllowed, d.Terms.ID(), endedBy(d.ClosedBy))
+	a := st.Agreement(proposal.Terms().Digest())
+	if a.TooLateForFile() {
+		return nil, errOver(a, "concluded")
 	}
-	data, file, err := v.fileOf(ctx, d, proposal)
+	file, err := v.fileOf(ctx, a, proposal)
 	if err != nil {
 		return nil, err
 	}
-	return v.writeDeal(ctx, st, d, proposal, data, file)
+	return v.writeFile(ctx, st, a, proposal, file)
 }
 
-// takenBack reports whether a deal's proposal was withdrawn before anyone that we
-// know of wrote its file.
-func takenBack(d *thread.Deal) bool {
-	return d.State == thread.Closed && d.File == nil && d.Conclusion == nil && d.ClosedBy.Env.Withdraws() != ""
-}
-
-// fileOf puts together the file of a deal as every participant does. Between two
-// parties it comes from one proposal, by default the first that was accepted, and
-// its earliest accept. Among more, the conclusion decides, once there is one.
-func (v view) fileOf(ctx context.Context, d *thread.Deal, proposal *gate.Signal) ([]byte, *gate.File, error) {
-	terms, signatures := d.Terms, convert(d.Signers(), func(s gate.Signer) agreement.Signature { return s.Signature })
-	accept, proposal := d.Accept(proposal)
-	switch {
-	case len(terms.Participants()) > 2 && d.Conclusion != nil:
-		file, data, err := v.gate.Conclusion(ctx, d.Conclusion)
-		return data, file, err
-	case len(terms.Participants()) == 2 && accept != nil:
-		proposed, _ := proposal.Env.CoSignature()
-		accepted, _ := accept.Env.CoSignature()
-		terms, signatures = proposal.Terms(), []agreement.Signature{proposed, accepted}
-	case d.File != nil && len(d.File.Signatures) == len(terms.Participants()):
-		terms, signatures = d.File.Terms, d.File.Signatures
-	case proposal != nil:
-		terms = proposal.Terms() // for the order of its keys
+// errOver says why something cannot be done to terms that are over.
+func errOver(a *consent.Agreement, done string) error {
+	if a.SupersededBy != nil {
+		return fmt.Errorf("%w: %s cannot be %s: it is superseded by %s", ErrNotAllowed, a.Terms.ID(), done, a.SupersededBy.Terms.ID())
 	}
-	data, err := agreement.Encode(terms, signatures)
-	if err != nil {
-		return nil, nil, err
-	}
-	file, err := v.gate.Agreement(ctx, data)
-	return data, file, err
+	return fmt.Errorf("%w: %s cannot be %s: %s", ErrNotAllowed, a.Terms.ID(), done, endedBy(a.ClosedBy))
 }
 
-func (v view) writeDeal(ctx context.Context, st *story, d *thread.Deal, proposal *gate.Signal, data []byte, file *gate.File) (*Materialized, error) {
-	m, err := v.write(ctx, st, data, file)
+// fileOf puts together an agreement's file as every participant does. proposal may be nil.
+func (v view) fileOf(ctx context.Context, a *consent.Agreement, proposal *gate.Signal) (*gate.File, error) {
+	terms, signatures := a.List(proposal)
+	return v.gate.List(ctx, terms, signatures)
+}
+
+func (v view) writeFile(ctx context.Context, st *story, a *consent.Agreement, proposal *gate.Signal, file *gate.File) (*Materialized, error) {
+	m, err := v.write(ctx, st, file)
 	if err != nil {
 		return nil, err
 	}
-	if accept, of := d.Accept(proposal); accept != nil {
+	if accept, of := a.Accept(proposal); accept != nil {
 		m.ProposalID, m.ResponseID = of.ID, accept.ID
 	}
 	return m, nil
@@ -113,18 +93,18 @@ func (b *Box) Conclude(ctx context.Context, signer sign.Signer, id string) (*Mat
 	if err != nil {
 		return nil, nil, err
 	}
-	d, err := st.dealNamed(id)
+	a, err := st.named(id)
 	if err == nil {
-		err = v.checkConcludable(st, d)
+		err = v.checkConcludable(a)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	data, file, err := v.fileOf(ctx, d, nil)
+	file, err := v.fileOf(ctx, a, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	conclusions, owed := v.conclusionsOf(d)
+	conclusions, owed := a.Conclusions()
 	var s *sender
 	if len(owed) > 0 {
 		if s, err = b.sender(ctx, signer); err != nil {
@@ -134,16 +114,16 @@ func (b *Box) Conclude(ctx context.Context, signer sign.Signer, id string) (*Mat
 	// Every conclusion is checked first, so that a refusal writes nothing.
 	drafts := make([]envelope.Draft, len(owed))
 	for i, proposal := range owed {
-		if drafts[i], err = s.draftConclusion(d, proposal, file); err != nil {
+		if drafts[i], err = s.draftConclusion(a, proposal, file); err != nil {
 			return nil, nil, err
 		}
 	}
-	m, err := v.writeDeal(ctx, st, d, nil, data, file)
+	m, err := v.writeFile(ctx, st, a, nil, file)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, draft := range drafts {
-		conclusion, err := s.conclude(ctx, draft, d.Terms.Digest())
+		conclusion, err := s.conclude(ctx, draft, a.Terms.Digest())
 		if err != nil {
 			return nil, nil, err
 		}
@@ -163,74 +143,50 @@ func (b *Box) Unconcluded(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dealIDs(slices.DeleteFunc(st.Deals(), func(d *thread.Deal) bool { return !v.awaitsConclusion(st, d) })), nil
+	return agreementIDs(slices.DeleteFunc(st.Agreements(), func(a *consent.Agreement) bool { return !st.awaitsConclusion(a) })), nil
 }
 
-func (v view) awaitsConclusion(st *story, d *thread.Deal) bool {
-	if d.State != thread.Agreed || d.Terms.Require(v.gate.Us) != nil || st.badFile(d.Terms.ID()) != nil || st.Overtaken(d) {
+func (s *story) awaitsConclusion(a *consent.Agreement) bool {
+	if !a.AwaitsConclusion() || s.badFile(a.Terms.ID()) != nil {
 		return false
 	}
-	_, owed := v.conclusionsOf(d)
-	return d.File == nil || len(d.File.Unsigned) > 0 || len(owed) > 0
+	// Concluding goes by id, so of several terms under one it reaches only these.
+	meant, _ := s.named(a.Terms.ID())
+	return meant == a
 }
 
-func (v view) checkConcludable(st *story, d *thread.Deal) error {
-	id := d.Terms.ID()
-	missing := slices.DeleteFunc(d.Unsigned(), func(p did.DID) bool { return slices.Contains(d.Unchecked, p) })
-	_, owed := v.conclusionsOf(d)
-	proposer := slices.ContainsFunc(d.Proposals(), (*gate.Signal).Ours)
+func (v view) checkConcludable(a *consent.Agreement) error {
+	id := a.Terms.ID()
+	missing := slices.DeleteFunc(a.Unsigned(), func(p did.DID) bool { return slices.Contains(a.Unchecked, p) })
 	switch {
-	case takenBack(d), d.State == thread.Closed && (len(missing) > 0 || d.Conclusion == nil && len(owed) > 0):
-		return fmt.Errorf("%w: %s cannot be concluded: %s", ErrNotAllowed, id, endedBy(d.ClosedBy))
-	case d.State == thread.Disputed:
-		return fmt.Errorf("%w: %s is disputed: %s; an exit or an amendment settles it", ErrNotAllowed, id, d.Dispute)
-	case len(missing) == 0 && st.Overtaken(d):
-		return fmt.Errorf("%w: all have accepted our proposal %s, but we have proposed other terms as %s since; withdraw one of the two",
-			ErrNotAllowed, d.Proposals()[0].ID, id)
+	case a.TooLateForFile():
+		return errOver(a, "concluded")
+	case a.State == consent.Disputed:
+		return fmt.Errorf("%w: %s is disputed: %s; an exit or an amendment settles it", ErrNotAllowed, id, a.Dispute)
 	case len(missing) == 0:
 		return nil
-	case d.ConclusionFault != "":
+	case a.ConclusionFault != "":
 		return fmt.Errorf("%w: %s lacks the signature of %s, and %s; if a signer has changed its key, recognize it again",
-			ErrIncomplete, id, record.List(missing), d.ConclusionFault)
-	case !d.Blocker().IsZero() && d.File != nil:
-		return fmt.Errorf("%w: %s is not signed by %s, and %s has turned it down; for new terms, remove %s or use a new id", ErrIncomplete, id, record.List(missing), d.Blocker(), d.Path)
-	case !d.Blocker().IsZero():
-		return fmt.Errorf("%w: %s is not signed by %s, and %s has turned it down; its id is free for new terms", ErrIncomplete, id, record.List(missing), d.Blocker())
-	case !proposer && len(d.Terms.Participants()) > 2 && !slices.Contains(missing, v.gate.Us):
+			ErrIncomplete, id, record.List(missing), a.ConclusionFault)
+	case !a.Blocker().IsZero():
+		return fmt.Errorf("%w: %s is not signed by %s, and %s has turned it down; its id is free for new terms", ErrIncomplete, id, record.List(missing), a.Blocker())
+	case a.OurProposal() == nil && a.AmongMany() && !slices.Contains(missing, v.gate.Us):
 		return fmt.Errorf("%w: we have no signature of %s on %s; its proposer passes them on when it concludes", ErrIncomplete, record.List(missing), id)
 	default:
 		return fmt.Errorf("%w: %s is not signed by %s; conclude it once all have accepted", ErrIncomplete, id, record.List(missing))
 	}
 }
 
-// conclusionsOf returns the conclusions that we have sent for a deal, and our
-// accepted proposals whose recipients are still owed one.
-func (v view) conclusionsOf(d *thread.Deal) (sent, owed []*gate.Signal) {
-	if len(d.Terms.Participants()) == 2 {
-		return nil, nil
-	}
-	told := map[did.DID]bool{}
-	for _, p := range d.Proposals() {
-		if p.Ours() && p.Standing.Valid() && p.Env.Concludes() && !told[p.To] {
-			sent, told[p.To] = append(sent, p), true
-		}
-	}
-	for _, p := range d.Proposals() {
-		if accept, _ := d.Accept(p); p.Ours() && p.Counts() && accept != nil && !told[p.To] {
-			owed, told[p.To] = append(owed, p), true
-		}
-	}
-	return sent, owed
-}
-
-func (s *sender) draftConclusion(d *thread.Deal, proposal *gate.Signal, file *gate.File) (envelope.Draft, error) {
+func (s *sender) draftConclusion(a *consent.Agreement, proposal *gate.Signal, file *gate.File) (envelope.Draft, error) {
 	body, _ := proposal.Body.(envelope.Proposal)
 	body.PreviousStageID, body.Deadline = "", ""
-	accept, _ := d.Accept(proposal)
-	draft, err := s.draft(proposal.To, body, envelope.Refs{ProposalID: proposal.ID, InReplyTo: proposal.ID}, proposal, accept)
+	draft, err := s.draft(proposal.To, body, envelope.Refs{ProposalID: proposal.ID, InReplyTo: proposal.ID})
 	if err != nil {
 		return draft, err
 	}
+	// One signer's wrong clock must not keep the others from hearing that all have signed.
+	accept, _ := a.Accept(proposal)
+	s.keepAfter(&draft, proposal.SentAt, accept.SentAt)
 	draft = draft.Concluding(file.Signatures)
 	return draft, s.validate(draft)
 }

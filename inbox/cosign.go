@@ -12,41 +12,24 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
-	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // This file has the rules for co-signing terms, by proposing or by accepting.
 
-// isSimple reports whether terms, if there are any, concern only their two parties
-// and no other agreement.
-func isSimple(terms *agreement.Terms) bool {
-	if terms == nil {
-		return true
-	}
-	_, amends := terms.Amends()
-	return !amends && len(terms.Participants()) == 2
-}
-
-// idsOf returns the ids of the agreements that terms bear on.
+// idsOf returns the ids and digests of the agreements that terms bear on.
 func idsOf(terms *agreement.Terms) []string {
 	if terms == nil {
 		return nil
 	}
 	if ref, amends := terms.Amends(); amends {
-		return []string{terms.ID(), ref.ID}
+		return []string{terms.ID(), terms.Digest(), ref.ID, ref.Digest}
 	}
-	return []string{terms.ID()}
-}
-
-func termsMarkers(terms *agreement.Terms) []string {
-	if terms == nil {
-		return nil
-	}
-	return []string{layout.Agreement(terms.ID())}
+	return []string{terms.ID(), terms.Digest()}
 }
 
 func busyCoSigning(c claim.Claim) error {
@@ -79,17 +62,22 @@ func (s *sender) checkParticipants(ctx context.Context, terms *agreement.Terms) 
 	return nil
 }
 
-// checkCoSigning applies the rules that need the history, and dates the draft after
-// the exits that must not close it. proposal is the peer's that we accept, or nil.
-func (s *sender) checkCoSigning(st *story, terms *agreement.Terms, proposal *gate.Signal, d *envelope.Draft) error {
-	if err := cmp.Or(s.checkIDFree(st, terms, proposal), s.checkAmendment(st, terms, proposal)); err != nil {
+// prepareCoSigning applies the rules that need the history, and dates the draft after
+// the exits that must not close it. proposing is false for an accept.
+//
+// If a blocked proposal of ours is all that stands in the way, it withdraws that, and
+// returns [store.ErrChanged] so that the send is decided again.
+func (s *sender) prepareCoSigning(ctx context.Context, st *story, terms *agreement.Terms, proposing bool, d *envelope.Draft) error {
+	blocked, obstacle := st.MaySign(terms, proposing)
+	if err := checkIDFree(st, terms, proposing); err != nil {
 		return err
+	}
+	if obstacle != nil {
+		return explainObstacle(terms, obstacle)
 	}
 	for _, exit := range st.Exits() {
 		body, _ := exit.Body.(envelope.Exit)
 		switch {
-		case slices.Contains(exit.Env.Closes(), terms.Digest()) && terms.Require(exit.From) == nil:
-			return fmt.Errorf("%w: these very terms cannot be signed again: %s", ErrNotAllowed, endedBy(exit))
 		case terms.Require(exit.Peer()) != nil || !body.Covers(terms):
 		case exit.Ours() && exit.SentAt.Sub(s.now()) > limits.Ahead+time.Second:
 			return fmt.Errorf("%w: our exit %s is dated %s, and our clock says %s, so it would close these terms at once",
@@ -98,83 +86,72 @@ func (s *sender) checkCoSigning(st *story, terms *agreement.Terms, proposal *gat
 			s.keepAfter(d, exit.SentAt)
 		}
 	}
-	return nil
+	if len(blocked) == 0 {
+		return nil
+	}
+	return cmp.Or(s.withdrawBlocked(ctx, st, blocked), store.ErrChanged)
 }
 
-// checkIDFree refuses to co-sign a second agreement under one id.
-func (s *sender) checkIDFree(st *story, terms *agreement.Terms, proposal *gate.Signal) error {
+// checkIDFree refuses terms whose file could not be written, or that we have proposed already.
+func checkIDFree(st *story, terms *agreement.Terms, proposing bool) error {
 	const remedy = "a new agreement needs a new id"
 	if f := st.badFile(terms.ID()); f != nil {
 		return fmt.Errorf("%w: %s exists; %s", ErrAgreementExists, f.path, remedy)
 	}
-	for _, other := range st.DealsUnder(terms.ID()) {
-		switch {
-		case other.Terms.Digest() == terms.Digest() && (proposal != nil || len(terms.Participants()) > 2):
-		case other.File != nil && len(other.File.Signatures) < len(other.Terms.Participants()) && !other.Complete() && !s.stands(other, proposal):
-			return fmt.Errorf("%w: %s holds some of the signatures of a round that is over; remove it, or use a new id", ErrAgreementExists, other.Path)
-		case other.File != nil:
-			return fmt.Errorf("%w: %s exists; %s", ErrAgreementExists, other.Path, remedy)
-		case s.stands(other, proposal):
-			return fmt.Errorf("%w: we co-signed %s with %s, and that still stands; %s", ErrAgreementExists, other.Terms.ID(), s.othersIn(other.Terms), remedy)
-		}
+	if other := st.HoldingID(terms); other != nil {
+		return fmt.Errorf("%w: %s exists; %s", ErrAgreementExists, other.Path, remedy)
+	}
+	switch same := st.Agreement(terms.Digest()); {
+	case same == nil || !proposing || same.AmongMany():
+	case same.File != nil:
+		return fmt.Errorf("%w: %s exists; %s", ErrAgreementExists, same.Path, remedy)
+	case same.Stands() && same.Blocker().IsZero():
+		return fmt.Errorf("%w: we co-signed %s with %s, and that still stands; %s", ErrAgreementExists, terms.ID(), record.List(same.Others()), remedy)
 	}
 	return nil
 }
 
-// stands reports whether we have co-signed a deal that is in force or may yet be.
-// Among three or more, only the proposer hears of an objection, so the others take
-// its next proposal as the end of the last round.
-func (s *sender) stands(d *thread.Deal, next *gate.Signal) bool {
-	if _, signed := d.SignedAt(s.gate.Us); !signed || !d.Live() {
-		return false
-	}
-	if next == nil || d.Complete() || len(d.Terms.Participants()) == 2 {
-		return true
-	}
-	return !slices.ContainsFunc(d.Proposals(), func(p *gate.Signal) bool { return p.From == next.From && p.Before(next) })
-}
-
-// checkAmendment allows one live amendment of an agreement that is in force.
-func (s *sender) checkAmendment(st *story, terms *agreement.Terms, proposal *gate.Signal) error {
-	ref, amends := terms.Amends()
-	if !amends {
-		return nil
-	}
-	for _, other := range st.Amendments(ref.Digest) {
-		if other.Terms.Digest() != terms.Digest() && s.stands(other, proposal) {
-			return fmt.Errorf("%w: we have co-signed %s as the amendment of %s; withdraw or leave that first, or amend it instead", ErrNotAllowed, other.Terms.ID(), ref.ID)
-		}
-	}
-	earlier := st.Deal(ref.Digest)
-	switch {
-	case earlier == nil && proposal != nil:
-		return nil // a party that is being added has not seen it
-	case earlier == nil || !agreement.SameID(earlier.Terms.ID(), ref.ID):
+func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
+	ref, _ := terms.Amends()
+	a := o.Agreement
+	switch o.Kind {
+	case consent.IsOver:
+		return errOver(a, "signed again")
+	case consent.ParentUnknown:
 		return fmt.Errorf("%w: the terms amend %s, and no agreement on file has that id and digest", ErrNotAllowed, ref.ID)
-	case earlier.State == thread.Superseded && earlier.SupersededBy.Terms.Digest() != terms.Digest():
-		return fmt.Errorf("%w: %s is superseded by %s; amend that instead", ErrNotAllowed, ref.ID, earlier.SupersededBy.Terms.ID())
-	case earlier.State == thread.Closed:
-		return fmt.Errorf("%w: %s cannot be amended: %s; make a new agreement", ErrNotAllowed, ref.ID, endedBy(earlier.ClosedBy))
-	case earlier.State == thread.Incomplete && proposal == nil:
-		return fmt.Errorf("%w: %s cannot be amended, because it is not signed by %s", ErrNotAllowed, ref.ID, record.List(earlier.Unsigned()))
-	}
-	for _, p := range earlier.Terms.Participants() {
-		if terms.Require(p) != nil {
-			return fmt.Errorf("%w: the amendment leaves out %s, which is bound by %s; only an exit drops a party", ErrNotAllowed, p, ref.ID)
+	case consent.ParentOver:
+		if a.SupersededBy != nil {
+			return errSuperseded(a, "amend")
 		}
+		return fmt.Errorf("%w; make a new agreement", errOver(a, "amended"))
+	case consent.ParentIncomplete:
+		if a.AllSigned() {
+			return fmt.Errorf("%w: %s cannot be amended until it is concluded; run: flyway conclude %s", ErrNotAllowed, ref.ID, argument(ref.ID))
+		}
+		return fmt.Errorf("%w: %s cannot be amended, because we do not have it signed by %s", ErrNotAllowed, ref.ID, record.List(a.Unsigned()))
+	case consent.Drops:
+		return fmt.Errorf("%w: the amendment leaves out %s, which is bound by %s; only an exit drops a party", ErrNotAllowed, o.Party, ref.ID)
 	}
-	return nil
+	remedy := "wait until its proposer withdraws it, or leave it: " + exitCommand(a)
+	if a.Complete() {
+		remedy = "amend it instead, or leave it: " + exitCommand(a)
+	} else if ours := a.OurProposal(); ours != nil {
+		remedy = "withdraw it first: flyway withdraw " + argument(ours.ID)
+	}
+	if agreement.SameID(a.Terms.ID(), terms.ID()) {
+		return fmt.Errorf("%w: we co-signed %s with %s, and that still stands; a new agreement needs a new id, or else %s",
+			ErrAgreementExists, a.Terms.ID(), record.List(a.Others()), remedy)
+	}
+	return fmt.Errorf("%w: we have co-signed %s, which is in the same line of amendments and is not replaced by these terms; %s",
+		ErrNotAllowed, a.Terms.ID(), remedy)
 }
 
 func (v view) others(terms *agreement.Terms) []did.DID {
 	return slices.DeleteFunc(terms.Participants(), func(p did.DID) bool { return p == v.gate.Us })
 }
 
-func (v view) othersIn(terms *agreement.Terms) string { return record.List(v.others(terms)) }
-
 // Warnings returns what a person should know of a signal that we have just sent:
-// a deadline that it missed, participants whom we have not asked or do not recognize,
-// and an earlier round that its proposer could still conclude.
+// a deadline that it missed, and participants whom we have not asked or do not recognize.
 func (b *Box) Warnings(ctx context.Context, sent *Signal) ([]string, error) {
 	if sent == nil || !sent.Ours() || sent.gated.Decision() != envelope.Accept && sent.gated.Terms() == nil {
 		return nil, nil
@@ -205,18 +182,12 @@ func (b *Box) Warnings(ctx context.Context, sent *Signal) ([]string, error) {
 			return nil, err
 		}
 	}
+	if !proposal.Ours() {
+		return warnings, nil
+	}
 	st, err := v.story(ctx, about(proposal))
 	if err != nil {
 		return nil, err
-	}
-	if !proposal.Ours() {
-		ref, _ := terms.Amends()
-		for _, other := range withDeals(slices.Clone(st.DealsUnder(terms.ID())), st.Amendments(ref.Digest)) {
-			if _, signed := other.SignedAt(v.gate.Us); signed && other.Live() && other.Terms.Digest() != terms.Digest() {
-				warnings = append(warnings, fmt.Sprintf("our signature on the earlier terms of %s still stands; ask %s to withdraw them", other.Terms.ID(), proposal.From))
-			}
-		}
-		return warnings, nil
 	}
 	for _, c := range st.Subject(proposal).Round {
 		if c.ProposalID == "" {

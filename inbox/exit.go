@@ -9,252 +9,284 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// Exit signs an exit to a present or former peer, and writes it to the outbox.
-// covered has the ids of the agreements that it closes; none may mean a mistyped
-// target. Repeating an exit returns the first, unless there is more to close or
-// our key has changed.
+// Leave signs an exit to each of several present or former peers, and writes them to the
+// outbox. It then sends the participants of each agreement that this closes, and of its
+// amendments, an exit from that agreement. It returns the peers' signals first, in their
+// order. covered has the ids of the agreements that it closed; none may mean a mistyped target.
 //
-// Deprecated: it tells that one peer, and leaves an agreement's other participants
-// believing it in force. Use [Box.Leave].
-func (b *Box) Exit(ctx context.Context, signer sign.Signer, to did.DID, e envelope.Exit) (signal *Signal, covered []string, err error) {
-	s, err := b.sender(ctx, signer)
-	if err == nil {
-		err = s.checkExit(ctx, to, e)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	exit, closed, err := s.exit(ctx, to, e, nil)
-	return signalOf(exit), dealIDs(closed), err
-}
-
-// Leave is Exit for each of several peers, followed by an exit from each agreement
-// that those close to its other participants. It returns the peers' signals first,
-// in their order. For an exit from one agreement, to may be empty.
+// For an exit from one agreement, to may be empty. Its target is the agreement's id or,
+// to close only one of several sets of terms under that id, a proposal's id or the terms digest.
 //
-// If it is cut short, repeating it signs what is missing.
+// Repeating it signs what is missing, and returns the rest, unless our key has changed.
 func (b *Box) Leave(ctx context.Context, signer sign.Signer, to []did.DID, e envelope.Exit) (signals []*Signal, covered []string, err error) {
 	s, err := b.sender(ctx, signer)
 	if err != nil {
 		return nil, nil, err
 	}
-	var closed []*thread.Deal
+	l := &leaving{sender: s, targets: map[*consent.Agreement]string{}}
 	if e.TargetType == envelope.TargetAgreement {
-		if closed, err = s.leavable(ctx, e.Target, to); err != nil {
-			return nil, nil, err
-		}
-	}
-	if len(to) > 0 || closed == nil {
-		if err := checkRecipients(to); err != nil {
-			return nil, nil, err
-		}
-	}
-	for _, peer := range to {
-		if err := s.checkExit(ctx, peer, e); err != nil {
-			return nil, nil, err
-		}
-	}
-
-	var all []*gate.Signal
-	told := func(peer did.DID, d *thread.Deal) bool {
-		return slices.ContainsFunc(all, func(sent *gate.Signal) bool {
-			return sent.To == peer && slices.Contains(sent.Env.Closes(), d.Terms.Digest())
-		})
-	}
-	for i, peer := range to {
-		if i > 0 {
-			s.keyNext(peer.String())
-		}
-		exit, deals, err := s.exit(ctx, peer, e, closed)
-		if err != nil {
-			return nil, nil, err
-		}
-		all, closed = append(all, exit), withDeals(closed, deals)
-	}
-	for _, d := range closed {
-		notice := envelope.Exit{TargetType: envelope.TargetAgreement, Target: d.Terms.ID()}
-		if e.TargetType != envelope.TargetPeer {
-			notice.Reason = e.Reason // why we leave one peer is not for the others
-		}
-		for _, peer := range s.others(d.Terms) {
-			if told(peer, d) {
-				continue
-			}
-			if len(all) > 0 {
-				s.keyNext(peer.String(), d.Terms.Digest())
-			}
-			exit, _, err := s.exit(ctx, peer, notice, closed)
-			if err != nil {
-				return nil, nil, err
-			}
-			all = append(all, exit)
-		}
-	}
-	// One that another exit had closed is still announced, but is not this one's doing.
-	closed = slices.DeleteFunc(closed, func(d *thread.Deal) bool {
-		return d.ClosedBy != nil && !slices.ContainsFunc(all, func(sent *gate.Signal) bool { return sent.Path() == d.ClosedBy.Path() })
-	})
-	return signalsOf(all), dealIDs(closed), nil
-}
-
-func withDeals(all, more []*thread.Deal) []*thread.Deal {
-	for _, d := range more {
-		if !hasDeal(all, d) {
-			all = append(all, d)
-		}
-	}
-	return all
-}
-
-func hasDeal(all []*thread.Deal, d *thread.Deal) bool {
-	return slices.ContainsFunc(all, func(other *thread.Deal) bool { return other.Terms.Digest() == d.Terms.Digest() })
-}
-
-func dealIDs(deals []*thread.Deal) []string {
-	var ids []string
-	for _, d := range deals {
-		ids = append(ids, d.Terms.ID())
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-// checkExit lets us leave a peer even when its recognition is damaged or withdrawn.
-func (s *sender) checkExit(ctx context.Context, to did.DID, e envelope.Exit) error {
-	if to.IsZero() {
-		return fmt.Errorf("an empty DID is %w", peers.ErrUnrecognized)
-	}
-	if !s.trust.Lists(to) {
-		if former, err := s.trust.Former(ctx, to); err != nil {
-			return err
-		} else if len(former) == 0 {
-			return fmt.Errorf("%s is %w, and never was", to, peers.ErrUnrecognized)
-		}
-	}
-	d, err := s.draft(to, e, envelope.Refs{})
-	if err != nil {
-		return err
-	}
-	return s.validate(d)
-}
-
-// storyOfAgreement is told once for all the exits of a step, since an agreement's
-// story grows with its participants, as do they.
-func (s *sender) storyOfAgreement(ctx context.Context, id string) (_ *story, err error) {
-	if s.leaving.id != id || s.leaving.story == nil {
-		s.leaving.id = id
-		s.leaving.story, err = s.story(ctx, selection{ids: []string{id}})
-	}
-	return s.leaving.story, err
-}
-
-// leavable returns what an exit from the agreement with this id closes, or has
-// closed. That includes an amendment under way, or our signature on it would bind us again.
-func (s *sender) leavable(ctx context.Context, id string, named []did.DID) ([]*thread.Deal, error) {
-	st, err := s.storyOfAgreement(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	var deals []*thread.Deal
-	why := fmt.Errorf("%w: we take part in no agreement with the id %s", ErrNotFound, record.Quote(id))
-	for _, d := range st.DealsUnder(id) {
-		switch {
-		case d.Terms.Require(s.gate.Us) != nil:
-		case d.State == thread.Superseded:
-			why = fmt.Errorf("%w: %s is superseded by %s; leave that instead", ErrNotAllowed, id, d.SupersededBy.Terms.ID())
-		default:
-			deals = append(deals, d)
-		}
-	}
-	if deals == nil {
-		return nil, why
-	}
-	for _, peer := range named {
-		if !slices.ContainsFunc(deals, func(d *thread.Deal) bool { return d.Terms.Require(peer) == nil }) {
-			return nil, fmt.Errorf("%w: %s is not a participant of %s", ErrNotAllowed, peer, id)
-		}
-	}
-	for _, d := range slices.Clone(deals) {
-		for _, amendment := range st.Amendments(d.Terms.Digest()) {
-			leftAlready := amendment.State == thread.Closed && amendment.ClosedBy.Ours() && amendment.ClosedBy.Env.Withdraws() == ""
-			if _, signed := amendment.SignedAt(s.gate.Us); signed && (amendment.Live() || leftAlready) {
-				deals = append(deals, amendment)
-			}
-		}
-	}
-	return deals, nil
-}
-
-// exit signs one exit, and returns it with the deals that it closes. leaving has
-// those that this step has closed already, by its exits to other peers.
-func (s *sender) exit(ctx context.Context, to did.DID, e envelope.Exit, leaving []*thread.Deal) (_ *gate.Signal, closed []*thread.Deal, _ error) {
-	repeats := func(earlier *gate.Signal) bool {
-		before, isExit := earlier.Body.(envelope.Exit)
-		return isExit && earlier.Ours() && earlier.To == to && before == e.SignedFor(to) && earlier.Env.Withdraws() == ""
-	}
-	var st *story
-	load := func(last *gate.Signal) (err error) {
-		if e.TargetType == envelope.TargetAgreement {
-			st, err = s.storyOfAgreement(ctx, e.Target)
-		} else {
-			st, err = s.story(ctx, selection{peer: to}, last)
-		}
-		return err
-	}
-	signal, err := s.send(ctx, request{
-		claims: []string{layout.ExitClaim(to)}, repeats: repeats,
-		decide: func(held []claim.Claim) (decision, error) {
-			if err := load(held[0].Sent()); err != nil {
-				return decision{}, err
-			}
-			return s.decideExit(st, to, e, leaving, held[0].Sent(), repeats)
-		},
-	})
-	if err == nil && st == nil {
-		err = load(nil)
+		err = l.leaveAgreement(ctx, to, e)
+	} else {
+		err = l.leavePeers(ctx, to, e)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, digest := range signal.Env.Closes() {
-		if d := st.Deal(digest); d != nil {
-			closed = append(closed, d)
+	for _, a := range l.closed {
+		for _, peer := range a.Others() {
+			if err := l.tell(ctx, peer, a, peer.String(), a.Terms.Digest()); err != nil {
+				return nil, nil, err
+			}
 		}
 	}
-	return signal, closed, nil
+	// One that another exit had closed is still announced, but is not this one's doing.
+	closed := slices.DeleteFunc(l.closed, func(a *consent.Agreement) bool {
+		return a.ClosedBy != nil && !slices.ContainsFunc(l.sent, func(sent *gate.Signal) bool { return gate.ByDate(sent, a.ClosedBy) == 0 })
+	})
+	return signalsOf(l.sent), agreementIDs(closed), nil
 }
 
-// decideExit drafts an exit, or finds one that serves. last, which may be nil or
-// newer than the story, is our latest exit to the peer.
-func (s *sender) decideExit(st *story, to did.DID, e envelope.Exit, leaving []*thread.Deal, last *gate.Signal, repeats func(*gate.Signal) bool) (decision, error) {
-	// Older readers close by date, so the exit must come after all that it ends.
-	var closes []string
-	var after []time.Time
-	for _, d := range st.Deals() {
-		if d.Terms.Require(s.gate.Us, to) != nil || !e.Covers(d.Terms) {
-			continue
-		}
-		signedAt, signed := d.SignedAt(s.gate.Us)
-		if hasDeal(leaving, d) || d.Live() && (signed || d.Complete() || e.TargetType == envelope.TargetAgreement) {
-			closes = append(closes, d.Terms.Digest())
-		}
-		after = append(after, signedAt)
+// A leaving is one call of Leave.
+type leaving struct {
+	*sender
+	// about is told once for all the exits, since an agreement's story grows with its
+	// participants, as do they.
+	about *story
+	// closed has the agreements that we leave, and targets what the exit from each names.
+	closed  []*consent.Agreement
+	targets map[*consent.Agreement]string
+	// reason is for all participants. That of an exit from a peer, a project or a
+	// syndicate is not.
+	reason string
+	sent   []*gate.Signal
+}
+
+func agreementIDs(all []*consent.Agreement) []string {
+	ids := convert(all, func(a *consent.Agreement) string { return a.Terms.ID() })
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// close adds an agreement, and the amendments that rule 2 closes with it. A party that
+// one of those adds would not hear of an exit from the parent.
+func (l *leaving) close(a *consent.Agreement, target string) {
+	if l.targets[a] != "" {
+		return
 	}
-	if e.TargetType == envelope.TargetPeer {
-		after = append(after, st.Unsettled(to)...)
+	l.closed, l.targets[a] = append(l.closed, a), target
+	for _, amendment := range a.Amendments() {
+		closedByOthers := amendment.ClosedBy != nil && (!amendment.ClosedBy.Ours() || amendment.Withdrawn())
+		if amendment.Ours() && amendment.SupersededBy == nil && !closedByOthers {
+			l.close(amendment, amendment.ExitTarget())
+		}
 	}
-	d, err := s.draft(to, e, envelope.Refs{})
+}
+
+func (l *leaving) leavePeers(ctx context.Context, to []did.DID, e envelope.Exit) (err error) {
+	if err := l.checkExits(ctx, to, e); err != nil {
+		return err
+	}
+	var digests []string
+	for _, peer := range to {
+		err := l.exit(ctx, peer, e, []string{peer.String()}, func(last *gate.Signal) (*story, []string, error) {
+			st, err := l.story(ctx, selection{peer: peer}, last)
+			if err != nil {
+				return nil, nil, err
+			}
+			closes := slices.DeleteFunc(st.CoveredBy(peer, e), func(a *consent.Agreement) bool { return a.Over() || !a.Signed() && !a.Complete() })
+			return st, digestsOf(closes), nil
+		})
+		if err != nil {
+			return err
+		}
+		digests = append(digests, l.sent[len(l.sent)-1].Env.Closes()...)
+	}
+	if len(digests) == 0 {
+		return nil
+	}
+	if l.about, err = l.story(ctx, selection{ids: digests}); err != nil {
+		return err
+	}
+	for _, digest := range digests {
+		if a := l.about.Agreement(digest); a != nil {
+			l.close(a, a.ExitTarget())
+		}
+	}
+	return nil
+}
+
+func digestsOf(all []*consent.Agreement) []string {
+	return convert(all, func(a *consent.Agreement) string { return a.Terms.Digest() })
+}
+
+func (l *leaving) leaveAgreement(ctx context.Context, to []did.DID, e envelope.Exit) (err error) {
+	if l.about, err = l.story(ctx, selection{ids: []string{e.Target}}); err != nil {
+		return err
+	}
+	named, target, err := l.about.leavable(e.Target)
 	if err != nil {
-		return decision{}, err
+		return err
 	}
+	l.reason = e.Reason
+	for _, a := range named {
+		l.close(a, target)
+	}
+	withPeer := func(peer did.DID) int {
+		return slices.IndexFunc(named, func(a *consent.Agreement) bool { return a.Names(peer) })
+	}
+	for _, peer := range to {
+		if withPeer(peer) < 0 {
+			return fmt.Errorf("%w: %s is not a participant of %s", ErrNotAllowed, peer, named[0].Terms.ID())
+		}
+	}
+	if len(to) > 0 {
+		if err := l.checkExits(ctx, to, e); err != nil {
+			return err
+		}
+	}
+	for _, peer := range to {
+		if err := l.tell(ctx, peer, named[withPeer(peer)], peer.String()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leavable returns the agreements that a person means by a terms digest, an agreement's
+// id or a proposal's id, and what the exit names. Those are tried in that order, because
+// a peer chooses the ids.
+func (s *story) leavable(name string) (found []*consent.Agreement, target string, _ error) {
+	found, target = s.Under(name), name
+	if a := s.Agreement(name); a != nil {
+		found = []*consent.Agreement{a}
+	} else if len(found) == 0 {
+		if found = s.ProposedIn(name); len(found) > 1 {
+			return nil, "", fmt.Errorf("%w: several peers have sent a proposal with the id %s; name the terms by their digest: %s",
+				ErrNotAllowed, name, record.Choices(digestsOf(found)))
+		} else if len(found) == 1 {
+			target = found[0].Terms.Digest()
+		}
+	}
+	why := fmt.Errorf("%w: we take part in no agreement, and no final proposal, with the id %s", ErrNotFound, record.Quote(name))
+	found = slices.DeleteFunc(slices.Clone(found), func(a *consent.Agreement) bool {
+		if a.Ours() && a.SupersededBy != nil {
+			why = errSuperseded(a, "leave")
+		}
+		return !a.Ours() || a.SupersededBy != nil
+	})
+	if len(found) == 0 {
+		return nil, "", why
+	}
+	return found, target, nil
+}
+
+// errSuperseded sends a person on to the amendment, unless that has ended too.
+func errSuperseded(a *consent.Agreement, verb string) error {
+	next := a.SupersededBy
+	if next.State == consent.Closed {
+		return fmt.Errorf("%w: %s is superseded by %s, which is closed, so neither is in force", ErrNotAllowed, a.Terms.ID(), next.Terms.ID())
+	}
+	return fmt.Errorf("%w: %s is superseded by %s; %s that instead", ErrNotAllowed, a.Terms.ID(), next.Terms.ID(), verb)
+}
+
+// checkExits lets us leave a peer even when its recognition is damaged or withdrawn.
+func (l *leaving) checkExits(ctx context.Context, to []did.DID, e envelope.Exit) error {
+	if err := checkRecipients(to); err != nil {
+		return err
+	}
+	for _, peer := range to {
+		if peer.IsZero() {
+			return fmt.Errorf("an empty DID is %w", peers.ErrUnrecognized)
+		}
+		if known, err := l.everRecognized(ctx, peer); err != nil {
+			return err
+		} else if !known {
+			return fmt.Errorf("%s is %w, and never was", peer, peers.ErrUnrecognized)
+		}
+		d, err := l.draft(peer, e, envelope.Refs{})
+		if err == nil {
+			err = l.validate(d)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v view) everRecognized(ctx context.Context, peer did.DID) (bool, error) {
+	if v.trust.Lists(peer) {
+		return true, nil
+	}
+	former, err := v.trust.Former(ctx, peer)
+	return len(former) > 0, err
+}
+
+// tell sends a participant our exit from an agreement, unless this call has. Among three
+// or more, an exit from the peer is not enough, since the peer may not pass that on.
+func (l *leaving) tell(ctx context.Context, peer did.DID, a *consent.Agreement, keyParts ...string) error {
+	if slices.ContainsFunc(l.sent, func(sent *gate.Signal) bool {
+		body, _ := sent.Body.(envelope.Exit)
+		return sent.To == peer && slices.Contains(sent.Env.Closes(), a.Terms.Digest()) && (!a.AmongMany() || body.AgreementID() != "")
+	}) {
+		return nil
+	}
+	// Anyone can name strangers in a proposal. They need our exit only if we signed.
+	if known, err := l.everRecognized(ctx, peer); err != nil || !known && !a.Signed() {
+		return err
+	}
+	e := envelope.Exit{TargetType: envelope.TargetAgreement, Target: a.Terms.ID(), Reason: l.reason}
+	e.Reason, e.Target = e.SignedFor(peer).Reason, l.targets[a]
+	closes := slices.DeleteFunc(slices.Clone(l.closed), func(other *consent.Agreement) bool { return l.targets[other] != e.Target || !other.Names(peer) })
+	return l.exit(ctx, peer, e, keyParts, func(*gate.Signal) (*story, []string, error) { return l.about, digestsOf(closes), nil })
+}
+
+// exit signs one exit. closing returns the records that bear on it, and the terms
+// digests that it lists. It is given our latest exit to the peer, which may be nil.
+func (l *leaving) exit(ctx context.Context, to did.DID, e envelope.Exit, keyParts []string, closing func(last *gate.Signal) (*story, []string, error)) error {
+	if len(l.sent) > 0 {
+		l.keyNext(keyParts...)
+	}
+	repeats := func(earlier *gate.Signal) bool {
+		before, isExit := earlier.Body.(envelope.Exit)
+		return isExit && earlier.Ours() && earlier.To == to && before == e.SignedFor(to) && earlier.Env.Withdraws() == ""
+	}
+	signal, err := l.send(ctx, request{
+		claims: []string{layout.ExitClaim(to)}, repeats: repeats,
+		decide: func(held []claim.Claim) (decision, error) {
+			st, closes, err := closing(held[0].Sent())
+			if err != nil {
+				return decision{}, err
+			}
+			d, err := l.draft(to, e, envelope.Refs{})
+			if err != nil {
+				return decision{}, err
+			}
+			return l.decideExit(st, d, closes, held[0].Sent(), repeats), nil
+		},
+	})
+	l.sent = append(l.sent, signal)
+	return err
+}
+
+// decideExit finishes the draft of an exit, or finds an earlier one that serves. last,
+// which may be nil or newer than the story, is our latest exit to the peer.
+func (s *sender) decideExit(st *story, d envelope.Draft, closes []string, last *gate.Signal, repeats func(*gate.Signal) bool) decision {
+	// Older readers close by date, so the exit must come after all that it ends.
+	e, _ := d.Body.(envelope.Exit)
+	after := convert(st.CoveredBy(d.To, e), (*consent.Agreement).LastSigned)
+	if e.TargetType == envelope.TargetPeer {
+		after = append(after, st.Unsettled(d.To)...)
+	}
+	after = slices.DeleteFunc(after, time.Time.IsZero)
 
 	// The same exit serves if it ends all that a new one would.
 	var needed envelope.Draft
@@ -264,16 +296,16 @@ func (s *sender) decideExit(st *story, to did.DID, e envelope.Exit, leaving []*t
 		exits = append(exits, last)
 	}
 	for _, earlier := range slices.Backward(exits) {
-		if !earlier.Ours() || earlier.To != to {
+		if !earlier.Ours() || earlier.To != d.To {
 			continue
 		}
 		listed := earlier.Env.Closes()
 		if repeats(earlier) && earlier.Standing == sign.Current && !earlier.SentAt.Before(needed.SentAt) &&
 			!slices.ContainsFunc(closes, func(digest string) bool { return !slices.Contains(listed, digest) }) {
-			return decision{earlier: earlier}, nil
+			return decision{earlier: earlier}
 		}
 		after = append(after, earlier.SentAt)
 	}
 	s.keepAfter(&d, after...)
-	return decision{draft: d.Closing(closes)}, nil
+	return decision{draft: d.Closing(closes)}
 }

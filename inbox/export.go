@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,10 +9,10 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/proof"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -39,7 +40,7 @@ func (b *Box) Export(ctx context.Context, signer sign.Signer, id string, opts Ex
 	if bad := st.badFile(id); bad != nil {
 		return nil, fmt.Errorf("%w: %s does not verify (%s)", ErrNotAllowed, bad.path, bad.issue)
 	}
-	d, err := st.dealNamed(id)
+	d, err := st.named(id)
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +78,11 @@ func (b *Box) Export(ctx context.Context, signer sign.Signer, id string, opts Ex
 
 // grounds returns sets of deals that may show the state of d, each starting with d.
 // The one that tells least of other agreements is first.
-func (s *story) grounds(d *thread.Deal) [][]*thread.Deal {
-	line := []*thread.Deal{d}
+func (s *story) grounds(d *consent.Agreement) [][]*consent.Agreement {
+	line := []*consent.Agreement{d}
 	for last := d; ; {
 		ref, _ := last.Terms.Amends()
-		if last = s.Deal(ref.Digest); last == nil {
+		if last = s.Agreement(ref.Digest); last == nil {
 			break
 		}
 		line = append(line, last)
@@ -93,10 +94,9 @@ func (s *story) grounds(d *thread.Deal) [][]*thread.Deal {
 			break
 		}
 	}
-	sets := [][]*thread.Deal{line}
-	if d.State == thread.Disputed {
-		parent, _ := d.Terms.Amends()
-		for _, other := range slices.Concat(s.DealsUnder(d.Terms.ID()), s.Amendments(d.Terms.Digest()), s.Amendments(parent.Digest)) {
+	sets := [][]*consent.Agreement{line}
+	if d.State == consent.Disputed {
+		for _, other := range slices.Concat(s.Under(d.Terms.ID()), d.Amendments(), []*consent.Agreement{cmp.Or(d.Rival(), d)}) {
 			if other != d && other.Complete() {
 				sets = append(sets, append(slices.Clip(line), other))
 			}
@@ -106,7 +106,7 @@ func (s *story) grounds(d *thread.Deal) [][]*thread.Deal {
 }
 
 // contents returns the deals, their exits and the trail, for an export of deals[0].
-func (v view) contents(deals []*thread.Deal, trail []*gate.Signal) (proof.Contents, error) {
+func (v view) contents(deals []*consent.Agreement, trail []*gate.Signal) (proof.Contents, error) {
 	terms := deals[0].Terms
 	c := proof.Contents{Agreement: agreement.Ref{ID: terms.ID(), Digest: terms.Digest()}, At: v.now(), Signed: map[did.DID][]peers.Signed{}}
 	signals := slices.Clone(trail)
@@ -124,7 +124,7 @@ func (v view) contents(deals []*thread.Deal, trail []*gate.Signal) (proof.Conten
 			return c, err
 		}
 		c.Agreements = append(c.Agreements, string(file))
-		for _, exit := range d.Exits() {
+		for _, exit := range d.Endings() {
 			if slices.Contains(d.Terms.Participants(), exit.Peer()) {
 				signals = append(signals, exit)
 			}
@@ -143,7 +143,7 @@ func (v view) contents(deals []*thread.Deal, trail []*gate.Signal) (proof.Conten
 
 // trail returns the signals that led to a deal, less any that a thief signed or that
 // names a murmuration outside it, and less the answers to those.
-func (v view) trail(ctx context.Context, st *story, d *thread.Deal) ([]*gate.Signal, error) {
+func (v view) trail(ctx context.Context, st *story, d *consent.Agreement) ([]*gate.Signal, error) {
 	var signals []*gate.Signal
 	kept := map[string]bool{}
 	for _, place := range st.Trail(d) {

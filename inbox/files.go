@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/claim"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -83,38 +84,6 @@ func (v view) judgeFile(ctx context.Context, rec store.Record) (judgedFile, erro
 	return f, nil
 }
 
-// gatheredSignatures yields the agreement files, and those that peers' conclusions
-// stand for, which may hold a co-signature of signer's.
-func (v view) gatheredSignatures(ctx context.Context, signer did.DID) iter.Seq2[*gate.File, error] {
-	return func(yield func(*gate.File, error) bool) {
-		from, err := v.sources(ctx, selection{agreements: true})
-		var files []judgedFile
-		if err == nil {
-			files, err = v.judgeFiles(ctx, from.agreements(ctx))
-		}
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for _, f := range files {
-			if f.file != nil && !yield(f.file, nil) {
-				return
-			}
-		}
-		for j, err := range v.judgeAll(ctx, layout.Inbox, from.inbox) {
-			var file *gate.File
-			if err == nil && j.Signal.Counts() && j.Env.Concludes() && j.Signal.Terms().Require(signer) == nil {
-				if file, _, err = v.gate.Conclusion(ctx, j.Signal); errors.Is(err, agreement.ErrInvalid) {
-					continue
-				}
-			}
-			if (file != nil || err != nil) && (!yield(file, err) || err != nil) {
-				return
-			}
-		}
-	}
-}
-
 // Materialized is the outcome of writing an agreement's file.
 type Materialized struct {
 	ID   string `json:"agreementId"`
@@ -131,28 +100,39 @@ type Materialized struct {
 	Unrecognized []did.DID `json:"unrecognized,omitempty"`
 }
 
-// write stores an agreement's file. One that is there is replaced only by a file
-// with the same terms and more signatures.
-func (v view) write(ctx context.Context, st *story, data []byte, file *gate.File) (*Materialized, error) {
-	path := layout.Agreement(file.Terms.ID())
-	for _, d := range st.DealsUnder(file.Terms.ID()) {
-		if d.File != nil && d.Path != path {
-			return nil, fmt.Errorf("%w: %s holds another agreement, and ids that differ only in letter case count as one", ErrAgreementExists, d.Path)
-		}
+// write stores an agreement's file, or merges it with the one that is there.
+func (v view) write(ctx context.Context, st *story, file *gate.File) (*Materialized, error) {
+	if other := st.HoldingID(file.Terms); other != nil {
+		return nil, fmt.Errorf("%w: %s holds another agreement, and ids that differ only in letter case count as one", ErrAgreementExists, other.Path)
 	}
+	path := layout.Agreement(file.Terms.ID())
 	for {
 		old, err := v.store.Get(ctx, path, limits.Record)
+		chosen, replace := file, store.Replace
+		var stored *gate.File
 		if errors.Is(err, store.ErrNotFound) {
 			old = nil
-		} else if kept, err := v.keeps(ctx, store.Record{Name: path, Data: old, Err: err}, file); err != nil {
-			return nil, err
-		} else if kept != nil {
-			// What is on file may have been saved with other line ends.
-			data, err := agreement.Encode(kept.Terms, kept.Signatures)
-			return materialized(data, kept, false), err
+		} else {
+			if stored, err = v.storedFile(ctx, store.Record{Name: path, Data: old, Err: err}); err != nil {
+				return nil, err
+			}
+			if chosen, err = v.chooseFile(ctx, st, stored, file); err != nil {
+				return nil, err
+			}
+			if stored.Terms.Digest() != file.Terms.Digest() {
+				replace = claim.Supplant
+			}
 		}
-		if err := store.Replace(ctx, v.store, path, old, data); !errors.Is(err, store.ErrChanged) {
-			return materialized(data, file, true), err
+		// Stored as everyone writes it, whatever happened to it on the way.
+		data, err := agreement.Encode(chosen.Terms, chosen.Signatures)
+		if err != nil {
+			return nil, err
+		}
+		if stored != nil && stored.Digest == chosen.Digest {
+			return materialized(data, chosen, false), nil
+		}
+		if err := replace(ctx, v.store, path, old, data); !errors.Is(err, store.ErrChanged) {
+			return materialized(data, chosen, true), err
 		}
 	}
 }
@@ -165,39 +145,37 @@ func materialized(data []byte, f *gate.File, created bool) *Materialized {
 	}
 }
 
-// keeps returns the file that stands if the record stays, or nil if next replaces it.
-func (v view) keeps(ctx context.Context, rec store.Record, next *gate.File) (*gate.File, error) {
+// storedFile judges the record that a new file would replace.
+func (v view) storedFile(ctx context.Context, rec store.Record) (*gate.File, error) {
 	if rec.Err != nil && !store.Unusable(rec.Err) {
 		return nil, rec.Err
 	}
 	old, err := v.judgeFile(ctx, rec)
-	switch {
-	case err != nil:
-		return nil, err
-	case old.file == nil:
-		return nil, fmt.Errorf("%w: %s exists and does not verify (%s); restore or remove it", ErrAgreementExists, old.path, old.issue)
-	case old.file.Digest == next.Digest:
-		return next, nil
-	case old.file.Terms.Digest() != next.Terms.Digest():
-		return nil, fmt.Errorf("%w: %s holds another agreement", ErrAgreementExists, old.path)
-	case fuller(next, old.file):
-		return nil, nil
-	case fuller(old.file, next):
-		return old.file, nil
-	default:
-		return nil, fmt.Errorf("%w: %s holds the same terms, but not the signatures and dates of the proposal and its earliest accepts; remove it and write it again",
-			ErrAgreementExists, old.path)
+	if err == nil && old.file == nil {
+		err = fmt.Errorf("%w: %s exists and does not verify (%s); restore or remove it", ErrAgreementExists, old.path, old.issue)
 	}
+	return old.file, err
 }
 
-// fuller reports whether a has all of b's signers, and more.
-func fuller(a, b *gate.File) bool {
-	for _, s := range b.Signatures {
-		if !slices.ContainsFunc(a.Signatures, func(other agreement.Signature) bool { return other.Participant == s.Participant }) {
-			return false
-		}
+// chooseFile compares the stored file with a new one, and returns what should be on file.
+func (v view) chooseFile(ctx context.Context, st *story, old, next *gate.File) (*gate.File, error) {
+	path, sameTerms := layout.Agreement(old.Terms.ID()), old.Terms.Digest() == next.Terms.Digest()
+	switch {
+	case old.Digest == next.Digest, consent.Full(next) && (!consent.Full(old) || sameTerms && consent.Improves(next, old)):
+		return next, nil
+	case !sameTerms:
+		return nil, fmt.Errorf("%w: %s holds another agreement", ErrAgreementExists, path)
+	case consent.Full(next):
+		return nil, fmt.Errorf("%w: %s holds the same terms, but not the signatures and dates of the proposal and its earliest accepts; "+
+			"remove it and write it again", ErrAgreementExists, path)
+	case consent.Full(old):
+		return old, nil
 	}
-	return len(a.Signatures) > len(b.Signatures)
+	merged, err := v.gate.List(ctx, old.Terms, consent.Merge(old, next))
+	if a := st.Agreement(old.Terms.Digest()); err == nil && consent.Full(merged) && a.Over() && !a.Complete() {
+		return old, nil
+	}
+	return merged, err
 }
 
 // ReceiveAgreement verifies an agreement file that another participant handed over,
@@ -211,13 +189,8 @@ func (b *Box) ReceiveAgreement(ctx context.Context, data []byte) (*Materialized,
 	if err != nil {
 		return nil, err
 	}
-	d := st.Deal(file.Terms.Digest())
-	if _, signed := d.SignedAt(v.gate.Us); !signed && len(d.Proposals()) == 0 {
+	if a := st.Agreement(file.Terms.Digest()); !a.Signed() && len(a.Proposals) == 0 {
 		return nil, fmt.Errorf("%w: we have neither signed %s nor been asked to, so it is not ours to keep", ErrNotAllowed, file.Terms.ID())
 	}
-	// Stored as everyone writes it, whatever happened to it on the way.
-	if data, err = agreement.Encode(file.Terms, file.Signatures); err != nil {
-		return nil, err
-	}
-	return v.write(ctx, st, data, file)
+	return v.write(ctx, st, file)
 }

@@ -35,7 +35,7 @@ func TestExitClosesWhatItCovers(t *testing.T) {
 		b.agree(b.final("s", func(d *agreement.Draft) { d.SyndicateID = "one" }))
 		a.agree(a.final("x"))
 		before := a.read(flowFile)
-		exit, covered, err := a.Box.Exit(a.ctx, a.Signer, b.DID, c.exit)
+		exit, covered, err := exitTo(a.ctx, a.Box, a.Signer, b.DID, c.exit)
 		a.deliver(exit, err)
 		if strings.Join(covered, " ") != c.covered || a.read(flowFile) != before {
 			t.Errorf("%+v covers %v", c.exit, covered)
@@ -235,12 +235,12 @@ func TestExitFromAFormerPeer(t *testing.T) {
 	a, b := flowPair(t)
 	a.answer(b.propose(b.final("x")), envelope.Accept)
 	a.unrecognize()
-	if _, covered, err := a.Box.Exit(a.ctx, a.Signer, b.DID, flowLeave); err != nil || !slices.Equal(covered, []string{"x"}) {
+	if _, covered, err := exitTo(a.ctx, a.Box, a.Signer, b.DID, flowLeave); err != nil || !slices.Equal(covered, []string{"x"}) {
 		t.Errorf("got %v, %v", covered, err)
 	}
 	for _, to := range []did.DID{did.MustParse("did:web:stranger.example"), a.DID, {}} {
 		a.refuses(peers.ErrUnrecognized, func(k sign.Signer) (*inbox.Signal, error) {
-			signal, _, err := a.Box.Exit(a.ctx, k, to, flowLeave)
+			signal, _, err := exitTo(a.ctx, a.Box, k, to, flowLeave)
 			return signal, err
 		})
 	}

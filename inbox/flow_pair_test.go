@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
@@ -114,7 +115,7 @@ func (s *flowSide) force(subject *inbox.Signal, d envelope.Decision) *inbox.Sign
 }
 
 func (s *flowSide) tryExit(e envelope.Exit) (*inbox.Signal, error) {
-	signal, _, err := s.Box.Exit(s.ctx, s.Signer, s.peer.DID, e)
+	signal, _, err := exitTo(s.ctx, s.Box, s.Signer, s.peer.DID, e)
 	return signal, err
 }
 
@@ -298,4 +299,13 @@ func (s *flowStore) Create(ctx context.Context, name string, data []byte) error 
 
 func (s *flowStore) Swap(ctx context.Context, name string, old, data []byte) error {
 	return s.hooked(name, func() error { return s.Store.Swap(ctx, name, old, data) })
+}
+
+// exitTo leaves one peer, and returns the signal to it.
+func exitTo(ctx context.Context, b *inbox.Box, signer sign.Signer, to did.DID, e envelope.Exit) (*inbox.Signal, []string, error) {
+	signals, covered, err := b.Leave(ctx, signer, []did.DID{to}, e)
+	if err != nil {
+		return nil, nil, err
+	}
+	return signals[0], covered, nil
 }

@@ -90,6 +90,10 @@ func (k trustedKeys) Standing(ctx context.Context, id did.DID, s gate.Signed) (s
 	return standing, asRefusal(err)
 }
 
+func (k trustedKeys) Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, error) {
+	return k.trust.Stolen(ctx, id, key)
+}
+
 func untrusted(err error) bool {
 	return errors.Is(err, peers.ErrUnrecognized) || errors.Is(err, peers.ErrBadRecognition)
 }

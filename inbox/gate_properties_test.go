@@ -30,7 +30,7 @@ func (d *gateDesk) samples() []*inbox.Signal {
 		d.answer(d.pact("ours", d.a, d.b), envelope.Response{Decision: envelope.Accept}),
 		d.pact("theirs", d.b, d.a),
 	}
-	exit, _, err := d.b.Box.Exit(d.ctx, d.b.Signer, d.a.DID, envelope.Exit{TargetType: envelope.TargetPeer, Reason: "Done."})
+	exit, _, err := exitTo(d.ctx, d.b.Box, d.b.Signer, d.a.DID, envelope.Exit{TargetType: envelope.TargetPeer, Reason: "Done."})
 	testutil.Check(d.t, err)
 	all = append(all, exit)
 	for _, s := range all {

@@ -45,13 +45,14 @@ func (e *AnsweredError) Unwrap() error { return ErrAnswered }
 
 // RespondOptions are the choices in responding.
 type RespondOptions struct {
-	// Force answers a subject again. The latest answer counts, except that only
-	// an exit ends an agreement that we have accepted.
+	// Force answers a subject again. The latest answer counts, but none is taken
+	// after we have co-signed terms, or have answered them with exit.
 	Force bool
 }
 
 // Respond signs an answer to a peer's tension or proposal, which it verifies
-// again, and writes it to the outbox. Accepting a final agreement co-signs it.
+// again, and writes it to the outbox. Accepting a final agreement co-signs it,
+// and first withdraws any blocked proposal of ours in its line: see [Signal.Withdrew].
 // Accepting what is withdrawn or closed is [ErrNotAllowed].
 //
 // Of racing calls one answers, and the others get an [*AnsweredError]. A call
@@ -89,7 +90,7 @@ func (b *Box) Respond(ctx context.Context, signer sign.Signer, subject *Signal, 
 		repeats: a.repeats, busy: a.busy,
 		decide: func(held []claim.Claim) (decision, error) { return a.decide(ctx, held) },
 	})
-	return signalOf(signal), err
+	return s.result(signal), err
 }
 
 type answer struct {
@@ -114,15 +115,16 @@ func (a answer) decide(ctx context.Context, held []claim.Claim) (decision, error
 	if a.body.Decision == envelope.Accept {
 		markers = []string{layout.ExitClaim(a.subject.From), layout.ExitReceived(a.subject.From)}
 	}
-	if untouched, err := a.untouched(ctx, held, append(markers, termsMarkers(a.terms)...)...); err != nil || untouched && isSimple(a.terms) {
+	terms := a.subject.Terms()
+	if untouched, err := a.untouched(ctx, held, markers...); err != nil || untouched && terms == nil {
 		d, draftErr := a.draftAfter(nil)
 		return decision{draft: d}, cmp.Or(err, draftErr)
 	}
 
 	sel := about(a.subject)
-	// Only an earlier answer can stand in the way of anything but an accept.
-	sel.ids, sel.answersOnly = append(sel.ids, idsOf(a.terms)...), a.body.Decision != envelope.Accept
-	st, err := a.story(ctx, sel, sentBy(held)...)
+	// Without terms, only an earlier answer can stand in the way of anything but an accept.
+	sel.ids, sel.answersOnly = append(sel.ids, idsOf(terms)...), terms == nil && a.body.Decision != envelope.Accept
+	st, err := a.story(ctx, sel, append(sentBy(held), a.subject)...)
 	if err != nil {
 		return decision{}, err
 	}
@@ -137,8 +139,15 @@ func (a answer) decide(ctx context.Context, held []claim.Claim) (decision, error
 		return decision{}, fmt.Errorf("%w: %s can no longer be accepted: %s", ErrNotAllowed, a.subject.ID, endedBy(exit))
 	}
 	d, err := a.draftAfter(previous)
-	if err == nil && a.terms != nil {
-		err = a.checkCoSigning(st, a.terms, a.subject, &d)
+	switch {
+	case err != nil || terms == nil:
+	case a.terms != nil:
+		err = a.prepareCoSigning(ctx, st, terms, false, &d)
+	case st.Agreement(terms.Digest()).Signed():
+		err = fmt.Errorf("%w: we have co-signed %s, and no other answer takes that back; to leave it, run: %s",
+			ErrNotAllowed, terms.ID(), exitCommand(st.Agreement(terms.Digest())))
+	case a.body.Decision == envelope.Withdraw:
+		d = d.Closing([]string{terms.Digest()})
 	}
 	return decision{draft: d}, err
 }
@@ -183,8 +192,8 @@ func endedBy(exit *gate.Signal) string {
 		verb = "withdrawn"
 	}
 	text := fmt.Sprintf("it was %s by the exit %s from %s", verb, exit.ID, exit.From)
-	if e, _ := exit.Body.(envelope.Exit); e.Reason != "" {
-		text += ", which says " + record.Quote(e.Reason)
+	if exit.Reason() != "" {
+		text += ", which says " + record.Quote(exit.Reason())
 	}
 	return text
 }

@@ -37,14 +37,14 @@ func (b *Box) ProposeToAll(ctx context.Context, signer sign.Signer, to []did.DID
 	// The first copy takes the claims, and settles the terms and the round's id.
 	first, err := r.sendFirst(ctx)
 	if err != nil || len(to) == 1 {
-		return []*Signal{signalOf(first)}, err
+		return []*Signal{s.result(first)}, err
 	}
 	st, err := s.story(ctx, about(first))
 	if err != nil {
 		return nil, err
 	}
 	settled, _ := first.Body.(envelope.Proposal)
-	all := []*gate.Signal{first}
+	all := []*Signal{s.result(first)}
 	for _, c := range r.copies[1:] {
 		c.body.Agreement, c.body.Round = settled.Agreement, settled.Round
 		s.keyNext(c.to.String())
@@ -55,9 +55,9 @@ func (b *Box) ProposeToAll(ctx context.Context, signer sign.Signer, to []did.DID
 		if err != nil {
 			return nil, fmt.Errorf("signing the copy to %s; the earlier ones are in the outbox, and repeating the call adds the rest: %w", c.to, err)
 		}
-		all = append(all, signal)
+		all = append(all, signalOf(signal))
 	}
-	return signalsOf(all), nil
+	return all, nil
 }
 
 type round struct {
@@ -193,16 +193,9 @@ func (c proposalCopy) repeatedBy(earlier *gate.Signal) bool {
 
 func (r *round) decideFirst(ctx context.Context, c proposalCopy, held []claim.Claim) (decision, error) {
 	terms := envelope.FinalTerms(c.body)
-	untouched := terms == nil && c.body.Round == ""
-	if terms != nil && isSimple(terms) {
-		var err error
-		if untouched, err = r.untouched(ctx, held, layout.Agreement(terms.ID()), layout.ExitClaim(c.to), layout.ExitReceived(c.to)); err != nil {
-			return decision{}, err
-		}
-	}
-	if untouched {
+	if terms == nil && c.body.Round == "" {
 		d, err := r.draftCopy(c, nil)
-		if err == nil && terms == nil {
+		if err == nil {
 			err = r.keepAfterExit(ctx, &d)
 		}
 		return decision{draft: d}, err
@@ -246,11 +239,9 @@ func (r *round) begun(ctx context.Context, st *story, c proposalCopy) (*gate.Sig
 		}
 		return nil, nil
 	}
-	for _, d := range st.DealsUnder(terms.ID()) {
-		if len(terms.Participants()) > 2 && d.Live() && terms.WereSentAs(d.Terms) {
-			if i := slices.IndexFunc(d.Proposals(), func(p *gate.Signal) bool { return p.Ours() && p.Counts() }); i >= 0 {
-				return d.Proposals()[i], nil
-			}
+	for _, a := range st.Under(terms.ID()) {
+		if a.AmongMany() && !a.Over() && a.Blocker().IsZero() && terms.WereSentAs(a.Terms) && a.OurProposal() != nil {
+			return a.OurProposal(), nil
 		}
 	}
 	return nil, nil
@@ -276,12 +267,12 @@ func (r *round) decideCopy(ctx context.Context, st *story, c proposalCopy, begun
 	}
 	if terms := envelope.FinalTerms(d.Body); err == nil && terms != nil {
 		// A new round comes after the last under its id, whatever our clock says.
-		for _, other := range st.DealsUnder(terms.ID()) {
-			for _, p := range other.Proposals() {
+		for _, other := range st.Under(terms.ID()) {
+			for _, p := range other.Proposals {
 				r.keepAfter(&d, p.SentAt)
 			}
 		}
-		err = r.checkCoSigning(st, terms, nil, &d)
+		err = r.prepareCoSigning(ctx, st, terms, true, &d)
 	}
 	return decision{draft: d}, err
 }

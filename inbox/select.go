@@ -33,8 +33,10 @@ type selection struct {
 	agendaFrom, agendaTo time.Time
 	// agreements selects every agreement.
 	agreements bool
-	// unconcluded selects the agreements for which view.awaitsConclusion holds.
+	// unconcluded selects the agreements for which story.awaitsConclusion holds.
 	unconcluded bool
+	// owing selects the agreements about which we may owe a notice.
+	owing bool
 	// undelivered selects what [Box.Undelivered] yields.
 	undelivered bool
 }
@@ -42,7 +44,7 @@ type selection struct {
 // byState reports whether the selection depends on what the records are worth,
 // and not only on what they name.
 func (sel selection) byState() bool {
-	return sel.waiting || sel.unconcluded || sel.undelivered || !sel.agendaTo.IsZero()
+	return sel.waiting || sel.unconcluded || sel.owing || sel.undelivered || !sel.agendaTo.IsZero()
 }
 
 func (sel selection) everything() bool {
@@ -124,6 +126,8 @@ func (v view) selected(ctx context.Context, tx *index.Tx, sel selection) (refs [
 		refs = append(refs, tx.Marked(openSet, nil)...)
 	case sel.unconcluded:
 		refs = append(refs, tx.Marked(unconcludedSet, nil)...)
+	case sel.owing:
+		refs = append(refs, tx.Marked(owingSet, nil)...)
 	case sel.undelivered:
 		refs = append(refs, tx.Marked(undeliveredSet, nil)...)
 	case !sel.agendaTo.IsZero():

@@ -26,11 +26,8 @@ type sender struct {
 	key string
 	// complete is whether the claims are known to cover the whole outbox.
 	complete bool
-	// leaving is kept by storyOfAgreement.
-	leaving struct {
-		id    string
-		story *story
-	}
+	// withdrew has the withdrawals that had to go before the signal that was asked for.
+	withdrew []*gate.Signal
 }
 
 func (b *Box) sender(ctx context.Context, signer sign.Signer) (*sender, error) {
@@ -45,6 +42,14 @@ func (b *Box) sender(ctx context.Context, signer sign.Signer) (*sender, error) {
 		return nil, err
 	}
 	return &sender{view: v, signer: signer, claims: claim.Book{Store: b.store, Gate: v.gate, Now: b.now}, key: b.key}, nil
+}
+
+// result returns the signal that was asked for, which may be nil, as the caller gets it.
+func (s *sender) result(signal *gate.Signal) *Signal {
+	if signal == nil {
+		return nil
+	}
+	return &Signal{gated: *signal, withdrew: signalsOf(s.withdrew)}
 }
 
 // senderOn is for a signal that builds on one from a peer, which it returns

@@ -17,6 +17,7 @@ const (
 	dueSet         index.Set = "due"         // it is on the agenda, from its date on
 	newsSet        index.Set = "news"        // a peer's exit, with its date
 	unconcludedSet index.Set = "unconcluded" // see awaitsConclusion
+	owingSet       index.Set = "owing"       // a notice is owed, if there is a route for it
 	undeliveredSet index.Set = "undelivered" // see [Box.Undelivered]
 )
 

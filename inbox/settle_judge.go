@@ -9,6 +9,8 @@ import (
 	"unique"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/index"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -20,8 +22,8 @@ import (
 
 // A finding is which sets one record belongs in.
 type finding struct {
-	open, due, news, unconcluded, undelivered bool
-	valid                                     bool
+	open, due, news, unconcluded, owing, undelivered bool
+	valid, notice                                    bool
 	// dueFrom is zero for what is always on the agenda.
 	dueFrom, sentAt time.Time
 	peer            unique.Handle[did.DID]
@@ -74,7 +76,9 @@ func (s *settler) judge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.noteStory(st)
+	if err := s.noteStory(ctx, st); err != nil {
+		return err
+	}
 	if err := s.noteDeliveries(ctx); err != nil {
 		return err
 	}
@@ -87,6 +91,7 @@ func (s *settler) judge(ctx context.Context) error {
 		s.tx.Mark(dueSet, r.Ref, f.due, f.dueFrom)
 		s.tx.Mark(newsSet, r.Ref, f.news, f.sentAt)
 		s.tx.Mark(unconcludedSet, r.Ref, f.unconcluded, time.Time{})
+		s.tx.Mark(owingSet, r.Ref, f.owing, time.Time{})
 		s.tx.Mark(undeliveredSet, r.Ref, f.undelivered, time.Time{})
 	}
 	return nil
@@ -100,7 +105,9 @@ func (s *settler) noteSignal(j judged) {
 	if j.Signal != nil {
 		f.sentAt, f.peer = j.Signal.SentAt, unique.Make(j.Signal.Peer())
 	}
-	if f.valid = j.Refusal == nil; !f.valid {
+	// A notice is no event. What it changes is announced for the agreement.
+	if f.valid = j.Refusal == nil; !f.valid || j.Signal.Kind == envelope.KindNotice {
+		f.notice = f.valid
 		return
 	}
 	kind, at := EventSent, s.arrival(j.path)
@@ -115,10 +122,10 @@ func (s *settler) noteSignal(j judged) {
 	}
 }
 
-func (s *settler) noteStory(st *story) {
+func (s *settler) noteStory(ctx context.Context, st *story) error {
 	// An agenda of the far future has every item that time alone can bring.
 	future := time.Unix(1<<40, 0)
-	a := &agenda{view: s.view, now: future, to: future}
+	g := newAgenda(s.view, future, 0)
 	for t := range st.Threads() {
 		side := layout.Outbox
 		if t.Steps[0].From == t.Peer {
@@ -126,16 +133,20 @@ func (s *settler) noteStory(st *story) {
 		}
 		f := s.about(side.Signal(t.Peer, t.Steps[0].ID))
 		f.open = t.Turn == thread.Us
-		a.addThread(t)
-		f.takeItems(a)
+		g.addThread(t)
+		f.takeItems(g)
 	}
-	for _, d := range st.Deals() {
-		names := append(convert(d.Proposals(), (*gate.Signal).Path), d.Path)
-		f := s.about(names[0])
-		f.unconcluded = s.awaitsConclusion(st, d)
-		a.addDeal(st, d)
-		f.takeItems(a)
-		s.noteDeal(d)
+	for _, a := range st.Agreements() {
+		// The index does not watch routes, so it takes every peer to have one.
+		owed, err := a.Notices(func(peer did.DID) (bool, error) { return s.trust.TakesNotices(ctx, peer) })
+		if err != nil {
+			return err
+		}
+		f := s.about(a.Record())
+		f.unconcluded, f.owing = st.awaitsConclusion(a), len(owed) > 0
+		g.addAgreement(st, a)
+		f.takeItems(g)
+		s.noteAgreement(a)
 	}
 	for _, f := range st.badFiles {
 		s.about(f.path).due = true
@@ -143,11 +154,12 @@ func (s *settler) noteStory(st *story) {
 	for _, exit := range st.Exits() {
 		s.about(exit.Path()).news = !exit.Ours()
 	}
+	return nil
 }
 
 // takeItems makes the record due from when the first of the agenda's items can show.
-func (f *finding) takeItems(a *agenda) {
-	for _, item := range a.items {
+func (f *finding) takeItems(g *agenda) {
+	for _, item := range g.items {
 		from, _, dated := dueSpan(item.Due)
 		if !dated || item.Kind == AgendaAnswer {
 			from = time.Time{}
@@ -156,35 +168,33 @@ func (f *finding) takeItems(a *agenda) {
 			f.due, f.dueFrom = true, from
 		}
 	}
-	a.items = a.items[:0]
+	g.items = g.items[:0]
 }
 
-func (s *settler) noteDeal(d *thread.Deal) {
+func (s *settler) noteAgreement(a *consent.Agreement) {
 	// Every agreement starts incomplete, which is no news.
-	fact := strings.TrimPrefix(string(d.State), string(thread.Incomplete))
-	if !s.tx.Note(index.RefOf(d.Terms.Digest()), "state", fact) {
+	fact := strings.TrimPrefix(string(a.State), string(consent.Incomplete))
+	if !s.tx.Note(index.RefOf(a.Terms.Digest()), "state", fact) {
 		return
 	}
-	e := happening{kind: EventAgreement, id: d.Terms.ID(), state: string(d.State), at: s.arrival(s.causes(d)...)}
-	if others := s.others(d.Terms); len(others) > 0 {
-		e.peer = others[0]
-	}
-	s.events = append(s.events, e)
+	s.events = append(s.events, happening{
+		kind: EventAgreement, id: a.Terms.ID(), peer: a.Others()[0], state: string(a.State), at: s.arrival(s.causes(a)...),
+	})
 }
 
-// causes returns the changed records that gave a deal its state.
-func (s *settler) causes(d *thread.Deal) []string {
-	if d.SupersededBy != nil {
-		d = d.SupersededBy
+// causes returns the changed records that gave an agreement its state.
+func (s *settler) causes(a *consent.Agreement) []string {
+	if a.SupersededBy != nil {
+		a = a.SupersededBy
 	}
-	signals := []*gate.Signal{d.ClosedBy}
-	for _, proposal := range d.Proposals() {
-		accept, _ := d.Accept(proposal)
+	signals := []*gate.Signal{a.ClosedBy}
+	for _, proposal := range a.Proposals {
+		accept, _ := a.Accept(proposal)
 		signals = append(signals, proposal, accept)
 	}
 	names := convert(slices.DeleteFunc(signals, func(s *gate.Signal) bool { return s == nil }), (*gate.Signal).Path)
-	if len(d.Proposals()) == 0 {
-		names = append(names, d.Path)
+	if len(a.Proposals) == 0 {
+		names = append(names, a.Path)
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
 		_, changed := s.changed[index.RefOf(name)]
@@ -214,7 +224,7 @@ func (s *settler) noteDeliveries(ctx context.Context) error {
 			outcome, at = receipt.Accepted, f.answeredAt
 		}
 		f.undelivered = stillUndelivered(outcome)
-		if s.tx.Note(ref, "delivery", outcome) && outcome != "" {
+		if s.tx.Note(ref, "delivery", outcome) && outcome != "" && !f.notice {
 			at = laterOf(at, s.arrival(name))
 			s.events = append(s.events, happening{EventDelivery, layout.ID(name), outcome, f.peer.Value(), at, f.sentAt})
 		}

@@ -12,13 +12,16 @@ import (
 
 // A Signal has passed the gate or, if it is ours, verified under our key. It
 // never changes.
-type Signal struct{ gated gate.Signal }
+type Signal struct {
+	gated    gate.Signal
+	withdrew []*Signal
+}
 
 func signalOf(s *gate.Signal) *Signal {
 	if s == nil {
 		return nil
 	}
-	return &Signal{*s}
+	return &Signal{gated: *s}
 }
 
 func signalsOf(all []*gate.Signal) []*Signal {
@@ -57,9 +60,9 @@ func (s *Signal) Refs() envelope.Refs { return s.gated.Refs }
 // vouched, or from a call that says so, held.
 func (s *Signal) Standing() sign.Standing { return s.gated.Standing }
 
-// Body returns an [envelope.Tension], [envelope.Proposal], [envelope.Response]
-// or [envelope.Exit]. The signature shows who wrote its text, not that the text
-// is safe to print or obey.
+// Body returns an [envelope.Tension], [envelope.Proposal], [envelope.Response],
+// [envelope.Exit] or [envelope.Notice]. The signature shows who wrote its text, not that
+// the text is safe to print or obey.
 func (s *Signal) Body() envelope.Body {
 	switch b := s.gated.Body.(type) {
 	case envelope.Response:
@@ -68,10 +71,17 @@ func (s *Signal) Body() envelope.Body {
 	case envelope.Proposal:
 		b.Requirements = slices.Clone(b.Requirements)
 		return b
+	case envelope.Notice:
+		b.Signatures, b.Signals = slices.Clone(b.Signatures), slices.Clone(b.Signals)
+		return b
 	default:
 		return b
 	}
 }
+
+// Withdrew returns, for a proposal or an accept that has just been signed, the
+// withdrawals of a blocked proposal of ours that were signed first. They need delivering too.
+func (s *Signal) Withdrew() []*Signal { return slices.Clone(s.withdrew) }
 
 // Path returns the signal's name in our store.
 func (s *Signal) Path() string { return s.gated.Path() }

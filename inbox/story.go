@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -17,6 +16,13 @@ type story struct {
 	*thread.Story
 	faulty   []fault
 	badFiles []judgedFile
+
+	notices []unreadNotice
+	lists   map[string]*judgedList // by terms digest
+	// onList and onEnding see each list of signatures, and each enclosed ending. The
+	// story itself keeps only the best of them.
+	onList   func(*gate.File)
+	onEnding func(*gate.Signal)
 }
 
 // A fault is a signal's file that needs attention. Only the agenda collects them.
@@ -64,7 +70,18 @@ func (v view) gather(ctx context.Context, sel selection) (*story, error) {
 
 // tell judges records into a story, and shows each signal's verdict to see.
 func (v view) tell(ctx context.Context, from sources, see func(judged)) (*story, error) {
-	s := &story{Story: thread.New(v.gate.Us, v.now())}
+	s := v.newStory()
+	return s, v.readInto(ctx, s, from, see)
+}
+
+func (v view) newStory() *story {
+	return &story{
+		Story: thread.New(v.gate.Us, v.now()), lists: map[string]*judgedList{},
+		onList: func(*gate.File) {}, onEnding: func(*gate.Signal) {},
+	}
+}
+
+func (v view) readInto(ctx context.Context, s *story, from sources, see func(judged)) error {
 	for _, side := range []layout.Side{layout.Inbox, layout.Outbox} {
 		list := from.inbox
 		if side == layout.Outbox {
@@ -75,7 +92,7 @@ func (v view) tell(ctx context.Context, from sources, see func(judged)) (*story,
 				err = v.add(ctx, s, j.Signal)
 			}
 			if err != nil {
-				return nil, err
+				return err
 			}
 			see(j)
 		}
@@ -86,27 +103,26 @@ func (v view) tell(ctx context.Context, from sources, see func(judged)) (*story,
 			s.badFiles = append(s.badFiles, f)
 		} else {
 			s.AddFile(f.path, f.file)
+			s.onList(f.file)
 		}
 	}
-	return s, err
+	return err
 }
 
 func (v view) add(ctx context.Context, s *story, signal *gate.Signal) error {
 	s.Add(signal)
-	// Our own conclusions list only what we hold already.
-	if signal.Ours() || !signal.Counts() || !signal.Env.Concludes() {
-		return nil
+	s.noteNotice(signal)
+	if signal.Env.Concludes() {
+		return v.readConclusion(ctx, s, signal)
 	}
-	file, _, err := v.gate.Conclusion(ctx, signal)
-	if err != nil && !errors.Is(err, agreement.ErrInvalid) {
-		return err
-	}
-	s.AddConclusion(signal, file, err)
 	return nil
 }
 
 func (v view) finish(ctx context.Context, s *story) error {
-	return s.Finish(func(peer did.DID) (thread.Trust, error) {
+	if err := v.readNotices(ctx, s); err != nil {
+		return err
+	}
+	return s.Finish(ctx, v.gate.Keys, func(peer did.DID) (thread.Trust, error) {
 		_, err := v.trust.Peer(ctx, peer)
 		if errors.Is(err, peers.ErrUnrecognized) {
 			former, err := v.trust.Former(ctx, peer)

@@ -3,9 +3,11 @@ package inbox
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/claim"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
@@ -36,29 +38,56 @@ func (b *Box) Withdraw(ctx context.Context, signer sign.Signer, id, reason strin
 	if err != nil {
 		return nil, nil, err
 	}
+	all, err := s.withdrawRound(ctx, st, subject, reason)
+	if err != nil {
+		return nil, nil, err
+	}
+	if terms := subject.Terms(); terms != nil && st.Agreement(terms.Digest()).AllSigned() {
+		closed = []string{terms.ID()}
+	}
+	return signalsOf(all), closed, nil
+}
+
+// withdrawRound withdraws a signal of ours, and its copies to other peers.
+func (s *sender) withdrawRound(ctx context.Context, st *story, subject *gate.Signal, reason string) (all []*gate.Signal, _ error) {
 	subjects := []*gate.Signal{subject}
 	for _, c := range st.Subject(subject).Round {
 		if c.ProposalID == "" || c.Peer == subject.To {
 			continue
 		}
-		other, err := valid(s.gate.Load(ctx, layout.Outbox, c.Peer, c.ProposalID, envelope.KindProposal))
+		other, err := validOrHeld(s.gate.Load(ctx, layout.Outbox, c.Peer, c.ProposalID, envelope.KindProposal))
 		if err != nil {
-			return nil, nil, stale(envelope.KindProposal, c.ProposalID, err)
+			return nil, stale(envelope.KindProposal, c.ProposalID, err)
 		}
 		subjects = append(subjects, other)
 	}
-	var all []*gate.Signal
 	for _, subject := range subjects {
 		signal, err := s.withdraw(ctx, st, subject, reason)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		all = append(all, signal)
 	}
-	if terms := subject.Terms(); terms != nil && st.Deal(terms.Digest()).Complete() {
-		closed = []string{terms.ID()}
+	return all, nil
+}
+
+// withdrawBlocked withdraws proposals of ours to make way for the signal that was asked
+// for. That signal keeps the idempotency key.
+func (s *sender) withdrawBlocked(ctx context.Context, st *story, blocked []*consent.Agreement) error {
+	unkeyed := *s
+	unkeyed.key = ""
+	for _, a := range blocked {
+		// Deciding again has to find it closed, or the send would go round for ever.
+		if slices.ContainsFunc(s.withdrew, func(e *gate.Signal) bool { return slices.Contains(e.Env.Closes(), a.Terms.Digest()) }) {
+			return fmt.Errorf("%w: our withdrawal of %s is not in the outbox", ErrNotAllowed, a.Terms.ID())
+		}
+		signals, err := unkeyed.withdrawRound(ctx, st, a.OurProposal(), "We take back these terms of "+a.Terms.ID()+", to make way for others.")
+		if err != nil {
+			return err
+		}
+		s.withdrew = append(s.withdrew, signals...)
 	}
-	return signalsOf(all), closed, nil
+	return nil
 }
 
 func checkWithdrawable(st *story, subject *gate.Signal) error {
@@ -70,13 +99,14 @@ func checkWithdrawable(st *story, subject *gate.Signal) error {
 		return nil
 	}
 	// Final terms carry our signature, which can be taken back even after a new round.
-	d := st.Deal(terms.Digest())
-	if d.State == thread.Superseded {
-		return fmt.Errorf("%w: %s is superseded by %s; leave that instead", ErrNotAllowed, terms.ID(), d.SupersededBy.Terms.ID())
+	a := st.Agreement(terms.Digest())
+	if a.SupersededBy != nil {
+		return errSuperseded(a, "leave")
 	}
-	// A withdrawal would bring back what the amendment has replaced.
-	if ref, _ := terms.Amends(); st.Deal(ref.Digest) != nil && st.Deal(ref.Digest).SupersededBy == d {
-		return fmt.Errorf("%w: everyone has signed %s, and it has replaced %s; amend it, or leave it, which ends both", ErrNotAllowed, terms.ID(), ref.ID)
+	// Whoever withdraws an amendment means to keep its parent, and it is too late for that.
+	if a.TookEffect() && !a.Over() {
+		return fmt.Errorf("%w: everyone has signed %s, and it has replaced %s; amend it, or leave it, which ends both",
+			ErrNotAllowed, terms.ID(), a.Parent().Terms.ID())
 	}
 	return nil
 }
@@ -118,7 +148,7 @@ func describeKind(step thread.Step) string {
 	case step.Kind == envelope.KindRespond:
 		return "response"
 	case step.Kind == envelope.KindExit:
-		return "notice of exit"
+		return "signal of exit"
 	default:
 		return string(step.Kind)
 	}

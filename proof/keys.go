@@ -70,6 +70,10 @@ func (k keys) Standing(_ context.Context, id did.DID, s gate.Signed) (sign.Stand
 	return k[id].Standing(keyring.Signed(s))
 }
 
+func (k keys) Stolen(_ context.Context, id did.DID, key sign.Key) (bool, error) {
+	return k[id].History.Stolen(key), nil
+}
+
 // standsBy reports whether a history has the key of a signature, or vouches for it.
 // A list that the export lacks vouches for nothing.
 func (id *identity) standsBy(h *keyring.History, s keyring.Signed) bool {

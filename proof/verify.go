@@ -9,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -91,10 +92,10 @@ func (f *file) judge(ctx context.Context) (*Proof, error) {
 		f.keys[v.Signal.From].note(sent(v.Signal), v.Standing)
 	}
 	// Trust decides only whose turn it is, which an outsider is not told.
-	if err := story.Finish(func(did.DID) (thread.Trust, error) { return thread.Recognized, nil }); err != nil {
+	if err := story.Finish(ctx, f.keys, func(did.DID) (thread.Trust, error) { return thread.Recognized, nil }); err != nil {
 		return nil, err
 	}
-	deal := story.Deal(f.subject.Digest)
+	deal := story.Agreement(f.subject.Digest)
 	switch {
 	case deal == nil || deal.Terms.ID() != f.subject.ID:
 		return nil, fmt.Errorf("it does not hold the agreement that it names, %s", f.subject.ID)
@@ -125,7 +126,7 @@ func (id *identity) signature(s keyring.Signed, signedAt string, standing sign.S
 	return Signature{SignedAt: signedAt, KeyID: s.Key.ID, Standing: standing, OnExportersWord: gate.Counts(standing) && !byOwner}
 }
 
-func (f *file) describe(d *thread.Deal, trail int) *Proof {
+func (f *file) describe(d *consent.Agreement, trail int) *Proof {
 	p := &Proof{
 		ID: d.Terms.ID(), Purpose: d.Terms.Purpose(), Terms: d.Terms, EffectiveState: State(d.State), Issue: d.Dispute,
 		Signers: []Signer{}, Unsigned: d.Unsigned(), Signals: trail, ExportedBy: f.by, ExportedAt: f.at, keys: f.keys,
@@ -146,7 +147,7 @@ func (f *file) describe(d *thread.Deal, trail int) *Proof {
 	if exit := d.ClosedBy; d.SupersededBy != nil {
 		p.SupersededBy = d.SupersededBy.Terms.ID()
 	} else if exit != nil {
-		p.ClosedBy = &Exit{exit.ID, exit.From, thread.ExitStep(exit).Reason, f.keys[exit.From].signature(sent(exit), record.FormatTime(exit.SentAt), exit.Standing)}
+		p.ClosedBy = &Exit{exit.ID, exit.From, exit.Reason(), f.keys[exit.From].signature(sent(exit), record.FormatTime(exit.SentAt), exit.Standing)}
 	}
 	return p
 }

@@ -34,6 +34,7 @@ const (
 	Proposal        Domain = "flyway-v1:proposal"
 	Respond         Domain = "flyway-v1:respond"
 	Exit            Domain = "flyway-v1:exit"
+	Notice          Domain = "flyway-v1:notice"
 	Agreement       Domain = "flyway-v1:agreement"
 	// Archive is for our own records of former keys, which are never sent.
 	Archive Domain = "flyway-v1:archive"

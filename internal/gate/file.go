@@ -82,17 +82,15 @@ func (g Gate) noKey(ctx context.Context, signer did.DID) error {
 	return fmt.Errorf("%w: we trust no key for a signer: %s", agreement.ErrInvalid, why)
 }
 
-// Conclusion judges the agreement file that a conclusion stands for, and returns
-// its bytes.
-func (g Gate) Conclusion(ctx context.Context, s *Signal) (*File, []byte, error) {
-	signatures, err := s.Env.Signatures()
+// List judges the signatures that a conclusion or a notice lists for some terms, as
+// the agreement file that they would make.
+func (g Gate) List(ctx context.Context, terms *agreement.Terms, signatures []agreement.Signature) (*File, error) {
+	data, err := agreement.Encode(terms, signatures)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", agreement.ErrInvalid, err)
+		return nil, err
 	}
-	data, err := agreement.Encode(s.Terms(), signatures)
-	if err != nil {
-		return nil, nil, err
-	}
-	file, err := g.Agreement(ctx, data)
-	return file, data, err
+	return g.Agreement(ctx, data)
 }
+
+// ListsEveryone reports whether the file has a checked signature of every participant.
+func (f *File) ListsEveryone() bool { return len(f.Unsigned) == 0 }

@@ -25,6 +25,8 @@ type Keys interface {
 	Ever(ctx context.Context, id did.DID) ([]sign.Key, error)
 	// Standing says what a genuine signature under one of those keys is worth.
 	Standing(ctx context.Context, id did.DID, s Signed) (sign.Standing, error)
+	// Stolen reports whether one of those keys falls under a declared theft.
+	Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, error)
 }
 
 // Signed names what a key signed.
@@ -67,6 +69,9 @@ type Signal struct {
 	Side     layout.Side
 	Key      sign.Key
 	Standing sign.Standing
+	// Enclosed is set for an ending that came inside a notice or an export. It may be
+	// between two other parties, and has no file of its own.
+	Enclosed bool
 }
 
 // A Verdict is the outcome for one file, which is valid exactly if Refusal is nil.
@@ -87,7 +92,7 @@ type Verdict struct {
 //  3. It is addressed to us, or if it is in the outbox, from us: wrong-recipient.
 //  4. We trust a key of its sender's: unrecognized-sender, bad-recognition.
 //  5. That key signed it, or an ended key whose owner vouches for it: bad-signature.
-//  6. It is not dated before we recognized its sender: before-recognition.
+//  6. Unless it is a notice, it is not dated before we recognized its sender: before-recognition.
 //  7. Its body keeps the rules of its kind: invalid-body.
 //  8. A response fits the signal of ours that it answers: unknown-subject,
 //     subject-mismatch, before-subject.
@@ -149,8 +154,8 @@ func (g Gate) judgeParsed(ctx context.Context, side layout.Side, name string, r 
 	}
 	v.Standing, v.Refusal = a.standing, a.refusal
 
-	// Step 6.
-	if side == layout.Inbox && v.Refusal == nil && h.SentAt.Before(a.since) {
+	// Step 6. A notice only carries other records, so its date says nothing.
+	if side == layout.Inbox && h.Kind != envelope.KindNotice && v.Refusal == nil && h.SentAt.Before(a.since) {
 		return v.failed(Refuse(BeforeRecognition, "it is dated %s, and we recognized its sender at %s",
 			record.FormatTime(h.SentAt), record.FormatTime(a.since)))
 	}

@@ -1,6 +1,11 @@
 package gate
 
 import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -42,10 +47,43 @@ func (s *Signal) PreviousStage() string {
 	return s.Refs.ProposalID
 }
 
-// Before orders signals by date, then id.
-func (s *Signal) Before(other *Signal) bool {
-	if c := s.SentAt.Compare(other.SentAt); c != 0 {
-		return c < 0
+// Reason returns why the sender of an exit or a response says that it sent it.
+func (s *Signal) Reason() string {
+	if e, ok := s.Body.(envelope.Exit); ok {
+		return e.Reason
 	}
-	return s.ID < other.ID
+	r, _ := s.Body.(envelope.Response)
+	return r.Reason
+}
+
+// CoSignatureStanding says what the signal's co-signature over terms is worth. That may
+// differ from the signal's own standing, since a vouch list can hold either alone.
+func (s *Signal) CoSignatureStanding(ctx context.Context, keys Keys, terms *agreement.Terms) (sign.Standing, error) {
+	if s.Standing == sign.Current {
+		return sign.Current, nil
+	}
+	signed := Signed{s.Key, terms.Digest(), CoSignature, s.SentAt}
+	if s.Standing == sign.Stray {
+		// An archive of the first release holds every co-signature of its key, unlisted.
+		// That must not let the key sign anew, so here only a real list counts.
+		signed.Kind = string(s.Kind)
+	}
+	return keys.Standing(ctx, s.From, signed)
+}
+
+// ByDate orders signals by date, and in the same way for every reader. It is zero only
+// for two copies of one signal.
+func ByDate(a, b *Signal) int {
+	if c := cmp.Or(a.SentAt.Compare(b.SentAt), strings.Compare(a.ID, b.ID)); c != 0 || a.Env == b.Env {
+		return c
+	}
+	return strings.Compare(a.Env.Digest(), b.Env.Digest())
+}
+
+// FirstCounting returns the first signal that counts, or nil.
+func FirstCounting(signals []*Signal) *Signal {
+	if i := slices.IndexFunc(signals, (*Signal).Counts); i >= 0 {
+		return signals[i]
+	}
+	return nil
 }

@@ -92,12 +92,12 @@ func (l *links) signal(tree jsonv.Object, peerText string) {
 		if terms != nil {
 			l.terms(terms)
 		}
+	case envelope.KindNotice:
+		l.ids(shared, body.Text("termsDigest"))
+	case envelope.KindRespond:
+		l.closes(body)
 	case envelope.KindExit:
-		closes, _ := body.Value("closes").([]any)
-		for _, item := range closes {
-			digest, _ := item.(string)
-			l.ids(shared, digest)
-		}
+		l.closes(body)
 		e := envelope.Exit{TargetType: envelope.TargetType(body.Text("targetType")), Target: body.Text("target")}
 		withdrawal := envelope.Withdrawal(refs.Text("inReplyTo"), "")
 		withdraws := refs.Text("inReplyTo") != "" && e.TargetType == withdrawal.TargetType && e.Target == withdrawal.Target
@@ -105,6 +105,14 @@ func (l *links) signal(tree jsonv.Object, peerText string) {
 			l.add(filed, Exits(peer))
 		}
 	default:
+	}
+}
+
+func (l *links) closes(body jsonv.Object) {
+	closes, _ := body.Value("closes").([]any)
+	for _, item := range closes {
+		digest, _ := item.(string)
+		l.ids(shared, digest)
 	}
 }
 

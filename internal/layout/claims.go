@@ -27,6 +27,11 @@ func ConclusionClaim(peer did.DID, digest string) string {
 	return Claims + "/conclusions/" + peer.Path() + "/@" + hashed(digest) + ".yaml"
 }
 
+// NoticeClaim names the claim of our latest notice to a peer about these terms.
+func NoticeClaim(peer did.DID, digest string) string {
+	return Claims + "/notices/" + peer.Path() + "/@" + hashed(digest) + ".yaml"
+}
+
 // ExitClaim names the claim of our latest exit to a peer.
 func ExitClaim(peer did.DID) string { return Claims + "/exits/" + peer.Path() + "/@latest.yaml" }
 

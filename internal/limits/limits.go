@@ -61,6 +61,18 @@ const (
 // Participants is the most that an agreement may have.
 const Participants = 100
 
+// Bounds on passing things on.
+const (
+	// NoticePeers is how many participants each party passes a fact on to. It reaches
+	// everyone unless this many in a row are silent.
+	NoticePeers = 8
+	// Enclosed is the most bytes in an ending that a notice encloses.
+	Enclosed = 16 << 10
+	// EnclosedTogether is how many bytes of endings we put in one notice. Escaping
+	// can make them six times as long.
+	EnclosedTogether = 128 << 10
+)
+
 // Ahead is how far in the future a signal may be dated for us to sign on top of it.
 const Ahead = 24 * time.Hour
 

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
@@ -16,14 +15,13 @@ import (
 
 // A signature is noted as it is made, so that the model needs no cryptography.
 type signature struct {
-	by     *party
-	key    string
-	domain string
+	by  *party
+	key string
 	// digest is that of what was signed: for a co-signature, the terms digest.
 	digest string
 	// forged is whether only a thief, or a copy with an ended key, has made it.
 	forged bool
-	// unvouched is whether its key was replaced in a clone that had not sent it.
+	// unvouched is whether its key was replaced in a copy that had not sent it.
 	unvouched bool
 }
 
@@ -38,11 +36,9 @@ type notingSigner struct {
 
 func (s notingSigner) Sign(ctx context.Context, message []byte) ([]byte, error) {
 	raw, err := s.Signer.Sign(ctx, message)
-	domain, signed, _ := bytes.Cut(message, []byte{0})
-	made := &signature{
-		by: s.c.owner, key: string(s.Public()), domain: strings.TrimPrefix(string(domain), "flyway-v1:"), digest: digestOf(signed),
-		forged: s.c.forges, unvouched: !s.c.forges && !s.Public().Equal(must(s.c.owner.main.Identity(ctx)).Key().Public),
-	}
+	_, signed, _ := bytes.Cut(message, []byte{0})
+	made := &signature{by: s.c.owner, key: string(s.Public()), digest: digestOf(signed), forged: s.c.forges}
+	made.unvouched = s.w.replaced[made.key]
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	text := base64.RawURLEncoding.EncodeToString(raw)
@@ -108,12 +104,11 @@ func (w *world) everyoneFollows(p *party) {
 
 // changeKey replaces a clone's key, and notes what its outbox gives it no reason to vouch for.
 func (w *world) changeKey(c *clone, opts flyway.RotateOptions) {
+	old := string(must(c.Identity(ctx)).Key().Public)
 	opts.Next = w.newKey()
 	must(c.Rotate(ctx, &opts))
 	c.knows[string(opts.Next.Public())], c.changed = true, true
-	if c.forges {
-		return
-	}
+	w.replaced[old] = true
 	sent := map[string]bool{}
 	for _, r := range w.records(c, "flyway/outbox") {
 		sent[r.Signature.Signature], sent[r.Body.AgreementSignature.Signature] = true, true

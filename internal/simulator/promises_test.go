@@ -76,7 +76,9 @@ func (w *world) checkPromises(c *clone, m *model, states map[string]string) {
 		if w.sentEnding(c, m.parent(t)) {
 			w.t.Fatalf("promise 2: %v is bound by %s %.4s, though it left %s", c, t.ID, digest, t.Amends.ID)
 		}
-		for _, other := range m.line(t, func(other *terms) bool { return w.hasSigned(c.owner, other.digest) && m.signed[act{m.us, other.digest}] })[1:] {
+		for _, other := range m.line(t, func(other *terms) bool {
+			return w.hasSigned(c.owner, other.digest) && m.signed[act{m.us, other.digest}]
+		})[1:] {
 			if states[other.digest] == "agreed" {
 				w.t.Fatalf("promise 3: %v is bound by both %s %.4s and %s %.4s", c, t.ID, digest, other.ID, other.digest)
 			}

@@ -3,7 +3,6 @@ package simulator
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -197,15 +196,17 @@ func (r reader) readCloses(s *record, dubious bool) {
 
 func (r reader) readNotice(s *record) {
 	digest := s.Body.TermsDigest
-	if t := r.terms[digest]; t == nil || len(t.Participants) == 2 {
+	t := r.terms[digest]
+	if t == nil {
 		return
 	}
-	r.readList(digest, s.Body.Signatures)
+	if len(s.Body.Signatures) == len(t.Participants) {
+		r.readList(digest, s.Body.Signatures)
+	}
 	for _, text := range s.Body.Signals {
 		e := r.w.read([]byte(text))
-		public := e.Body.Decision == "exit" || strings.HasPrefix(e.Body.Target, "agreement:") ||
-			e.Body.Target == "signal:"+e.Refs.InReplyTo
-		if made := r.known(e.Signature); made != nil && public && e.Body.Closes != nil && slices.Contains(*e.Body.Closes, digest) {
+		ends := e.Kind == "exit" || e.Body.Decision == "exit"
+		if made := r.known(e.Signature); made != nil && ends && e.Body.Closes != nil && slices.Contains(*e.Body.Closes, digest) {
 			r.left[act{e.From, digest}] = true
 			r.dubious[digest] = r.dubious[digest] || made.dubious()
 		}

@@ -44,6 +44,7 @@ type world struct {
 
 	mu         sync.Mutex // Sync delivers and signs from several goroutines
 	keys       map[string]sign.Signer
+	replaced   map[string]bool // the public keys that some copy has replaced
 	signatures map[string]*signature
 	posted     []letter // during this move
 	losing     bool     // whether deliveries fail during this move
@@ -91,7 +92,7 @@ type letter struct {
 func newWorld(t *rapid.T) *world {
 	w := &world{
 		t: t, now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), reached: map[string]bool{},
-		keys: map[string]sign.Signer{}, signatures: map[string]*signature{}, parsed: map[string]*record{},
+		keys: map[string]sign.Signer{}, signatures: map[string]*signature{}, parsed: map[string]*record{}, replaced: map[string]bool{},
 	}
 	w.dice = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "world"), 0))
 	for _, name := range strings.Split("abcde", "")[:3+w.dice.IntN(3)] {

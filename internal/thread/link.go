@@ -96,7 +96,8 @@ func (s *Story) link() {
 		if id := n.refs.InReplyTo; id != n.previousID && id != n.refs.TensionID {
 			n.linkTo(id, anyKind, recipient, sender)
 		}
-		if n.deal != nil {
+		if n.final != nil {
+			n.party.latest[n.final] = n
 			// Nothing follows a final stage, so only the id ties a new one to it.
 			n.share("agreement " + strings.ToLower(n.agreement))
 		}
@@ -113,7 +114,7 @@ func (n *node) subject() *node {
 
 // accepted reports whether n is a final agreement that its recipient co-signed.
 func (n *node) accepted() bool {
-	return n.answer != nil && n.answer.decision == envelope.Accept && n.deal != nil
+	return n.answer != nil && n.answer.decision == envelope.Accept && n.terms() != nil
 }
 
 // findAnswers gives each subject the answer that counts: the latest, except that
@@ -128,17 +129,17 @@ func (s *Story) findAnswers() {
 		// peer swaps their subject for other text, but no longer answer it.
 		if n.ours {
 			var terms *agreement.Terms
-			if subject.detail != nil && subject.deal != nil {
-				terms = subject.deal.Terms
+			if a := subject.terms(); a != nil {
+				// The co-signature in the accept that counts has been verified already.
+				if accept, _ := a.Accept(subject.signal); accept != n.signal {
+					terms = a.Terms
+				}
 			}
 			reply := gate.Reply{Refs: n.refs, SentAt: n.sentAt, Accept: n.signal}
 			if refusal := reply.Mismatch(subject.digest, subject.sentAt, terms); refusal != nil {
 				n.issue = fmt.Sprintf("our response %s does not count: %s", n.id, refusal.Detail)
 				continue
 			}
-		}
-		if n.decision == envelope.Accept && subject.deal != nil {
-			subject.deal.accepts = append(subject.deal.accepts, n)
 		}
 		if n.standing != sign.Disowned && !subject.accepted() {
 			subject.answer = n

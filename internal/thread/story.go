@@ -1,18 +1,20 @@
-// Package thread works out where conversations and agreements stand: what is
-// answered, what is closed, and whose turn it is. It does no I/O, and its answers
-// depend on which records it is given, never on their order.
+// Package thread works out where conversations stand: what is answered, what is ended,
+// and whose turn it is. It takes the states of agreements from package consent. It does
+// no I/O, and its answers depend on which records it is given, never on their order.
 //
 // Add what the gate made of each signal and agreement file to a [Story], call
 // [Story.Finish], then read it.
 package thread
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -31,20 +33,14 @@ const (
 // A Story is a set of records, seen by one murmuration. It holds only a small
 // node for most signals, because there may be hundreds of thousands.
 type Story struct {
+	*consent.Book
 	us      did.DID
 	now     time.Time
 	parties map[did.DID]*party
 	nodes   []*node
 	threads [][]*node // set by Finish
 	rounds  map[string][]*node
-
-	exits []*exit
-	// closing has exits by the terms digests that they list.
-	closing map[string][]*exit
-
-	deals     map[string]*Deal   // by terms digest
-	dealsByID map[string][]*Deal // by id in lower case
-	amending  map[string][]*Deal // by the digest that they amend
+	exits   []*gate.Signal
 }
 
 // A party has the signals between us and one peer. Ids are unique only by sender.
@@ -54,8 +50,12 @@ type party struct {
 	ours, theirs map[string]*node
 	// sharing has, for an absent record or an agreement id, a signal that names it.
 	sharing map[string]*node
-	// exits are by target.
-	exits map[target][]*exit
+	// exits has the path of each exit.
+	exits map[string]bool
+	// left has the exits in which either of us leaves the other, by date.
+	left []*gate.Signal
+	// latest has the last proposal of each set of terms.
+	latest map[*consent.Agreement]*node
 	// strayAnswers has the ids of our signals that a stray response names.
 	strayAnswers map[string]bool
 }
@@ -73,8 +73,8 @@ type node struct {
 
 	joined *node // towards the thread's first signal, as in union-find
 	answer *node // the response that counts
-	// endedBy is the exit that withdrew it, closed its agreement, or left its peer.
-	endedBy    *exit
+	// endedBy is what withdrew it, closed its agreement, or left its peer.
+	endedBy    *gate.Signal
 	replacedBy *node // a later tension or proposal that builds on it
 
 	ours  bool
@@ -95,9 +95,9 @@ type detail struct {
 	deadline   string
 	round      string
 	agreement  string
-	deal       *Deal // if it is final, and of an agreement
+	final      *consent.Agreement // if it is final, and of an agreement
 	concludes  bool
-	// signal is kept for whatever carries a co-signature.
+	// signal is kept for an exit, and for whatever carries a co-signature.
 	signal *gate.Signal
 
 	// Of a response:
@@ -105,23 +105,28 @@ type detail struct {
 	concerns []string
 
 	// Of an exit:
-	exit *exit
+	closed *consent.Agreement // one that it would close, if any
+}
+
+// terms returns the agreement that n is a final proposal of, or nil.
+func (n *node) terms() *consent.Agreement {
+	if n.detail == nil {
+		return nil
+	}
+	return n.final
 }
 
 // New returns an empty story. The time serves only to keep an exit that is dated
 // far ahead from ending conversations that have yet to start.
 func New(us did.DID, now time.Time) *Story {
-	return &Story{
-		us: us, now: now, parties: map[did.DID]*party{}, rounds: map[string][]*node{}, closing: map[string][]*exit{},
-		deals: map[string]*Deal{}, dealsByID: map[string][]*Deal{}, amending: map[string][]*Deal{},
-	}
+	return &Story{Book: consent.New(us), us: us, now: now, parties: map[did.DID]*party{}, rounds: map[string][]*node{}}
 }
 
 func (s *Story) party(id did.DID) *party {
 	if s.parties[id] == nil {
 		s.parties[id] = &party{
 			did: id, ours: map[string]*node{}, theirs: map[string]*node{}, sharing: map[string]*node{},
-			exits: map[target][]*exit{}, strayAnswers: map[string]bool{},
+			exits: map[string]bool{}, latest: map[*consent.Agreement]*node{}, strayAnswers: map[string]bool{},
 		}
 	}
 	return s.parties[id]
@@ -142,10 +147,16 @@ func (s *Story) newNode(signal *gate.Signal) *node {
 	}
 }
 
-// Add takes a signal of any standing. Adding one twice changes nothing.
+// Add takes a signal of any standing. Adding one twice changes nothing. A notice is in
+// no thread: what it encloses goes to the agreement that it is about.
 func (s *Story) Add(signal *gate.Signal) {
+	if signal.Kind == envelope.KindNotice || s.has(signal) {
+		return
+	}
+	s.Book.Add(signal)
 	if signal.Kind == envelope.KindExit {
-		s.addExit(signal)
+		s.party(signal.Peer()).exits[signal.Path()] = true
+		s.exits = append(s.exits, signal)
 		return
 	}
 	n := s.newNode(signal)
@@ -153,9 +164,6 @@ func (s *Story) Add(signal *gate.Signal) {
 		if _, id := signal.Refs.Subject(); !n.ours && n.kind == envelope.KindRespond {
 			n.party.strayAnswers[id] = true
 		}
-		return
-	}
-	if n.party.from(n.ours)[n.id] != nil {
 		return
 	}
 	switch b := signal.Body.(type) {
@@ -181,6 +189,21 @@ func (s *Story) Add(signal *gate.Signal) {
 	s.nodes = append(s.nodes, n)
 }
 
+// NoteFault takes, after [Story.Add], why the list in a peer's conclusion does not verify.
+func (s *Story) NoteFault(conclusion *gate.Signal, fault error) {
+	n := s.party(conclusion.Peer()).theirs[conclusion.ID]
+	n.issue = "the conclusion " + n.id + " does not count: " + fault.Error()
+	n.final.ConclusionFault = max(n.final.ConclusionFault, n.issue) // of several, the same one in any order
+}
+
+func (s *Story) has(signal *gate.Signal) bool {
+	p := s.party(signal.Peer())
+	if signal.Kind == envelope.KindExit {
+		return p.exits[signal.Path()]
+	}
+	return p.from(signal.Ours())[signal.ID] != nil
+}
+
 func (s *Story) describeProposal(n *node, signal *gate.Signal, p envelope.Proposal) {
 	n.title = Title(p.Title)
 	n.detail = &detail{
@@ -190,8 +213,7 @@ func (s *Story) describeProposal(n *node, signal *gate.Signal, p envelope.Propos
 		n.agreement = p.Agreement.ID()
 	}
 	if terms := signal.Terms(); terms != nil {
-		n.deal, n.signal, n.concludes = s.deal(terms), signal, signal.Env.Concludes()
-		n.deal.proposals = append(n.deal.proposals, n)
+		n.final, n.signal, n.concludes = s.Agreement(terms.Digest()), signal, signal.Env.Concludes()
 	} else if n.ours && p.Round != "" {
 		n.round = p.Round
 		s.rounds[p.Round] = append(s.rounds[p.Round], n)
@@ -212,21 +234,24 @@ func Title(text string) string {
 
 // Finish works everything out, in this order, since each step needs the last:
 //
-//  1. signals are linked to those that they name, which makes threads;
-//  2. each tension and proposal gets the answer that counts;
-//  3. agreements get their signatures, their exits, and then their states;
+//  1. agreements get their states;
+//  2. signals are linked to those that they name, which makes threads;
+//  3. each tension and proposal gets the answer that counts;
 //  4. exits are placed in the threads that they end, or stand alone.
-func (s *Story) Finish(trustOf func(did.DID) (Trust, error)) (err error) {
+func (s *Story) Finish(ctx context.Context, keys gate.Keys, trustOf func(did.DID) (Trust, error)) (err error) {
+	if err := s.Decide(ctx, keys); err != nil {
+		return err
+	}
 	for _, p := range s.parties {
 		if p.trust, err = trustOf(p.did); err != nil {
 			return err
 		}
+		p.left = s.PeerExits(p.did)
 	}
 	slices.SortFunc(s.nodes, byDate)
-	s.sortExits()
+	slices.SortFunc(s.exits, gate.ByDate)
 	s.link()
 	s.findAnswers()
-	s.settleDeals()
 	s.placeExits()
 	s.group()
 	return nil

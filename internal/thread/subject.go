@@ -7,6 +7,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -17,8 +18,9 @@ func (n *node) outcome() (State, Turn) {
 	if n.ours {
 		sender, recipient = recipient, sender
 	}
-	if n.detail != nil && n.deal != nil && (n.accepted() || n.concludes || n.answer == nil && n.deal.State == Disputed) {
-		return n.deal.State, Nobody
+	// An objection, or no answer here, changes nothing once all have signed elsewhere.
+	if a := n.terms(); a != nil && (n.accepted() || n.concludes || a.Complete()) {
+		return State(a.State), Nobody
 	}
 	if n.answer == nil {
 		return Open, recipient
@@ -46,11 +48,11 @@ func (n *node) outcome() (State, Turn) {
 // state is outcome, once exits and standings are taken into account.
 func (n *node) state() (State, Turn) {
 	state, turn := n.outcome()
-	coSigned := n.detail != nil && n.deal != nil && n.deal.Complete()
+	coSigned := n.terms() != nil && n.terms().Complete()
 	switch {
 	case n.standing == sign.Disowned && !coSigned:
 		return Disowned, Nobody
-	case n.endedBy != nil && n.endedBy.Env.Withdraws() == n.id:
+	case n.endedBy != nil && n.endedBy.Env.Withdraws() == n.id && state != Superseded:
 		return TakenBack, Nobody
 	case n.endedBy != nil && state != Superseded:
 		return Closed, Nobody
@@ -64,7 +66,7 @@ func (n *node) state() (State, Turn) {
 // A Subject is where one tension or proposal stands.
 type Subject struct {
 	State State
-	// EndedBy is the exit that withdrew or closed it, or nil.
+	// EndedBy is the ending that withdrew or closed it, or nil.
 	EndedBy *gate.Signal
 	// ReplacedBy is the id of a later signal of the same sender's that took its place, or "".
 	ReplacedBy string
@@ -78,10 +80,8 @@ func (s *Story) Subject(signal *gate.Signal) Subject {
 	if n == nil {
 		return Subject{}
 	}
-	var found Subject
-	if found.State, _ = n.state(); n.endedBy != nil {
-		found.EndedBy = n.endedBy.Signal
-	}
+	found := Subject{EndedBy: n.endedBy}
+	found.State, _ = n.state()
 	if n.replacedBy != nil && n.replacedBy.ours == n.ours {
 		found.ReplacedBy = n.replacedBy.id
 	}
@@ -128,12 +128,11 @@ func (s *Story) Round(id string) []Copy {
 // is for one peer alone. A participant that was not asked has no ProposalID.
 func (s *Story) round(n *node) []Copy {
 	nodes, copies := s.rounds[n.round], map[did.DID]Copy{}
-	if n.ours && n.deal != nil && len(n.deal.Terms.Participants()) > 2 {
-		nodes = n.deal.proposals
-		for _, p := range n.deal.Terms.Participants() {
+	if a := n.terms(); n.ours && a != nil && a.AmongMany() {
+		nodes = s.proposalsOf(a)
+		for _, p := range a.Others() {
 			copies[p] = Copy{Peer: p}
 		}
-		delete(copies, s.us)
 	}
 	for _, sent := range slices.SortedFunc(slices.Values(nodes), byDate) {
 		if !sent.ours || sent.concludes || sent.standing == sign.Disowned || copies[sent.party.did].Decision == envelope.Accept {
@@ -151,4 +150,12 @@ func (s *Story) round(n *node) []Copy {
 	}
 	slices.SortFunc(all, func(a, b Copy) int { return strings.Compare(a.Peer.String(), b.Peer.String()) })
 	return all
+}
+
+func (s *Story) proposalsOf(a *consent.Agreement) []*node {
+	nodes := make([]*node, len(a.Proposals))
+	for i, p := range a.Proposals {
+		nodes[i] = s.party(p.Peer()).from(p.Ours())[p.ID]
+	}
+	return nodes
 }

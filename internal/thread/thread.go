@@ -8,28 +8,29 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// State is where a thread or a deal stands. Package inbox exports and explains them.
+// State is where a thread stands. Package inbox exports and explains them.
 type State string
 
 // The states.
 const (
 	Open         State = "open"
 	Acknowledged State = "acknowledged"
-	Disputed     State = "disputed"
+	Disputed           = State(consent.Disputed)
 	Dissolved    State = "dissolved"
 	Transferred  State = "transferred"
 	Advancing    State = "advancing"
 	Objected     State = "objected"
 	Accepted     State = "accepted"
-	Agreed       State = "agreed"
-	Incomplete   State = "incomplete"
+	Agreed             = State(consent.Agreed)
+	Incomplete         = State(consent.Incomplete)
 	Exited       State = "exited"
-	Closed       State = "closed"
-	Superseded   State = "superseded"
+	Closed             = State(consent.Closed)
+	Superseded         = State(consent.Superseded)
 	TakenBack    State = "withdrawn"
 	Disowned     State = "disowned"
 )
@@ -76,24 +77,6 @@ type Step struct {
 type Concern struct {
 	From           did.DID
 	SignalID, Text string
-}
-
-// ExitStep returns the step of an exit.
-func ExitStep(s *gate.Signal) Step {
-	step := Step{ID: s.ID, From: s.From, To: s.To, Kind: s.Kind, SentAt: s.SentAt, Standing: unlessValid(s.Standing)}
-	if !s.Counts() {
-		return step
-	}
-	e, _ := s.Body.(envelope.Exit)
-	switch step.Reason = e.Reason; {
-	case s.Env.Withdraws() != "":
-		step.Leaves = "signal " + s.Env.Withdraws()
-	case e.AgreementID() != "":
-		step.Leaves = "agreement " + e.AgreementID()
-	default:
-		step.Leaves = string(e.TargetType) + " " + e.Target
-	}
-	return step
 }
 
 func unlessValid(s sign.Standing) sign.Standing {
@@ -150,7 +133,7 @@ func (n *node) weight(cyclic bool) weight {
 func (s *Story) describe(nodes []*node) Thread {
 	p := nodes[0].party
 	if nodes[0].kind == envelope.KindExit {
-		return loneExit(nodes[0].exit)
+		return s.loneExit(nodes[0])
 	}
 	nodes, cyclic := causalOrder(nodes)
 	t := Thread{ID: nodes[0].id, Peer: p.did, State: Incomplete, Turn: Nobody}
@@ -169,14 +152,14 @@ func (s *Story) describe(nodes []*node) Thread {
 	}
 
 	var head *node
-	var exits []*exit
+	var endings []*gate.Signal
 	heaviest := countsForNothing
 	for _, n := range nodes {
 		s.addStep(&t, n)
 		if n.kind == envelope.KindRespond {
 			continue
 		}
-		exits = append(exits, n.exits()...)
+		endings = append(endings, n.endings()...)
 		w := n.weight(cyclic)
 		if w == waitsForUs {
 			t.Waiting = append(t.Waiting, n.id)
@@ -189,8 +172,8 @@ func (s *Story) describe(nodes []*node) Thread {
 		t.State, t.Turn = head.state()
 		if t.Head = head.id; head.detail != nil {
 			t.Deadline, t.Round = head.deadline, s.round(head)
-			if head.deal != nil && t.State == Disputed {
-				t.Issues = append(t.Issues, head.deal.Dispute)
+			if head.final != nil && t.State == Disputed {
+				t.Issues = append(t.Issues, head.final.Dispute)
 			}
 		}
 	}
@@ -199,25 +182,28 @@ func (s *Story) describe(nodes []*node) Thread {
 		t.State, t.Turn = Incomplete, Nobody
 		t.Issues = append(t.Issues, "the peer is not recognized, so its signals are left out")
 	}
-	slices.SortFunc(exits, exitsByDate)
-	for _, e := range slices.Compact(exits) {
-		t.Steps = append(t.Steps, ExitStep(e.Signal))
+	slices.SortFunc(endings, gate.ByDate)
+	for _, e := range slices.Compact(endings) {
+		if ownAnswer := e.Kind == envelope.KindRespond && p.exchanged(e); !ownAnswer {
+			t.Steps = append(t.Steps, s.EndingStep(e))
+		}
 	}
 	slices.Sort(t.Missing)
 	t.Missing = slices.Compact(t.Missing)
 	return t
 }
 
-func loneExit(e *exit) Thread {
-	step := ExitStep(e.Signal)
+func (s *Story) loneExit(n *node) Thread {
+	e := n.signal
+	step := s.EndingStep(e)
 	t := Thread{ID: e.ID, Peer: e.Peer(), State: Exited, Turn: Nobody, Title: Title("Exit from " + step.Leaves), Steps: []Step{step}}
 	switch {
 	case !e.Counts():
 		t.State, t.Title = Disowned, ""
 	case e.Env.Withdraws() != "":
 		t.State, t.Missing = TakenBack, []string{e.Env.Withdraws()}
-	case e.closed != nil:
-		t.State, t.AgreementID = Closed, e.closed.Terms.ID()
+	case n.closed != nil:
+		t.State, t.AgreementID = Closed, n.closed.Terms.ID()
 	}
 	return t
 }

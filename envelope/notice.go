@@ -1,0 +1,49 @@
+package envelope
+
+import (
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+)
+
+// A Notice passes on what its sender holds about one set of terms. It asks for no
+// answer. Its own signature proves nothing about its contents: the reader verifies each
+// of them. Older software refuses this kind, so it goes only to peers that take it.
+type Notice struct {
+	TermsDigest string
+	// Signatures is the list from the agreement's file, or empty.
+	Signatures []agreement.Signature
+	// Signals are the files of signed endings, whoever they were addressed to.
+	Signals []string
+}
+
+// Kind returns [KindNotice].
+func (Notice) Kind() Kind { return KindNotice }
+
+func (n Notice) tree() (jsonv.Object, error) {
+	tree := jsonv.Texts("termsDigest", n.TermsDigest)
+	if len(n.Signatures) > 0 {
+		tree = withSignatures(tree, n.Signatures)
+	}
+	if len(n.Signals) > 0 {
+		tree = tree.With("signals", jsonv.Strings(n.Signals))
+	}
+	return tree, nil
+}
+
+// notice leaves out whatever is malformed or over a limit, and refuses nothing. A
+// refusal would put a peer's junk on a person's agenda.
+func (r bodyReader) notice() Notice {
+	body := r.Object()
+	n := Notice{TermsDigest: body.Text("termsDigest")}
+	if signatures, err := readSignatures(body); err == nil {
+		n.Signatures = signatures
+	}
+	enclosed, _ := body.Value("signals").([]any)
+	for _, item := range enclosed[:min(len(enclosed), limits.Participants)] {
+		if text, ok := item.(string); ok && len(text) <= limits.Enclosed {
+			n.Signals = append(n.Signals, text)
+		}
+	}
+	return n
+}

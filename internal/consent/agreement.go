@@ -1,0 +1,212 @@
+package consent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// An Agreement is one set of terms, with all that is on file about it.
+type Agreement struct {
+	Terms *agreement.Terms
+	State State
+	// Dispute says why the state is Disputed.
+	Dispute string
+	// ClosedBy is the earliest ending that counts. A superseded agreement may have one too.
+	ClosedBy     *gate.Signal
+	SupersededBy *Agreement
+	// Path names its file in our store, if it has one.
+	Path string
+	File *gate.File
+	// Proposals are the final ones that are not stray, conclusions included, by date.
+	Proposals []*gate.Signal
+	// ConclusionFault says why a conclusion on file does not verify.
+	ConclusionFault string
+	// Unchecked has the signers that some list names, and that we have no key for.
+	Unchecked []did.DID
+
+	book         *Book
+	participants []did.DID
+
+	signatures map[did.DID]signature
+	// carriers has, for each signer, the signals that carry its signature, by date.
+	carriers map[did.DID][]*gate.Signal
+	listed   map[did.DID]bool // the signers that some list has
+	list     *list            // the best one that has everyone
+	answers  []answer         // by date
+
+	own, inherited []*gate.Signal // endings of any standing, by date
+	enclosed       map[did.DID]*gate.Signal
+	// doubtfulEnding would close it, and doubtfulAmendment would supersede it, but for
+	// the standing of a signature.
+	doubtfulEnding    *gate.Signal
+	doubtfulAmendment *Agreement
+
+	// shared has the facts that we know each peer to hold.
+	shared map[did.DID]map[fact]bool
+
+	endingsFound, successorFound bool
+	rooted                       *bool
+}
+
+func (b *Book) newAgreement(terms *agreement.Terms) *Agreement {
+	return &Agreement{
+		Terms: terms, book: b, participants: terms.Participants(),
+		signatures: map[did.DID]signature{}, carriers: map[did.DID][]*gate.Signal{},
+	}
+}
+
+// Names reports whether a party is a participant.
+func (a *Agreement) Names(party did.DID) bool { return slices.Contains(a.participants, party) }
+
+// Ours reports whether we are a participant.
+func (a *Agreement) Ours() bool { return a.Names(a.book.us) }
+
+// Others returns the participants apart from us.
+func (a *Agreement) Others() []did.DID {
+	return slices.DeleteFunc(slices.Clone(a.participants), func(p did.DID) bool { return p == a.book.us })
+}
+
+// AmongMany reports whether there are three participants or more.
+func (a *Agreement) AmongMany() bool { return len(a.participants) > 2 }
+
+// Signers returns the best co-signature of each signer, in the order of the participants.
+func (a *Agreement) Signers() []gate.Signer {
+	var all []gate.Signer
+	for _, p := range a.participants {
+		if s, signed := a.signatures[p]; signed {
+			all = append(all, s.Signer)
+		}
+	}
+	return all
+}
+
+// Unsigned returns the participants whose signature we lack, or cannot check.
+func (a *Agreement) Unsigned() []did.DID {
+	return slices.DeleteFunc(slices.Clone(a.participants), func(p did.DID) bool {
+		_, signed := a.signatures[p]
+		return signed
+	})
+}
+
+// SignedBy reports whether a party's signature is on file, and counts.
+func (a *Agreement) SignedBy(party did.DID) bool { return gate.Counts(a.signatures[party].Standing) }
+
+// Signed reports whether ours is.
+func (a *Agreement) Signed() bool { return a.SignedBy(a.book.us) }
+
+// AllSigned reports whether every participant's signature is on file. Some may be disowned.
+func (a *Agreement) AllSigned() bool { return len(a.signatures) == len(a.participants) }
+
+// Complete reports whether all have signed and, among three or more, one list has them
+// all. Until there is such a list, only the proposer knows, and it may still withdraw.
+func (a *Agreement) Complete() bool { return a.AllSigned() && (!a.AmongMany() || a.list != nil) }
+
+// Over reports whether it is superseded or closed.
+func (a *Agreement) Over() bool { return a.SupersededBy != nil || a.ClosedBy != nil }
+
+// Stands reports whether our signature does: we have signed, and the terms are not over.
+func (a *Agreement) Stands() bool { return a.Signed() && !a.Over() }
+
+// Disowner returns a participant whose signature is disowned, or the zero DID.
+func (a *Agreement) Disowner() did.DID {
+	for _, p := range a.participants {
+		if a.signatures[p].Standing == sign.Disowned {
+			return p
+		}
+	}
+	return did.DID{}
+}
+
+// Parent returns the agreement that it amends, if that is on file, or else nil.
+func (a *Agreement) Parent() *Agreement {
+	ref, _ := a.Terms.Amends()
+	return a.book.agreements[ref.Digest]
+}
+
+// Amendments returns the agreements that name it as their parent.
+func (a *Agreement) Amendments() []*Agreement { return a.book.amending[a.Terms.Digest()] }
+
+// OurProposal returns our first proposal of it that counts, or nil if we made none.
+func (a *Agreement) OurProposal() *gate.Signal {
+	for _, p := range a.Proposals {
+		if p.Ours() && p.Counts() && !p.Env.Concludes() {
+			return p
+		}
+	}
+	return nil
+}
+
+// Accept returns the earliest accept that counts, and the proposal that it answers.
+// If proposal is not nil, only accepts of that one are looked at.
+func (a *Agreement) Accept(proposal *gate.Signal) (accept, of *gate.Signal) {
+	for _, each := range a.answers {
+		if each.decision == envelope.Accept && each.signal.Counts() && (proposal == nil || each.subject == proposal.Path()) {
+			return each.signal, a.book.proposals[each.subject]
+		}
+	}
+	return nil, nil
+}
+
+// Blocker returns a participant who has not signed, and has objected to the latest
+// proposal that it got or has left its sender since. It is zero if there is none. That
+// blocks a round, but ends nothing: the participant can still accept.
+func (a *Agreement) Blocker() did.DID {
+	objected := map[string]bool{}
+	for _, each := range a.answers {
+		objected[each.subject] = objected[each.subject] || each.decision == envelope.Object
+	}
+	seen := map[did.DID]bool{}
+	for _, p := range slices.Backward(a.Proposals) {
+		left := slices.ContainsFunc(a.book.PeerExits(p.Peer()), func(e *gate.Signal) bool { return e.Counts() && e.SentAt.After(p.SentAt) })
+		if !seen[p.To] && !a.SignedBy(p.To) && (objected[p.Path()] || left) {
+			return p.To
+		}
+		seen[p.To] = true
+	}
+	return did.DID{}
+}
+
+// LastSigned returns the date of the last signal in which we co-signed, or zero.
+func (a *Agreement) LastSigned() time.Time {
+	ours := a.carriers[a.book.us]
+	if len(ours) == 0 {
+		return time.Time{}
+	}
+	return ours[len(ours)-1].SentAt
+}
+
+// Unvouched returns the signers, us included, whose signature is only held although we
+// still recognize them: they have changed their key, and do not vouch for it.
+func (a *Agreement) Unvouched() []did.DID {
+	return slices.DeleteFunc(slices.Clone(a.participants), func(p did.DID) bool {
+		return a.signatures[p].Standing != sign.Held || a.book.unrecognized[p]
+	})
+}
+
+// ExitTarget returns what names these terms alone in an exit: their id or, if other
+// terms share that, their digest.
+func (a *Agreement) ExitTarget() string {
+	if len(a.book.Under(a.Terms.ID())) > 1 || a.book.agreements[a.Terms.ID()] != nil {
+		return a.Terms.Digest()
+	}
+	return a.Terms.ID()
+}
+
+// Record returns the path of one record that holds the terms, for the index to find them by.
+func (a *Agreement) Record() string {
+	if len(a.Proposals) > 0 {
+		return a.Proposals[0].Path()
+	}
+	for _, p := range a.participants {
+		if a.Path == "" && len(a.carriers[p]) > 0 {
+			return a.carriers[p][0].Path()
+		}
+	}
+	return a.Path
+}

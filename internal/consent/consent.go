@@ -1,0 +1,164 @@
+// Package consent decides what binds a party. It does no I/O.
+//
+// The state of an agreement follows from two sets that only grow, signatures and
+// endings, and never from the order in which they arrived. Any participant may leave
+// at any time, so resolving every doubt to "ended" gives nobody a new power.
+//
+//	signatures ──► complete ──► in force ──► superseded, by an amendment that took effect
+//	endings ───────────────────────────────► closed
+//
+// There are four rules, numbered as in docs/protocol.md:
+//
+//  1. Nothing revives (state.go). An amendment that has taken effect supersedes its
+//     parent for good.
+//  2. An ending runs down the line (endings.go). It also closes the amendments of
+//     the terms that it lists.
+//  3. One standing signature (line.go). While ours stands on some terms, we sign
+//     nothing else in their line but an amendment of them.
+//  4. Pass it on (passon.go). Among three or more, everyone tells the others of the
+//     complete list of signatures, and of each ending.
+//
+// Add what the gate made of each record to a [Book], call [Book.Decide], then read it.
+package consent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// A Book has all that one party holds about agreements.
+type Book struct {
+	us         did.DID
+	agreements map[string]*Agreement   // by terms digest
+	byID       map[string][]*Agreement // by id in lower case
+	amending   map[string][]*Agreement // by the digest that they amend
+
+	proposals map[string]*gate.Signal // the final ones, of any standing, by path
+	answers   []answer
+	listing   map[string][]*gate.Signal // endings, by each digest in their closes
+	exits     map[exitKey][]*gate.Signal
+
+	lines lines
+	// unrecognized has the owners of held signatures that we no longer recognize.
+	unrecognized map[did.DID]bool
+}
+
+// New returns an empty book for a party.
+func New(us did.DID) *Book {
+	return &Book{
+		us: us, agreements: map[string]*Agreement{}, byID: map[string][]*Agreement{}, amending: map[string][]*Agreement{},
+		proposals: map[string]*gate.Signal{}, listing: map[string][]*gate.Signal{}, exits: map[exitKey][]*gate.Signal{},
+		unrecognized: map[did.DID]bool{},
+	}
+}
+
+// Add takes a signal of any standing, and passes over one that bears on no agreement.
+// A conclusion's list comes separately, through [Book.AddList].
+func (b *Book) Add(s *gate.Signal) {
+	for _, digest := range s.Env.Closes() {
+		b.listing[digest] = append(b.listing[digest], s)
+	}
+	switch {
+	case s.Kind == envelope.KindExit:
+		b.addExit(s)
+	case s.Kind == envelope.KindRespond:
+		b.addAnswer(s)
+	case s.Terms() != nil && b.proposals[s.Path()] == nil:
+		b.addProposal(s)
+	}
+}
+
+func (b *Book) agreementOf(terms *agreement.Terms) *Agreement {
+	digest := terms.Digest()
+	if known := b.agreements[digest]; known != nil {
+		return known
+	}
+	a, id := b.newAgreement(terms), strings.ToLower(terms.ID())
+	b.agreements[digest], b.byID[id] = a, append(b.byID[id], a)
+	if ref, amends := terms.Amends(); amends {
+		b.amending[ref.Digest] = append(b.amending[ref.Digest], a)
+	}
+	return a
+}
+
+// Decide gives every agreement its state. keys says what each co-signature is worth.
+func (b *Book) Decide(ctx context.Context, keys gate.Keys) error {
+	if err := b.collectSignatures(ctx, keys); err != nil {
+		return err
+	}
+	for _, lists := range []map[string][]*Agreement{b.byID, b.amending} {
+		for _, list := range lists {
+			slices.SortFunc(list, byID)
+		}
+	}
+	for _, a := range b.agreements {
+		a.findEndings()
+		if err := a.weighDoubts(ctx, keys); err != nil {
+			return err
+		}
+		if err := b.noteUnrecognized(ctx, keys, a); err != nil {
+			return err
+		}
+	}
+	for _, a := range b.agreements {
+		a.findSuccessor()
+	}
+	b.lines = b.drawLines()
+	for _, a := range b.agreements {
+		a.State, a.Dispute = a.state()
+	}
+	return nil
+}
+
+// noteUnrecognized tells apart the two causes of a held signature: its owner has not
+// vouched for it, or we have withdrawn our recognition.
+func (b *Book) noteUnrecognized(ctx context.Context, keys gate.Keys, a *Agreement) error {
+	for _, p := range a.participants {
+		heldEnding := slices.ContainsFunc(a.own, func(e *gate.Signal) bool { return e.From == p && e.Standing == sign.Held })
+		if !heldEnding && a.signatures[p].Standing != sign.Held {
+			continue
+		}
+		_, _, err := keys.Pinned(ctx, p)
+		_, refused := errors.AsType[*gate.Refusal](err)
+		if err != nil && !refused {
+			return err
+		}
+		b.unrecognized[p] = refused
+	}
+	return nil
+}
+
+// Agreement returns the one with this terms digest, or nil.
+func (b *Book) Agreement(digest string) *Agreement { return b.agreements[digest] }
+
+// Under returns the agreements with this id, in any letter case.
+func (b *Book) Under(id string) []*Agreement { return b.byID[strings.ToLower(id)] }
+
+// ProposedIn returns the agreements that have a final proposal with this id.
+func (b *Book) ProposedIn(id string) []*Agreement {
+	return slices.DeleteFunc(b.Agreements(), func(a *Agreement) bool {
+		return !slices.ContainsFunc(a.Proposals, func(p *gate.Signal) bool { return p.ID == id })
+	})
+}
+
+// CoveredBy returns the agreements between us and a peer that an exit's target covers.
+func (b *Book) CoveredBy(peer did.DID, e envelope.Exit) []*Agreement {
+	return slices.DeleteFunc(b.Agreements(), func(a *Agreement) bool { return !a.Ours() || !a.Names(peer) || !e.Covers(a.Terms) })
+}
+
+// Agreements returns all, by id.
+func (b *Book) Agreements() []*Agreement { return slices.SortedFunc(maps.Values(b.agreements), byID) }
+
+func byID(a, b *Agreement) int {
+	return cmp.Or(strings.Compare(a.Terms.ID(), b.Terms.ID()), strings.Compare(a.Terms.Digest(), b.Terms.Digest()))
+}

@@ -1,0 +1,258 @@
+package consent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+)
+
+// This file gathers the second of the two sets: who has ended which terms.
+
+// An exitKey finds the exits between us and one peer by what they leave.
+type exitKey struct {
+	peer   did.DID
+	kind   envelope.TargetType
+	target string
+}
+
+// takesBack is the kind of key that a withdrawal has.
+const takesBack envelope.TargetType = "signal"
+
+func (b *Book) addExit(s *gate.Signal) {
+	body, _ := s.Body.(envelope.Exit)
+	keys := []exitKey{{s.Peer(), body.TargetType, body.Target}}
+	switch {
+	case body.TargetType == envelope.TargetPeer:
+		keys[0].target = ""
+	case s.Env.Withdraws() != "":
+		keys[0] = exitKey{s.Peer(), takesBack, s.Env.Withdraws()}
+	case body.AgreementID() != "":
+		keys = append(keys, exitKey{s.Peer(), envelope.TargetAgreement, strings.ToLower(body.AgreementID())})
+	}
+	for _, key := range keys {
+		b.exits[key] = append(b.exits[key], s)
+	}
+}
+
+// Withdrawals returns the exits, of any standing, in which the sender of a signal takes
+// it back. digest is the signal's, and is needed only if it is the peer's.
+func (b *Book) Withdrawals(peer did.DID, ours bool, id, digest string) []*gate.Signal {
+	var found []*gate.Signal
+	for _, e := range b.exits[exitKey{peer, takesBack, id}] {
+		if named := e.Refs.SubjectDigest; e.Ours() == ours && (ours || named == "" || named == digest) {
+			found = append(found, e)
+		}
+	}
+	return byDate(found)
+}
+
+// PeerExits returns the exits, of any standing, in which we and a peer leave each other.
+func (b *Book) PeerExits(peer did.DID) []*gate.Signal {
+	return byDate(slices.Clone(b.exits[exitKey{peer, envelope.TargetPeer, ""}]))
+}
+
+// byDate sorts signals, and drops repeats. Of two copies, one that we hold directly stays.
+func byDate(signals []*gate.Signal) []*gate.Signal {
+	slices.SortFunc(signals, func(a, b *gate.Signal) int { return cmp.Or(gate.ByDate(a, b), before(!a.Enclosed, !b.Enclosed)) })
+	return slices.CompactFunc(signals, func(a, b *gate.Signal) bool { return gate.ByDate(a, b) == 0 })
+}
+
+// before orders true ahead of false.
+func before(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// AddEnclosed takes an ending that came inside another record, exchanged with peer. It
+// counts only if its sender is a participant and it lists these terms. One is kept for
+// each sender, since a peer may enclose any number. It reports whether it is about them.
+func (a *Agreement) AddEnclosed(peer did.DID, e *gate.Signal) bool {
+	if !a.listedIn(e) {
+		return false
+	}
+	if a.enclosed == nil {
+		a.enclosed = map[did.DID]*gate.Signal{}
+	}
+	old := a.enclosed[e.From]
+	if old == nil || cmp.Or(worth(e.Standing)-worth(old.Standing), before(public(e), public(old)), gate.ByDate(e, old)) < 0 {
+		a.enclosed[e.From] = e
+	}
+	a.shareEnding(peer, e)
+	return true
+}
+
+// listedIn reports whether a participant sent the ending, and it lists these terms.
+func (a *Agreement) listedIn(e *gate.Signal) bool {
+	return a.Names(e.From) && slices.Contains(e.Env.Closes(), a.Terms.Digest())
+}
+
+// Endings returns, by date, each ending of any standing that would close it.
+func (a *Agreement) Endings() []*gate.Signal { return byDate(slices.Concat(a.own, a.inherited)) }
+
+// Withdrawn reports whether a withdrawal that counts has taken back a proposal of it.
+func (a *Agreement) Withdrawn() bool {
+	return slices.ContainsFunc(a.own, func(e *gate.Signal) bool { return e.Counts() && e.Env.Withdraws() != "" })
+}
+
+// findEndings finds what would close an agreement:
+//
+//   - a participant's ending that lists it, whatever the dates;
+//   - the withdrawal of a proposal of it, or an answer of exit to one;
+//   - an exit that closes it by date;
+//   - what it inherits, by rule 2.
+func (a *Agreement) findEndings() {
+	if a.endingsFound {
+		return
+	}
+	a.endingsFound = true
+	for _, e := range a.book.listing[a.Terms.Digest()] {
+		if a.Names(e.From) {
+			a.own = append(a.own, e)
+			a.shareEnding(e.Peer(), e)
+		}
+	}
+	for _, e := range a.enclosed {
+		a.own = append(a.own, e)
+	}
+	for _, p := range a.Proposals {
+		a.own = append(a.own, a.book.Withdrawals(p.Peer(), p.Ours(), p.ID, p.Env.Digest())...)
+	}
+	for _, each := range a.answers {
+		if each.decision == envelope.Withdraw {
+			a.own = append(a.own, each.signal)
+		}
+	}
+	for _, e := range a.exitsCovering() {
+		if a.closedByDate(e) {
+			a.own = append(a.own, e)
+		}
+	}
+	a.own = byDate(a.own)
+	a.inherit()
+	a.ClosedBy = gate.FirstCounting(a.Endings())
+}
+
+// Rule 2. An ending runs down the line.
+//
+// inherit takes over each ending that lists the parent, or that the parent has
+// inherited, for as long as its sender is a participant. The best of each sender's is enough.
+func (a *Agreement) inherit() {
+	parent := a.Parent()
+	if parent == nil {
+		return
+	}
+	parent.findEndings()
+	listing := slices.DeleteFunc(slices.Clone(parent.own), func(e *gate.Signal) bool { return !parent.listedIn(e) })
+	best := map[did.DID]*gate.Signal{}
+	for _, e := range byDate(append(listing, parent.inherited...)) {
+		if old := best[e.From]; a.Names(e.From) && (old == nil || worth(e.Standing) < worth(old.Standing)) {
+			best[e.From] = e
+		}
+	}
+	for _, e := range best {
+		a.inherited = append(a.inherited, e)
+	}
+	a.inherited = byDate(a.inherited)
+}
+
+// weighDoubts finds an ending that does not count, and so leaves the terms disputed.
+//
+// An inherited one does that too, or disowning an exit would revive the amendments
+// that it closed. It is settled once its sender has signed the amendment with another
+// key that is not stolen, which is how the owner of a stolen key takes part again.
+func (a *Agreement) weighDoubts(ctx context.Context, keys gate.Keys) error {
+	if a.ClosedBy != nil {
+		return nil
+	}
+	if len(a.own) > 0 {
+		a.doubtfulEnding = a.own[0]
+		return nil
+	}
+	for _, e := range a.inherited {
+		s, signed := a.signatures[e.From]
+		if !signed {
+			continue
+		}
+		stolen, err := keys.Stolen(ctx, e.From, s.Key)
+		if err != nil {
+			return err
+		}
+		if stolen || s.Key.Equal(e.Key) {
+			a.doubtfulEnding = e
+		}
+	}
+	return nil
+}
+
+// exitsCovering returns the exits between us and other participants whose target covers the terms.
+func (a *Agreement) exitsCovering() (found []*gate.Signal) {
+	if !a.Ours() {
+		return nil
+	}
+	for _, peer := range a.Others() {
+		for _, key := range []exitKey{
+			{peer, envelope.TargetPeer, ""}, {peer, envelope.TargetAgreement, strings.ToLower(a.Terms.ID())},
+			{peer, envelope.TargetProject, a.Terms.ProjectID()}, {peer, envelope.TargetSyndicate, a.Terms.SyndicateID()},
+		} {
+			found = append(found, a.book.exits[key]...)
+		}
+	}
+	return found
+}
+
+// closedByDate is the rule for an exit that covers the terms without listing them, as
+// older software sends. It closes what its sender had signed by then, and only signed
+// dates say what that was.
+func (a *Agreement) closedByDate(e *gate.Signal) bool {
+	if created, dated := a.Terms.CreatedAt(); dated && created.After(e.SentAt) {
+		return false
+	}
+	if carriers := a.carriers[e.From]; len(carriers) > 0 && !carriers[0].SentAt.After(e.SentAt) {
+		return true
+	}
+	// The date in a list is not signed. So if we had the sender's signature only through
+	// others, createdAt has to do, unless the exit says for itself what it closes. What we
+	// sent decides that, and not what we received, so that no later signal can revive the terms.
+	direct := slices.ContainsFunc(a.carriers[a.book.us], func(ours *gate.Signal) bool { return e.Ours() || ours.To == e.From })
+	return a.listed[e.From] && !direct && e.Env.Closes() == nil
+}
+
+// SparedBy returns an exit that older software takes to close terms which are in force
+// for us, because it goes by other dates. It is nil if there is none.
+func (a *Agreement) SparedBy() *gate.Signal {
+	if a.State != Agreed {
+		return nil
+	}
+	return gate.FirstCounting(slices.DeleteFunc(byDate(a.exitsCovering()), func(e *gate.Signal) bool {
+		signedAt, _ := record.ParseTime(a.signatures[e.From].SignedAt)
+		return signedAt.After(e.SentAt)
+	}))
+}
+
+// Crossed reports whether terms that everyone signed were closed by something that
+// crossed the signing. Nobody has then simply left them, and a person may well
+// believe that they, or their parent, are in force.
+func (a *Agreement) Crossed() bool {
+	if a.State != Closed || !a.Complete() || !a.Signed() {
+		return false
+	}
+	// A file is written while terms are in force, so without one we may never have seen that.
+	if a.TookEffect() && (a.Withdrawn() || !a.hasWholeFile()) {
+		return true
+	}
+	return !slices.ContainsFunc(a.own, func(e *gate.Signal) bool {
+		signedAgain := slices.ContainsFunc(a.carriers[e.From], func(s *gate.Signal) bool { return s.SentAt.After(e.SentAt) })
+		return e.Counts() && e.Kind == envelope.KindExit && (a.listedIn(e) || !signedAgain)
+	})
+}

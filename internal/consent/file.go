@@ -1,0 +1,96 @@
+package consent
+
+import (
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+)
+
+// This file says when an agreement's file is written, and with which signatures.
+
+// MayAssemble reports whether we may make the first list that has everyone. For terms
+// that are over, that list would supersede their parent after the fact.
+func (a *Agreement) MayAssemble() bool { return a.AllSigned() && a.State == Incomplete }
+
+// TooLateForFile reports whether the terms ended before their file was due. Terms that
+// were withdrawn get none, so that their id is free for the next round.
+func (a *Agreement) TooLateForFile() bool {
+	return a.Over() && !a.Complete() || a.State == Closed && a.Withdrawn() && a.File == nil && a.list == nil
+}
+
+// AwaitsConclusion reports whether all have signed, and the file is not written or not passed on.
+func (a *Agreement) AwaitsConclusion() bool {
+	if !a.Ours() || a.State != Agreed && !a.MayAssemble() || a.book.HoldingID(a.Terms) != nil {
+		return false
+	}
+	_, owed := a.Conclusions()
+	return !a.hasWholeFile() || len(owed) > 0
+}
+
+func (a *Agreement) hasWholeFile() bool { return a.File != nil && a.File.ListsEveryone() }
+
+// HoldingID returns the other agreement whose file keeps these terms from having one, or
+// nil. A file that lacks a signature binds nobody, and gives way.
+func (b *Book) HoldingID(terms *agreement.Terms) *Agreement {
+	for _, other := range b.Under(terms.ID()) {
+		if other.File != nil && other.Terms.Digest() != terms.Digest() && (Full(other.File) || other.Path != layout.Agreement(terms.ID())) {
+			return other
+		}
+	}
+	return nil
+}
+
+// Full reports whether a file has an entry for every participant, checked or not.
+func Full(f *gate.File) bool { return len(f.Signatures) == len(f.Terms.Participants()) }
+
+// Conclusions returns those that we have sent, and our accepted proposals whose
+// recipients are still owed one.
+func (a *Agreement) Conclusions() (sent, owed []*gate.Signal) {
+	if !a.AmongMany() {
+		return nil, nil
+	}
+	told := map[did.DID]bool{}
+	for _, p := range a.Proposals {
+		if p.Ours() && p.Standing.Valid() && p.Env.Concludes() && !told[p.To] {
+			sent, told[p.To] = append(sent, p), true
+		}
+	}
+	for _, p := range a.Proposals {
+		if accept, _ := a.Accept(p); p.Ours() && p.Counts() && accept != nil && !told[p.To] {
+			owed, told[p.To] = append(owed, p), true
+		}
+	}
+	return sent, owed
+}
+
+// Merge returns the signatures of two files of the same terms, the better of each
+// signer's. The order of the two makes no difference.
+func Merge(a, b *gate.File) []agreement.Signature {
+	var merged []agreement.Signature
+	add := func(s agreement.Signature) {
+		if !slices.ContainsFunc(merged, func(other agreement.Signature) bool { return other.Participant == s.Participant }) {
+			merged = append(merged, s)
+		}
+	}
+	for _, s := range slices.SortedFunc(slices.Values(slices.Concat(a.Signers, b.Signers)), compareSigners) {
+		add(s.Signature)
+	}
+	unchecked := slices.Concat(a.Signatures, b.Signatures)
+	slices.SortFunc(unchecked, compareSignatures)
+	for _, s := range unchecked {
+		add(s)
+	}
+	return merged
+}
+
+// Improves reports whether some signature in next is worth more than its signer's in old.
+func Improves(next, old *gate.File) bool {
+	return slices.ContainsFunc(next.Signers, func(s gate.Signer) bool {
+		return slices.ContainsFunc(old.Signers, func(o gate.Signer) bool {
+			return o.Participant == s.Participant && worth(s.Standing) < worth(o.Standing)
+		})
+	})
+}

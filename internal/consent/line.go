@@ -1,0 +1,181 @@
+package consent
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+)
+
+// Rule 3. One standing signature.
+//
+// A line is the terms that are joined by amends, or that share an id. Only terms that
+// we have signed, and those that they amend, join anything. Otherwise anyone could tie
+// two of our agreements together, by proposing terms that name both.
+
+// lines is a union-find over the ids and digests of terms.
+type lines struct {
+	joined map[string]string
+	// standing has, for the root of each line, the terms on which our signature stands.
+	standing map[string][]*Agreement
+}
+
+func (l lines) root(name string) string {
+	root := name
+	for l.joined[root] != "" {
+		root = l.joined[root]
+	}
+	for name != root {
+		next := l.joined[name]
+		l.joined[name], name = root, next
+	}
+	return root
+}
+
+// names returns what ties terms to their line. The space keeps ids apart from digests.
+func (a *Agreement) names() []string {
+	names := []string{a.Terms.Digest(), "id " + strings.ToLower(a.Terms.ID())}
+	if ref, amends := a.Terms.Amends(); amends {
+		names = append(names, ref.Digest, "id "+strings.ToLower(ref.ID))
+	}
+	return names
+}
+
+func (b *Book) drawLines() lines {
+	l, drawn := lines{map[string]string{}, map[string][]*Agreement{}}, map[*Agreement]bool{}
+	for _, signed := range b.agreements {
+		if !signed.Signed() {
+			continue
+		}
+		for a := signed; a != nil && !drawn[a]; a = a.Parent() {
+			drawn[a] = true
+			for _, name := range a.names() {
+				if from, to := l.root(name), l.root(a.Terms.Digest()); from != to {
+					l.joined[from] = to
+				}
+			}
+		}
+	}
+	for _, a := range b.Agreements() {
+		if a.Stands() {
+			root := l.root(a.Terms.Digest())
+			l.standing[root] = append(l.standing[root], a)
+		}
+	}
+	return l
+}
+
+// Rival returns other terms in the line that would be in force too, or nil. Rule 3
+// keeps one clone from signing such terms, but not two clones, nor older software.
+//
+// Terms that are not rooted give way to those that are. So whoever gets us to sign an
+// amendment of something unseen cannot put an agreement with others in dispute.
+func (a *Agreement) Rival() *Agreement {
+	if !a.Stands() || !a.Complete() {
+		return nil
+	}
+	for _, other := range a.book.lines.standing[a.book.lines.root(a.Terms.Digest())] {
+		if other != a && other.Complete() && other.Disowner().IsZero() && (other.isRooted() || !a.isRooted()) {
+			return other
+		}
+	}
+	return nil
+}
+
+// isRooted reports whether we can trace the terms back to ones that amend nothing,
+// through fitting parents that we have signed if they name us.
+func (a *Agreement) isRooted() bool {
+	if a.rooted == nil {
+		_, amends := a.Terms.Amends()
+		parent := a.Parent()
+		a.rooted = new(!amends || parent != nil && a.fitsParent() && (!parent.Ours() || parent.Signed()) && parent.isRooted())
+	}
+	return *a.rooted
+}
+
+// An Obstacle is why we may not sign some terms.
+type Obstacle struct {
+	Kind ObstacleKind
+	// Agreement is the one in the way: the terms themselves, their parent, or another.
+	Agreement *Agreement
+	// Party is who is left out, for Drops.
+	Party did.DID
+}
+
+// ObstacleKind is a reason not to sign.
+type ObstacleKind int
+
+// The kinds of obstacle.
+const (
+	IsOver           ObstacleKind = iota // the terms themselves are superseded or closed
+	ParentUnknown                        // no terms on file have the id and digest that they amend
+	ParentOver                           // what they amend is superseded or closed
+	ParentIncomplete                     // what they amend has not taken effect
+	Drops                                // they leave out a participant of what they amend
+	StillStands                          // our signature stands on other terms in the line
+)
+
+// MaySign says whether we may sign terms, by proposing or else by accepting them. If so,
+// it returns the proposals of ours that have to be withdrawn first: an objection blocks
+// a round, but our signature on it stands until it is over.
+func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []*Agreement, _ *Obstacle) {
+	a := b.agreements[terms.Digest()]
+	if a == nil {
+		a = b.newAgreement(terms)
+		a.findEndings()
+	}
+	if obstacle := a.checkParent(proposing); obstacle != nil {
+		return nil, obstacle
+	}
+	if a.Over() {
+		return nil, &Obstacle{Kind: IsOver, Agreement: a}
+	}
+	for _, other := range a.standingInLine() {
+		if other.OurProposal() == nil || other.Blocker().IsZero() {
+			return nil, &Obstacle{Kind: StillStands, Agreement: other}
+		}
+		withdrawFirst = append(withdrawFirst, other)
+	}
+	return withdrawFirst, nil
+}
+
+func (a *Agreement) checkParent(proposing bool) *Obstacle {
+	_, amends := a.Terms.Amends()
+	parent := a.Parent()
+	switch {
+	case !amends, parent == nil && !proposing:
+		// A party that is being added has not seen the parent. If it has signed
+		// something under that id, the two are in one line.
+		return nil
+	case parent == nil || !a.namesParent():
+		return &Obstacle{Kind: ParentUnknown}
+	case parent.Over() && parent.SupersededBy != a:
+		return &Obstacle{Kind: ParentOver, Agreement: parent}
+	case !parent.Complete():
+		return &Obstacle{Kind: ParentIncomplete, Agreement: parent}
+	case !a.dropped().IsZero():
+		return &Obstacle{Kind: Drops, Agreement: parent, Party: a.dropped()}
+	}
+	return nil
+}
+
+// standingInLine returns the terms in a's line on which our signature stands, apart
+// from a and those that it would replace.
+func (a *Agreement) standingInLine() (found []*Agreement) {
+	replaced, roots := map[*Agreement]bool{a: true}, map[string]bool{}
+	for each := a; each != nil; each = each.Parent() {
+		// A grandparent stands only if a thief signed the parent.
+		if replaced[each] && each.Parent() != nil && each.fitsParent() && each.Parent().Complete() {
+			replaced[each.Parent()] = true
+		}
+		for _, name := range each.names() {
+			roots[a.book.lines.root(name)] = true
+		}
+	}
+	for root := range roots {
+		found = append(found, a.book.lines.standing[root]...)
+	}
+	slices.SortFunc(found, byID)
+	return slices.DeleteFunc(found, func(other *Agreement) bool { return replaced[other] })
+}

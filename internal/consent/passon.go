@@ -1,0 +1,124 @@
+package consent
+
+import (
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// Rule 4. Pass it on.
+
+// A fact is something that every participant needs to know: that a party has ended
+// the terms, or that they are complete.
+type fact struct{ leaver did.DID }
+
+var theList = fact{}
+
+// share notes that a peer holds a fact, because one of us sent it to the other.
+func (a *Agreement) share(peer did.DID, f fact) {
+	if a.shared == nil {
+		a.shared = map[did.DID]map[fact]bool{}
+	}
+	if a.shared[peer] == nil {
+		a.shared[peer] = map[fact]bool{}
+	}
+	a.shared[peer][f] = true
+}
+
+func (a *Agreement) shareEnding(peer did.DID, e *gate.Signal) {
+	if a.AmongMany() && e.Counts() && public(e) {
+		a.share(peer, fact{e.From})
+	}
+}
+
+// public reports whether an ending is one that a notice may enclose. An exit from a peer,
+// a project or a syndicate is not, because its reason is for that peer alone.
+func public(e *gate.Signal) bool {
+	body, isExit := e.Body.(envelope.Exit)
+	aboutTerms := !isExit || body.AgreementID() != "" || e.Env.Withdraws() != ""
+	return aboutTerms && len(e.Env.InboxFile()) <= limits.Enclosed
+}
+
+// enclosable returns one ending of each party that would convince the others. A held
+// one would not, since its sender does not vouch for it, unless it is held only because
+// we have withdrawn our own recognition.
+func (a *Agreement) enclosable() (found []*gate.Signal) {
+	seen := map[did.DID]bool{}
+	for _, e := range a.own {
+		convinces := e.Standing.Valid() || e.Standing == sign.Held && a.book.unrecognized[e.From]
+		if !seen[e.From] && convinces && a.listedIn(e) && public(e) {
+			found, seen[e.From] = append(found, e), true
+		}
+	}
+	return found
+}
+
+// NeedsOurExit reports whether terms that we signed are closed by nothing that we can
+// pass on. The others may then still have them in force, and only our own exit tells them.
+func (a *Agreement) NeedsOurExit() bool {
+	return a.AmongMany() && a.Signed() && a.State == Closed && len(a.enclosable()) == 0
+}
+
+// A Notice is one that we owe a participant.
+type Notice struct {
+	To   did.DID
+	Body envelope.Notice
+}
+
+// Notices returns what the next participants in the list are not known to have. It goes
+// round from us, and passes over those for whom reaches is false. Each of them does the
+// same, so a fact gets to everyone without each party telling every other.
+func (a *Agreement) Notices(reaches func(did.DID) (bool, error)) (owed []Notice, _ error) {
+	if !a.AmongMany() || !a.Ours() {
+		return nil, nil
+	}
+	endings, complete := a.enclosable(), a.Complete() && a.Disowner().IsZero()
+	if len(endings) == 0 && !complete {
+		return nil, nil
+	}
+	us, reached := slices.Index(a.participants, a.book.us), 0
+	for _, peer := range slices.Concat(a.participants[us+1:], a.participants[:us]) {
+		ok, err := reaches(peer)
+		if err != nil {
+			return nil, err
+		}
+		if !ok {
+			continue
+		}
+		owed = append(owed, a.noticesTo(peer, complete, endings)...)
+		if reached++; reached == limits.NoticePeers {
+			break
+		}
+	}
+	return owed, nil
+}
+
+// noticesTo packs what a peer lacks into as few notices as will hold it.
+func (a *Agreement) noticesTo(peer did.DID, complete bool, endings []*gate.Signal) (owed []Notice) {
+	body, size := envelope.Notice{TermsDigest: a.Terms.Digest()}, 0
+	if complete && !a.shared[peer][theList] {
+		_, body.Signatures = a.List(nil)
+		for _, s := range body.Signatures {
+			size += len(s.KeyID) + len(s.SignedAt)
+		}
+	}
+	for _, e := range endings {
+		if a.shared[peer][fact{e.From}] {
+			continue
+		}
+		file := e.Env.InboxFile()
+		if size+len(file) > limits.EnclosedTogether {
+			owed = append(owed, Notice{peer, body})
+			body, size = envelope.Notice{TermsDigest: body.TermsDigest}, 0
+		}
+		body.Signals, size = append(body.Signals, string(file)), size+len(file)
+	}
+	if size > 0 {
+		owed = append(owed, Notice{peer, body})
+	}
+	return owed
+}

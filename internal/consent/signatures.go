@@ -1,0 +1,230 @@
+package consent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// This file gathers the first of the two sets: who has signed which terms.
+
+// A source is where a signature was found. If one is in several, the first of these
+// gives the date that is shown for it.
+type source int
+
+const (
+	inSignal source = iota
+	inFile
+	inConclusion
+	inNotice
+)
+
+type signature struct {
+	gate.Signer
+	source source
+}
+
+// A list is the signatures in one file, conclusion or notice.
+type list struct {
+	*gate.File
+	source source
+}
+
+// An answer is a response to a proposal.
+type answer struct {
+	subject  string // the proposal's path
+	decision envelope.Decision
+	sentAt   time.Time
+	reply    gate.Reply
+	// signal is nil for an objection. Few of those are to terms, and there may be many.
+	signal *gate.Signal
+}
+
+func (b *Book) addProposal(s *gate.Signal) {
+	b.proposals[s.Path()] = s
+	if s.Standing != sign.Stray {
+		a := b.agreementOf(s.Terms())
+		a.Proposals = append(a.Proposals, s)
+	}
+}
+
+func (b *Book) addAnswer(s *gate.Signal) {
+	kind, id := s.Refs.Subject()
+	_, coSigns := s.Env.CoSignature()
+	each := answer{s.Side.Opposite().Signal(s.Peer(), id), s.Decision(), s.SentAt, s.Reply(), s}
+	switch {
+	case kind != envelope.KindProposal, each.decision == envelope.Accept && !coSigns:
+	case each.decision != envelope.Object:
+		b.answers = append(b.answers, each)
+	case s.Counts():
+		each.signal, each.reply.Refs = nil, envelope.Refs{}
+		b.answers = append(b.answers, each)
+	}
+}
+
+// AddFile takes an agreement's file. path is empty for one that is not in our store.
+func (b *Book) AddFile(path string, f *gate.File) {
+	a := b.agreementOf(f.Terms)
+	if path != "" {
+		a.Path, a.File = path, f
+	}
+	a.addList(list{f, inFile})
+}
+
+// AddList takes the signatures that a conclusion or a notice lists, whatever the
+// standing of that signal. peer is its other party.
+func (b *Book) AddList(kind envelope.Kind, peer did.DID, f *gate.File) {
+	a, l := b.agreementOf(f.Terms), list{f, inConclusion}
+	if kind == envelope.KindNotice {
+		l.source = inNotice
+	}
+	a.addList(l)
+	if f.ListsEveryone() && !slices.ContainsFunc(f.Signers, func(s gate.Signer) bool { return !gate.Counts(s.Standing) }) {
+		a.share(peer, theList)
+	}
+}
+
+// addList keeps only the best of what it is given, since a peer may send any number of lists.
+func (a *Agreement) addList(l list) {
+	if a.listed == nil {
+		a.listed = map[did.DID]bool{}
+	}
+	for _, s := range l.Signers {
+		a.listed[s.Participant] = true
+		a.addSignature(signature{s, l.source})
+	}
+	a.Unchecked = append(a.Unchecked, l.Unchecked...)
+	slices.SortFunc(a.Unchecked, byDID)
+	a.Unchecked = slices.Compact(a.Unchecked)
+	if l.ListsEveryone() && (a.list == nil || cmp.Or(cmp.Compare(l.source, a.list.source), strings.Compare(l.Digest, a.list.Digest)) < 0) {
+		a.list = &l
+	}
+}
+
+func byDID(a, b did.DID) int { return strings.Compare(a.String(), b.String()) }
+
+// worth orders standings, the best first.
+func worth(s sign.Standing) int {
+	if s.Valid() {
+		return 0
+	}
+	return 1 + slices.Index([]sign.Standing{sign.Held, sign.Disowned, sign.Stray}, s)
+}
+
+// compareSigners orders two signatures of one party, the better first, so that every
+// reader picks the same one.
+func compareSigners(a, b gate.Signer) int {
+	return cmp.Or(worth(a.Standing)-worth(b.Standing), compareSignatures(a.Signature, b.Signature))
+}
+
+func compareSignatures(a, b agreement.Signature) int {
+	aAt, _ := record.ParseTime(a.SignedAt)
+	bAt, _ := record.ParseTime(b.SignedAt)
+	return cmp.Or(aAt.Compare(bAt), strings.Compare(a.SignedAt, b.SignedAt), strings.Compare(a.Signature, b.Signature))
+}
+
+func (a *Agreement) addSignature(s signature) {
+	old, had := a.signatures[s.Participant]
+	if !had || cmp.Or(worth(s.Standing)-worth(old.Standing), cmp.Compare(s.source, old.source), compareSigners(s.Signer, old.Signer)) < 0 {
+		a.signatures[s.Participant] = s
+	}
+}
+
+// collectSignatures takes the co-signature of each proposal and accept, and gives each
+// answer to the terms that it is about.
+func (b *Book) collectSignatures(ctx context.Context, keys gate.Keys) error {
+	for _, proposal := range slices.SortedFunc(maps.Values(b.proposals), gate.ByDate) {
+		if err := b.addCarried(ctx, keys, proposal.Terms(), proposal); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(b.answers, func(x, y answer) int {
+		if x.signal != nil && y.signal != nil {
+			return gate.ByDate(x.signal, y.signal)
+		}
+		return cmp.Or(x.sentAt.Compare(y.sentAt), strings.Compare(string(x.decision), string(y.decision)))
+	})
+	for _, each := range b.answers {
+		proposal := b.proposals[each.subject]
+		// The gate has compared a peer's answer with its subject. Ours stay valid when
+		// the peer swaps the subject for other text, but no longer answer it.
+		if proposal == nil || !proposal.Ours() && each.reply.Mismatch(proposal.Env.Digest(), proposal.SentAt, proposal.Terms()) != nil {
+			continue
+		}
+		if each.decision == envelope.Accept {
+			if err := b.addCarried(ctx, keys, proposal.Terms(), each.signal); err != nil {
+				return err
+			}
+		}
+		if a := b.agreements[proposal.Terms().Digest()]; a != nil {
+			a.answers = append(a.answers, each)
+		}
+	}
+	for _, a := range b.agreements {
+		slices.SortFunc(a.Proposals, gate.ByDate)
+		for _, carriers := range a.carriers {
+			slices.SortFunc(carriers, gate.ByDate)
+		}
+	}
+	return nil
+}
+
+// addCarried takes the co-signature in a signal. By rule 1 it counts by its own standing,
+// or a party could undo an amendment by disowning only the signal that carried it.
+func (b *Book) addCarried(ctx context.Context, keys gate.Keys, terms *agreement.Terms, carrier *gate.Signal) error {
+	standing, err := carrier.CoSignatureStanding(ctx, keys, terms)
+	if _, refused := errors.AsType[*gate.Refusal](err); refused || standing == sign.Stray {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	a := b.agreementOf(terms)
+	carried, _ := carrier.Env.CoSignature()
+	a.addSignature(signature{gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}, inSignal})
+	a.carriers[carrier.From] = append(a.carriers[carrier.From], carrier)
+	return nil
+}
+
+// List returns the terms and signatures of its file, as every participant writes it.
+// Between two parties those come from the earliest accept, or from that of the given
+// proposal. Among more they come from the list that has everyone, once there is one.
+func (a *Agreement) List(proposal *gate.Signal) (*agreement.Terms, []agreement.Signature) {
+	terms, chosen := a.Terms, map[did.DID]agreement.Signature{}
+	accept, proposal := a.Accept(proposal)
+	switch {
+	case accept != nil && !a.AmongMany():
+		terms = proposal.Terms()
+		for _, carrier := range []*gate.Signal{proposal, accept} {
+			if carrier.Key.Equal(a.signatures[carrier.From].Key) {
+				chosen[carrier.From], _ = carrier.Env.CoSignature()
+			}
+		}
+	case a.list != nil:
+		terms = a.list.Terms
+		for _, s := range a.list.Signers {
+			if worth(s.Standing) <= worth(a.signatures[s.Participant].Standing) {
+				chosen[s.Participant] = s.Signature
+			}
+		}
+	case proposal != nil:
+		terms = proposal.Terms() // for the order of its keys
+	}
+	var all []agreement.Signature
+	for _, best := range a.Signers() {
+		all = append(all, cmp.Or(chosen[best.Participant], best.Signature))
+	}
+	slices.SortFunc(all, func(x, y agreement.Signature) int { return byDID(x.Participant, y.Participant) })
+	return terms, all
+}

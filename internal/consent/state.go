@@ -1,0 +1,115 @@
+package consent
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
+)
+
+// A State is where an agreement stands.
+type State string
+
+// The states. The first that applies is the one.
+const (
+	Superseded State = "superseded" // an amendment has taken effect
+	Closed     State = "closed"     // an ending counts
+	Incomplete State = "incomplete" // see [Agreement.Complete]
+	Disputed   State = "disputed"   // it rests on something that nobody's word alone can decide
+	Agreed     State = "agreed"     // in force
+)
+
+func (a *Agreement) state() (_ State, dispute string) {
+	switch {
+	case a.SupersededBy != nil:
+		return Superseded, ""
+	case a.ClosedBy != nil:
+		return Closed, ""
+	case !a.AllSigned():
+		return Incomplete, ""
+	}
+	if why := a.dispute(); why != "" {
+		return Disputed, why
+	}
+	if !a.Complete() {
+		return Incomplete, ""
+	}
+	return Agreed, ""
+}
+
+// Rule 1. Nothing revives.
+//
+// findSuccessor looks for an amendment that has taken effect. It does not ask whether
+// that amendment has ended, before or since: no record can show which came first.
+//
+// Amendments name their parent by digest, so the recursion cannot loop.
+func (a *Agreement) findSuccessor() {
+	if a.successorFound {
+		return
+	}
+	a.successorFound = true
+	for _, amendment := range a.Amendments() {
+		amendment.findSuccessor()
+		switch {
+		case !amendment.TookEffect():
+		case !amendment.Disowner().IsZero() && amendment.SupersededBy == nil:
+			// It rests on a thief's signature, until an honest amendment of it settles both.
+			a.doubtfulAmendment = amendment
+		case a.SupersededBy == nil, a.SupersededBy.ClosedBy != nil && amendment.ClosedBy == nil:
+			a.SupersededBy = amendment
+		}
+	}
+}
+
+// TookEffect reports whether an amendment has replaced its parent: it is complete, and
+// fits a parent that is on file.
+func (a *Agreement) TookEffect() bool { return a.Complete() && a.Parent() != nil && a.fitsParent() }
+
+// fitsParent reports whether an amendment gives its parent's id rightly, and drops nobody.
+func (a *Agreement) fitsParent() bool { return a.namesParent() && a.dropped().IsZero() }
+
+func (a *Agreement) namesParent() bool {
+	ref, _ := a.Terms.Amends()
+	return agreement.SameID(ref.ID, a.Parent().Terms.ID())
+}
+
+// dropped returns a participant of the parent that an amendment leaves out, or the zero DID.
+func (a *Agreement) dropped() did.DID {
+	before := a.Parent().participants
+	if i := slices.IndexFunc(before, func(p did.DID) bool { return !a.Names(p) }); i >= 0 {
+		return before[i]
+	}
+	return did.DID{}
+}
+
+// dispute returns why terms that all have signed, and that are not over, are disputed, or "".
+func (a *Agreement) dispute() string {
+	if who := a.Disowner(); !who.IsZero() {
+		return fmt.Sprintf("the signature of %s is by a key that was declared stolen, and is not vouched for", who)
+	}
+	if e := a.doubtfulEnding; e != nil {
+		return fmt.Sprintf("the exit %s from %s would close it, but is %s", e.ID, e.From, e.Standing)
+	}
+	if next := a.doubtfulAmendment; next != nil {
+		return fmt.Sprintf("the amendment %s would replace it, but the signature of %s on that is disowned", next.Terms.ID(), next.Disowner())
+	}
+	switch rival := a.Rival(); {
+	case rival == nil:
+		return ""
+	case agreement.SameID(rival.Terms.ID(), a.Terms.ID()):
+		return "two different agreements were signed under the id " + a.Terms.ID()
+	case rival.Parent() != nil && rival.Parent() == a.Parent():
+		return fmt.Sprintf("%s is a second amendment of %s", rival.Terms.ID(), a.Parent().Terms.ID())
+	default:
+		return fmt.Sprintf("%s is in the same line of amendments, and neither has replaced the other", rival.Terms.ID())
+	}
+}
+
+// DisputedBy returns the other agreement whose existence disputes it, or nil.
+func (a *Agreement) DisputedBy() *Agreement {
+	if a.doubtfulAmendment != nil {
+		return a.doubtfulAmendment
+	}
+	return a.Rival()
+}

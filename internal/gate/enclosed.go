@@ -1,0 +1,40 @@
+package gate
+
+import (
+	"context"
+	"errors"
+
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// Enclosed judges an ending that came inside another record. It returns nil for
+// anything that is not one, or that is stray.
+//
+// Only steps 1, 4, 5 and 7 of [Gate.Judge] apply. The others ask about its recipient's
+// records, and every participant must come to the same verdict, whoever it was sent to.
+func (g Gate) Enclosed(ctx context.Context, data []byte) (*Signal, error) {
+	r, err := g.parse(ctx, Record{Data: data})
+	if err != nil {
+		return nil, unlessRefusal(err)
+	}
+	if len(r.env.Closes()) == 0 {
+		return nil, nil
+	}
+	a, err := g.authenticate(ctx, r)
+	if err != nil || a.bodyErr != nil || a.standing == sign.Stray {
+		return nil, unlessRefusal(err)
+	}
+	signal := &Signal{Header: r.env.Header(), Env: r.env, Body: a.body, Side: layout.Inbox, Key: a.key, Standing: a.standing, Enclosed: true}
+	if signal.From == g.Us {
+		signal.Side = layout.Outbox
+	}
+	return signal, nil
+}
+
+func unlessRefusal(err error) error {
+	if _, refused := errors.AsType[*Refusal](err); refused {
+		return nil
+	}
+	return err
+}
