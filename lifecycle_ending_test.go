@@ -13,7 +13,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // These tests are about where ending something meets amending, rounds and repeats.
@@ -32,26 +31,39 @@ func (p party) onlyItem() inbox.AgendaItem {
 	return items[0]
 }
 
-func TestAnAmendmentThatIsWithdrawnAsItIsAcceptedReplacesNothing(t *testing.T) {
+func TestAnAmendmentThatIsWithdrawnAsItIsAcceptedEndsBoth(t *testing.T) {
 	a, b, _, _ := four(t)
 	a.agrees(charter("v1", "First.", a, b), b)
 	proposal := must(a.ProposeToAll(ctx, to(b), a.amending("v1", charter("v2", "Second.", a, b)), nil))
 	a.net.down[b.DID()] = true
 	withdrawal := must(a.Withdraw(ctx, proposal.Signal.ID(), "", nil, nil))
+	wantState(inbox.AgreementAgreed, "v1", a, b)
 	accept := b.answers(flyway.Accept)
 	a.net.down[b.DID()] = false
 	must(a.Resend(ctx, withdrawal.Signal, nil))
 
-	if wantState(inbox.AgreementAgreed, "v1", a, b); !bytes.Equal(a.file("v1"), b.file("v1")) {
-		t.Error("the files of v1 differ")
-	}
+	wantState(inbox.AgreementSuperseded, "v1", a, b)
 	wantState(inbox.AgreementClosed, "v2", a, b)
 	b.refuses(inbox.ErrNotAllowed, "cannot be concluded", func() error { _, err := b.Materialize(ctx, accept.Signal); return err })
+	a.refuses(inbox.ErrNotAllowed, "neither is in force", a.proposing(a.amending("v1", charter("v3", "Third.", a, b)), b))
+	for _, p := range []party{a, b} {
+		item := p.onlyItem()
+		if !strings.Contains(item.Title, "It had replaced v1, so that ends both") {
+			t.Errorf("%s has %+v", p.DID(), item)
+		}
+		if testutil.Check(t, p.Dismiss(ctx, item.Key)); len(must(p.Agenda(ctx, nil))) > 0 {
+			t.Errorf("%s still has %+v", p.DID(), must(p.Agenda(ctx, nil)))
+		}
+	}
+}
 
-	third := must(a.ProposeToAll(ctx, to(b), a.amending("v1", charter("v3", "Third.", a, b)), nil))
+func TestAnAmendmentInForceCanBeLeftButNotWithdrawn(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("v1", "First.", a, b), b)
+	proposal := must(a.ProposeToAll(ctx, to(b), a.amending("v1", charter("v2", "Second.", a, b)), nil))
 	b.answers(flyway.Accept)
-	a.refuses(inbox.ErrNotAllowed, "has replaced v1", func() error { _, err := a.Withdraw(ctx, third.Signal.ID(), "", nil, nil); return err })
-	must(a.Leave(ctx, nil, leaving("v3"), nil))
+	a.refuses(inbox.ErrNotAllowed, "has replaced v1", func() error { _, err := a.Withdraw(ctx, proposal.Signal.ID(), "", nil, nil); return err })
+	must(a.Leave(ctx, nil, leaving("v2"), nil))
 	wantState(inbox.AgreementSuperseded, "v1", a, b)
 }
 
@@ -121,26 +133,22 @@ func TestARoundUnderAKeyIsSignedOnce(t *testing.T) {
 	a.refuses(inbox.ErrIdempotencyKey, "another key", func() error { _, err := a.ProposeToAll(ctx, to(b, c), p, alone); return err })
 }
 
-func TestARoundThatIsAcceptedLateIsNotConcludedUnasked(t *testing.T) {
+func TestARoundThatIsAcceptedLateHasBeenWithdrawn(t *testing.T) {
 	a, b, c, _ := four(t)
 	must(a.ProposeToAll(ctx, to(b, c), charter("x", "First.", a, b, c), nil))
 	b.answers(flyway.Accept)
 	first := c.next(t)
 	c.answers(flyway.Object)
 	c.net.down[c.DID()] = true
-	second := must(a.ProposeToAll(ctx, to(b, c), charter("x", "Second.", a, b, c), nil))
-	if warnings := b.answers(flyway.Accept).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "still stands") {
-		t.Errorf("got the warnings %q", warnings)
-	}
+	must(a.ProposeToAll(ctx, to(b, c), charter("x", "Second.", a, b, c), nil))
+	b.answers(flyway.Accept)
 	must(c.Respond(ctx, first, flyway.Response{Decision: flyway.Accept}, &flyway.SendOptions{Force: true}))
-	c.net.down[c.DID()] = false
-	must(a.Resend(ctx, second.Others[0].Signal, nil))
-
-	a.refuses(inbox.ErrNotAllowed, "withdraw one of the two", a.concluding("x"))
 	if synced := must(a.Sync(ctx)); len(synced.Concluded) > 0 {
 		t.Fatalf("it concluded %v", synced.Concluded)
 	}
-	must(a.Withdraw(ctx, strings.TrimPrefix(a.onlyItem().Action, "flyway withdraw "), "", nil, nil))
+
+	c.net.down[c.DID()] = false
+	testutil.Collect(t, a.ResendAll(ctx, c.DID(), nil))
 	c.answers(flyway.Accept)
 	for _, p := range []party{a, b, c} {
 		if must(p.Conclude(ctx, "x", nil, nil)); must(p.Agreement(ctx, "x")).Terms.Purpose() != "Second." {
@@ -149,25 +157,18 @@ func TestARoundThatIsAcceptedLateIsNotConcludedUnasked(t *testing.T) {
 	}
 }
 
-func TestAPartialFileOfAFailedRoundIsNamed(t *testing.T) {
+func TestAPartialFileOfAFailedRoundGivesWayAndIsKept(t *testing.T) {
 	a, b, c, _ := four(t)
 	must(a.ProposeToAll(ctx, to(b, c), charter("x", "First.", a, b, c), nil))
 	accept := b.answers(flyway.Accept).Signal
-	partial := must(a.Materialize(ctx, must(a.Inbox().Recall(ctx, b.DID(), a.DID(), accept.ID()))))
+	must(a.Materialize(ctx, must(a.Inbox().Recall(ctx, b.DID(), a.DID(), accept.ID()))))
+	partial := a.file("x")
 	c.answers(flyway.Object)
-	a.refuses(inbox.ErrIncomplete, "remove "+partial.Path, a.concluding("x"))
-	a.refuses(inbox.ErrAgreementExists, "remove it", a.proposing(charter("x", "Second.", a, b, c), b, c))
-
-	without := store.NewMemory()
-	for name, data := range testutil.Snapshot(t, a.Store) {
-		if name != partial.Path {
-			testutil.Check(t, without.Create(ctx, name, []byte(data)))
-		}
-	}
-	a.Store = without
-	a.Murmuration = must(flyway.Open(ctx, a.Options))
-	a.net.parties[0] = a
 	a.agrees(charter("x", "Second.", a, b, c), b, c)
+	kept := testutil.Collect(t, a.Store.List(ctx, "flyway/archive/replaced", 1<<20))
+	if len(kept) != 1 || !bytes.Equal(kept[0].Data, partial) {
+		t.Errorf("the archive has %d files", len(kept))
+	}
 }
 
 func TestARoundGoesToItsNextStageAsOne(t *testing.T) {

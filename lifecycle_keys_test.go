@@ -169,7 +169,7 @@ func TestAnAmendmentThatOlderSoftwareSignedCannotDropAParty(t *testing.T) {
 		ID: "accept", SentAt: a.net.clock.Now(), Refs: envelope.Refs{ProposalID: "proposal"},
 		Body: flyway.Response{Decision: flyway.Accept}, Accepts: envelope.FinalTerms(b.next(t).Body()),
 	})
-	wantState(inbox.AgreementAgreed, "v2", a, b)
+	wantState(inbox.AgreementDisputed, "v2", a, b)
 	wantState(inbox.AgreementAgreed, "v1", a, b, c)
 }
 

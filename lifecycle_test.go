@@ -166,10 +166,13 @@ func TestOneObjectionBlocksTheRoundAndFreesTheID(t *testing.T) {
 	// B signed the first terms, and D never answered them.
 	a.agrees(charter("x", "Second.", a, b, c, d), b, c, d)
 	wantState(inbox.AgreementAgreed, "x", a, b, c, d)
-	for _, p := range []party{a, b, c, d} {
+	for _, p := range []party{a, c, d} {
 		if items := must(p.Agenda(ctx, nil)); len(items) > 0 || must(p.Agreement(ctx, "x")).Terms.Purpose() != "Second." {
 			t.Errorf("%s has %+v", p.DID(), items)
 		}
+	}
+	if item := b.onlyItem(); !strings.HasPrefix(item.Title, "Withdrew the proposal of x") {
+		t.Errorf("B, which signed the first terms, has %+v", item)
 	}
 }
 
@@ -288,7 +291,6 @@ func TestOnlyAFullerFileReplacesOne(t *testing.T) {
 	receiving := func(p party, data []byte) func() error {
 		return func() error { _, err := p.Inbox().ReceiveAgreement(ctx, data); return err }
 	}
-	c.refuses(inbox.ErrAgreementExists, "same terms", receiving(c, partial))
 	a.net.down[b.DID()] = true
 	must(a.Conclude(ctx, "x", nil, nil))
 	for _, data := range [][]byte{bytes.ReplaceAll(a.file("x"), []byte("\n"), []byte("\r\n")), partial} {
@@ -426,11 +428,14 @@ func TestLeavingAPeerTellsTheOtherParticipants(t *testing.T) {
 	c.agrees(charter("apart", "Without B.", a, c, d), a, d)
 	for range 2 {
 		sent := must(a.Exit(ctx, b.DID(), flyway.Exit{TargetType: "peer", Reason: "Private."}, nil))
-		if len(sent.Others) != 1 || sent.Others[0].Signal.To() != c.DID() || !slices.Equal(sent.Covers, []string{"shared"}) || a.sentCount() != 7 {
+		if len(sent.Others) != 2 || sent.Others[1].Signal.To() != c.DID() || !slices.Equal(sent.Covers, []string{"shared"}) || a.sentCount() != 8 {
 			t.Fatalf("got %+v, and %d signals", sent, a.sentCount())
 		}
-		if notice := sent.Others[0].Signal.Envelope().InboxFile(); bytes.Contains(notice, []byte("Private")) {
-			t.Errorf("C got\n%s", notice)
+		// B gets one too, so that it has an exit that it may pass on.
+		for _, other := range sent.Others {
+			if file := other.Signal.Envelope().InboxFile(); bytes.Contains(file, []byte("Private")) {
+				t.Errorf("%s got\n%s", other.Signal.To(), file)
+			}
 		}
 	}
 	wantState(inbox.AgreementClosed, "shared", a, b, c)

@@ -16,7 +16,7 @@ import (
 // This file has the agenda's items about one agreement.
 
 func exitCommand(a *consent.Agreement) string {
-	return "flyway exit --target-type agreement --target " + a.ExitTarget()
+	return "flyway exit --target-type agreement --target " + a.Handle()
 }
 
 func (g *agenda) addAgreement(st *story, a *consent.Agreement) {

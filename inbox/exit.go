@@ -160,20 +160,17 @@ func (l *leaving) leaveAgreement(ctx context.Context, to []did.DID, e envelope.E
 	return nil
 }
 
-// leavable returns the agreements that a person means by a terms digest, an agreement's
-// id or a proposal's id, and what the exit names. Those are tried in that order, because
-// a peer chooses the ids.
-func (s *story) leavable(name string) (found []*consent.Agreement, target string, _ error) {
-	found, target = s.Under(name), name
-	if a := s.Agreement(name); a != nil {
-		found = []*consent.Agreement{a}
-	} else if len(found) == 0 {
-		if found = s.ProposedIn(name); len(found) > 1 {
-			return nil, "", fmt.Errorf("%w: several peers have sent a proposal with the id %s; name the terms by their digest: %s",
-				ErrNotAllowed, name, record.Choices(digestsOf(found)))
-		} else if len(found) == 1 {
-			target = found[0].Terms.Digest()
-		}
+// leavable returns the agreements that a person means by a name, and what the exit names.
+func (s *story) leavable(name string) (_ []*consent.Agreement, target string, _ error) {
+	found, byProposal := s.Named(name)
+	switch {
+	case !byProposal || len(found) == 0:
+		target = name
+	case len(found) == 1:
+		target = found[0].Terms.Digest()
+	default:
+		return nil, "", fmt.Errorf("%w: several proposals have the id %s; name the terms by their digest: %s",
+			ErrNotAllowed, name, record.Choices(digestsOf(found)))
 	}
 	why := fmt.Errorf("%w: we take part in no agreement, and no final proposal, with the id %s", ErrNotFound, record.Quote(name))
 	found = slices.DeleteFunc(slices.Clone(found), func(a *consent.Agreement) bool {

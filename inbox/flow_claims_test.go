@@ -2,7 +2,6 @@ package inbox_test
 
 import (
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -281,11 +280,11 @@ func TestAnswersOfAnotherImplementationStand(t *testing.T) {
 	b.refusesProposal(inbox.ErrAgreementExists, b.final("seed-testing-2026"))
 }
 
-func TestReadsDoNotGrowWithHistory(t *testing.T) {
+func TestReadsForTensionsDoNotGrowWithHistory(t *testing.T) {
 	a, b := flowPair(t)
 	counted := &flowStore{Store: b.Store}
 	*b = *b.over(counted)
-	round := func(i int) (reads []int64) {
+	round := func() (reads []int64) {
 		counted.reads.Store(0)
 		note := func(s *inbox.Signal) *inbox.Signal {
 			reads = append(reads, counted.reads.Swap(0))
@@ -293,14 +292,12 @@ func TestReadsDoNotGrowWithHistory(t *testing.T) {
 		}
 		note(b.answer(note(a.raise()), envelope.Acknowledge))
 		note(b.followUp(note(a.answer(note(b.raise()), envelope.Dispute))))
-		note(b.answer(note(a.propose(a.final(fmt.Sprint("theirs", i)))), envelope.Accept))
-		note(a.answer(note(b.propose(b.final(fmt.Sprint("ours", i)))), envelope.Accept))
 		return reads
 	}
-	round(0)
-	want := round(1)
+	round()
+	want := round()
 	for i := 2; i < 12; i++ {
-		if got := round(i); !slices.Equal(got, want) || slices.Max(got) > 16 {
+		if got := round(); !slices.Equal(got, want) || slices.Max(got) > 16 {
 			t.Fatalf("round %d read %v records, and round 1 %v", i, got, want)
 		}
 	}

@@ -37,7 +37,7 @@ type Agreement struct {
 	// carriers has, for each signer, the signals that carry its signature, by date.
 	carriers map[did.DID][]*gate.Signal
 	listed   map[did.DID]bool // the signers that some list has
-	list     *list            // the best one that has everyone
+	list     *list            // the best one with an entry for everyone
 	answers  []answer         // by date
 
 	own, inherited []*gate.Signal // endings of any standing, by date
@@ -105,7 +105,9 @@ func (a *Agreement) AllSigned() bool { return len(a.signatures) == len(a.partici
 
 // Complete reports whether all have signed and, among three or more, one list has them
 // all. Until there is such a list, only the proposer knows, and it may still withdraw.
-func (a *Agreement) Complete() bool { return a.AllSigned() && (!a.AmongMany() || a.list != nil) }
+func (a *Agreement) Complete() bool {
+	return a.AllSigned() && (!a.AmongMany() || a.list != nil && a.list.ListsEveryone())
+}
 
 // Over reports whether it is superseded or closed.
 func (a *Agreement) Over() bool { return a.SupersededBy != nil || a.ClosedBy != nil }
@@ -192,10 +194,21 @@ func (a *Agreement) Unvouched() []did.DID {
 // ExitTarget returns what names these terms alone in an exit: their id or, if other
 // terms share that, their digest.
 func (a *Agreement) ExitTarget() string {
-	if len(a.book.Under(a.Terms.ID())) > 1 || a.book.agreements[a.Terms.ID()] != nil {
-		return a.Terms.Digest()
+	if found, _ := a.book.Named(a.Terms.ID()); len(found) == 1 && found[0] == a {
+		return a.Terms.ID()
 	}
-	return a.Terms.ID()
+	return a.Terms.Digest()
+}
+
+// Handle is ExitTarget for a person to type, who knows a proposal's id better than a digest.
+func (a *Agreement) Handle() string {
+	target := a.ExitTarget()
+	if target != a.Terms.ID() && len(a.Proposals) > 0 {
+		if found, _ := a.book.Named(a.Proposals[0].ID); len(found) == 1 && found[0] == a {
+			return a.Proposals[0].ID
+		}
+	}
+	return target
 }
 
 // Record returns the path of one record that holds the terms, for the index to find them by.

@@ -41,6 +41,7 @@ type Book struct {
 	us         did.DID
 	agreements map[string]*Agreement   // by terms digest
 	byID       map[string][]*Agreement // by id in lower case
+	proposedIn map[string][]*Agreement // by the id of each proposal
 	amending   map[string][]*Agreement // by the digest that they amend
 
 	proposals map[string]*gate.Signal // the final ones, of any standing, by path
@@ -58,7 +59,7 @@ func New(us did.DID) *Book {
 	return &Book{
 		us: us, agreements: map[string]*Agreement{}, byID: map[string][]*Agreement{}, amending: map[string][]*Agreement{},
 		proposals: map[string]*gate.Signal{}, listing: map[string][]*gate.Signal{}, exits: map[exitKey][]*gate.Signal{},
-		unrecognized: map[did.DID]bool{},
+		proposedIn: map[string][]*Agreement{}, unrecognized: map[did.DID]bool{},
 	}
 }
 
@@ -96,7 +97,7 @@ func (b *Book) Decide(ctx context.Context, keys gate.Keys) error {
 	if err := b.collectSignatures(ctx, keys); err != nil {
 		return err
 	}
-	for _, lists := range []map[string][]*Agreement{b.byID, b.amending} {
+	for _, lists := range []map[string][]*Agreement{b.byID, b.proposedIn, b.amending} {
 		for _, list := range lists {
 			slices.SortFunc(list, byID)
 		}
@@ -144,11 +145,16 @@ func (b *Book) Agreement(digest string) *Agreement { return b.agreements[digest]
 // Under returns the agreements with this id, in any letter case.
 func (b *Book) Under(id string) []*Agreement { return b.byID[strings.ToLower(id)] }
 
-// ProposedIn returns the agreements that have a final proposal with this id.
-func (b *Book) ProposedIn(id string) []*Agreement {
-	return slices.DeleteFunc(b.Agreements(), func(a *Agreement) bool {
-		return !slices.ContainsFunc(a.Proposals, func(p *gate.Signal) bool { return p.ID == id })
-	})
+// Named returns the agreements that a person means by a terms digest, an agreement's id
+// or a proposal's id. They are tried in that order, because a peer chooses the ids.
+func (b *Book) Named(name string) (found []*Agreement, byProposal bool) {
+	if a := b.agreements[name]; a != nil {
+		return []*Agreement{a}, false
+	}
+	if found = b.Under(name); len(found) > 0 {
+		return found, false
+	}
+	return b.proposedIn[name], true
 }
 
 // CoveredBy returns the agreements between us and a peer that an exit's target covers.

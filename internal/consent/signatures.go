@@ -56,6 +56,9 @@ func (b *Book) addProposal(s *gate.Signal) {
 	if s.Standing != sign.Stray {
 		a := b.agreementOf(s.Terms())
 		a.Proposals = append(a.Proposals, s)
+		if !slices.Contains(b.proposedIn[s.ID], a) {
+			b.proposedIn[s.ID] = append(b.proposedIn[s.ID], a)
+		}
 	}
 }
 
@@ -107,9 +110,13 @@ func (a *Agreement) addList(l list) {
 	a.Unchecked = append(a.Unchecked, l.Unchecked...)
 	slices.SortFunc(a.Unchecked, byDID)
 	a.Unchecked = slices.Compact(a.Unchecked)
-	if l.ListsEveryone() && (a.list == nil || cmp.Or(cmp.Compare(l.source, a.list.source), strings.Compare(l.Digest, a.list.Digest)) < 0) {
+	if Full(l.File) && (a.list == nil || compareLists(l, *a.list) < 0) {
 		a.list = &l
 	}
+}
+
+func compareLists(a, b list) int {
+	return cmp.Or(len(a.Unchecked)-len(b.Unchecked), cmp.Compare(a.source, b.source), strings.Compare(a.Digest, b.Digest))
 }
 
 func byDID(a, b did.DID) int { return strings.Compare(a.String(), b.String()) }
@@ -184,16 +191,19 @@ func (b *Book) collectSignatures(ctx context.Context, keys gate.Keys) error {
 // or a party could undo an amendment by disowning only the signal that carried it.
 func (b *Book) addCarried(ctx context.Context, keys gate.Keys, terms *agreement.Terms, carrier *gate.Signal) error {
 	standing, err := carrier.CoSignatureStanding(ctx, keys, terms)
-	if _, refused := errors.AsType[*gate.Refusal](err); refused || standing == sign.Stray {
-		return nil
-	}
-	if err != nil {
+	if _, refused := errors.AsType[*gate.Refusal](err); refused {
+		standing = sign.Stray
+	} else if err != nil {
 		return err
 	}
-	a := b.agreementOf(terms)
-	carried, _ := carrier.Env.CoSignature()
-	a.addSignature(signature{gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}, inSignal})
-	a.carriers[carrier.From] = append(a.carriers[carrier.From], carrier)
+	if standing != sign.Stray {
+		carried, _ := carrier.Env.CoSignature()
+		b.agreementOf(terms).addSignature(signature{gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}, inSignal})
+	}
+	// Even a stray signal has a signed date, and the first release archived no others.
+	if a := b.agreements[terms.Digest()]; a != nil {
+		a.carriers[carrier.From] = append(a.carriers[carrier.From], carrier)
+	}
 	return nil
 }
 
@@ -213,18 +223,19 @@ func (a *Agreement) List(proposal *gate.Signal) (*agreement.Terms, []agreement.S
 		}
 	case a.list != nil:
 		terms = a.list.Terms
+		for _, s := range a.list.Signatures {
+			chosen[s.Participant] = s
+		}
 		for _, s := range a.list.Signers {
-			if worth(s.Standing) <= worth(a.signatures[s.Participant].Standing) {
-				chosen[s.Participant] = s.Signature
+			if worth(s.Standing) > worth(a.signatures[s.Participant].Standing) {
+				delete(chosen, s.Participant)
 			}
 		}
 	case proposal != nil:
 		terms = proposal.Terms() // for the order of its keys
 	}
-	var all []agreement.Signature
 	for _, best := range a.Signers() {
-		all = append(all, cmp.Or(chosen[best.Participant], best.Signature))
+		chosen[best.Participant] = cmp.Or(chosen[best.Participant], best.Signature)
 	}
-	slices.SortFunc(all, func(x, y agreement.Signature) int { return byDID(x.Participant, y.Participant) })
-	return terms, all
+	return terms, slices.SortedFunc(maps.Values(chosen), func(x, y agreement.Signature) int { return byDID(x.Participant, y.Participant) })
 }
