@@ -83,7 +83,9 @@ func (s *story) describe(a *consent.Agreement) Agreement {
 	return found
 }
 
-func signerOf(s gate.Signer) Signer { return Signer{s.Participant, s.SignedAt, s.Key, s.Standing} }
+func signerOf(s gate.Signer) Signer {
+	return Signer{s.Participant, s.SignedAt, sign.Key{ID: s.Key.ID, Public: slices.Clone(s.Key.Public)}, s.Standing}
+}
 
 // Agreements returns every agreement that has a file, valid or not, and any that is
 // in force or disputed, and shares its id with another that all have signed.
@@ -226,7 +228,7 @@ func (b *Box) VerifyAgreement(ctx context.Context, data []byte) (Agreement, erro
 	// The question is about this file, so only the signatures in it count.
 	a := st.describe(st.Agreement(file.Terms.Digest()))
 	a.Path, a.FileState, a.Terms = "", string(AgreementAgreed), file.Terms
-	a.Signers, a.Unsigned, a.Unrecognized = convert(file.Signers, signerOf), file.Unsigned, file.Unchecked
+	a.Signers, a.Unsigned, a.Unrecognized = convert(file.Signers, signerOf), slices.Clone(file.Unsigned), file.Unchecked
 	if a.EffectiveState == AgreementAgreed && !file.ListsEveryone() {
 		a.EffectiveState = AgreementIncomplete
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
@@ -141,7 +142,7 @@ func materialized(data []byte, f *gate.File, created bool) *Materialized {
 	sum := sha256.Sum256(data)
 	return &Materialized{
 		ID: f.Terms.ID(), Path: layout.Agreement(f.Terms.ID()), SHA256: hex.EncodeToString(sum[:]), Created: created,
-		Unsigned: f.Unsigned, Unrecognized: f.Unchecked,
+		Unsigned: slices.Clone(f.Unsigned), Unrecognized: f.Unchecked,
 	}
 }
 

@@ -34,7 +34,7 @@ type Signer struct {
 //     only leaves the signer unchecked, since we may yet recognize it;
 //  3. a co-signature is stray.
 func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
-	verified, err := agreement.Verify(data, func(signer did.DID) ([]sign.Key, error) {
+	verified, err := g.Memo.verifyFile(data, func(signer did.DID) ([]sign.Key, error) {
 		keys, err := g.Keys.Ever(ctx, signer)
 		if err == nil && len(keys) == 0 {
 			err = agreement.ErrUnknownSigner

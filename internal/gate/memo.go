@@ -3,8 +3,11 @@ package gate
 import (
 	"context"
 	"crypto/sha256"
+	"slices"
 	"sync"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -28,9 +31,11 @@ type Memo struct {
 // NewMemo returns a memo that holds about this many bytes, or none if that is negative.
 func NewMemo(capacity int) *Memo { return &Memo{capacity: capacity, bulky: make(chan struct{}, 1)} }
 
-// A reading is a parsed file and, once its signature has verified, the outcome.
+// A reading is a parsed signal and, once its signature has verified, the outcome. Or it
+// is an agreement's file, all of whose signatures have verified.
 type reading struct {
 	sum     [sha256.Size]byte
+	file    *agreement.File
 	env     *envelope.Envelope
 	key     sign.Key
 	body    envelope.Body
@@ -43,10 +48,7 @@ func (m *Memo) parse(ctx context.Context, data []byte) (*reading, error) {
 	var sum [sha256.Size]byte
 	if m.capacity > 0 && len(data) <= envelope.MaxSize {
 		sum = sha256.Sum256(data)
-		m.mu.RLock()
-		r := m.entries[sum]
-		m.mu.RUnlock()
-		if r != nil {
+		if r := m.get(sum); r != nil && r.env != nil {
 			return r, nil
 		}
 	}
@@ -94,6 +96,37 @@ func (m *Memo) open(r *reading, key sign.Key) (envelope.Body, error) {
 		m.add(&reading{sum: r.sum, env: r.env, key: key, body: body, bodyErr: err, size: r.env.Footprint()})
 	}
 	return body, err
+}
+
+// verifyFile is agreement.Verify. An earlier outcome serves while keys still returns
+// each key that signed.
+func (m *Memo) verifyFile(data []byte, keys func(did.DID) ([]sign.Key, error)) (*agreement.File, error) {
+	sum := sha256.Sum256(data)
+	if r := m.get(sum); r != nil && r.file != nil && stillTrusted(r.file, keys) {
+		return r.file, nil
+	}
+	file, err := agreement.Verify(data, keys)
+	if err == nil && len(file.Unchecked) == 0 {
+		// A parsed value takes up to about twenty times its bytes. Aliases repeat values,
+		// so the terms as JSON may be longer than the file.
+		m.add(&reading{sum: sum, file: file, size: 20 * max(len(data), len(file.Terms.Target()))})
+	}
+	return file, err
+}
+
+func stillTrusted(f *agreement.File, keys func(did.DID) ([]sign.Key, error)) bool {
+	for signer, key := range f.Keys {
+		if trusted, err := keys(signer); err != nil || !slices.ContainsFunc(trusted, key.Equal) {
+			return false // verifying again reports the cause
+		}
+	}
+	return true
+}
+
+func (m *Memo) get(sum [sha256.Size]byte) *reading {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.entries[sum]
 }
 
 func (m *Memo) add(r *reading) {

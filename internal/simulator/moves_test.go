@@ -18,7 +18,7 @@ const project = "shared"
 
 // someID returns a new agreement id, or now and then one that was used before.
 func (w *world) someID() string {
-	if len(w.ids) > 0 && w.chance(1, 4) {
+	if len(w.ids) > 0 && w.chance(1, 5) {
 		return pickRecent(w, w.ids)
 	}
 	w.ids = append(w.ids, fmt.Sprint("id", len(w.ids)))
@@ -38,11 +38,11 @@ func (w *world) someParties(p *party) []flyway.DID {
 func (w *world) propose(c *clone) {
 	parties := w.someParties(c.owner)
 	var parent *agreement.Terms
-	if known := w.agreements(c); len(known) > 0 && w.chance(3, 4) {
-		inForce := slices.DeleteFunc(slices.Clone(known), func(a inbox.Agreement) bool { return a.EffectiveState != inbox.AgreementAgreed })
-		if len(inForce) > 0 && w.chance(5, 6) {
-			known = inForce
-		}
+	known := w.agreements(c)
+	if w.chance(5, 6) {
+		known = slices.DeleteFunc(known, func(a inbox.Agreement) bool { return a.EffectiveState != inbox.AgreementAgreed })
+	}
+	if len(known) > 0 && w.chance(5, 6) {
 		parent = pick(w, known).Terms
 		parties = parent.Participants()
 		if added := pick(w, w.parties).did; !slices.Contains(parties, added) {
@@ -72,6 +72,11 @@ func (w *world) propose(c *clone) {
 		_, err := c.ProposeToAll(ctx, to, flyway.Proposal{Type: "agreement", Title: draft.ID, Body: "As discussed.", Agreement: terms}, nil)
 		return err
 	})
+}
+
+func (w *world) proposePromptly(c *clone) {
+	w.propose(c)
+	w.runOn()
 }
 
 // proposals returns the valid final proposals on one side of a clone's records, oldest first.
@@ -204,13 +209,13 @@ func (w *world) runOn() {
 	for _, p := range w.parties {
 		w.acceptAll(p.main)
 	}
-	for range w.dice.IntN(3) {
+	for range pick(w, []int{0, 1, 1, 1, 2}) {
 		w.deliverAll()
 		for _, p := range w.parties {
 			w.sync(p.main)
 		}
 	}
-	if w.chance(1, 2) {
+	if w.chance(2, 3) {
 		w.deliverAll()
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.steps": "40", "rapid.checks": "40"} {
+	for name, value := range map[string]string{"rapid.steps": "30", "rapid.checks": "40"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -22,20 +22,37 @@ func TestMain(m *testing.M) {
 	testutil.Main(m)
 }
 
-// moves returns each move as often as it should come up.
+// moves returns each move as often as it should come up. Each history goes without some
+// kinds of trouble, since with all of them at once little ever takes effect.
 func (w *world) moves() (all []func()) {
 	by := func(move func(*clone)) func() { return func() { move(w.actor()) } }
-	for _, m := range []struct {
+	type weighted struct {
 		weight int
 		move   func()
-	}{
-		{12, by(w.propose)}, {10, by(w.answer)}, {6, by(w.sync)}, {2, by(w.conclude)}, {2, by(w.handOver)},
-		{3, by(w.leave)}, {4, by(w.withdraw)}, {1, by(w.readWithoutIndex)},
-		{16, w.deliverSome}, {3, w.repeat}, {12, w.runOn}, {2, w.setClock}, {5, w.splitOrMerge},
-		{2, w.rotate}, {3, w.follow}, {2, w.steal}, {1, w.useEndedKey}, {1, w.quarrel},
-		{1, func() { w.takeBack(pick(w, w.honest())) }},
-		{16, w.lie}, {1, w.cryTheft},
+	}
+	chosen := []weighted{
+		{8, by(w.propose)}, {8, by(w.proposePromptly)}, {8, by(w.answer)}, {4, by(w.sync)}, {2, by(w.conclude)},
+		{12, w.deliverSome}, {2, w.repeat}, {6, w.runOn}, {1, by(w.readWithoutIndex)},
+	}
+	for _, trouble := range [][]weighted{
+		{{4, by(w.leave)}},
+		{{5, by(w.withdraw)}},
+		{{3, by(w.handOver)}},
+		{{2, w.setClock}},
+		{{6, w.splitOrMerge}},
+		{{3, w.rotate}, {4, w.follow}, {1, w.useEndedKey}},
+		{{4, w.steal}, {2, func() { w.takeBack(pick(w, w.honest())) }}},
+		{{1, w.cryTheft}},
+		{{1, w.quarrel}},
 	} {
+		if w.chance(1, 2) {
+			chosen = append(chosen, trouble...)
+		}
+	}
+	if w.liar != nil {
+		chosen = append(chosen, weighted{16, w.lie})
+	}
+	for _, m := range chosen {
 		all = append(all, slices.Repeat([]func(){m.move}, m.weight)...)
 	}
 	return all
@@ -47,6 +64,7 @@ func TestHonestPartiesAgreeOnWhatBindsThem(t *testing.T) {
 		w := newWorld(t)
 		// Rapid favours small numbers, so they are mixed with one of this history's.
 		salt, moves := w.dice.Uint64(), w.moves()
+		w.proposePromptly(w.actor())
 		t.Repeat(map[string]func(*rapid.T){
 			"": func(*rapid.T) { w.check() },
 			"move": func(t *rapid.T) {

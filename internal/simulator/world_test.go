@@ -185,7 +185,7 @@ func (w *world) collect() {
 	slices.SortFunc(w.posted, func(a, b letter) int { return bytes.Compare(a.data, b.data) })
 	for _, l := range w.posted {
 		w.sent = append(w.sent, l)
-		if w.party(l.from) != w.liar || w.chance(3, 4) {
+		if w.party(l.from) != w.liar || w.chance(7, 8) {
 			w.inFlight = append(w.inFlight, l)
 		}
 	}
