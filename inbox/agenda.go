@@ -47,6 +47,8 @@ type AgendaItem struct {
 	// ID is the agreement's for conclude, review, term-ends, disputed and unvouched, and for
 	// an exit item that is about no one signal. It is the new key's for key-change, and otherwise the signal's.
 	ID string `json:"id"`
+	// AgreementID is set if the item is about an agreement.
+	AgreementID string `json:"agreementId,omitempty"`
 	// Peer is the other party, or the first of them.
 	Peer did.DID `json:"peer"`
 	// Title may be a peer's text.

@@ -23,7 +23,7 @@ func (g *agenda) addAgreement(st *story, a *consent.Agreement) {
 	if !a.Ours() {
 		return
 	}
-	item := AgendaItem{ID: a.Terms.ID(), Peer: a.Others()[0], Title: thread.Title(a.Terms.Purpose())}
+	item := AgendaItem{ID: a.Terms.ID(), AgreementID: a.Terms.ID(), Peer: a.Others()[0], Title: thread.Title(a.Terms.Purpose())}
 	g.addNextStep(st, a, item)
 	switch {
 	case a.Crossed():
@@ -90,6 +90,7 @@ func (g *agenda) addEndings(st *story, a *consent.Agreement) {
 		}
 		direct := max(0, slices.IndexFunc(all, func(e *gate.Signal) bool { return !e.Enclosed }))
 		item := endingItem(st, all[direct], a)
+		item.AgreementID = a.Terms.ID()
 		g.addReminder(item, item.key(), convert(all, func(e *gate.Signal) string { return endingItem(st, e, a).key() })...)
 		g.noteTold(all)
 	}
@@ -142,7 +143,7 @@ func (g *agenda) addDates(a *consent.Agreement, item AgendaItem) {
 		dates = append(dates, AgendaItem{Kind: AgendaTermEnds, Due: term.EndDate})
 	}
 	for _, date := range dates {
-		date.ID, date.Peer, date.Title = item.ID, item.Peer, item.Title
+		date.ID, date.AgreementID, date.Peer, date.Title = item.ID, item.ID, item.Peer, item.Title
 		switch start, _, ok := dueSpan(date.Due); {
 		case record.Blank(date.Due):
 		case !ok:

@@ -55,9 +55,9 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 	if stored, err = deposit(ctx, b.store, data, signal.Envelope(), true); err != nil {
 		return nil, false, err
 	}
-	// An exit must take effect if we say that we have it. A withdrawal or a change of
+	// An ending must take effect if we say that we have it. A withdrawal or a change of
 	// key that began meanwhile has either archived it, or made it stray.
-	if signal.Kind() == envelope.KindExit {
+	if signal.Kind() == envelope.KindExit || signal.gated.Decision() == envelope.Withdraw {
 		if err := b.registry.Settle(ctx); err != nil {
 			return nil, false, err
 		}

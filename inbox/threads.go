@@ -89,6 +89,9 @@ type Step struct {
 	// Leaves is what an exit is from, such as "project website", and Reason is why.
 	Leaves string `json:"leaves,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// PassedOn marks an exit that reached us inside a notice, whoever it was sent to.
+	// It has passed the gate, but has no file of its own.
+	PassedOn bool `json:"passedOn,omitempty"`
 }
 
 // A Concern is something that a response put on the record.
@@ -226,7 +229,7 @@ func (b *Box) Threads(ctx context.Context, f ThreadFilter) iter.Seq2[Thread, err
 type Conversation struct {
 	Thread
 	// Signals are in the order of the steps. They include held ones, and leave out
-	// disowned ones.
+	// disowned ones and those that were passed on.
 	Signals []*Signal `json:"signals,omitempty"`
 }
 
@@ -252,6 +255,9 @@ func (b *Box) Conversation(ctx context.Context, t Thread) (*Conversation, error)
 	}
 	c := &Conversation{Thread: t}
 	for _, step := range t.Steps {
+		if step.PassedOn {
+			continue
+		}
 		if signal, err := validOrHeld(v.lookUp(ctx, step.From, step.To, step.ID)); err == nil {
 			c.Signals = append(c.Signals, signalOf(signal))
 		} else if !absent(err) {

@@ -42,17 +42,16 @@ func (p *page) addAgenda(items []inbox.AgendaItem, deals dealIndex) {
 		}
 		peer := p.Parties.get(item.Peer)
 		t := task{Due: item.Due, Overdue: item.Overdue, Tone: pending, With: []*party{peer}}
-		switch item.Kind {
-		case inbox.AgendaDisputed, inbox.AgendaConclude, inbox.AgendaReview, inbox.AgendaTermEnds:
-			t.aboutAgreement(item, deals.named(item.ID), p.Parties.Us)
-		case inbox.AgendaKeyChange:
+		switch {
+		case item.Kind == inbox.AgendaKeyChange:
 			t.Heading, t.Note, t.Tone = "A group has changed its signing key", item.Title+".", quiet
+		case item.ID == item.AgreementID:
+			t.aboutAgreement(item, deals.named(item.ID), p.Parties.Us)
 		default:
-			if item.Kind == inbox.AgendaExit && item.Key == "" {
-				t.aboutAgreement(item, deals.named(item.ID), p.Parties.Us)
-			} else {
-				t.aboutSignal(item, holding[signal{peer, item.ID}])
+			if d := deals.named(item.AgreementID); d != nil {
+				t.Subject, t.Anchor = d.Title, d.Anchor
 			}
+			t.aboutSignal(item, holding[signal{peer, item.ID}])
 		}
 		if t.Overdue {
 			t.Tone = bad
@@ -72,9 +71,15 @@ func (t *task) aboutAgreement(item inbox.AgendaItem, d *deal, us *party) {
 		t.Heading = "Review an agreement"
 	case item.Kind == inbox.AgendaTermEnds:
 		t.Heading, t.Note = "Renew or end an agreement", "It does not end by itself when its term is up."
+	case item.Kind == inbox.AgendaUnvouched:
+		t.Heading, t.Note = "Ask a signer about its signature", "It has changed its signing key, and has not confirmed that it signed this."
+	case item.Kind == inbox.AgendaExit && item.Key != "" && d != nil && d.State == inbox.AgreementAgreed:
+		t.Heading, t.Note = "Check that all hold an agreement in force", "A group on older software may take an earlier exit to have ended it."
+	case item.Kind == inbox.AgendaExit && item.Key != "":
+		t.Heading, t.Note = "An agreement has ended", "Someone left or withdrew while it was being signed. What it replaced does not come back."
 	case item.Kind == inbox.AgendaExit:
 		t.Heading, t.Note = "Tell the others that an agreement has ended", "One party has left it, and only we know."
-	case d == nil || d.State == inbox.AgreementIncomplete:
+	case d == nil || d.State == inbox.AgreementIncomplete && len(d.Unsigned)+len(d.Unrecognized) > 0:
 		t.Heading, t.Note = "Complete an agreement", "Our copy lacks a signature that we can check."
 	default:
 		t.Heading, t.Note = "File a signed agreement", "Everyone has signed. It remains to be filed, or passed on to the others."

@@ -54,8 +54,10 @@ func (p *page) addConversation(t *inbox.Conversation, deals dealIndex) {
 	signals := t.Signals
 	for _, step := range t.Steps {
 		e := entry{ID: step.ID, At: step.SentAt, From: p.Parties.get(step.From), Deed: "is named as the sender of a message"}
-		// Text comes only from a signal that the gate returned.
+		// Text comes only from a signal that has passed the gate.
 		switch {
+		case step.PassedOn:
+			e.describe(step, envelope.Exit{Reason: step.Reason}, p.Parties, deals)
 		case len(signals) > 0 && signals[0].ID() == step.ID && signals[0].From() == step.From:
 			e.describe(step, signals[0].Body(), p.Parties, deals)
 			signals = signals[1:]
@@ -151,6 +153,8 @@ func (e *entry) describe(step inbox.Step, body envelope.Body, ps *parties, deals
 		switch what, target, _ := strings.Cut(step.Leaves, " "); what {
 		case "signal":
 			e.Deed = "withdrew an earlier message"
+		case "proposal":
+			e.Deed = "declined to take part"
 		case "peer":
 			e.Deed = "ended the relationship"
 		case "agreement":

@@ -23,9 +23,15 @@ func printTimeline(p *printer, t thread) {
 		if step.Standing != "" {
 			who += "  [" + string(step.Standing) + "]"
 		}
+		if step.PassedOn {
+			who += "  [passed on to us]"
+		}
 		p.linef("")
 		p.linef("%s  %s  %s  from %s", timestamp(step.SentAt), kind, step.ID, who)
-		if len(signals) > 0 && signals[0].ID() == step.ID && signals[0].From() == step.From {
+		if step.PassedOn {
+			printField(p, "leaves", step.Leaves)
+			printField(p, "reason", step.Reason)
+		} else if len(signals) > 0 && signals[0].ID() == step.ID && signals[0].From() == step.From {
 			if !step.Conclusion || len(t.Steps) == 1 {
 				printBody(p, signals[0], step)
 			}
@@ -38,17 +44,19 @@ func printTimeline(p *printer, t thread) {
 	}
 }
 
-func printBody(p *printer, s *flyway.Signal, step inbox.Step) {
-	// The bar sets a text's further lines apart from ours.
-	field := func(name, text string) {
-		switch {
-		case strings.Contains(strings.TrimRight(text, "\r\n"), "\n"):
-			p.linef("  %s:", name)
-			p.block("    | ", text)
-		case text != "":
-			p.block("  "+name+": ", text)
-		}
+func printField(p *printer, name, text string) {
+	switch {
+	case strings.Contains(strings.TrimRight(text, "\r\n"), "\n"):
+		// The bar sets a text's further lines apart from ours.
+		p.linef("  %s:", name)
+		p.block("    | ", text)
+	case text != "":
+		p.block("  "+name+": ", text)
 	}
+}
+
+func printBody(p *printer, s *flyway.Signal, step inbox.Step) {
+	field := func(name, text string) { printField(p, name, text) }
 	switch b := s.Body().(type) {
 	case flyway.Tension:
 		field("conditions", b.Conditions)

@@ -131,6 +131,9 @@ func (s *Story) Unsettled(peer did.DID) []time.Time {
 // its own thread.
 func (s *Story) EndingStep(e *gate.Signal) Step {
 	step := Step{ID: e.ID, From: e.From, To: e.To, Kind: envelope.KindExit, SentAt: e.SentAt, Standing: unlessValid(e.Standing)}
+	if step.PassedOn = e.Enclosed; e.Enclosed && !e.Ours() {
+		step.To = s.us
+	}
 	if !e.Counts() {
 		return step
 	}

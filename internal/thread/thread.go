@@ -71,6 +71,7 @@ type Step struct {
 	Standing   sign.Standing
 	Leaves     string
 	Reason     string
+	PassedOn   bool
 }
 
 // A Concern converts to inbox.Concern.

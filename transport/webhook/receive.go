@@ -88,7 +88,8 @@ func (h *handler) accept(w http.ResponseWriter, r *http.Request, signal *inbox.S
 	} else {
 		h.logSome(ctx, slog.LevelInfo, "signal received", "", attrs...) // anyone can repeat one
 	}
-	if h.OnSignal != nil {
+	// A notice is flyway's own business, and asks nothing of the application.
+	if h.OnSignal != nil && signal.Kind() != envelope.KindNotice {
 		if err := h.OnSignal(ctx, signal); err != nil {
 			h.fail(w, r, http.StatusServiceUnavailable, "the signal is stored, but has not been handled", err, "from", from, "id", id)
 			return
