@@ -32,7 +32,7 @@ func layer(t *testing.T, pkg string) int {
 	t.Helper()
 	rooms := []string{
 		"internal", "did", "internal/layout", "sign", "internal/keyring", "agreement", "envelope", "internal/gate", "internal/consent", "internal/thread",
-		"store", "internal/fence", "internal/claim", "internal/index", "peers", "proof", "inbox", "transport", ".", "report", "flywaytest", "examples", "internal/testutil",
+		"store", "internal/strict", "internal/fence", "internal/claim", "internal/index", "peers", "proof", "inbox", "transport", ".", "report", "flywaytest", "examples", "internal/testutil",
 	}
 	for i, room := range slices.Backward(rooms) {
 		if under(pkg, module+"/"+room) || room == "." && pkg == module {

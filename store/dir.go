@@ -42,7 +42,14 @@ func OpenDir(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
+	tree.Shared = bookkeeping
 	return &Dir{path: abs, tree: tree, git: gitFolders()}, nil
+}
+
+// bookkeeping reports whether a name is part of the index, the fence or the claims.
+// Every user of the folder has to replace those, whoever happened to make them.
+func bookkeeping(name string) bool {
+	return strings.HasPrefix(name+"/", layout.Index+"/") || strings.HasPrefix(name+"/", layout.Claims+"/")
 }
 
 // Path returns the folder's absolute path.
@@ -134,15 +141,20 @@ func (d *Dir) Version(ctx context.Context, name string) (string, error) {
 	return stamp.Version(now), missing(name, err)
 }
 
-// Catalog implements [Cataloger]. A symlink, a special file or an unreadable
-// folder is an entry with only a name.
+// Catalog implements [Cataloger]. A symlink or a special file is an entry with only
+// a name. A folder that cannot be listed ends the catalog with a [*ReadError].
 func (d *Dir) Catalog(ctx context.Context, dir string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		now := time.Now()
+		var unread error
 		err := d.walk(ctx, dir, disk.Walk{Stamps: true}, func(f disk.File) bool {
+			if f.Err != nil && !Unusable(f.Err) {
+				unread = &ReadError{f.Name, f.Err}
+				return false
+			}
 			return yield(Entry{Name: f.Name, Version: f.Stamp.Version(now), Written: f.Stamp.Modified}, nil)
 		})
-		if err != nil {
+		if err = cmp.Or(err, unread); err != nil {
 			yield(Entry{}, err)
 		}
 	}

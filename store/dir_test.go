@@ -96,6 +96,32 @@ func TestListGoesOnPastTheUnreadable(t *testing.T) {
 	})
 	wantRecords(t, d, "d", "d/a!", "d/b!", "d/c!", "d/d=x")
 	wantRecords(t, d, "d/b", "d/b!")
+	for rec := range d.List(t.Context(), "d", 100) {
+		if store.Unusable(rec.Err) {
+			t.Errorf("%v passes for a fact about the record", rec.Err)
+		}
+	}
+}
+
+func TestCatalogFailsWhereItCannotLook(t *testing.T) {
+	for _, failing := range []string{"list d", "lstat d/a", "open d/b", "list d/b"} {
+		d := openDir(t, t.TempDir())
+		plant(t, d.Path(), "d/a", "d/b/a", "d/c")
+		d.SetFault(func(op, name string) error {
+			if op+" "+name == failing {
+				return fs.ErrPermission
+			}
+			return nil
+		})
+		var last error
+		for _, err := range d.Catalog(t.Context(), "d") {
+			last = err
+		}
+		wantErr(t, last, fs.ErrPermission)
+		if want := "cannot read " + strings.Fields(failing)[1] + ": permission denied"; last.Error() != want {
+			t.Errorf("got %q, want %q", last, want)
+		}
+	}
 }
 
 func TestListStopsDescending(t *testing.T) {

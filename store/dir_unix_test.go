@@ -92,3 +92,37 @@ func TestModes(t *testing.T) {
 		}
 	}
 }
+
+func TestBookkeepingServesAllWhoMayWriteToTheFolder(t *testing.T) {
+	defer unix.Umask(unix.Umask(0o077))
+	for top, want := range map[os.FileMode][2]uint32{
+		0o755: {0o700, 0o600}, 0o775: {0o770, 0o640}, 0o777: {0o777, 0o644}, 0o777 | os.ModeSticky: {0o700, 0o600},
+	} {
+		d, owner := openDir(t, t.TempDir()), os.Getuid()
+		must(t, os.Mkdir(filepath.Join(d.Path(), "flyway"), 0o700))
+		if owner == 0 && top&os.ModeSticky == 0 {
+			owner = 65534
+		}
+		for _, dir := range []string{d.Path(), filepath.Join(d.Path(), "flyway")} {
+			must(t, os.Chown(dir, owner, -1))
+			must(t, os.Chmod(dir, top))
+		}
+		for _, name := range []string{".flyway-index/head", ".flyway-index/head", "flyway/claims/answers/a", "flyway/outbox/a"} {
+			must(t, store.Put(t.Context(), d, name, []byte("x")))
+		}
+		check := func(name string, mode uint32, uid int) {
+			var got unix.Stat_t
+			must(t, unix.Stat(filepath.Join(d.Path(), name), &got))
+			if perm := uint32(got.Mode & 0o777); perm != mode || int(got.Uid) != uid { //nolint:unconvert // it is narrower on macOS
+				t.Errorf("under %v, %s has mode %o and owner %d, want %o and %d", top, name, perm, got.Uid, mode, uid)
+			}
+		}
+		for _, name := range []string{".flyway-index", "flyway/claims", "flyway/claims/answers"} {
+			check(name, want[0], owner)
+		}
+		for _, name := range []string{".flyway-index/head", ".flyway-index/.gitignore", "flyway/claims/answers/a"} {
+			check(name, want[1], owner)
+		}
+		check("flyway/outbox/a", 0o600, os.Getuid())
+	}
+}

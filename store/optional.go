@@ -29,6 +29,7 @@ type Entry struct {
 // A Cataloger can list records without reading them.
 type Cataloger interface {
 	// Catalog yields an entry for each record that List would, in the same order.
+	// An entry has no Err, so a failure to list any part of dir is an error.
 	Catalog(ctx context.Context, dir string) iter.Seq2[Entry, error]
 }
 

@@ -51,7 +51,7 @@ type Store interface {
 type Record struct {
 	Name string
 	Data []byte
-	// Err is why Data is missing: ErrTooLarge, ErrNotRegular, or a failure to
-	// read this file or folder.
+	// Err is why Data is missing. Unless it is [Unusable], as ErrTooLarge and
+	// ErrNotRegular are, it is a failure to read this file or folder.
 	Err error
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
@@ -40,11 +39,4 @@ func Put(ctx context.Context, s Store, name string, data []byte) error {
 			return err
 		}
 	}
-}
-
-// Unusable reports whether an error from Get or List is a lasting fault of that
-// one record, such as its absence or size, rather than a failure of the store.
-func Unusable(err error) bool {
-	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrTooLarge) || errors.Is(err, ErrNotRegular) ||
-		errors.Is(err, ErrInvalidName) || errors.Is(err, fs.ErrPermission)
 }

@@ -56,7 +56,11 @@ func (b Book) take(ctx context.Context, signal *gate.Signal, claims []Claim) (tr
 		err := store.Replace(ctx, b.Store, c.Name, c.data, data)
 		if errors.Is(err, store.ErrChanged) {
 			// Two of our names may be one file, where letter case is ignored.
-			if now, _ := b.Store.Get(ctx, c.Name, limits.Claim); !bytes.Equal(now, data) {
+			now, readErr := b.Store.Get(ctx, c.Name, limits.Claim)
+			if readErr != nil && !store.Unusable(readErr) {
+				return tried, readErr
+			}
+			if !bytes.Equal(now, data) {
 				return tried, err
 			}
 			continue
@@ -111,6 +115,9 @@ func Place(ctx context.Context, s store.Store, path string, data []byte, env *en
 			return false, err
 		}
 		old, readErr := s.Get(ctx, path, envelope.MaxSize)
+		if readErr != nil && !store.Unusable(readErr) {
+			return false, readErr
+		}
 		_, parseErr := envelope.Parse(old)
 		if readErr != nil || !errors.Is(parseErr, envelope.ErrMalformed) || !valid && !bytes.HasPrefix(data, bytes.TrimSpace(old)) {
 			return false, Same(ctx, s, path, env) // a racing call may have just put it there

@@ -8,6 +8,7 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -27,6 +28,9 @@ type Tree struct {
 	// Fault, which tests set, is called before each file operation. An error
 	// from it takes that operation's place.
 	Fault func(op, name string) error
+	// Shared, if set, picks the new files and folders that must serve all who may
+	// write to the folder that holds them, whichever user makes them.
+	Shared func(name string) bool
 }
 
 // Open opens a folder that exists. The way to it may hold symlinks.
@@ -100,8 +104,39 @@ func (t *Tree) MakeFolder(dir string, perm fs.FileMode) (*Folder, error) {
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
-		return f.enter(part)
+		made := err == nil
+		if sub, err = f.enter(part); err == nil && made {
+			f.shareFolder(part, sub)
+		}
+		return sub, err
 	})
+}
+
+func (f *Folder) shares(name string) bool { return f.tree.Shared != nil && f.tree.Shared(f.path(name)) }
+
+// shareFile applies [Tree.Shared] to the open file that is, or will be, called name.
+func (f *Folder) shareFile(name string, made *os.File) {
+	if !f.shares(name) {
+		return
+	}
+	if holder, err := f.handle(); err == nil {
+		share(made, holder)
+	}
+}
+
+// shareFolder is shareFile for a new folder. One that holds anything may be another
+// that was moved into its place, and is not ours to give away.
+func (f *Folder) shareFolder(name string, sub *Folder) {
+	if !f.shares(name) {
+		return
+	}
+	made, err := sub.handle()
+	if err != nil {
+		return
+	}
+	if _, err := made.Readdirnames(1); errors.Is(err, io.EOF) {
+		f.shareFile(name, made)
+	}
 }
 
 func (t *Tree) descend(dir string, step func(*Folder, string) (*Folder, error)) (*Folder, error) {

@@ -111,3 +111,6 @@ func tryLock(dir *os.File) (unlock func(), err error) {
 		leave()
 	}, nil
 }
+
+// share has nothing to do, because a new file inherits its folder's access list.
+func share(_, _ *os.File) {}

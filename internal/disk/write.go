@@ -91,6 +91,7 @@ func (f *Folder) write(temp, name string, data []byte, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
+	f.shareFile(name, file)
 	err = f.do("write", name, func() error {
 		_, err := file.Write(data)
 		return err
