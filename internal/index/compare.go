@@ -13,6 +13,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
+// listingTopic is the topic of the note that has a listing's sum.
+const listingTopic = "listing"
+
 // A listing is what is in one folder, or in one file.
 type listing struct {
 	name    string
@@ -39,7 +42,7 @@ func (tx *Tx) compare(folders []string, all bool) (changed []store.Entry, _ erro
 		if l.err != nil {
 			return nil, l.err
 		}
-		if tx.Note(RefOf(l.name), "listing", l.sum) {
+		if tx.Note(RefOf(l.name), listingTopic, l.sum) {
 			differing = append(differing, l.name)
 			for _, e := range l.entries {
 				found[e.Name] = store.Entry{Name: e.Name, Version: hash(e.Version, 8), Written: e.Written}
@@ -73,7 +76,7 @@ func list(ctx context.Context, s store.Store, name string) listing {
 	if slices.Contains(trustFiles(), name) {
 		l.entries = []store.Entry{{Name: name}}
 		if v, ok := s.(store.Versioner); ok {
-			l.entries[0].Version, _ = v.Version(ctx, name)
+			l.entries[0].Version, _ = v.Version(ctx, name) // without one, the file is read
 		}
 	} else if l.entries, l.err = catalog(ctx, s, name); l.err != nil {
 		return l

@@ -10,7 +10,7 @@
 //     notes the outcome ([Tx.Unsettled], [Tx.Mark], [Tx.Append]);
 //  3. looks up what to read ([Tx.Closure]).
 //
-// Each step is saved whole or not at all.
+// Each step is saved whole or not at all, and none is saved after a failure to read.
 package index
 
 import (
@@ -24,16 +24,20 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // An Index is safe for concurrent use, also with other processes.
 type Index struct {
-	store    store.Store
-	progress func(records int)
-	turn     chan struct{}
+	// store has the records, and home the index itself.
+	store, home store.Store
+	progress    func(records int)
+	turn        chan struct{}
 	// last is where the last use ended. It serves while the stored head is the same.
 	last *state
+	// standIn is an index in memory, for a user who may not read the stored one.
+	standIn *Index
 }
 
 type state struct {
@@ -47,14 +51,16 @@ type state struct {
 
 // New returns the index in a store. progress may be nil.
 func New(s store.Store, progress func(records int)) *Index {
-	return &Index{store: s, progress: progress, turn: make(chan struct{}, 1)}
+	s = strict.Wrap(s)
+	return &Index{store: s, home: s, progress: progress, turn: make(chan struct{}, 1)}
 }
 
 // Use runs work, again if need be, and saves what it changed. A damaged index is
 // emptied first, so that catching up rebuilds it.
 //
 // A failure to save only costs time later, and is no error unless durable is set.
-// Even then a read-only store is none.
+// Even then a read-only store is none. Likewise, unless durable is set, a user who
+// may not read the index does without it, and leaves it as it is.
 func (x *Index) Use(ctx context.Context, durable bool, work func(*Tx) error) error {
 	select {
 	case x.turn <- struct{}{}:
@@ -62,6 +68,23 @@ func (x *Index) Use(ctx context.Context, durable bool, work func(*Tx) error) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	err := x.use(ctx, durable, work)
+	if durable || !forbidden(err) {
+		return err
+	}
+	if x.standIn == nil {
+		x.standIn = &Index{store: x.store, home: store.NewMemory(), progress: x.progress}
+	}
+	return x.standIn.use(ctx, false, work)
+}
+
+// forbidden reports whether err is a lack of permission to read the index itself.
+func forbidden(err error) bool {
+	unread, ok := errors.AsType[*store.ReadError](err)
+	return ok && under(unread.Name, layout.Index) && errors.Is(unread, fs.ErrPermission)
+}
+
+func (x *Index) use(ctx context.Context, durable bool, work func(*Tx) error) error {
 	var err error
 	for range limits.IndexTries {
 		first := x.last == nil
@@ -80,16 +103,16 @@ func (x *Index) Use(ctx context.Context, durable bool, work func(*Tx) error) err
 }
 
 func (x *Index) begin(ctx context.Context) (*Tx, error) {
-	tx := &Tx{ctx: ctx, progress: x.progress}
+	tx := &Tx{ctx: ctx, store: x.store, progress: x.progress}
 	var version string
-	if v, ok := x.store.(store.Versioner); ok {
+	if v, ok := x.home.(store.Versioner); ok {
 		version, _ = v.Version(ctx, layout.IndexHead) // without one, the head is read
 	}
 	if x.last != nil && version != "" && version == x.last.version {
 		tx.state = *x.last
 		return tx, nil
 	}
-	head, err := readHead(ctx, x.store)
+	head, err := readHead(ctx, x.home)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +121,7 @@ func (x *Index) begin(ctx context.Context) (*Tx, error) {
 		tx.version = version
 		return tx, nil
 	}
-	tx.state = state{table: table{store: x.store, head: head}, version: version}
+	tx.state = state{table: table{home: x.home, head: head}, version: version}
 	tx.decode()
 	for i := range tx.parts {
 		if p := &tx.parts[i]; x.last != nil && p.size == x.last.parts[i].size && p.sum == x.last.parts[i].sum && x.last.parts[i].next == "" {
@@ -116,6 +139,10 @@ func (x *Index) begin(ctx context.Context) (*Tx, error) {
 func retries(err error) bool { return errors.Is(err, store.ErrChanged) || errors.Is(err, errMismatch) }
 
 func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
+	tx.revise()
+	if tx.err != nil {
+		return tx.err
+	}
 	err := work(tx)
 	if tx.err != nil {
 		return tx.err
@@ -132,11 +159,16 @@ func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
 	if tx.stuck == nil {
 		x.last = new(tx.state)
 	}
-	readOnly := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported)
-	if err != nil && (errors.Is(err, errMismatch) || durable && !readOnly) {
+	if err != nil && (errors.Is(err, errMismatch) || durable && !readOnly(err)) {
 		return fmt.Errorf("saving the index: %w", err)
 	}
 	return nil
+}
+
+// readOnly reports whether a save failed because the store takes no writes from us.
+func readOnly(err error) bool {
+	refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported)
+	return refused && !strict.Failed(err)
 }
 
 // commit saves what is flushed. After a failure the Tx still has it.
@@ -155,12 +187,12 @@ func (tx *Tx) commit() error {
 // recover has the next try start from nothing, unless another process's save
 // explains the mismatch.
 func (x *Index) recover(ctx context.Context, tx *Tx) error {
-	head, err := readHead(ctx, x.store)
+	head, err := readHead(ctx, x.home)
 	if err != nil {
 		return err
 	}
 	if bytes.Equal(head, tx.head) {
-		x.last = &state{table: table{store: x.store, head: head}, unsaved: limits.IndexUnsaved}
+		x.last = &state{table: table{home: x.home, head: head}, unsaved: limits.IndexUnsaved}
 	}
 	return store.ErrChanged
 }
@@ -173,6 +205,7 @@ func (x *Index) recover(ctx context.Context, tx *Tx) error {
 type Tx struct {
 	state
 	ctx      context.Context
+	store    store.Store
 	err      error
 	progress func(records int)
 	read     int

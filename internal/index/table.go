@@ -25,10 +25,13 @@ import (
 // Whoever finds steps 2 and 3 undone does them first, and writes the same bytes.
 // So neither a kill nor a race leaves a part that fails its checksum.
 type table struct {
-	store store.Store
+	home store.Store
 	// head is as it was read or written, and nil if there is none.
 	head  []byte
 	parts [limits.IndexParts]part
+	// revision is the head's last line before its checksum. A release that has none
+	// passes over that line, and drops it when it saves, so its work is noticed.
+	revision string
 }
 
 type part struct {
@@ -45,6 +48,8 @@ const headTitle = "flyway index 1\n"
 // errMismatch means damage, unless the head has changed since it was read.
 var errMismatch = errors.New("the index does not match its checksums")
 
+const revisionLabel = "revision "
+
 func readHead(ctx context.Context, s store.Store) ([]byte, error) {
 	data, err := s.Get(ctx, layout.IndexHead, limits.IndexRecord)
 	if store.Unusable(err) {
@@ -55,13 +60,14 @@ func readHead(ctx context.Context, s store.Store) ([]byte, error) {
 
 // moved reports whether another process has saved since the head was read.
 func (t *table) moved(ctx context.Context) (bool, error) {
-	head, err := readHead(ctx, t.store)
+	head, err := readHead(ctx, t.home)
 	return !bytes.Equal(head, t.head), err
 }
 
 func hex(n uint32) string { return strconv.FormatUint(uint64(n), 16) }
 
-// encode returns a title, a line and the recent changes for each part, and a checksum.
+// encode returns a title, a line and the recent changes for each part, the revision
+// and a checksum.
 func (t *table) encode() []byte {
 	size := len(headTitle)
 	for i := range t.parts {
@@ -72,6 +78,7 @@ func (t *table) encode() []byte {
 		data = fmt.Appendf(data, "%x,%x,%x,%s\n", p.size, p.sum, len(p.recent), p.next)
 		data = append(data, p.recent...)
 	}
+	data = append(data, revisionLabel+t.revision+"\n"...)
 	return fmt.Appendf(data, "%08x\n", checksum(data))
 }
 
@@ -100,7 +107,7 @@ func (t *table) decode() {
 		parts[i] = part{size: int(numbers[0]), sum: uint32(numbers[1]), next: line, recent: lines(rest[:numbers[2]])}
 		rest = rest[numbers[2]:]
 	}
-	t.parts = parts
+	t.parts, t.revision = parts, strings.TrimSpace(strings.TrimPrefix(rest, revisionLabel))
 }
 
 // content returns a part's lines, without its recent changes.
@@ -109,7 +116,7 @@ func (t *table) content(ctx context.Context, i int) (lines, error) {
 	if p.size == 0 || p.content != "" {
 		return p.content, nil
 	}
-	data, err := t.store.Get(ctx, layout.IndexPart(i), limits.IndexRecord)
+	data, err := t.home.Get(ctx, layout.IndexPart(i), limits.IndexRecord)
 	if err != nil && !store.Unusable(err) {
 		return "", err
 	}
@@ -140,7 +147,7 @@ func (t *table) save(ctx context.Context) error {
 
 func (t *table) swapHead(ctx context.Context) error {
 	head := t.encode()
-	if err := store.Replace(ctx, t.store, layout.IndexHead, t.head, head); err != nil {
+	if err := store.Replace(ctx, t.home, layout.IndexHead, t.head, head); err != nil {
 		return err
 	}
 	t.head = head
@@ -192,7 +199,7 @@ func (t *table) fold(ctx context.Context) error {
 
 // readPart returns nil if there is no record.
 func (t *table) readPart(ctx context.Context, i int) ([]byte, error) {
-	data, err := t.store.Get(ctx, layout.IndexPart(i), limits.IndexRecord)
+	data, err := t.home.Get(ctx, layout.IndexPart(i), limits.IndexRecord)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
@@ -209,7 +216,7 @@ func (t *table) foldPart(ctx context.Context, i int, old []byte) error {
 		if data = []byte(content.with(p.recent, false)); hex(checksum(data)) != p.next {
 			return errMismatch
 		}
-		if err := store.Replace(ctx, t.store, layout.IndexPart(i), old, data); err != nil {
+		if err := store.Replace(ctx, t.home, layout.IndexPart(i), old, data); err != nil {
 			return err
 		}
 	}
