@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -58,9 +59,10 @@ func open(opts Options, identify func(*Murmuration) (*peers.Identity, error)) (*
 		opts.GitHub = github.New(github.Options{HTTPClient: opts.HTTPClient, Now: opts.Now, Logger: opts.Logger})
 	}
 	m.opts = opts
-	m.registry = peers.New(opts.Store, peers.Options{Now: opts.Now})
-	m.box = inbox.New(opts.Store, m.registry, inbox.Options{Now: opts.Now, Rand: opts.Rand, CacheBytes: opts.CacheBytes, Progress: opts.Progress})
-	m.courier = transport.NewCourier(opts.Store, m.registry, m.box, transport.Options{Now: opts.Now, Logger: opts.Logger})
+	records := strict.Wrap(opts.Store)
+	m.registry = peers.New(records, peers.Options{Now: opts.Now})
+	m.box = inbox.New(records, m.registry, inbox.Options{Now: opts.Now, Rand: opts.Rand, CacheBytes: opts.CacheBytes, Progress: opts.Progress})
+	m.courier = transport.NewCourier(records, m.registry, m.box, transport.Options{Now: opts.Now, Logger: opts.Logger})
 	self, err := identify(m)
 	if err != nil {
 		return nil, errors.Join(err, m.Close())

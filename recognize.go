@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 )
 
@@ -12,7 +13,7 @@ func (m *Murmuration) DID() DID { return m.self }
 
 // Identity returns our identity, for a peer in the same process to recognize.
 func (m *Murmuration) Identity(ctx context.Context) (*peers.Identity, error) {
-	return peers.ReadIdentity(ctx, m.opts.Store)
+	return peers.ReadIdentity(ctx, strict.Wrap(m.opts.Store))
 }
 
 // Resolve fetches the identity that a DID names, over HTTPS. It is not trusted

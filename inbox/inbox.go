@@ -20,6 +20,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/index"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -80,7 +81,7 @@ func New(s store.Store, registry *peers.Registry, opts Options) *Box {
 		opts.Now = time.Now
 	}
 	return &Box{shared: &shared{
-		store: s, registry: registry, now: opts.Now, rand: cmp.Or(opts.Rand, rand.Reader),
+		store: strict.Wrap(s), registry: registry, now: opts.Now, rand: cmp.Or(opts.Rand, rand.Reader),
 		memo: gate.NewMemo(cmp.Or(opts.CacheBytes, limits.Cache)), index: index.New(s, opts.Progress),
 	}}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/claim"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -77,7 +78,7 @@ func Drop(ctx context.Context, recipient store.Store, data []byte) (string, erro
 	if err != nil {
 		return "", err
 	}
-	_, err = deposit(ctx, recipient, data, env, false)
+	_, err = deposit(ctx, strict.Wrap(recipient), data, env, false)
 	return Path(env.Header().From, env.Header().ID), err
 }
 
