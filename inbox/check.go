@@ -2,11 +2,16 @@ package inbox
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"iter"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // A Filter narrows a listing. Its zero value lets everything through.
@@ -32,6 +37,10 @@ func (f Filter) keeps(j judged) bool {
 // Check runs the gate on every file in the inbox, on all cores, and yields the
 // verdicts in the order of their paths. One bad file hides no other. An error,
 // such as an unreadable peers.yaml, ends the sequence.
+//
+// A file that cannot be read gets no verdict, nor does one that rests on such a
+// file. The others get theirs, and then the sequence ends with an error that joins
+// one [*store.ReadError] for each.
 func (b *Box) Check(ctx context.Context, f Filter) iter.Seq2[Result, error] {
 	return b.list(ctx, layout.Inbox, f)
 }
@@ -48,14 +57,31 @@ func (b *Box) list(ctx context.Context, side layout.Side, f Filter) iter.Seq2[Re
 			yield(Result{}, err)
 			return
 		}
-		for j, err := range v.scan(ctx, side, f.Peer) {
-			if err != nil {
-				yield(Result{}, err)
-				return
-			}
-			if f.keeps(j) && !yield(v.result(side, j.path, j.Verdict), nil) {
+		files := func(ctx context.Context) iter.Seq2[store.Record, error] {
+			return strict.Survey(ctx, b.store, side.Folder(f.Peer), limits.Record)
+		}
+		var failures []error
+		unjudged := 0
+		for j, err := range v.judgeEach(ctx, side, files) {
+			switch {
+			case err != nil:
+				failures = append(failures, err)
+			case j.unread != nil:
+				if unjudged++; unjudged <= namedFailures {
+					failures = append(failures, j.unread)
+				}
+			case f.keeps(j) && !yield(v.result(side, j.path, j.Verdict), nil):
 				return
 			}
 		}
+		if more := unjudged - namedFailures; more > 0 {
+			failures = append(failures, fmt.Errorf("%d more files could not be judged", more))
+		}
+		if failures != nil {
+			yield(Result{}, errors.Join(failures...))
+		}
 	}
 }
+
+// namedFailures bounds the error of a listing in which every read fails.
+const namedFailures = 100

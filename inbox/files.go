@@ -59,6 +59,9 @@ func (v view) judgeFiles(ctx context.Context, records iter.Seq2[store.Record, er
 }
 
 func (v view) judgeFile(ctx context.Context, rec store.Record) (judgedFile, error) {
+	if rec.Err != nil && !store.Unusable(rec.Err) {
+		return judgedFile{}, rec.Err
+	}
 	var file *gate.File
 	err := rec.Err
 	if err == nil {
@@ -148,9 +151,6 @@ func materialized(data []byte, f *gate.File, created bool) *Materialized {
 
 // storedFile judges the record that a new file would replace.
 func (v view) storedFile(ctx context.Context, rec store.Record) (*gate.File, error) {
-	if rec.Err != nil && !store.Unusable(rec.Err) {
-		return nil, rec.Err
-	}
 	old, err := v.judgeFile(ctx, rec)
 	if err == nil && old.file == nil {
 		err = fmt.Errorf("%w: %s exists and does not verify (%s); restore or remove it", ErrAgreementExists, old.path, old.issue)

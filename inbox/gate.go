@@ -109,6 +109,7 @@ func (b *Box) read(ctx context.Context, name string) (gate.Record, error) {
 	return toJudge(store.Record{Name: name, Data: data, Err: err}), nil
 }
 
+// toJudge is for a record that was read, or whose Err is [store.Unusable].
 func toJudge(rec store.Record) gate.Record {
 	r := gate.Record{Name: rec.Name, Data: rec.Data}
 	if errors.Is(rec.Err, store.ErrTooLarge) {

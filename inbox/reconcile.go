@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -58,6 +59,7 @@ func (b *Box) Reconcile(ctx context.Context, theirs store.Store) (*Reconciliatio
 	if err != nil {
 		return nil, err
 	}
+	theirs = strict.Wrap(theirs)
 	peer, err := peers.Owner(ctx, theirs)
 	if err != nil {
 		return nil, fmt.Errorf("the peer's copy: %w", err)

@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"path"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -21,6 +23,9 @@ type judged struct {
 	gate.Verdict
 	side layout.Side
 	path string
+	// unread takes the verdict's place if the file, or a record that decides what
+	// it is worth, could not be read. Only judgeEach yields such a one.
+	unread error
 }
 
 // considered reports whether a listed record could be meant as a signal or an
@@ -46,7 +51,7 @@ func (v view) scan(ctx context.Context, side layout.Side, peer did.DID) iter.Seq
 	return v.judgeAll(ctx, side, v.folder(side.Folder(peer)))
 }
 
-// A batch is the unit of work of judgeAll.
+// A batch is the unit of work of judgeEach.
 type batch struct {
 	records []store.Record
 	results []judged
@@ -54,8 +59,23 @@ type batch struct {
 	done    chan struct{}
 }
 
-// judgeAll judges records on all cores, and yields the verdicts in their order.
+// judgeAll judges records on all cores, and yields the verdicts in their order. A
+// failure to read ends it with an error.
 func (v view) judgeAll(ctx context.Context, side layout.Side, list lister) iter.Seq2[judged, error] {
+	return func(yield func(judged, error) bool) {
+		for j, err := range v.judgeEach(ctx, side, list) {
+			if j.unread != nil {
+				j, err = judged{}, j.unread
+			}
+			if !yield(j, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// judgeEach is judgeAll, but goes on past a file that a failure to read leaves unjudged.
+func (v view) judgeEach(ctx context.Context, side layout.Side, list lister) iter.Seq2[judged, error] {
 	return func(yield func(judged, error) bool) {
 		var wg sync.WaitGroup
 		defer wg.Wait()
@@ -110,12 +130,18 @@ func (v view) judgeBatch(ctx context.Context, side layout.Side, b *batch) {
 			b.err = err
 			return
 		}
-		verdict, err := v.gate.Judge(ctx, side, toJudge(rec))
-		if err != nil {
+		j := judged{side: side, path: rec.Name}
+		if strict.Failed(rec.Err) {
+			j.unread = rec.Err
+		} else if verdict, err := v.gate.Judge(ctx, side, toJudge(rec)); err == nil {
+			j.Verdict = verdict
+		} else if strict.Failed(err) {
+			j.unread = fmt.Errorf("judging %s: %w", rec.Name, err)
+		} else {
 			b.err = err
 			return
 		}
-		b.results = append(b.results, judged{verdict, side, rec.Name})
+		b.results = append(b.results, j)
 	}
 	b.records = nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"runtime/debug"
@@ -13,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 type checkRequest struct {
@@ -25,7 +27,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "check",
 		Short:   "Verify every signal in the inbox",
-		Long:    "Run the gate on every file in the inbox, offline and without the key.\nThe exit status is 1 if any is not valid, apart from held and disowned ones, which are history.",
+		Long:    "Run the gate on every file in the inbox, offline and without the key.\nThe exit status is 1 if any cannot be read or is not valid, apart from held and disowned ones, which are history.",
 		Example: "  flyway check\n  flyway check --peer Design --since 2026-07-01 --json",
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
@@ -55,6 +57,25 @@ type checkCounts struct {
 	Disowned int    `json:"disownedCount,omitempty"`
 	// Issues names the files that do not parse.
 	Issues []string `json:"issues"`
+	// Unreadable has the cause for each file or folder that got no verdict.
+	Unreadable []string `json:"unreadable,omitempty"`
+
+	remedy string // for those
+}
+
+// noteUnreadable takes in the error with which Check ends when it could not read
+// some files, and reports whether err is that one.
+func (n *checkCounts) noteUnreadable(err error) bool {
+	joined, several := err.(interface{ Unwrap() []error }) //nolint:errorlint // Check does not wrap it
+	unread, ok := errors.AsType[*store.ReadError](err)
+	if !several || !ok {
+		return false
+	}
+	for _, cause := range joined.Unwrap() {
+		n.Unreadable = append(n.Unreadable, cause.Error())
+	}
+	n.Total, n.remedy = n.Total+len(n.Unreadable), unread.Remedy()
+	return true
 }
 
 func (n checkCounts) flagged() int { return n.Total - n.Valid - n.Held - n.Disowned }
@@ -67,6 +88,10 @@ func (n checkCounts) print(p *printer) {
 		}
 	}
 	p.linef("Inbox: %s (%d verified%s)", count(n.Total, "signal"), n.Valid, rest)
+	for _, cause := range n.Unreadable {
+		p.linef("  - %s  [unreadable]", inert(cause))
+		p.linef("      %s", n.remedy)
+	}
 }
 
 // check hands over each verdict as it comes, so that no inbox is too long.
@@ -84,6 +109,8 @@ func (a *app) check(ctx context.Context, m *flyway.Murmuration, req checkRequest
 	for r, err := range m.Check(ctx, flyway.Filter{Peer: peer.did, Since: since}) {
 		if err == nil {
 			err = each(r)
+		} else if ctx.Err() == nil && n.noteUnreadable(err) {
+			break
 		}
 		if err != nil {
 			return n, err
