@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -58,16 +59,28 @@ func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error
 // an agreement's file from its signals. It changes nothing else, and keeps what it
 // replaces in flyway/archive/replaced. Repeating it does no harm. opts may be nil.
 //
-// With an error, the result has what was done until then.
+// With an error, the result has what was done until then. A failure to read is such
+// an error, and the result then also names each file that cannot be read.
 func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, error) {
+	r, err := m.mend(ctx, opts)
+	if first, ok := errors.AsType[*store.ReadError](err); ok {
+		r.Repairs = append(r.Repairs, unreadable(ctx, m.opts.Store, first)...)
+	}
+	return r, err
+}
+
+func (m *Murmuration) mend(ctx context.Context, opts *MendOptions) (*Mending, error) {
 	records := m.opts.Store
 	if orZero(opts).DryRun {
 		records = rehearsal{records, store.NewMemory()}
 	}
-	registry := peers.New(records, peers.Options{Now: m.opts.Now})
+	registry := peers.New(strict.Wrap(records), peers.Options{Now: m.opts.Now})
 	r := &Mending{Repairs: []peers.Repair{}, Warnings: []string{}}
 
 	signer, noKey := m.mendingSigner(ctx, registry)
+	if strict.Failed(noKey) {
+		return r, noKey
+	}
 	if noKey != nil && !errors.Is(noKey, ErrNoKey) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the key cannot be read, so fetch it again from whoever holds it: %v", noKey))
 	}
@@ -92,7 +105,7 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 		r.Repairs = append(r.Repairs, repairs...)
 		blocked = blocked && errors.Is(err, peers.ErrBadIdentity)
 	}
-	if err != nil && blocked {
+	if err != nil && blocked && !strict.Failed(err) {
 		r.Warnings = append(r.Warnings, "signals and agreements cannot be checked yet, so mend again afterwards")
 		return r, ctx.Err()
 	}
@@ -106,7 +119,11 @@ func (m *Murmuration) mendingSigner(ctx context.Context, registry *peers.Registr
 	if noKey == nil {
 		public = held.Public()
 	}
-	if _, key, err := registry.PublishedKey(ctx, public); err == nil && !public.Equal(key.Public) {
+	_, key, err := registry.PublishedKey(ctx, public)
+	if strict.Failed(err) {
+		return nil, err
+	}
+	if err == nil && !public.Equal(key.Public) {
 		if ours, err := m.atHand(ctx, key); err == nil {
 			return ours, nil
 		}

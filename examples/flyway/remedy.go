@@ -7,6 +7,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // A peerError is about another's repository or host, so the remedies for our own
@@ -41,6 +42,9 @@ func remedy(err error) string {
 	}
 	if _, ok := errors.AsType[peerError](err); ok {
 		return ""
+	}
+	if unread, ok := errors.AsType[*store.ReadError](err); ok {
+		return unread.Remedy()
 	}
 	for _, known := range []struct {
 		err  error
