@@ -37,9 +37,18 @@ func (m *Murmuration) PromoteToAll(ctx context.Context, to []Recipient, tension 
 	if err != nil {
 		return nil, err
 	}
-	// The signals are sent, so failing to look for warnings is no failure of the call.
-	sent.Warnings, _ = m.box.Warnings(ctx, sent.Signal)
+	sent.Warnings = m.warnings(ctx, sent.Signal)
 	return sent, nil
+}
+
+// warnings is for a signal that is sent. Failing to look for them is then no failure
+// of the call, but must not pass for there being none.
+func (m *Murmuration) warnings(ctx context.Context, sent *Signal) []string {
+	found, err := m.box.Warnings(ctx, sent)
+	if err != nil {
+		return []string{fmt.Sprintf("the signal is on file, but looking for warnings about it failed: %v", err)}
+	}
+	return found
 }
 
 // unfinishedRound returns the id of a round of this proposal that has yet to reach

@@ -92,8 +92,7 @@ func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(*
 		return nil, err
 	}
 	sent := m.deliver(ctx, signal, opts)
-	// The signal is sent, so failing to look for warnings is no failure of the call.
-	sent.Warnings, _ = m.box.Warnings(ctx, signal)
+	sent.Warnings = m.warnings(ctx, signal)
 	return sent, nil
 }
 
