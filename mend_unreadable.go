@@ -19,8 +19,10 @@ func unreadable(ctx context.Context, s store.Store, first *store.ReadError) []pe
 	}
 	repairs := []peers.Repair{repair(first)}
 	for _, dir := range []string{".well-known", "flyway"} {
-		// The caller reports the first failure, so a listing that fails too only names less.
-		for rec := range strict.Survey(ctx, s, dir, 0) {
+		for rec, err := range strict.Survey(ctx, s, dir, 0) {
+			if err != nil {
+				break // the caller reports the first failure, so this only names less
+			}
 			if e, ok := errors.AsType[*store.ReadError](rec.Err); ok && e.Name != first.Name {
 				repairs = append(repairs, repair(e))
 			}

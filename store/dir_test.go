@@ -96,7 +96,8 @@ func TestListGoesOnPastTheUnreadable(t *testing.T) {
 	})
 	wantRecords(t, d, "d", "d/a!", "d/b!", "d/c!", "d/d=x")
 	wantRecords(t, d, "d/b", "d/b!")
-	for rec := range d.List(t.Context(), "d", 100) {
+	for rec, err := range d.List(t.Context(), "d", 100) {
+		must(t, err)
 		if store.Unusable(rec.Err) {
 			t.Errorf("%v passes for a fact about the record", rec.Err)
 		}

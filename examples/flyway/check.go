@@ -66,7 +66,7 @@ type checkCounts struct {
 // noteUnreadable takes in the error with which Check ends when it could not read
 // some files, and reports whether err is that one.
 func (n *checkCounts) noteUnreadable(err error) bool {
-	joined, several := err.(interface{ Unwrap() []error }) //nolint:errorlint // Check does not wrap it
+	joined, several := err.(interface{ Unwrap() []error })
 	unread, ok := errors.AsType[*store.ReadError](err)
 	if !several || !ok {
 		return false
