@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/index"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -132,12 +133,37 @@ func (v view) selected(ctx context.Context, tx *index.Tx, sel selection) (refs [
 		refs = append(refs, tx.Marked(undeliveredSet, nil)...)
 	case !sel.agendaTo.IsZero():
 		until := slices.MaxFunc([]time.Time{sel.agendaTo, v.now()}, time.Time.Compare)
-		refs = append(refs, tx.Marked(dueSet, func(from time.Time) bool { return !from.After(until) })...)
+		due := func(from time.Time) bool { return !from.After(until) }
+		reminders, err := v.undismissedRefs(ctx, tx.Marked(reminderSet, due))
+		if err != nil {
+			return nil, err
+		}
+		refs = slices.Concat(refs, tx.Marked(dueSet, due), reminders)
 		// The index keeps dates to the microsecond.
 		refs = append(refs, tx.Marked(newsSet, func(sent time.Time) bool { return sent.Add(time.Microsecond).After(sel.agendaFrom) })...)
 	case len(sel.ids) == 0 && !sel.peer.IsZero():
 		with, err := tx.With(sel.peer)
 		return append(refs, with...), err
+	}
+	return refs, nil
+}
+
+// undismissedRefs returns the records of those members of reminderSet that are not dismissed.
+func (v view) undismissedRefs(ctx context.Context, members []index.Ref) (refs []index.Ref, _ error) {
+	if len(members) == 0 {
+		return nil, nil
+	}
+	dismissed := map[string]bool{}
+	for rec, err := range v.store.List(ctx, layout.Dismissals, limits.Record) {
+		if err != nil {
+			return nil, err
+		}
+		dismissed[rec.Name] = rec.Err == nil
+	}
+	for _, member := range members {
+		if key, ref := member[:2*itemKeyBytes], member[2*itemKeyBytes:]; !dismissed[layout.Dismissed(string(key))] {
+			refs = append(refs, ref)
+		}
 	}
 	return refs, nil
 }

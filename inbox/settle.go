@@ -15,6 +15,7 @@ import (
 const (
 	openSet        index.Set = "open"        // it is our turn
 	dueSet         index.Set = "due"         // it is on the agenda, from its date on
+	reminderSet    index.Set = "reminder"    // as dueSet, unless it is dismissed. A member is the key, then the ref
 	newsSet        index.Set = "news"        // a peer's exit, with its date
 	unconcludedSet index.Set = "unconcluded" // see awaitsConclusion
 	owingSet       index.Set = "owing"       // a notice is owed, if there is a route for it

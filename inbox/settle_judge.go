@@ -145,6 +145,7 @@ func (s *settler) noteStory(ctx context.Context, st *story) error {
 		f := s.about(a.Record())
 		f.unconcluded, f.owing = st.awaitsConclusion(a), len(owed) > 0
 		g.addAgreement(st, a)
+		s.markReminders(g, a.Record())
 		f.takeItems(g)
 		s.noteAgreement(a)
 	}
@@ -155,6 +156,19 @@ func (s *settler) noteStory(ctx context.Context, st *story) error {
 		s.about(exit.Path()).news = !exit.Ours()
 	}
 	return nil
+}
+
+// markReminders takes the reminders off the agenda, and files each under its key. So the
+// records of an agreement that has ended are not read again once a person has seen that.
+// A mark outlives its reminder, which at worst has the agenda read those records.
+func (s *settler) markReminders(g *agenda, name string) {
+	g.items = slices.DeleteFunc(g.items, func(item pendingItem) bool {
+		if item.Key != "" {
+			from, _, _ := dueSpan(item.Due)
+			s.tx.Mark(reminderSet, index.Ref(item.Key)+index.RefOf(name), true, from)
+		}
+		return item.Key != ""
+	})
 }
 
 // takeItems makes the record due from when the first of the agenda's items can show.

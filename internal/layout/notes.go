@@ -5,7 +5,7 @@ import "github.com/murmurations-ai/flyway-go/did"
 // Unsigned notes that go into git.
 const (
 	keyNotes         = "flyway/idempotency"
-	dismissals       = "flyway/dismissed"
+	Dismissals       = "flyway/dismissed"
 	pullRequestMarks = "flyway/offered"
 )
 
@@ -14,7 +14,7 @@ const (
 func KeyNotes(key string) string { return keyNotes + "/" + hashed(key) }
 
 // Dismissed exists once a person has taken this item off the agenda.
-func Dismissed(key string) string { return dismissals + "/" + key + ".yaml" }
+func Dismissed(key string) string { return Dismissals + "/" + key + ".yaml" }
 
 // PullRequestMark names the note that a signal was meant to become a pull request.
 // It outlasts the receipts, and its content never varies, so it cannot conflict.

@@ -254,7 +254,13 @@ func (w *world) liarWithholds(m *model, t *terms) bool {
 // A plainStore hides the methods that the index needs.
 type plainStore struct{ store.Store }
 
+// readWithoutIndex dismisses some reminders, and then asks the questions that the index narrows.
 func (w *world) readWithoutIndex(c *clone) {
+	for _, item := range must(c.Agenda(ctx, nil)) {
+		if item.Key != "" && w.chance(1, 2) {
+			testutil.Check(w.t, c.Dismiss(ctx, item.Key))
+		}
+	}
 	opts := c.opts
 	opts.Store = plainStore{opts.Store}
 	answers := func(m *flyway.Murmuration) string {

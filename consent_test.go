@@ -1,0 +1,371 @@
+package flyway_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/store"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+// These tests show the first three rules where features cross. The simulator plays the
+// same moves at random.
+
+// byHand keeps a signal in the outbox, for the test to hand over or not.
+func byHand() *flyway.SendOptions { return &flyway.SendOptions{Via: transport.None()} }
+
+func (p party) gets(sent *flyway.Sent) {
+	p.t.Helper()
+	for _, each := range append([]*flyway.Sent{sent}, sent.Others...) {
+		if each.Signal.To() == p.DID() {
+			_, _, err := p.Inbox().Receive(ctx, each.Signal.Envelope().InboxFile())
+			testutil.Check(p.t, err)
+		}
+	}
+}
+
+// merges takes the signals of another clone.
+func (p party) merges(twin party) {
+	for name, text := range testutil.Snapshot(p.t, twin.Store) {
+		if strings.Contains(name, "box/") {
+			testutil.Check(p.t, store.Put(ctx, p.Store, name, []byte(text)))
+		}
+	}
+}
+
+func (p party) terms(id string) *agreement.Terms { return must(p.Agreement(ctx, id)).Terms }
+
+func (p party) titles() (all []string) {
+	for _, item := range must(p.Agenda(ctx, nil)) {
+		all = append(all, item.Title)
+	}
+	return all
+}
+
+// wantItem returns the item on the agenda whose title has these words.
+func (p party) wantItem(words string) inbox.AgendaItem {
+	p.t.Helper()
+	for _, item := range must(p.Agenda(ctx, nil)) {
+		if strings.Contains(item.Title, words) {
+			return item
+		}
+	}
+	p.t.Fatalf("the agenda of %s has %q, and nothing with %q", p.DID(), p.titles(), words)
+	return inbox.AgendaItem{}
+}
+
+// leavesAsTold runs the exit command that a remedy ends in.
+func (p party) leavesAsTold(remedy string) {
+	p.t.Helper()
+	_, target, found := strings.Cut(remedy, "flyway exit --target-type agreement --target ")
+	if !found {
+		p.t.Fatalf("%q names no exit", remedy)
+	}
+	must(p.Leave(ctx, nil, leaving(target), nil))
+}
+
+func amendingRef(p flyway.Proposal, id, digest string) flyway.Proposal {
+	p.Agreement = must(agreement.Parse(fmt.Appendf(nil, "%samends:\n  id: %s\n  digest: %q\n", p.Agreement, id, digest)))
+	return p
+}
+
+func TestALateWithdrawalRevivesNothing(t *testing.T) {
+	for _, leaves := range []bool{false, true} {
+		a, b, _, _ := four(t)
+		a.agrees(charter("v1", "Old.", a, b), b)
+		proposal := must(a.ProposeToAll(ctx, to(b), a.amending("v1", charter("v2", "New.", a, b)), nil))
+		stale := a.clone()
+		b.answers(flyway.Accept)
+		must(b.Conclude(ctx, "v2", nil, nil))
+		if leaves {
+			must(b.Leave(ctx, nil, leaving("v2"), nil))
+		}
+		must(stale.Withdraw(ctx, proposal.Signal.ID(), "", nil, nil))
+		wantState(inbox.AgreementSuperseded, "v1", b)
+		wantState(inbox.AgreementClosed, "v2", b)
+		b.wantItem("ends both")
+	}
+}
+
+func TestDisowningOnlyTheSignalLeavesItsCoSignature(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("v1", "Old.", a, b), b)
+	must(a.ProposeToAll(ctx, to(b), a.amending("v1", charter("v2", "New.", a, b)), nil))
+	subject := b.next(t)
+	first := b.answers(flyway.Accept).Signal
+	// B keeps back a second accept, so that its next key vouches for the terms.
+	must(b.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, &flyway.SendOptions{Force: true, Via: transport.None()}))
+	must(b.Rotate(ctx, &flyway.RotateOptions{Next: testutil.Signer("next"), Stolen: true, Disown: []string{first.ID()}}))
+	must(a.Recognize(ctx, must(b.Identity(ctx)), nil))
+
+	if _, err := a.Inbox().Recall(ctx, b.DID(), a.DID(), first.ID()); err == nil {
+		t.Fatal("the accept still counts")
+	}
+	wantState(inbox.AgreementSuperseded, "v1", a)
+	wantState(inbox.AgreementAgreed, "v2", a)
+}
+
+func TestAnExitFromOneCloneClosesTheAmendmentThatAnotherAccepted(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("v1", "Old.", a, b), b)
+	twin := b.clone()
+	a.agrees(a.amending("v1", charter("v2", "New.", a, b)), b)
+	a.agrees(a.amending("v2", charter("v3", "Newer.", a, b)), b)
+	exit := must(twin.Leave(ctx, nil, leaving("v1"), nil))
+	b.merges(twin)
+	wantState(inbox.AgreementClosed, "v3", a, b)
+	for _, p := range []party{a, b} {
+		if p.wantItem("has closed it"); must(p.Agreement(ctx, "v3")).ClosedBy.ID != exit.Signal.ID() {
+			t.Errorf("%s has %+v", p.DID(), must(p.Agreement(ctx, "v3")).ClosedBy)
+		}
+	}
+}
+
+func TestOnlyAParticipantAtEveryLinkEndsAnAmendment(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("v1", "Two.", a, b), b)
+	a.agrees(a.amending("v1", charter("v2", "Three.", a, b, c)), b, c)
+	exit := envelope.Draft{ID: "exit", SentAt: a.net.clock.Now(), Body: leaving("v1")}
+	sealedBy(c, a, exit.Closing([]string{a.terms("v1").Digest()}))
+	wantState(inbox.AgreementAgreed, "v2", a)
+}
+
+func TestDisowningAnExitDoesNotReviveTheAmendmentThatItClosed(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("v1", "Old.", a, b), b)
+	twin := b.clone()
+	a.agrees(a.amending("v1", charter("v2", "New.", a, b)), b)
+	must(twin.Leave(ctx, nil, leaving("v1"), nil))
+	wantState(inbox.AgreementClosed, "v2", a)
+
+	next := testutil.Signer("next")
+	must(b.Rotate(ctx, &flyway.RotateOptions{Next: next, Stolen: true}))
+	must(a.Recognize(ctx, must(b.Identity(ctx)), nil))
+	wantState(inbox.AgreementDisputed, "v2", a)
+
+	// Signing with the new key settles it.
+	b.Signer = next
+	b.Murmuration = must(flyway.Open(ctx, b.Options))
+	a.agrees(a.amending("v2", charter("v3", "Again.", a, b)), b)
+	wantState(inbox.AgreementAgreed, "v3", a, b)
+}
+
+func TestAnExitClosesAnAmendmentThatWasObjectedTo(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("v1", "Old.", a, b), b)
+	must(a.ProposeToAll(ctx, to(b), a.amending("v1", charter("v2", "New.", a, b)), nil))
+	subject := b.next(t)
+	b.answers(flyway.Object)
+	exit := must(a.Leave(ctx, nil, leaving("v1"), byHand()))
+	must(b.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, &flyway.SendOptions{Force: true}))
+	b.gets(exit)
+	wantState(inbox.AgreementClosed, "v2", a, b)
+}
+
+func TestAnAnswerOfExitEndsTheTermsForGood(t *testing.T) {
+	a, b, _, _ := four(t)
+	must(a.ProposeToAll(ctx, to(b), charter("x", "An offer.", a, b), nil))
+	subject := b.next(t)
+	if got := b.answers(flyway.Withdraw).Signal.Envelope().Closes(); !slices.Equal(got, []string{a.terms("x").Digest()}) {
+		t.Errorf("the answer closes %v", got)
+	}
+	a.wantItem("Declined x")
+	b.refuses(inbox.ErrNotAllowed, "closed", func() error {
+		_, err := b.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, &flyway.SendOptions{Force: true})
+		return err
+	})
+	sealedBy(b, a, envelope.Draft{
+		ID: "late", SentAt: a.net.clock.Now(), Refs: envelope.Refs{ProposalID: subject.ID()},
+		Body: flyway.Response{Decision: flyway.Accept}, Accepts: a.terms("x"),
+	})
+	wantState(inbox.AgreementClosed, "x", a, b)
+}
+
+func TestNoOtherAnswerTakesBackACoSignature(t *testing.T) {
+	a, b, c, _ := four(t)
+	must(a.ProposeToAll(ctx, to(b, c), charter("x", "A round.", a, b, c), nil))
+	subject := b.next(t)
+	b.answers(flyway.Accept)
+	var refusal error
+	for _, decision := range []envelope.Decision{flyway.Object, flyway.Withdraw} {
+		b.refuses(inbox.ErrNotAllowed, "flyway exit", func() error {
+			_, refusal = b.Respond(ctx, subject, flyway.Response{Decision: decision, Reason: "No."}, &flyway.SendOptions{Force: true})
+			return refusal
+		})
+	}
+	c.answers(flyway.Accept)
+	b.leavesAsTold(refusal.Error())
+	a.refuses(inbox.ErrNotAllowed, "cannot be concluded", a.concluding("x"))
+	wantState(inbox.AgreementClosed, "x", a, b, c)
+}
+
+func TestASignatureStandsUntilItsTermsAreOver(t *testing.T) {
+	a, b, c, _ := four(t)
+	twin := a.clone()
+	must(a.ProposeToAll(ctx, to(b, c), charter("x", "One.", a, b, c), nil))
+	b.answers(flyway.Accept)
+	c.answers(flyway.Accept)
+	must(twin.ProposeToAll(ctx, to(b, c), charter("x", "Two.", a, b, c), nil))
+	var refusal error
+	b.refuses(inbox.ErrAgreementExists, "still stands", func() error { refusal = b.accepting(b.next(t))(); return refusal })
+
+	// The remedy names a proposal, and so closes the first terms alone.
+	b.leavesAsTold(refusal.Error())
+	b.answers(flyway.Accept)
+	c.answers(flyway.Accept)
+	twin.merges(a)
+	must(twin.Conclude(ctx, "x", nil, nil))
+	for _, p := range []party{twin, b, c} {
+		if wantState(inbox.AgreementAgreed, "x", p); p.terms("x").Purpose() != "Two." {
+			t.Errorf("%s holds %s", p.DID(), p.terms("x").Purpose())
+		}
+	}
+}
+
+func TestAcceptingACounterProposalWithdrawsOurBlockedOne(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("v1", "Old.", a, b, c), b, c)
+	must(a.ProposeToAll(ctx, to(b, c), a.amending("v1", charter("ours", "Ours.", a, b, c)), nil))
+	c.answers(flyway.Accept)
+	b.answers(flyway.Object)
+	must(b.ProposeToAll(ctx, to(a, c), b.amending("v1", charter("theirs", "Theirs.", a, b, c)), nil))
+	c.refuses(inbox.ErrNotAllowed, "same line", c.accepting(c.next(t)))
+
+	once := &flyway.SendOptions{IdempotencyKey: "k"}
+	subject := a.next(t)
+	sent := must(a.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, once))
+	if again := must(a.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, once)); len(sent.Signal.Withdrew()) != 2 || again.Signal.ID() != sent.Signal.ID() {
+		t.Errorf("got %+v, and then %+v", sent, again)
+	}
+	c.answers(flyway.Accept)
+	must(b.Conclude(ctx, "theirs", nil, nil))
+	wantState(inbox.AgreementAgreed, "theirs", a, b, c)
+	wantState(inbox.AgreementClosed, "ours", a, b, c)
+}
+
+func TestAnAmendmentMustNameWhatWeHoldUnderThatID(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("v1", "Old.", a, b), b)
+	a.agrees(charter("other", "Other.", a, b), b)
+	for i, ref := range []agreement.Ref{{ID: "v1", Digest: strings.Repeat("A", 43)}, {ID: "unknown", Digest: a.terms("v1").Digest()}, {ID: "other", Digest: a.terms("v1").Digest()}} {
+		id := fmt.Sprint("v2-", i)
+		sealedBy(a, b, envelope.Draft{ID: id, SentAt: a.net.clock.Now(), Body: amendingRef(charter(id, "New.", a, b), ref.ID, ref.Digest)})
+		b.refuses(inbox.ErrNotAllowed, ref.ID, b.accepting(must(b.Inbox().Get(ctx, a.DID(), b.DID(), id))))
+	}
+	// Terms that name both agreements, and that B has not signed, join nothing.
+	sealedBy(c, b, envelope.Draft{ID: "join", SentAt: a.net.clock.Now(), Body: amendingRef(charter("other", "Both.", b, c), "v1", a.terms("v1").Digest())})
+	wantState(inbox.AgreementAgreed, "v1", b)
+	wantState(inbox.AgreementAgreed, "other", b)
+}
+
+func TestAnAmendmentWaitsUntilItsParentHasTakenEffect(t *testing.T) {
+	a, b, c, _ := four(t)
+	must(a.ProposeToAll(ctx, to(b, c), charter("v1", "Old.", a, b, c), nil))
+	b.answers(flyway.Accept)
+	c.answers(flyway.Accept)
+	wantState(inbox.AgreementIncomplete, "v1", a)
+	amendment := a.amending("v1", charter("v2", "New.", a, b, c))
+	a.refuses(inbox.ErrNotAllowed, "flyway conclude v1", a.proposing(amendment, b, c))
+	concluded := must(a.Conclude(ctx, "v1", nil, byHand()))
+	must(a.ProposeToAll(ctx, to(b, c), amendment, nil))
+	b.refuses(inbox.ErrNotAllowed, "cannot be amended", b.accepting(b.next(t)))
+	for _, sent := range concluded.Sent {
+		b.gets(sent)
+	}
+	b.answers(flyway.Accept)
+}
+
+func TestAnEndingStaysOnTheAgendaWhateverItsDate(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.net.clock.Advance(100 * 24 * time.Hour)
+	a.agrees(charter("x", "Today.", a, b), b)
+	exit := envelope.Draft{ID: "exit", SentAt: a.net.clock.Now().AddDate(0, 0, -40), Body: leaving("x")}
+	sealedBy(a, b, exit.Closing([]string{a.terms("x").Digest()}))
+	a.net.clock.Advance(400 * 24 * time.Hour)
+	wantState(inbox.AgreementClosed, "x", b)
+	testutil.Check(t, b.Dismiss(ctx, b.wantItem("Left agreement x").Key))
+
+	// An earlier copy of the same ending is no news.
+	exit.ID, exit.SentAt = "again", exit.SentAt.Add(-time.Hour)
+	sealedBy(a, b, exit.Closing([]string{a.terms("x").Digest()}))
+	if got := b.titles(); got != nil {
+		t.Errorf("the agenda has %q", got)
+	}
+}
+
+func TestNoUnsignedDateClosesAnything(t *testing.T) {
+	a, b, c, _ := four(t)
+	sealedBy(b, c, envelope.Draft{ID: "older", SentAt: a.net.clock.Now(), Body: flyway.Exit{TargetType: envelope.TargetPeer}})
+	must(a.ProposeToAll(ctx, to(b, c), charter("x", "Later.", a, b, c), nil))
+	signedAt := b.answers(flyway.Accept).Signal.SentAt().Format("2006-01-02T15:04:05.000Z")
+	c.answers(flyway.Accept)
+	must(a.Conclude(ctx, "x", nil, byHand()))
+	edited := bytes.Replace(a.file("x"), []byte(signedAt), []byte("2021-01-01T00:00:00.000Z"), 1)
+	if must(c.Inbox().ReceiveAgreement(ctx, edited)); bytes.Equal(edited, a.file("x")) {
+		t.Fatal("the date was not edited")
+	}
+	wantState(inbox.AgreementAgreed, "x", a, c)
+	c.wantItem("older software may take the exit older")
+}
+
+func TestNoLaterSignalUndoesAnExitByDate(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("x", "Three.", a, b, c), b, c)
+	sealedBy(c, b, envelope.Draft{ID: "older", SentAt: a.net.clock.Now(), Body: flyway.Exit{TargetType: envelope.TargetPeer}})
+	wantState(inbox.AgreementClosed, "x", b)
+	again := flyway.Proposal{Type: "agreement", Title: "x", Body: "Again.", Agreement: b.terms("x")}
+	sealedBy(c, b, envelope.Draft{ID: "again", SentAt: a.net.clock.Now(), Body: again}.KeepingTerms())
+	wantState(inbox.AgreementClosed, "x", b)
+}
+
+func TestPartialFilesMergeInAnyOrderUnlessTheTermsAreOver(t *testing.T) {
+	a, b, c, d := four(t)
+	a.agrees(charter("v1", "Old.", a, b, c, d), b, c, d)
+	proposal := must(a.ProposeToAll(ctx, to(b, c, d), a.amending("v1", charter("v2", "New.", a, b, c, d)), nil))
+	for _, p := range []party{b, c, d} {
+		must(p.Materialize(ctx, p.answers(flyway.Accept).Signal))
+	}
+	first, second, late := b.clone(), b.clone(), b.clone()
+	late.gets(must(a.Withdraw(ctx, proposal.Signal.ID(), "", nil, byHand())))
+	for p, order := range map[*party][]party{&first: {c, d}, &second: {d, c}, &late: {c, d}} {
+		for _, from := range order {
+			must(p.Inbox().ReceiveAgreement(ctx, from.file("v2")))
+		}
+	}
+	if wantState(inbox.AgreementAgreed, "v2", first, second); !bytes.Equal(first.file("v2"), second.file("v2")) {
+		t.Error("the order made a difference")
+	}
+	wantState(inbox.AgreementAgreed, "v1", late)
+}
+
+func TestASignersWrongClockHoldsUpNoConclusion(t *testing.T) {
+	a, b, c, _ := four(t)
+	must(a.ProposeToAll(ctx, to(b, c), charter("x", "Three.", a, b, c), nil))
+	b.answers(flyway.Accept)
+	a.net.clock.Advance(72 * time.Hour)
+	c.answers(flyway.Accept)
+	a.net.clock.Advance(-72 * time.Hour)
+	must(a.Sync(ctx))
+	wantState(inbox.AgreementAgreed, "x", a, b, c)
+}
+
+func TestASignatureThatItsOwnerDoesNotVouchForIsOnTheAgenda(t *testing.T) {
+	a, b, _, _ := four(t)
+	unaware := a.clone()
+	a.agrees(charter("x", "By another copy.", a, b), b)
+	must(unaware.Rotate(ctx, &flyway.RotateOptions{Next: testutil.Signer("next")}))
+	must(b.Recognize(ctx, must(unaware.Identity(ctx)), nil))
+	if item := b.wantItem("does not vouch"); item.Kind != inbox.AgendaUnvouched || item.Peer != a.DID() {
+		t.Errorf("got %+v", item)
+	}
+	wantState(inbox.AgreementAgreed, "x", b)
+}
