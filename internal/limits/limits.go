@@ -114,6 +114,8 @@ const (
 	// FormerHistories is how often a peer's history may be displaced before a person
 	// must confirm it. Each one stays on file, and is read to judge old signals.
 	FormerHistories = 8
+	// Profile is how many bytes the signed profile beside a history may have.
+	Profile = 16 << 10
 	// ListCache is how many bytes of lists are remembered.
 	ListCache = 160 << 20
 )
