@@ -18,8 +18,12 @@ import (
 // there is a signer, it makes the key file. A did.json that another tool wrote for
 // the DID keeps its keys and services.
 //
-// If the murmuration exists, Init returns [peers.ErrInitialized]. With p.Force it
-// changes the key instead, as [Murmuration.Rotate] does for a lost one, and keeps
+// If the murmuration exists, Init returns [peers.ErrInitialized]. Before that, if p
+// has its DID and name, Init publishes the signed profile that an identity made by
+// older software lacks. Peers then send notices, which older software refuses, so
+// upgrade every clone and replica first. [Status].ProfileDue says when that is due.
+//
+// With p.Force it changes the key, as [Murmuration.Rotate] does for a lost one, and keeps
 // the old key file beside the new. A key file that does not hold the published key
 // is [peers.ErrWrongSigner], since someone may have planted that identity. With
 // p.Force and another DID, none of our signals and agreements is ours any more.
@@ -72,7 +76,11 @@ func (m *Murmuration) initSigner(ctx context.Context, key sign.Key) (sign.Signer
 }
 
 func (m *Murmuration) initFirst(ctx context.Context, p Profile) (*peers.Identity, error) {
-	if owner, err := peers.Owner(ctx, m.opts.Store); err == nil && owner != p.DID {
+	owner, err := peers.Owner(ctx, m.opts.Store)
+	if err != nil && !errors.Is(err, peers.ErrNoIdentity) && !errors.Is(err, peers.ErrBadIdentity) {
+		return nil, err
+	}
+	if err == nil && owner != p.DID {
 		return nil, fmt.Errorf("%s is the document of %s, not of %s; use that DID, or move the file away", layout.Document, owner, p.DID)
 	}
 	signer, err := m.initSigner(ctx, sign.Key{ID: p.DID.String() + "#key-1"})

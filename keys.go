@@ -81,11 +81,11 @@ func (m *Murmuration) KeyHistory(ctx context.Context, id DID) ([]peers.KeyEntry,
 	return trust.History(ctx, id)
 }
 
-// Follow takes the endorsed changes of a recognized peer's keys, from its git URL
-// if we have one, and otherwise from where its DID says. It is safe to run without
-// a person's say: it never forces, undoes no withdrawal, and moves no inbox URL. A
-// change that a person must confirm is a [*peers.KeyChange] error. If nothing is
-// new, it writes nothing and needs no key.
+// Follow takes the endorsed changes of a recognized peer's keys, and a later signed
+// profile. It is safe to run without a person's say: it never forces, undoes no
+// withdrawal, and moves no inbox URL. A change that a person must confirm is a
+// [*peers.KeyChange] error. If nothing is new it writes nothing, and only a change
+// in the peer's keys needs ours.
 func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, error) {
 	trust, err := m.registry.Load(ctx)
 	if err != nil {
@@ -95,20 +95,21 @@ func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, e
 	if err != nil {
 		return nil, err
 	}
-	var found *peers.Identity
-	if peer.GitURL != "" {
-		found, err = git.New(git.Options{Logger: m.opts.Logger}).Identity(ctx, peer.GitURL)
-	} else {
-		found, err = peers.Resolve(ctx, id, did.ResolveOptions{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate, Branch: peer.Branch})
-	}
+	found, err := m.identityOf(ctx, peer)
 	if err != nil {
 		return nil, err
 	}
 	if found.DID() != id {
-		return nil, fmt.Errorf("%s now holds the identity of %s, not of %s", peer.GitURL, found.DID(), id)
+		return nil, fmt.Errorf("the place where we follow %s now holds the identity of %s", id, found.DID())
 	}
-	if history := found.History(); found.Key().Equal(peer.Key) && history[len(history)-1].Digest == peer.KeyHistory {
-		return &peers.Recognition{Peer: peer, Again: true}, nil
+	return m.registry.Follow(ctx, m.signer, m.box, found)
+}
+
+// identityOf reads what a peer publishes now: from its git URL if we have one, and
+// otherwise from where its DID says.
+func (m *Murmuration) identityOf(ctx context.Context, peer peers.Peer) (*peers.Identity, error) {
+	if peer.GitURL != "" {
+		return git.New(git.Options{Logger: m.opts.Logger}).Identity(ctx, peer.GitURL)
 	}
-	return m.Recognize(ctx, found, &RecognizeOptions{FollowOnly: true})
+	return peers.Resolve(ctx, peer.DID, did.ResolveOptions{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate, Branch: peer.Branch})
 }

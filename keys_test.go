@@ -40,6 +40,9 @@ func TestAReplicaFollowsARotationAndSoDoesAPeerOverHTTPS(t *testing.T) {
 			t.Errorf("got %+v", r)
 		}
 	}
+	if !testutil.Must(testutil.Must(peer.Peers().Load(ctx)).TakesNotices(ctx, site.DID)) {
+		t.Error("the handler did not serve the profile, or it ended with the first key")
+	}
 }
 
 func TestRacingForcedInitsLeaveAnIdentityThatSigns(t *testing.T) {

@@ -15,6 +15,9 @@ import (
 // Status sums a murmuration up.
 type Status struct {
 	Identity *peers.Identity
+	// ProfileDue is whether we lack a signed profile that asks peers for notices. Once
+	// every clone and replica is upgraded, calling [Init] again publishes it.
+	ProfileDue bool
 	// Peers has the recognitions that hold.
 	Peers []peers.Peer
 	// Agreements has every agreement file, valid or not: go by EffectiveState.
@@ -36,7 +39,11 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Status{Identity: trust.Self(), Outbox: map[transport.State]int{}}
+	takes, err := trust.TakesNotices(ctx, trust.Self().DID())
+	if err != nil {
+		return nil, err
+	}
+	s := &Status{Identity: trust.Self(), ProfileDue: !takes, Outbox: map[transport.State]int{}}
 	for _, id := range trust.Listed() {
 		switch peer, err := trust.Peer(ctx, id); {
 		case err == nil:

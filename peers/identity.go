@@ -29,7 +29,7 @@ func readMode(f *record.Field) Mode {
 }
 
 // An Identity is a DID document with an entity statement that verifies under it,
-// and the history of its keys if it publishes one.
+// and the history of its keys and its signed profile if it publishes those.
 type Identity struct {
 	document    *did.Document
 	statement   []byte
@@ -40,7 +40,8 @@ type Identity struct {
 
 	history *keyring.History // ends in key; nil if there is none that does
 	parts   map[keyring.Part][]keyring.Digest
-	source  source // for the parts that were not brought
+	profile []byte // the signed profile's file, unverified; empty if there is none, nil if not brought
+	source  source // for what was not brought
 	// files are as they were read. If unfinished, they lag behind the fields above.
 	files      published
 	unfinished bool

@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
@@ -16,7 +18,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// A Profile is what a new identity says of itself.
+// A Profile is what a new identity says of itself in its statement and document.
+// It is not the signed profile, flyway/profile.json, which says what the identity
+// takes: see [Trust.TakesNotices].
 type Profile struct {
 	DID  did.DID
 	Name string
@@ -76,6 +80,10 @@ func (p Profile) document(key sign.Key, base *did.Document, ended ...ed25519.Pub
 // Init. It returns [ErrInitialized] if there is one and p.Force is not set.
 // A did.json that another tool wrote for the DID keeps its keys and services.
 //
+// A new identity has a signed profile, which asks peers for notices. If p and the
+// signer are those of an identity that has none, Init publishes it, changes nothing
+// else, and still returns [ErrInitialized].
+//
 // With p.Force and another key, Init makes no entry in the key history, so peers
 // cannot tell which of our signals to keep. [Registry.Rotate] does.
 func (r *Registry) Init(ctx context.Context, signer sign.Signer, p Profile) (*Identity, error) {
@@ -107,7 +115,7 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 	case err != nil:
 		return nil, err
 	case !p.Force && !old.unfinished:
-		return nil, fmt.Errorf("%w as %s", ErrInitialized, old.DID())
+		return nil, r.initAgain(ctx, signer, p, old)
 	case !p.Force && !sameKey:
 		return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key", ErrInitialized, layout.Document, layout.Statement)
 	}
@@ -145,7 +153,13 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 			return nil, err
 		}
 	}
-	if err := r.publish(ctx, files, doc.Bytes(), statement); err != nil {
+	if err := r.publish(ctx, files, doc.Bytes(), nil); err != nil {
+		return nil, err
+	}
+	if err := r.initProfile(ctx, signer, keyring.Start(p.DID, key), old, p.Force); err != nil {
+		return nil, err
+	}
+	if err := r.publish(ctx, files, nil, statement); err != nil {
 		return nil, err
 	}
 	if sameKey && old.history != nil {
@@ -155,6 +169,36 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 	}
 	id, _, err := r.salvage(ctx, signer.Public())
 	return id, err
+}
+
+// initAgain publishes the signed profile of an identity that exists, if that is due
+// and p describes the identity. Its error wraps [ErrInitialized] unless that fails.
+func (r *Registry) initAgain(ctx context.Context, signer sign.Signer, p Profile, self *Identity) error {
+	initialized := fmt.Errorf("%w as %s", ErrInitialized, self.DID())
+	if p.DID != self.DID() || p.Name != self.name || p.Mode != "" && p.Mode != self.mode {
+		return initialized
+	}
+	if err := (&Trust{self: self}).CheckSigner(signer); err != nil {
+		return fmt.Errorf("%w; %w", initialized, err)
+	}
+	return cmp.Or(r.publishProfile(ctx, signer, self.keys(), self.keys()), initialized)
+}
+
+// initProfile gives the key that Init is setting up a signed profile. old is the
+// identity until now, if any. Forcing one that has never had a profile only changes
+// its key, and does not say that all its clones are upgraded.
+func (r *Registry) initProfile(ctx context.Context, signer sign.Signer, h *keyring.History, old *Identity, force bool) error {
+	if old == nil || old.DID() != h.DID {
+		return r.publishProfile(ctx, signer, h, h)
+	}
+	onFile, err := r.optional(ctx, layout.Profile, limits.Peers)
+	if err != nil || onFile == nil && force {
+		return err
+	}
+	if old.key.Equal(h.Head().Key) {
+		h = old.keys()
+	}
+	return r.publishProfile(ctx, signer, h, old.keys())
 }
 
 func (r *Registry) statement(p Profile, key sign.Key) jsonv.Object {

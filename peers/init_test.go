@@ -38,6 +38,7 @@ func TestWritesTheVectorsByteForByte(t *testing.T) {
 			testutil.Must(registry.Recognize(ctx, vector.Signer, box, identities[id], peers.RecognizeOptions{Note: peer.Note}))
 		}
 		got, want := testutil.Snapshot(t, s), testutil.Snapshot(t, vector.Store)
+		delete(got, profileFile) // the reference has none
 		if len(got) != 7 {
 			t.Errorf("%s has %v", name, slices.Sorted(maps.Keys(got)))
 		}

@@ -20,6 +20,7 @@ func TestMain(m *testing.M) { testutil.Main(m) }
 const (
 	documentFile  = ".well-known/did.json"
 	statementFile = "flyway/entity-statement.json"
+	profileFile   = "flyway/profile.json"
 	peersFile     = "flyway/peers.yaml"
 )
 

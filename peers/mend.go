@@ -88,6 +88,9 @@ func (m *mending) replace(ctx context.Context, name string, old, data []byte, te
 }
 
 func (m *mending) mendIdentity(ctx context.Context) error {
+	if err := m.checkProfile(ctx, layout.Profile, "flyway init"); err != nil {
+		return err
+	}
 	self := m.self
 	if data := self.document.Bytes(); !bytes.Equal(data, self.files.document) {
 		text := "It did not hold our key. If it could not be read at all, any inbox URL and other tools' keys are gone from it: restore it from version control to get them back."

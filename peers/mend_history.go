@@ -54,6 +54,9 @@ func (m *mending) mendCopiesOf(ctx context.Context, p pin) error {
 	if _, bad := ParseIdentity(document, statement); bad != nil && statement != nil {
 		m.name(layout.PeerStatement(p.DID), "This copy, which only older software reads, is damaged. To fetch it again, run: flyway recognize "+p.DID.String())
 	}
+	if err := m.checkProfile(ctx, layout.PeerProfile(p.DID), "flyway recognize "+p.DID.String()); err != nil {
+		return err
+	}
 	h, err := m.registry.pinnedHistory(ctx, p)
 	if lapsed(err) {
 		m.name(layout.PeerHistory(p.DID, p.head), "This copy of a key history is missing or damaged. "+again)

@@ -61,6 +61,7 @@ type Registry struct {
 	histories memo[keyring.Digest, *keyring.History]
 	records   memo[keyring.Digest, *ownRecord]
 	archives  memo[string, Former]
+	profiles  memo[profileCheck, *keyring.SignedProfile]
 }
 
 // New returns the registry in a store. It reads nothing yet.

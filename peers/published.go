@@ -161,8 +161,11 @@ func (id *Identity) part(ctx context.Context, entry keyring.Entry, part keyring.
 	return digests, err
 }
 
-// whole brings the vouch lists too, so that the identity outlives its source.
+// whole brings the profile and the vouch lists too, so that the identity outlives its source.
 func (id *Identity) whole(ctx context.Context) (_ *Identity, err error) {
+	if id.profile, err = id.source.profile(ctx, layout.Profile); err != nil {
+		return nil, err
+	}
 	id.parts = map[keyring.Part][]keyring.Digest{}
 	for _, entry := range id.keys().Entries {
 		for _, part := range entry.Vouches {
@@ -174,8 +177,8 @@ func (id *Identity) whole(ctx context.Context) (_ *Identity, err error) {
 	return id, nil
 }
 
-// ReadIdentity reads the identity that a repository publishes, with its key
-// history and vouch lists if it has them.
+// ReadIdentity reads the identity that a repository publishes, with its signed
+// profile, key history and vouch lists if it has them.
 func ReadIdentity(ctx context.Context, s store.Store) (*Identity, error) {
 	p, err := readIdentityFiles(ctx, s)
 	if err != nil {
@@ -201,8 +204,8 @@ func Owner(ctx context.Context, s store.Store) (did.DID, error) {
 	return doc.ID(), nil
 }
 
-// Resolve fetches the identity that a DID names, with its key history if it has
-// one. [Registry.Recognize] fetches those of its vouch lists that we lack.
+// Resolve fetches the identity that a DID names, with its signed profile and key history
+// if it has them. [Registry.Recognize] fetches those of its vouch lists that we lack.
 func Resolve(ctx context.Context, id did.DID, opts did.ResolveOptions) (*Identity, error) {
 	found, err := did.Resolve(ctx, id, opts)
 	if err != nil {
@@ -217,5 +220,14 @@ func Resolve(ctx context.Context, id did.DID, opts did.ResolveOptions) (*Identit
 		}
 		return data, err
 	}
-	return published{document: found.Document.Bytes(), statement: found.Statement}.with(ctx, get)
+	identity, err := published{document: found.Document.Bytes(), statement: found.Statement}.with(ctx, get)
+	if err != nil {
+		return nil, err
+	}
+	// A host that fails to serve the profile must not keep us from following a change
+	// of key. Our copy of the profile then stays as it is.
+	if identity.profile, err = source(get).profile(ctx, layout.Profile); err != nil {
+		identity.profile = []byte{}
+	}
+	return identity, ctx.Err()
 }

@@ -60,7 +60,8 @@ type Recognition struct {
 // Recognize pins an identity's key, caches its files, and signs an entry in
 // peers.yaml. For a peer that we have recognized before, it keeps the first date,
 // so that earlier signals stay valid, and follows the endorsed changes in its key
-// history. Any other change of key is a [*KeyChange] error unless forced.
+// history. Any other change of key is a [*KeyChange] error unless forced. It keeps
+// the peer's signed profile, unless ours is later; a bad one is ignored.
 func (r *Registry) Recognize(ctx context.Context, signer sign.Signer, auditor Auditor, id *Identity, opts RecognizeOptions) (*Recognition, error) {
 	if id == nil || id.document == nil {
 		return nil, fmt.Errorf("%w: there is none to recognize", ErrBadIdentity)
@@ -88,6 +89,35 @@ func (r *Registry) Recognize(ctx context.Context, signer sign.Signer, auditor Au
 		return nil, err
 	}
 	return result, r.checkSurvived(ctx, signer, id.DID())
+}
+
+// Follow is [Registry.Recognize] with FollowOnly, for an identity that was read
+// again. It asks for the signer only if the peer's keys have changed, and writes
+// nothing unless they or its signed profile have.
+func (r *Registry) Follow(ctx context.Context, signer func(context.Context) (sign.Signer, error), auditor Auditor, id *Identity) (*Recognition, error) {
+	if id == nil || id.document == nil {
+		return nil, fmt.Errorf("%w: there is none to follow", ErrBadIdentity)
+	}
+	t, err := r.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := t.recognized(ctx, id.DID())
+	if err != nil {
+		return nil, err
+	}
+	if p.Key.Equal(id.key) && p.head == id.keys().Head().Digest {
+		if err := r.takeProfile(ctx, id, id.keys()); err != nil {
+			return nil, err
+		}
+		p.Key = cloneKey(p.Key)
+		return &Recognition{Peer: p.Peer, Again: true}, nil
+	}
+	s, err := signer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.Recognize(ctx, s, auditor, id, RecognizeOptions{FollowOnly: true})
 }
 
 // checkSurvived tells if our own key ended as it signed a peer's entry, too late
@@ -165,9 +195,15 @@ func (c change) commit(ctx context.Context, step *step, before *prior, list []by
 	if step.Stale {
 		return store.Replace(ctx, r.store, layout.Roster, c.roster.data, list)
 	}
-	needed := cache.write
+	needed := func(ctx context.Context) error {
+		if history == nil {
+			if err := cache.write(ctx); err != nil {
+				return err
+			}
+		}
+		return r.takeProfile(ctx, cache.id, cache.id.keys())
+	}
 	if history != nil {
-		needed = func(context.Context) error { return nil }
 		if err := r.copyHistory(ctx, cache.id, history); err != nil {
 			return err
 		}

@@ -158,6 +158,12 @@ func (c change) rotate(ctx context.Context, opts RotateOptions) (*Rotation, erro
 		if entry.Vouches, err = c.registry.writeList(ctx, layout.VouchLists, chosen.vouched, alive); err != nil {
 			return nil, err
 		}
+		// The entry names the profile, so that one write commits both and the file stays as it is.
+		if profile, err := c.signedProfile(ctx, c.self.DID()); err != nil {
+			return nil, err
+		} else if profile != nil {
+			entry.Profile = profile.Digest
+		}
 		if len(chosen.disowned) > 0 {
 			us := pin{Peer: Peer{DID: c.self.DID(), Key: c.self.key, RecognizedAt: entry.At}}
 			if err := c.archive(ctx, opts.Next, key, ending{pin: us, marks: chosen.disowned, listed: true}, alive); err != nil {

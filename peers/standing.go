@@ -156,7 +156,8 @@ func (t *Trust) lists(ctx context.Context, id did.DID) keyring.Lists {
 }
 
 // Revision returns text that differs whenever the standing of something that a DID
-// signed may differ. The DID may be our own, on which all others depend.
+// signed may differ, or [Trust.TakesNotices] does. The DID may be our own, on which
+// all others depend.
 func (t *Trust) Revision(ctx context.Context, id did.DID) (string, error) {
 	hash := sha256.New()
 	if id == t.self.DID() {
@@ -166,6 +167,11 @@ func (t *Trust) Revision(ctx context.Context, id did.DID) (string, error) {
 	} else {
 		return "", err
 	}
+	takes, err := t.TakesNotices(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	fmt.Fprintln(hash, takes)
 	former, err := t.ended(ctx, id)
 	for _, f := range former {
 		fmt.Fprintln(hash, f.digest)

@@ -67,6 +67,7 @@ type Trust struct {
 	checked memo[did.DID, checkedPeer]
 	former  memo[did.DID, []Former]
 	rings   memo[did.DID, *ring]
+	notices memo[did.DID, bool]
 	own     atomic.Pointer[keyring.Ring]
 }
 

@@ -39,6 +39,8 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Create this murmuration's key and identity",
 		Long: `Create this murmuration's key and identity, or finish an interrupted init.
 The key goes in flyway/keys/, which git is told to ignore: back it up yourself.
+In an existing murmuration, publish the signed profile that asks peers for notices,
+if it has none: upgrade every clone and replica first.
 With only --inbox-url, change where an existing murmuration takes signals.`,
 		Example: `  flyway init --repo-url https://github.com/acme/ops --source-name Ops
   flyway init --did did:web:ops.example.org --source-name Ops --inbox-url https://ops.example.org/flyway/inbox`,
@@ -80,10 +82,12 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 	}
 	// What is not given stays as it is.
 	var was flyway.DID
+	var profileDue bool
 	if old, err := inRepository(ctx, a.dir, peers.ReadIdentity); err == nil {
 		was = old.DID()
 		p.DID, p.Name, p.Mode = cmp.Or(p.DID, old.DID()), cmp.Or(p.Name, old.Name()), cmp.Or(p.Mode, old.Mode())
-		if !req.setInbox {
+		profileDue = !a.hasProfile(ctx)
+		if !req.setInbox || profileDue && p.InboxURL == old.InboxURL() {
 			p.InboxURL = old.InboxURL()
 		} else if !p.Force && p.DID == old.DID() && p.Name == old.Name() && p.Mode == old.Mode() {
 			return a.with(ctx, func(m *flyway.Murmuration) (report, error) {
@@ -107,6 +111,12 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 		was = a.formerOwner(ctx)
 	}
 	m, err := flyway.Init(ctx, a.options(), p)
+	if errors.Is(err, peers.ErrInitialized) && profileDue && a.hasProfile(ctx) {
+		id, err := inRepository(ctx, a.dir, peers.ReadIdentity)
+		return initReport{Identity: id, verb: "Published the profile of", next: []string{
+			"Nothing else changed. Commit and publish flyway/profile.json; peers send notices once they sync or recognize you again.",
+		}}, err
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -125,6 +135,18 @@ func (a *app) init(ctx context.Context, req initRequest) (report, error) {
 		next += " Peers must recognize you again, with --force."
 	}
 	return initReport{id, "Initialized", append([]string{next}, publishingNotes(p.DID)...), was}, err
+}
+
+// hasProfile reports whether our signed profile is known to ask for notices.
+func (a *app) hasProfile(ctx context.Context) bool {
+	takes, _ := inRepository(ctx, a.dir, func(ctx context.Context, s store.Store) (bool, error) {
+		trust, err := peers.New(s, peers.Options{}).Load(ctx)
+		if err != nil {
+			return false, err
+		}
+		return trust.TakesNotices(ctx, trust.Self().DID())
+	})
+	return takes
 }
 
 // formerOwner returns whose the repository was, if a damaged identity still tells.

@@ -37,7 +37,9 @@ type statusReport struct {
 	Cwd      string          `json:"cwd"`
 	Identity *peers.Identity `json:"identity"`
 	// HasKey is whether this clone can sign.
-	HasKey     bool                     `json:"hasKey"`
+	HasKey bool `json:"hasKey"`
+	// ProfileDue is whether init has yet to publish the profile that asks for notices.
+	ProfileDue bool                     `json:"profileDue,omitempty"`
 	Peers      entries[peers.Peer]      `json:"peers"`
 	Agreements entries[inbox.Agreement] `json:"agreements"`
 	Inbox      inboxCounts              `json:"inbox"`
@@ -79,6 +81,7 @@ func (a *app) status(ctx context.Context, m *flyway.Murmuration, refresh bool) (
 	}
 	return statusReport{
 		HasKey:     hasKey,
+		ProfileDue: s.ProfileDue,
 		Cwd:        a.path("."),
 		Identity:   s.Identity,
 		Peers:      entries[peers.Peer]{len(s.Peers), list(s.Peers)},
@@ -100,6 +103,9 @@ func (r statusReport) print(p *printer) {
 		p.linef("  signing key: here")
 	} else {
 		p.linef("  signing key: not here, so this clone can only read; get the current key from whoever holds it")
+	}
+	if r.ProfileDue {
+		p.linef("  profile:     none, so peers send no notices. Once every clone and replica is upgraded, run: flyway init")
 	}
 	p.linef("Peers: %d", r.Peers.Count)
 	for _, peer := range r.Peers.Entries {

@@ -61,6 +61,8 @@ type Entry struct {
 	// StolenFrom declares stolen the keys of that entry and all later ones before this.
 	StolenFrom int
 	Vouches    List
+	// Profile is the digest of the signed profile that a new key carries over, or zero.
+	Profile Digest
 
 	tree jsonv.Object
 	// says is the digest without the signatures. The entry's key can sign it again
@@ -91,6 +93,8 @@ func (h *History) next(value any) (Entry, error) {
 	}
 	e.At, e.Reason, e.Key = f.Key("createdAt").Time(), f.Key("reason").ID(), ReadKey(f.Key("key"))
 	e.Vouches = ReadList(f.Key("vouches"))
+	// Older software ignores this field, so a bad value must not fail the entry here either.
+	e.Profile, _ = ParseDigest(e.tree.Text("profile"))
 	if commitment := f.Key("recoveryCommitment"); commitment.Present() {
 		if e.Recovery = record.Parsed(commitment, ParseDigest); e.Recovery.IsZero() {
 			commitment.Fail("commits to no key")
@@ -177,6 +181,7 @@ type Change struct {
 	// StolenSince, if set, is the id of the first stolen key.
 	StolenSince string
 	Vouches     List
+	Profile     Digest
 }
 
 // Append returns the history with one more entry. It fails for an entry that
@@ -189,7 +194,7 @@ func (h *History) Append(ctx context.Context, c Change) (*History, error) {
 	}
 	tree = tree.With("createdAt", record.FormatTime(c.At)).With("reason", c.Reason).
 		With("key", KeyTree(sign.Key{ID: c.KeyID, Public: c.Signer.Public()})).
-		WithText("stolenSince", c.StolenSince)
+		WithText("stolenSince", c.StolenSince).WithText("profile", c.Profile.String())
 	if c.Commit != nil {
 		tree = tree.With("recoveryCommitment", Commitment(c.Commit).String())
 	}

@@ -23,6 +23,9 @@ func PeerStatement(peer did.DID) string {
 	return PeerCache + "/" + peer.Path() + "/entity-statement.json"
 }
 
+// PeerProfile names our copy of a peer's signed profile.
+func PeerProfile(peer did.DID) string { return PeerCache + "/" + peer.Path() + "/@profile.json" }
+
 // PeerKeys holds our copies of a peer's key histories and vouch lists, each named
 // by its content. No DID's folder starts with "@".
 func PeerKeys(peer did.DID) string { return PeerCache + "/" + peer.Path() + "/@keys" }

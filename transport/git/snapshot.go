@@ -19,7 +19,7 @@ import (
 // [ParseURL] returns it, but may still hold credentials, which are then used.
 func (c *Client) Identity(ctx context.Context, url string) (id *peers.Identity, err error) {
 	err = c.withClone(ctx, url, func(ctx context.Context, cl *clone) (err error) {
-		if err = cl.prefetch(ctx, layout.Document, layout.Statement, layout.KeyHistory, layout.VouchLists); err == nil {
+		if err = cl.prefetch(ctx, layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists); err == nil {
 			id, err = peers.ReadIdentity(ctx, snapshot{cl.objects, cl.tip})
 		}
 		return err

@@ -47,7 +47,7 @@ type HandlerOptions struct {
 //
 //	POST      /flyway/inbox, or the path of the inbox URL that we advertise
 //	GET, HEAD /did.json, which includes /.well-known/did.json
-//	GET, HEAD /flyway/entity-statement.json
+//	GET, HEAD /flyway/entity-statement.json and /flyway/profile.json
 //	GET, HEAD /flyway/key-history.json, and its vouch lists in /flyway/key-history/
 //
 // It serves no other record. It bounds what a request can cost from the moment

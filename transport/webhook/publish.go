@@ -19,7 +19,7 @@ func publishedAt(route string) (name string, ok bool) {
 	case strings.HasSuffix(route, "/"+layout.Statement):
 		return layout.Statement, true
 	}
-	return layout.PublishedKeyFile(route)
+	return layout.OptionalFile(route)
 }
 
 func isIdentity(name string) bool { return name == layout.Document || name == layout.Statement }

@@ -1,0 +1,116 @@
+package keyring
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+const (
+	profileSchema             = "flyway-profile-v0"
+	profileDomain sign.Domain = "flyway-v1:profile"
+	takesNotices              = "notice"
+	lastRevision              = 1<<31 - 1
+)
+
+// A SignedProfile is what an identity says of itself that may change under one key.
+// It is well formed, but only [History.Counts] says whether to believe it.
+type SignedProfile struct {
+	DID      did.DID
+	Revision int
+	Digest   Digest
+	Tree     jsonv.Object
+
+	takes []string
+}
+
+// ParseProfile reads a profile's file.
+func ParseProfile(data []byte) (*SignedProfile, error) {
+	tree, err := codec.ParseJSON(data, limits.Profile)
+	if err != nil {
+		return nil, err
+	}
+	top := record.Read(tree, nil)
+	record.OneOf(top.Key("schema"), profileSchema)
+	p := &SignedProfile{
+		DID:      record.Parsed(top.Key("did"), did.Parse),
+		Revision: readNumber(top.Key("revision"), 1, lastRevision),
+		Tree:     top.Object(),
+	}
+	for _, item := range top.Key("takes").Items() {
+		p.takes = append(p.takes, item.Text())
+	}
+	if err := top.Err(); err != nil {
+		return nil, err
+	}
+	if p.Digest, err = DigestOf(p.Tree); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// TakesNotices reports whether the profile asks for notices. p may be nil.
+func (p *SignedProfile) TakesNotices() bool {
+	return p != nil && slices.Contains(p.takes, takesNotices)
+}
+
+// NextProfile returns the file of a profile that takes notices. It keeps all else
+// that the last one, which may be nil, said. The file holds no date, so two clones
+// that both publish it write the same bytes.
+func NextProfile(ctx context.Context, signer sign.Signer, id did.DID, keyID string, last *SignedProfile) ([]byte, error) {
+	if last == nil {
+		last = &SignedProfile{Tree: jsonv.Texts("schema", profileSchema, "did", id.String())}
+	}
+	takes := last.takes
+	if !last.TakesNotices() {
+		takes = append(slices.Clip(takes), takesNotices)
+	}
+	tree := last.Tree.Without("signature").
+		With("revision", float64(min(last.Revision, lastRevision-1)+1)).
+		With("takes", jsonv.Strings(takes))
+	tree, err := Sign(ctx, signer, keyID, profileDomain, tree, "signature")
+	if err != nil {
+		return nil, err
+	}
+	return codec.JSON(tree), nil
+}
+
+// Counts reports whether a profile is the identity's: the current key signed it, or
+// the entry that brought that key in carried it over. So a profile ends with its
+// key unless the next key names it, which neither a thief's victim nor older
+// software does. p may be nil.
+func (h *History) Counts(p *SignedProfile) bool {
+	if p == nil || p.DID != h.DID {
+		return false
+	}
+	return h.carries(p) || Verify(h.Head().Key, profileDomain, p.Tree, "signature") == nil
+}
+
+func (h *History) carries(p *SignedProfile) bool {
+	return h.Entries[h.Since(h.Head().Key)].Profile == p.Digest
+}
+
+// LatestProfile returns the latest of the files that count as a profile, or nil.
+// What the current key signed is later than what it carried over, whatever revision
+// an earlier key claimed. Then the higher revision wins, and then the higher digest.
+func (h *History) LatestProfile(files ...[]byte) *SignedProfile {
+	var latest *SignedProfile
+	for _, file := range files {
+		p, _ := ParseProfile(file)
+		if !h.Counts(p) {
+			continue
+		}
+		if latest == nil || h.carries(latest) ||
+			!h.carries(p) && cmp.Or(cmp.Compare(p.Revision, latest.Revision), compare(p.Digest, latest.Digest)) > 0 {
+			latest = p
+		}
+	}
+	return latest
+}
