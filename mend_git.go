@@ -36,6 +36,11 @@ func gitWarnings(ctx context.Context, dir string) (warnings []string) {
 				"Unless you mean that, remove the rule that this shows: git check-ignore -v --no-index %[1]s", name))
 		}
 	}
+	// flyway/.gitignore is older than the profile, and so does not take it back from a rule such as *.json.
+	_, err := os.Lstat(filepath.Join(dir, layout.Profile))
+	if err == nil && !slices.Contains(ignored, "flyway") && len(ask("check-ignore", "--", layout.Profile)) > 0 {
+		warnings = append(warnings, fmt.Sprintf("git ignores %s, so peers send us no notices. Commit after: git add --force %[1]s", layout.Profile))
+	}
 	if len(ask("ls-files", "--", layout.Claims)) > 0 {
 		warnings = append(warnings, fmt.Sprintf("git tracks %s/, which belongs to one clone. To untrack it, commit after: git rm -r --cached %[1]s", layout.Claims))
 	}
