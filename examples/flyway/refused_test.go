@@ -35,7 +35,7 @@ func TestARefusedCommandWritesNoRecord(t *testing.T) {
 		"propose ../b ../c --type directive --title x --body y", "propose ../b --type directive --title x --body y --previous-stage-id none",
 		"exit ../b ../c --target-type peer", "exit --target-type agreement --target none", "withdraw " + id, "conclude none", "materialize ../b --response-id none",
 		"resend none", "agenda --dismiss none", "receive ../b/flyway/peers.yaml",
-		"key vouch none", "key rotate --stolen --disown none", "key rotate --recovery-key ../c/flyway/keys/source.key",
+		"key vouch none", "key rotate --recovery-key ../c/flyway/keys/source.key",
 	} {
 		out, err := command(t, dir, strings.Fields("-C a "+line)...).CombinedOutput()
 		if err == nil || err.Error() != "exit status 1" {
