@@ -19,9 +19,9 @@ type (
 	VouchOptions = peers.VouchOptions
 )
 
-// Rotate replaces our key. The old one endorses the new, which vouches for all that
-// we have signed, so a peer only has to recognize us again. With opts.Recovery or
-// opts.Lost the old key is not needed.
+// Rotate replaces our key. The old one endorses the new, which vouches for the
+// signals in our outbox and the terms that they co-sign, so a peer only has to
+// recognize us again. With opts.Recovery or opts.Lost the old key is not needed.
 //
 // If the key is in flyway/keys, Rotate makes the new one there and keeps the old
 // beside it. Otherwise set opts.Next, and have [Options].SignerFor know that key

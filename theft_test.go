@@ -188,3 +188,45 @@ func TestNoChangeToASignatureBlockMakesAnotherValidSignal(t *testing.T) {
 		}
 	}
 }
+
+func TestATheftCanBeDeclaredAfterARoutineRotation(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("kept", "Honest.", a, b), b)
+	thief := a.clone()
+	a.net.parties[0] = thief
+	thief.agrees(charter("unseen", "Forged.", a, b), b)
+	thief.agrees(charter("mailed", "Forged.", a, b), b)
+	must(a.Inbox().ReceiveAgreement(ctx, b.file("mailed")))
+
+	if r := must(a.Rotate(ctx, &flyway.RotateOptions{DryRun: true})); len(r.PassedOver) != 1 || r.PassedOver[0].AgreementID != "mailed" {
+		t.Fatalf("got %+v", r)
+	}
+	a.rotate(flyway.RotateOptions{}, false, b)
+	for _, p := range []party{a, b} {
+		if !slices.ContainsFunc(must(p.Agreement(ctx, "mailed")).Signers, func(s inbox.Signer) bool { return s.Standing == sign.Held }) {
+			t.Errorf("at %s, the signature that was passed over is not held", p.DID())
+		}
+	}
+
+	a.rotate(flyway.RotateOptions{Stolen: true, Disown: []string{"unseen"}}, false, b)
+	wantState(inbox.AgreementDisputed, "unseen", b)
+	wantState(inbox.AgreementDisputed, "mailed", a, b)
+	wantState(inbox.AgreementAgreed, "kept", a, b)
+	checksClean(a, b)
+}
+
+func TestWhatARotationPassedOverIsVouchedForByName(t *testing.T) {
+	a, b, _, _ := four(t)
+	colleague := a.clone()
+	a.net.parties[0] = colleague
+	colleague.agrees(charter("x", "Honest.", a, b), b)
+	must(a.Inbox().ReceiveAgreement(ctx, b.file("x")))
+	a.rotate(flyway.RotateOptions{}, false, b)
+	must(a.Vouch(ctx, &flyway.VouchOptions{Only: []string{"x"}}))
+	b.follows(a, false)
+	for _, s := range must(b.Agreement(ctx, "x")).Signers {
+		if !s.Standing.Valid() {
+			t.Errorf("got %+v", s)
+		}
+	}
+}

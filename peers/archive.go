@@ -34,6 +34,10 @@ type Former struct {
 	at      time.Time // when it was archived; zero if it was not
 	// digest is the archive's, and withdrawal that of the withdrawal that it was for.
 	digest, withdrawal string
+	// keyChange is whether it is known to have ended by a change of key or of history.
+	// next is then the entry that took its place, unless older software made the change.
+	keyChange bool
+	next      *pin
 }
 
 // Honors reports whether an exit that verifies under the former key had arrived
@@ -57,7 +61,7 @@ func (t *Trust) Former(ctx context.Context, id did.DID) ([]Former, error) {
 	return former, err
 }
 
-// ended is Former, and for our own DID has the archives of what we disowned.
+// ended is Former, and for our own DID has the archives of what we did not vouch for.
 func (t *Trust) ended(ctx context.Context, id did.DID) ([]Former, error) {
 	former, err := t.former.get(id, 0, func() ([]Former, int, error) {
 		former, err := t.readArchives(ctx, id)
@@ -107,11 +111,20 @@ func (t *Trust) readArchives(ctx context.Context, id did.DID) ([]Former, error) 
 		if err != nil && !isDamage(err) {
 			return nil, err
 		}
-		if err == nil && f.DID == id && !slices.ContainsFunc(all, func(other Former) bool { return other.digest == f.digest }) {
+		if err == nil && f.DID == id && !t.uncommitted[f.digest] && !slices.ContainsFunc(all, func(other Former) bool { return other.digest == f.digest }) {
 			all = append(all, f)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Former) int { return a.at.Compare(b.at) })
+	// The first release does not say why it archived. If its archive is the last, and
+	// we never withdrew from the peer, the key changed and has not come back.
+	if n := len(all) - 1; n >= 0 && !all[n].archive.Listed && !all[n].keyChange {
+		withdrawal, err := t.registry.optional(ctx, layout.Withdrawal(id), limits.Peers)
+		if err != nil {
+			return nil, err
+		}
+		all[n].keyChange = withdrawal == nil && all[n].withdrawal == ""
+	}
 	return all, nil
 }
 
@@ -130,6 +143,11 @@ func (t *Trust) readArchive(ctx context.Context, rec *ownRecord) (Former, error)
 		for _, item := range top.Key("exits").Items() {
 			f.archive.Exits = append(f.archive.Exits, item.Text())
 		}
+		if field := top.Key("next"); field.Present() {
+			next := readPin(field)
+			f.next = &next
+		}
+		f.keyChange = f.next != nil || f.archive.Listed && f.withdrawal == ""
 		if doc, err := did.ParseDocument([]byte(rec.tree.Text("document"))); err == nil && f.pin.InboxURL == "" {
 			f.pin.InboxURL = doc.InboxURL()
 		}
@@ -174,6 +192,7 @@ type ending struct {
 	listed     bool // whether marks could be made
 	exits      []string
 	withdrawal string
+	next       *pin // the entry that takes its place, after a change of key
 }
 
 // survey finds what counts now of all that a peer has signed.
@@ -200,7 +219,7 @@ func (c change) survey(ctx context.Context, f Former, alive func()) (end ending,
 		if s.Kind == "exit" && s.Key.Equal(f.Key) {
 			end.exits = append(end.exits, s.Digest)
 		}
-		signed := keyring.Signed{Key: s.Key, Digest: s.Digest}
+		signed := s.signed()
 		if marked, err := keys.Marked(signed, read); err != nil {
 			return end, err
 		} else if !marked {
@@ -244,6 +263,9 @@ func (t *Trust) archive(ctx context.Context, signer sign.Signer, key sign.Key, e
 	slices.Sort(end.exits)
 	tree := jsonv.Texts("schema", archiveSchema, "archivedAt", record.FormatTime(at), "withdrawal", end.withdrawal).
 		With("entry", entry).With("exits", jsonv.Strings(slices.Compact(end.exits)))
+	if end.next != nil {
+		tree = tree.With("next", end.next.tree(t.self.DID()))
+	}
 	if end.listed {
 		list, err := r.writeList(ctx, layout.HeldLists, end.marks, alive)
 		if err != nil {
@@ -261,6 +283,13 @@ func (t *Trust) archive(ctx context.Context, signer sign.Signer, key sign.Key, e
 	signed, err := seal(ctx, signer, key, sign.Archive, tree)
 	if err != nil {
 		return err
+	}
+	if t.uncommitted != nil {
+		digest, err := keyring.DigestOf(signed)
+		if err != nil {
+			return err
+		}
+		t.uncommitted[digest.String()] = true
 	}
 	data := append([]byte(archiveHeader), codec.YAML(signed)...)
 	return r.putByContent(ctx, layout.Ended(id, len(former)+1, sha256.Sum256(data)), data)

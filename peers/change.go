@@ -34,11 +34,13 @@ func retry[T any](ctx context.Context, r *Registry, signer sign.Signer, auditor 
 	if auditor == nil {
 		return nil, errors.New("the auditor is nil")
 	}
+	uncommitted := map[string]bool{}
 	for {
 		t, err := r.Load(ctx)
 		if err != nil {
 			return nil, err
 		}
+		t.uncommitted = uncommitted
 		if err := t.CheckSigner(signer); err != nil {
 			return nil, err
 		}
@@ -74,6 +76,8 @@ func (r *Registry) Settle(ctx context.Context) error {
 type prior struct {
 	Former
 	withdrawn bool
+	// ended is whether we went on from it to a key that is no longer on file.
+	ended bool
 }
 
 // prior returns nil for a stranger. A damaged entry is reported along with whatever
@@ -83,12 +87,13 @@ func (c change) prior(ctx context.Context, id did.DID) (*prior, error) {
 	if err != nil && !lapsed(err) {
 		return nil, err
 	}
-	if p.signed != nil {
-		if errors.Is(err, ErrBadRecognition) {
+	if !p.DID.IsZero() {
+		ended := errors.Is(err, errEnded)
+		if errors.Is(err, ErrBadRecognition) && !ended {
 			// Only our copy of its document is damaged. The entry is enough to go by.
 			c.checked.values[id] = checkedPeer{pin: p}
 		}
-		return &prior{Former{Peer: p.Peer, pin: p}, errors.Is(err, ErrWithdrawn)}, nil
+		return &prior{Former{Peer: p.Peer, pin: p}, errors.Is(err, ErrWithdrawn), ended}, nil
 	}
 	if !c.Lists(id) {
 		err = nil
@@ -97,5 +102,5 @@ func (c change) prior(ctx context.Context, id did.DID) (*prior, error) {
 	if formerErr != nil || len(former) == 0 {
 		return nil, cmp.Or(formerErr, err)
 	}
-	return &prior{former[len(former)-1], !c.Lists(id)}, err
+	return &prior{Former: former[len(former)-1], withdrawn: !c.Lists(id)}, err
 }

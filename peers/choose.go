@@ -1,119 +1,152 @@
 package peers
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
-	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// A choice is what a rotation vouches for, and the marks of what it disowns.
-type choice struct{ vouched, disowned []keyring.Digest }
+// A choice is what a rotation vouches for, and the marks of what it only keeps as history.
+type choice struct {
+	*Rotation
+	vouched, archived []keyring.Digest
+	// listAll is whether the result names each signature that is vouched for.
+	listAll bool
+	seen    map[keyring.Digest]bool
+}
 
-// choose fills in the result, and widens the entry's theft to all that is disowned.
-// The list gets what no other will hold: what the ending key signed, what keys from
-// outside the history did, and after a theft, which voids lists, everything.
-func (c change) choose(ctx context.Context, h *keyring.History, entry *keyring.Change, opts RotateOptions, result *Rotation, alive func()) (chosen choice, _ error) {
-	own, err := c.ownKeys(ctx)
+// first reports whether a digest or mark is new. The same terms can be on file many times.
+func (c *choice) first(d keyring.Digest) bool {
+	again := c.seen[d]
+	c.seen[d] = true
+	return !again
+}
+
+// vouch puts a signature on the new list.
+func (c *choice) vouch(s Signature) {
+	if !c.first(s.digest()) {
+		return
+	}
+	c.vouched = append(c.vouched, s.digest())
+	if s.onTrust() {
+		return
+	}
+	if c.Signatures++; c.listAll {
+		c.Vouched = append(c.Vouched, s)
+	}
+}
+
+// archive keeps a signature as history, and adds it to one of the result's lists.
+func (c *choice) archive(s Signature, report *[]Signature) {
+	if mark := s.signed().Mark(); c.first(mark) {
+		c.archived, *report = append(c.archived, mark), append(*report, s)
+	}
+}
+
+// choose decides what the new key stands by, and fills in the result. After a theft
+// it also completes the entry, so that no earlier list vouches for what is disowned.
+func (c change) choose(ctx context.Context, h *keyring.History, entry *keyring.Change, opts RotateOptions, result *Rotation, alive func()) (*choice, error) {
+	all, err := c.ownSignatures(ctx, alive)
 	if err != nil {
-		return chosen, err
+		return nil, err
 	}
 	*result = Rotation{Old: result.Old, Peers: []did.DID{}}
-	seen := map[keyring.Digest]bool{}
-	vouch := func(s Signature, digest keyring.Digest) {
+	chosen := &choice{Rotation: result, listAll: opts.Stolen || opts.DryRun, seen: map[keyring.Digest]bool{}}
+	if opts.Stolen {
+		return chosen, c.chooseAfterTheft(ctx, chosen, all, h, entry, opts, alive)
+	}
+	own, err := c.ownKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sent := sentAmong(all, func(s Signature) bool { return s.Standing.Valid() })
+	for _, s := range all {
+		if !s.Standing.Valid() {
+			continue
+		}
 		if s.Kind == kindRecognition {
 			result.Peers = append(result.Peers, s.Peer)
 		}
-		listed := !opts.Stolen && s.Standing != sign.Current && (!own.Unlisted || own.History.Ended(s.Key))
-		if listed || seen[digest] {
-			return
-		}
-		seen[digest], chosen.vouched = true, append(chosen.vouched, digest)
-		if !s.onTrust() {
-			if result.Signatures++; opts.Stolen || opts.DryRun {
-				result.Vouched = append(result.Vouched, s)
-			}
-		}
-	}
-	var suspects []Signature
-	if err := c.eachOwn(ctx, func(s Signature, digest keyring.Digest) {
-		if alive(); opts.Stolen {
-			suspects = append(suspects, s)
-		} else if s.Standing.Valid() {
-			vouch(s, digest)
-		}
-	}); err != nil || !opts.Stolen {
-		return chosen, err
-	}
-
-	disowns, err := sift(h, entry, suspects, opts)
-	if err != nil {
-		return chosen, err
-	}
-	for _, s := range suspects {
-		alive()
-		switch digest, _ := keyring.ParseDigest(s.Digest); {
-		case disowns(s):
-			chosen.disowned = append(chosen.disowned, keyring.Signed{Key: s.Key, Digest: s.Digest}.Mark())
-			result.Disowned = append(result.Disowned, s)
-		case s.Standing.Valid():
-			vouch(s, digest)
-		case declares(h, entry, s.Key):
-			result.Skipped = append(result.Skipped, s)
+		// Older software makes no list, so the keys that it replaced still need one.
+		listed := s.Standing != sign.Current && (!own.Unlisted || own.History.Ended(s.Key))
+		switch {
+		case listed:
+		case sent(s):
+			chosen.vouch(s)
+		default:
+			chosen.archive(s, &result.PassedOver)
 		}
 	}
 	return chosen, nil
 }
 
-// sift tells which of our signatures to disown after a theft, and widens the entry:
-//  1. A signal goes if it is named, or if it co-signs an agreement that is.
-//  2. A co-signature stays if a signal that stays carries it.
-//  3. Any other goes if it is named or by a stolen key. Only our outbox shows what we
-//     signed: a thief can have an agreement's file, or a conclusion, sent to us.
-func sift(h *keyring.History, entry *keyring.Change, all []Signature, opts RotateOptions) (disowns func(Signature) bool, _ error) {
+// chooseAfterTheft audits what every key of ours has signed. A theft voids lists,
+// so the new one repeats all that is honest:
+//  1. A signal is honest if it counts, or did until the thief voided its list, and
+//     neither it nor an agreement that it co-signs is named.
+//  2. Any other signature is honest only if such a signal carries it.
+//  3. What counted or was held, and is not honest, is disowned. So is what is named.
+//  4. The entry voids all earlier lists if one would go on vouching for something
+//     disowned. It also does if an id names nothing on file, as a list may hold that.
+func (c change) chooseAfterTheft(ctx context.Context, chosen *choice, all []Signature, h *keyring.History, entry *keyring.Change, opts RotateOptions, alive func()) error {
+	stolenFrom := slices.IndexFunc(h.Entries, func(e keyring.Entry) bool { return e.Key.ID == entry.StolenSince })
+	beforeTheft, read := h.UpTo(stolenFrom), c.lists(ctx, h.DID).Vouched
+	listedBefore := map[keyring.Digest]bool{} // by mark
+	for _, s := range all {
+		alive()
+		listed, err := beforeTheft.Vouches(s.Key, s.digest(), read)
+		if err != nil {
+			return err
+		}
+		if listed {
+			listedBefore[s.signed().Mark()] = true
+		}
+	}
+	counts := func(s Signature) bool {
+		return s.Standing.Valid() || s.Standing == sign.Stray && listedBefore[s.signed().Mark()]
+	}
 	named, unknown := naming(all, opts.Disown)
-	if len(unknown) > 0 {
-		return nil, fmt.Errorf("no signal or agreement of ours on file has the id %s; what is not on file is not vouched for anyway", record.Quote(unknown[0]))
-	}
-	carried := map[string]bool{}
-	for _, s := range all {
-		if s.Kind == kindCoSignature && s.SignalID != "" && !named(s) {
-			carried[s.Digest] = true
-		}
-	}
-	var gone []Signature
-	for _, s := range all {
-		if named(s) && !carried[s.Digest] {
-			gone = append(gone, s)
-		}
-	}
-	return func(s Signature) bool {
-		return !carried[s.Digest] && (named(s) || s.Kind == kindCoSignature && s.Standing.Valid() && declares(h, entry, s.Key))
-	}, widen(h, entry, gone, opts.Recovery != nil || opts.Lost)
-}
+	sent := sentAmong(all, func(s Signature) bool { return counts(s) && !named(s) })
+	chosen.NotOnFile, entry.VoidsLists = unknown, len(unknown) > 0 // 4.
 
-// declares reports whether the entry, once added to h, calls a key stolen.
-func declares(h *keyring.History, entry *keyring.Change, key sign.Key) bool {
-	return h.Since(key) >= slices.IndexFunc(h.Entries, func(e keyring.Entry) bool { return e.Key.ID == entry.StolenSince })
-}
-
-// widen declares stolen the earlier keys that signed something disowned, since
-// their lists would otherwise go on vouching for it.
-func widen(h *keyring.History, entry *keyring.Change, disowned []Signature, allowed bool) error {
-	for _, s := range disowned {
-		if declares(h, entry, s.Key) || !s.Standing.Valid() {
+	for _, s := range all {
+		switch carried := s.Kind == kindCoSignature && sent(s); {
+		case carried || sent(s) && counts(s) && !named(s): // 1 and 2.
+			if chosen.vouch(s); s.Kind == kindRecognition {
+				chosen.Peers = append(chosen.Peers, s.Peer)
+			}
+			continue
+		case named(s) || counts(s) || s.Standing == sign.Held: // 3.
+			chosen.archive(s, &chosen.Disowned)
+		case chosen.first(s.signed().Mark()):
+			chosen.Skipped = append(chosen.Skipped, s)
+		}
+		if !listedBefore[s.signed().Mark()] {
 			continue
 		}
-		if h.Since(s.Key) < 0 || !allowed {
-			return fmt.Errorf("%s was signed by the earlier key %s; disowning it takes a key history that has that key, and the recovery key or a declaration of loss",
-				record.Quote(cmp.Or(s.SignalID, s.AgreementID, s.Digest)), record.Quote(s.Key.ID))
+		entry.VoidsLists = true // 4.
+		// Older peers void only the lists since the key that the entry names, and let
+		// it name an earlier key only if the working key does not endorse it.
+		if since := h.Since(s.Key); since >= 0 && since < stolenFrom && (opts.Recovery != nil || opts.Lost) {
+			stolenFrom, entry.StolenSince = since, s.Key.ID
 		}
-		entry.StolenSince = s.Key.ID
 	}
 	return nil
+}
+
+// sentAmong returns a test for the signatures that we know to be our own doing: our
+// records of trust, and what one of the good signals in our outbox is or carries.
+// Anything else has only reached us, in an agreement's file, a conclusion or a
+// notice, and a thief can have those sent.
+func sentAmong(all []Signature, good func(Signature) bool) func(Signature) bool {
+	inOutbox := map[string]bool{}
+	for _, s := range all {
+		if s.SignalID != "" && good(s) {
+			inOutbox[s.Digest] = true
+		}
+	}
+	return func(s Signature) bool { return s.onTrust() || inOutbox[s.Digest] }
 }

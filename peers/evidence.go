@@ -51,6 +51,9 @@ func (t *Trust) statements(ctx context.Context, id did.DID) ([][]byte, error) {
 	if id == t.self.DID() {
 		files := [][]byte{t.self.statement}
 		for rec, err := range records.List(ctx, layout.Replaced, limits.Record) {
+			if err == nil && !store.Unusable(rec.Err) {
+				err = rec.Err
+			}
 			if err != nil {
 				return nil, err
 			}
@@ -76,7 +79,7 @@ func (t *Trust) statements(ctx context.Context, id did.DID) ([][]byte, error) {
 
 // Disputes says why the identity, as it is published, does not stand by a genuine
 // signature, or returns "". It stands by what it vouches for, and by each key of its
-// history that was not stolen.
+// history that no declared theft covers.
 func (id *Identity) Disputes(ctx context.Context, s Signed) (string, error) {
 	h := id.keys()
 	if h.Since(s.Key) >= 0 && !h.Stolen(s.Key) {
@@ -89,8 +92,8 @@ func (id *Identity) Disputes(ctx context.Context, s Signed) (string, error) {
 	switch {
 	case vouched || err != nil:
 		return "", err
-	case h.Stolen(s.Key):
-		return "it has declared the key " + s.Key.String() + " stolen, and does not vouch for this signature", nil
+	case h.Since(s.Key) >= 0:
+		return "it has declared a key stolen, and does not vouch for this signature by " + s.Key.String(), nil
 	default:
 		return "it has never published the key " + s.Key.String(), nil
 	}

@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -62,7 +63,7 @@ func (c change) follow(ctx context.Context, before *prior, id *Identity, opts Re
 	move := keyring.Compare(ours, offered)
 	s.next = before.pin
 	if move.Relation == keyring.Stale {
-		if before.withdrawn {
+		if before.withdrawn || before.ended {
 			return nil, fmt.Errorf("this copy of %s is older than the one that we followed, which has the key %s; recognize a current copy", id.DID(), before.Key)
 		}
 		s.Stale, s.Again = true, true
@@ -92,6 +93,14 @@ func (c change) follow(ctx context.Context, before *prior, id *Identity, opts Re
 		if move.Theft || slices.ContainsFunc(s.Followed, func(e KeyEntry) bool { return e.StolenSince != "" }) {
 			s.next.KeyChangedBy = FollowedTheft
 		}
+	}
+	former, err := c.ended(ctx, id.DID())
+	if err != nil {
+		return nil, err
+	}
+	if archives := endedBy(former, s.next); len(archives) > 0 {
+		move.Doubt = cmp.Or(move.Doubt, "we had gone on from that key to another, and it may be stolen")
+		s.next.undoes = union(s.next.undoes, archives)
 	}
 	if move.Doubt == "" {
 		return s, nil
@@ -148,7 +157,7 @@ func (c change) losses(ctx context.Context, before Former, id *Identity) (int, e
 		if s.Kind == kindCoSignature || !s.Standing.Valid() && !s.Key.Equal(before.Key) {
 			continue
 		}
-		standing, err := after.Standing(keyring.Signed{Key: s.Key, Digest: s.Digest}, keyring.Lists{Vouched: read})
+		standing, err := after.Standing(s.signed(), keyring.Lists{Vouched: read})
 		if err != nil {
 			return 0, err
 		}

@@ -54,39 +54,6 @@ func TestAPeerCannotDisplaceItsHistoryWithoutEnd(t *testing.T) {
 	testutil.Must(p.recognize(p.identityOf(p.b), peers.RecognizeOptions{Force: true}))
 }
 
-func TestAMergeThatBringsBackAStolenKeyIsReported(t *testing.T) {
-	p := newPair(t)
-	theirs := p.read(peersFile)
-	p.rotate(p.b, "b2", peers.RotateOptions{Stolen: true})
-	wantDoubts := func(want int) {
-		t.Helper()
-		if got := testutil.Must(p.trust().Doubts(t.Context())); len(got) != want {
-			t.Fatalf("got %v, want %d", got, want)
-		}
-	}
-	p.follow(p.b)
-	wantDoubts(0)
-	document, statement := "flyway/peers/"+p.b.DID.Path()+"/did.json", "flyway/peers/"+p.b.DID.Path()+"/entity-statement.json"
-	oldDocument, oldStatement := stranger(p.b.DID.String(), "b", "b").Files()
-	p.write(document, string(oldDocument))
-	p.write(statement, string(oldStatement))
-	p.write(peersFile, theirs)
-	wantDoubts(1)
-	p.follow(p.b)
-	wantDoubts(0)
-
-	// An entry that pins a history needs no cached file, so peers.yaml alone is enough.
-	theirs = p.read(peersFile)
-	p.rotate(p.b, "b3", peers.RotateOptions{Stolen: true})
-	p.follow(p.b)
-	p.write(peersFile, theirs)
-	wantDoubts(1)
-	p.follow(p.b)
-	testutil.Must(p.withdraw(""))
-	p.follow(p.b)
-	wantDoubts(0)
-}
-
 func TestDisplacedKeysCountAsStolenThoughNobodySaysSo(t *testing.T) {
 	p := newPair(t)
 	recovery, thief := p.commitRecovery(), p.clone(p.b)

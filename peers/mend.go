@@ -45,7 +45,7 @@ type mending struct {
 func (r *Registry) Mend(ctx context.Context, signer sign.Signer, dryRun bool) ([]Repair, error) {
 	self, _, err := r.salvage(ctx, publicOf(signer))
 	if errors.Is(err, ErrBadIdentity) {
-		return r.unsalvaged(ctx, err), nil
+		return r.unsalvaged(ctx, err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -63,13 +63,15 @@ func (r *Registry) Mend(ctx context.Context, signer sign.Signer, dryRun bool) ([
 }
 
 // unsalvaged says what to do when our own key cannot be told.
-func (r *Registry) unsalvaged(ctx context.Context, cause error) []Repair {
-	if errors.Is(r.readHistory(ctx, &published{}), ErrBadIdentity) {
+func (r *Registry) unsalvaged(ctx context.Context, cause error) ([]Repair, error) {
+	if err := r.readHistory(ctx, &published{}); errors.Is(err, ErrBadIdentity) {
 		return []Repair{{Path: layout.KeyHistory, Text: fmt.Sprintf("It cannot be read (%v). Restore it from version control. If two clones each added to it, "+
-			"take the side that is published, and with it %s, %s and that side's key.", cause, layout.Document, layout.Statement)}}
+			"take the side that is published, and with it %s, %s and that side's key.", cause, layout.Document, layout.Statement)}}, nil
+	} else if err != nil {
+		return nil, err
 	}
 	return []Repair{{Path: layout.Document, Text: fmt.Sprintf("Our key cannot be told (%v). Restore this file and %s from version control, "+
-		"or mend again where our key is at hand.", cause, layout.Statement)}}
+		"or mend again where our key is at hand.", cause, layout.Statement)}}, nil
 }
 
 func (m *mending) name(path, text string) {
@@ -138,6 +140,7 @@ func (m *mending) mendRoster(ctx context.Context) error {
 			return nil
 		}
 	}
+	m.roster = list
 	var order []did.DID
 	var unverified []jsonv.Object
 	var faults []error
@@ -148,7 +151,6 @@ func (m *mending) mendRoster(ctx context.Context) error {
 		rec := &ownRecord{tree: tree}
 		err := m.checkOurs(ctx, sign.Recognition, rec)
 		if errors.Is(err, ErrBadIdentity) {
-			m.roster = list
 			return nil // a vouch list of ours is damaged, which checkOwnKeys names
 		} else if err != nil && !errors.Is(err, sign.ErrInvalid) {
 			return err
@@ -174,13 +176,18 @@ func (m *mending) mendRoster(ctx context.Context) error {
 	}
 	var items []any
 	for _, id := range order {
-		if err := m.checkWithdrawals(ctx, pins[id]); errors.Is(err, ErrWithdrawn) {
+		p, caughtUp, err := m.catchUp(ctx, pins[id])
+		if err != nil {
+			return err
+		}
+		changed = changed || caughtUp
+		if err := m.checkWithdrawals(ctx, p); errors.Is(err, ErrWithdrawn) {
 			m.repairs, changed = append(m.repairs, Repair{layout.Roster, fmt.Sprintf("We withdrew from %s, so its entry goes.", id), true}), true
 			delete(pins, id)
 		} else if err != nil {
 			return err
 		} else {
-			items = append(items, pins[id].signed)
+			items = append(items, p.signed)
 		}
 	}
 	for i, tree := range unverified {
@@ -200,11 +207,16 @@ func (m *mending) mendRoster(ctx context.Context) error {
 	}
 	for _, text := range named {
 		id, bad := did.Parse(text)
-		if bad == nil && !slices.ContainsFunc(candidates, func(tree jsonv.Object) bool { return tree.Text("did") == text }) && m.checkWithdrawals(ctx, pin{Peer: Peer{DID: id}}) == nil {
+		if bad != nil || slices.ContainsFunc(candidates, func(tree jsonv.Object) bool { return tree.Text("did") == text }) {
+			continue
+		}
+		if err := m.checkWithdrawals(ctx, pin{Peer: Peer{DID: id}}); err != nil && !errors.Is(err, ErrWithdrawn) {
+			return err
+		} else if err == nil {
 			m.name(layout.Roster, fmt.Sprintf("No entry for %s verifies. If you trust it, run: flyway recognize %[1]s --since <TIME> --fingerprint <THEIRS>", id))
 		}
 	}
-	if m.roster = list; !changed {
+	if !changed {
 		return nil
 	}
 	mended := rosterFile(list.tree, items)
@@ -222,10 +234,6 @@ func (m *mending) join(ctx context.Context, a, b pin) (pin, error) {
 	if err := cmp.Or(errA, errB); err != nil {
 		return a, err
 	}
-	leads := func(from, to *keyring.History) bool {
-		relation := keyring.Compare(from, to).Relation
-		return relation == keyring.Extends || relation == keyring.Displaces
-	}
 	later := cmp.Or(b.KeyChangedAt.Compare(a.KeyChangedAt), len(b.undoes)-len(a.undoes), a.RecognizedAt.Compare(b.RecognizedAt)) > 0
 	relation := keyring.Compare(ha, hb).Relation
 	forked := !leads(ha, hb) && !leads(hb, ha) && (relation == keyring.Forks || relation == keyring.Unrelated)
@@ -239,14 +247,10 @@ func (m *mending) join(ctx context.Context, a, b pin) (pin, error) {
 		m.name(layout.Roster, fmt.Sprintf("The clones followed %s to rival keys, and one may be a thief's. %s is kept. Ask the peer for its fingerprint; "+
 			"if that differs, run: flyway recognize %[1]s --force --fingerprint <THEIRS>", a.DID, a.Fingerprint))
 	}
-	joined := a
+	joined := a.with(b)
 	if move := keyring.Compare(hb, ha); !b.head.IsZero() && move.Theft {
 		joined.left = append(slices.Clip(joined.left), branch{b.head, move.Shared})
 	}
-	if b.RecognizedAt.Before(a.RecognizedAt) {
-		joined.RecognizedAt = b.RecognizedAt
-	}
-	joined.undoes = union(a.undoes, b.undoes)
 	if sameJSON(joined.tree(m.self.DID()), a.tree(m.self.DID())) {
 		return a, nil
 	}
@@ -254,6 +258,10 @@ func (m *mending) join(ctx context.Context, a, b pin) (pin, error) {
 		return a, fmt.Errorf("joining the two entries for %s takes our key: %w", a.DID, m.CheckSigner(nil))
 	}
 	var err error
-	joined.signed, err = seal(ctx, m.signer, m.self.key, sign.Recognition, joined.tree(m.self.DID()))
+	joined.signed, err = m.sign(ctx, joined)
 	return joined, err
+}
+
+func (m *mending) sign(ctx context.Context, p pin) (jsonv.Object, error) {
+	return seal(ctx, m.signer, m.self.key, sign.Recognition, p.tree(m.self.DID()))
 }

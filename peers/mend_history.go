@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -128,6 +129,7 @@ func (m *mending) checkArchives(ctx context.Context) error {
 		switch {
 		case isDamage(err) && rec.verified.Load() != nil:
 			m.name(rec.name, "An ended key of ours signed this archive, as in a clone that had not pulled. If it is truly ours, run: flyway key vouch")
+		case isDamage(err) && m.abandoned(rec.ownRecord):
 		case isDamage(err):
 			m.name(rec.name, "This archive is damaged. "+lost)
 		case errors.Is(err, ErrBadIdentity): // checkOwnKeys names the cause
@@ -139,6 +141,13 @@ func (m *mending) checkArchives(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// abandoned reports whether an archive is from a change of our key that never took
+// effect. It is whole, and signed by the key that would have been ours.
+func (m *mending) abandoned(rec *ownRecord) bool {
+	p := readPin(record.Read(rec.tree, nil).Key("entry"))
+	return p.DID == m.self.DID() && verify(p.Key, sign.Archive, rec.tree) == nil
 }
 
 // checkOwnKeys names what is lost of the records of our former keys.

@@ -13,8 +13,10 @@ type pin struct {
 	Peer
 	head   keyring.Digest // of the history that we follow; zero if there is none
 	left   []branch       // the histories that we followed before, oldest first
-	undoes []string       // the digests of withdrawals
+	undoes []string       // the digests of withdrawals, and of archives that ended its key
 	signed jsonv.Object   // the entry as it was read, if it was
+	// fromArchive is whether an archive has this entry, and peers.yaml an earlier one.
+	fromArchive bool
 }
 
 type branch struct {
@@ -60,6 +62,16 @@ func readPin(f *record.Field) pin {
 	for _, item := range optional("undoes") {
 		p.undoes = append(p.undoes, item.Text())
 	}
+	return p
+}
+
+// with adds what another entry for the peer knows besides its keys: an earlier date,
+// and all that it undoes.
+func (p pin) with(other pin) pin {
+	if other.RecognizedAt.Before(p.RecognizedAt) {
+		p.RecognizedAt = other.RecognizedAt
+	}
+	p.undoes = union(p.undoes, other.undoes)
 	return p
 }
 

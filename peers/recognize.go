@@ -106,7 +106,7 @@ func (r *Registry) Follow(ctx context.Context, signer func(context.Context) (sig
 	if err != nil {
 		return nil, err
 	}
-	if p.Key.Equal(id.key) && p.head == id.keys().Head().Digest {
+	if !p.fromArchive && p.Key.Equal(id.key) && p.head == id.keys().Head().Digest {
 		if err := r.takeProfile(ctx, id, id.keys()); err != nil {
 			return nil, err
 		}
@@ -146,6 +146,8 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 	switch {
 	case err != nil && (!damaged || !opts.Force):
 		return nil, err
+	case before != nil && before.ended && opts.FollowOnly:
+		return nil, fmt.Errorf("%w: the entry for %s: %w", ErrBadRecognition, id.DID(), errEnded)
 	case before == nil && opts.FollowOnly:
 		return nil, fmt.Errorf("%s is %w", id.DID(), ErrUnrecognized)
 	case before != nil && before.withdrawn && opts.KeepWithdrawn:
@@ -167,6 +169,7 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 		}
 		next.undoes = union(next.undoes, undone)
 	}
+	step.next = next
 	signed, err := seal(ctx, c.signer, c.self.key, sign.Recognition, next.tree(c.self.DID()))
 	if err != nil {
 		return nil, err
@@ -188,8 +191,8 @@ func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptio
 	return &step.Recognition, nil
 }
 
-// commit writes what an entry rests on, and then peers.yaml: until that, nothing
-// new is trusted.
+// commit writes what an entry rests on, and then peers.yaml. A new key is trusted
+// from when the old one's archive is written, since that names the new entry too.
 func (c change) commit(ctx context.Context, step *step, before *prior, list []byte, cache cacheWrite) (err error) {
 	r, history := c.registry, cache.id.history
 	if step.Stale {
@@ -213,6 +216,7 @@ func (c change) commit(ctx context.Context, step *step, before *prior, list []by
 		err = fence.Commit(ctx, r.store, layout.Roster, c.roster.data, func(alive func()) ([]byte, error) {
 			end, err := c.survey(ctx, before.Former, alive)
 			if err == nil {
+				end.next = &step.next
 				err = c.archive(ctx, c.signer, c.self.key, end, alive)
 			}
 			if err == nil {

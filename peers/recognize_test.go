@@ -165,8 +165,8 @@ func TestInterruptedChangesAreFinished(t *testing.T) {
 			p.a = testutil.Over(t, cutAfter(whole.Store, writes), "a", p.clock)
 			cut, p.a = errors.Is(change(p), errCut), whole
 			if cut {
-				if peer, _ := p.peer(); peer.Key.Equal(next.Key()) {
-					t.Errorf("cut after %d writes, the new key is trusted", writes)
+				if peer, _ := p.peer(); peer.Key.Equal(next.Key()) && len(p.former()) == 0 {
+					t.Errorf("cut after %d writes, the new key is trusted and the old one has no archive", writes)
 				}
 				testutil.Check(t, change(p))
 			}

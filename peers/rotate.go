@@ -28,12 +28,14 @@ type RotateOptions struct {
 	Recovery sign.Signer
 	// Lost makes the change without an endorsement, so peers must force it.
 	Lost bool
-	// Stolen declares the old key stolen. With Recovery, that goes for every key from
-	// the one at hand on or, if none is, since the recovery key last had a say.
+	// Stolen declares a theft. Whatever any earlier key signed is then disowned unless
+	// a list vouches for it. With Recovery, the lists that a thief may have made are
+	// void: those since the key at hand came in or, if none is at hand, since the
+	// recovery key last had a say.
 	Stolen bool
-	// Disown has the ids of signals, or of agreements, that the thief signed. They are
-	// left off the vouch list, with the terms that only they co-sign and the signals
-	// that co-sign them. So are terms that no signal of ours co-signs. It needs Stolen.
+	// Disown has the ids of signals, or of agreements, that the thief signed under any
+	// key of ours. They are left off the vouch list, with the terms that only they
+	// co-sign and the signals that co-sign them. It needs Stolen.
 	Disown []string
 	// DryRun only reports what would be vouched for.
 	DryRun bool
@@ -53,17 +55,24 @@ type Rotation struct {
 	Signatures int         `json:"signatures"`
 	Vouched    []Signature `json:"vouched,omitempty"`
 	Disowned   []Signature `json:"disowned,omitempty"`
-	// Skipped are by a stolen key, and did not count before either, perhaps by the
-	// thief's doing. [Registry.Vouch] takes the ids of any that are truly ours.
+	// PassedOver are not vouched for, because no signal in our outbox carries them.
+	// They stay held. After a theft, such signatures are in Disowned instead.
+	PassedOver []Signature `json:"passedOver,omitempty"`
+	// Skipped did not count before a theft was declared either, perhaps by the thief's
+	// doing. [Registry.Vouch] takes the ids of any in these three that are truly ours.
 	Skipped []Signature `json:"skipped,omitempty"`
+	// NotOnFile has the ids in Disown that name nothing on file. So that no earlier
+	// list vouches for them, the new key then stands only by what is on file.
+	NotOnFile []string `json:"notOnFile,omitempty"`
 	// Peers are those whose recognition the new key signs again.
 	Peers []did.DID `json:"peers"`
 }
 
-// Rotate replaces our key with opts.Next, which vouches for all that we signed and
-// signs our recognitions again. signer holds the old key. It may be nil with
-// Recovery or Lost, but another key than ours is [ErrWrongSigner]: the identity
-// may have been planted. Of racing calls one wins, and the rest get [ErrRotated].
+// Rotate replaces our key with opts.Next. That vouches for the signals in our outbox
+// and the terms that they co-sign, carries our signed profile over, and signs our
+// recognitions again. signer holds the old key. It may be nil with Recovery or Lost,
+// but another key than ours is [ErrWrongSigner]: the identity may have been planted.
+// Of racing calls one wins, and the rest get [ErrRotated].
 //
 // Replacing the key history commits the change. After a failure before that, the
 // old key is still ours; after a later one, the next call that signs finishes.
@@ -74,7 +83,7 @@ func (r *Registry) Rotate(ctx context.Context, signer sign.Signer, auditor Audit
 	var old sign.Key
 	for {
 		t, err := r.Load(ctx)
-		if err != nil && opts.Profile != nil {
+		if opts.Profile != nil && (errors.Is(err, ErrNoIdentity) || errors.Is(err, ErrBadIdentity)) {
 			t, err = r.salvaged(ctx, publicOf(signer))
 		}
 		if err != nil {
@@ -151,6 +160,7 @@ func (c change) rotate(ctx context.Context, opts RotateOptions) (*Rotation, erro
 		return nil, err
 	}
 	return result, c.extend(ctx, func(alive func()) ([]byte, error) {
+		entry := entry // a second scan starts afresh
 		chosen, err := c.choose(ctx, base, &entry, opts, result, alive)
 		if err != nil {
 			return nil, err
@@ -164,9 +174,9 @@ func (c change) rotate(ctx context.Context, opts RotateOptions) (*Rotation, erro
 		} else if profile != nil {
 			entry.Profile = profile.Digest
 		}
-		if len(chosen.disowned) > 0 {
-			us := pin{Peer: Peer{DID: c.self.DID(), Key: c.self.key, RecognizedAt: entry.At}}
-			if err := c.archive(ctx, opts.Next, key, ending{pin: us, marks: chosen.disowned, listed: true}, alive); err != nil {
+		if len(chosen.archived) > 0 {
+			us := pin{Peer: Peer{DID: c.self.DID(), Key: key, RecognizedAt: entry.At}}
+			if err := c.archive(ctx, opts.Next, key, ending{pin: us, marks: chosen.archived, listed: true}, alive); err != nil {
 				return nil, err
 			}
 		}

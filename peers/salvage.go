@@ -67,6 +67,9 @@ func (r *Registry) piece(ctx context.Context, p published, held ed25519.PublicKe
 		}
 	}
 	list, listErr := r.readRoster(ctx)
+	if listErr != nil && !isDamage(listErr) && !store.Unusable(listErr) {
+		return nil, listErr
+	}
 	if listErr == nil && !plain {
 		for _, peer := range list.order {
 			entry := list.entries[peer].tree

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -19,12 +20,21 @@ type Signature struct {
 	// Kind is the signal's kind, or "agreement" for a co-signature.
 	Kind string `json:"kind"`
 	// SignalID, Peer and SentAt are those of the signal, or of the one that carries
-	// the co-signature. They are empty for a co-signature in an agreement's file.
+	// the co-signature. They are empty for a signature that is only in an agreement's
+	// file, or enclosed in another's signal.
 	SignalID string    `json:"signalId,omitempty"`
 	Peer     did.DID   `json:"peer,omitzero"`
 	SentAt   time.Time `json:"sentAt,omitzero"`
 	// AgreementID is set for a co-signature.
 	AgreementID string `json:"agreementId,omitempty"`
+}
+
+func (s Signature) signed() keyring.Signed { return keyring.Signed{Key: s.Key, Digest: s.Digest} }
+
+// digest is for the signatures from ownSignatures, which has checked that it parses.
+func (s Signature) digest() keyring.Digest {
+	digest, _ := keyring.ParseDigest(s.Digest)
+	return digest
 }
 
 // A SignatureLister is an [Auditor] that can list what a murmuration has signed.

@@ -53,6 +53,20 @@ func (t *Trust) Standing(ctx context.Context, id did.DID, s Signed) (sign.Standi
 	return r.Standing(keyring.Signed(s), t.lists(ctx, id))
 }
 
+// Stolen reports whether a key of a DID, which may be our own, falls under a declared
+// theft, so that what it signed and nobody vouches for is disowned rather than held.
+// A theft covers every key before it. It is false for a key that is not one of
+// [Trust.Keys], and its errors are those of [Trust.Standing].
+func (t *Trust) Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, error) {
+	r, err := t.ring(ctx, id)
+	if errors.Is(err, errNoKeys) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(r.keys, key.Equal) && r.Stolen(key), nil
+}
+
 // Keys returns every key that we trust, or once trusted, for a DID, which may be
 // our own. Several may share an id. [Trust.Standing] says what each one's
 // signatures are worth.

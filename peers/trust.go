@@ -61,6 +61,9 @@ type Trust struct {
 	registry *Registry
 	self     *Identity
 	roster   *roster
+	// uncommitted has the digests of the archives that the change under way wrote in
+	// attempts that failed. It starts over as if they were not there.
+	uncommitted map[string]bool
 
 	// What was read for one question is kept for the next. Strangers are not kept,
 	// because there is no end to them.
@@ -133,7 +136,7 @@ func (r *Registry) readRoster(ctx context.Context) (*roster, error) {
 		return nil, err
 	}
 	if file.err != nil {
-		return nil, fmt.Errorf("%s: %w; after a merge run flyway mend, or else restore it from version control", layout.Roster, file.err)
+		return nil, damage{fmt.Errorf("%s: %w; after a merge run flyway mend, or else restore it from version control", layout.Roster, file.err)}
 	}
 	return file.value, nil
 }
@@ -166,7 +169,8 @@ func (t *Trust) Lists(id did.DID) bool { return t.roster.entries[id] != nil }
 // Peer returns a recognized peer. Its error wraps [ErrUnrecognized] if there is
 // no entry, and also [ErrWithdrawn] if a merge brought back one that we withdrew.
 // It wraps [ErrBadRecognition] if we did not sign the entry or the cached document
-// does not hold the pinned key.
+// does not hold the pinned key. If a merge brought back an entry whose key we have
+// left, the peer is as our archive last had it, or else that too is [ErrBadRecognition].
 func (t *Trust) Peer(ctx context.Context, id did.DID) (Peer, error) {
 	p, err := t.recognized(ctx, id)
 	if err != nil {
@@ -192,11 +196,14 @@ func (t *Trust) recognized(ctx context.Context, id did.DID) (pin, error) {
 	c, err := t.checked.get(id, 0, func() (checkedPeer, int, error) {
 		p, err := t.pinned(ctx, id)
 		if err == nil {
-			err = t.checkWithdrawals(ctx, p)
+			p, err = t.latest(ctx, p)
 		}
-		// An entry that pins a history says all itself. The copy is then only for older
-		// readers, and neither a kill nor a merge can make the two disagree.
-		if err == nil && p.KeyHistory == "" {
+		if err == nil || errors.Is(err, errEnded) {
+			err = cmp.Or(t.checkWithdrawals(ctx, p), err)
+		}
+		// An entry that pins a history, or is from an archive, says all itself. The copy is
+		// then only for older readers, and neither a kill nor a merge can make the two disagree.
+		if err == nil && p.KeyHistory == "" && !p.fromArchive {
 			err = t.checkCopy(ctx, &p)
 		}
 		if lapsed(err) {

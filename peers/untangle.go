@@ -93,8 +93,10 @@ func (m *mending) untangle(ctx context.Context, data []byte) (found []jsonv.Obje
 			tree, _ := item.(jsonv.Object)
 			if _, err := m.signedBy(ctx, sign.Recognition, &ownRecord{tree: tree}); err == nil {
 				found = append(found, tree)
-			} else {
+			} else if errors.Is(err, sign.ErrInvalid) {
 				whole = false
+			} else {
+				return nil, nil, err
 			}
 		}
 	}

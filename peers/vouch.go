@@ -49,17 +49,26 @@ func naming(all []Signature, ids []string) (named func(Signature) bool, unknown 
 	}, slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return used[id] })
 }
 
+// ownSignatures returns what eachOwn visits.
+func (c change) ownSignatures(ctx context.Context, alive func()) (all []Signature, _ error) {
+	err := c.eachOwn(ctx, func(s Signature) {
+		alive()
+		all = append(all, s)
+	})
+	return all, err
+}
+
 // eachOwn visits all that any key of ours has signed: signals, co-signatures, and
 // our records of whom we trust.
-func (c change) eachOwn(ctx context.Context, visit func(Signature, keyring.Digest)) error {
+func (c change) eachOwn(ctx context.Context, visit func(Signature)) error {
 	lister, ok := c.auditor.(SignatureLister)
 	if !ok {
 		return errors.New("the auditor cannot list signatures, so nothing could be vouched for")
 	}
 	emit := func(s Signature) error {
-		digest, err := keyring.ParseDigest(s.Digest)
+		_, err := keyring.ParseDigest(s.Digest)
 		if err == nil {
-			visit(s, digest)
+			visit(s)
 		}
 		return err
 	}
@@ -117,7 +126,8 @@ func (c change) eachOwn(ctx context.Context, visit func(Signature, keyring.Diges
 // VouchOptions are the choices in vouching.
 type VouchOptions struct {
 	// Only, if set, has the ids of the signals or agreements, or the digests, to vouch
-	// for. What a stolen key signed is vouched for only when it is named here.
+	// for. What falls under a declared theft, and what no signal in our outbox carries,
+	// is vouched for only when it is named here.
 	Only []string
 	// DryRun only reports.
 	DryRun bool
@@ -130,8 +140,10 @@ type Vouching struct {
 	// Vouched may also hold the kinds "recognition", "archive" and "withdrawal", for
 	// our own records of trust.
 	Vouched []Signature `json:"vouched"`
-	// Skipped are by a stolen key, and were not named.
+	// Skipped fall under a declared theft, and were not named.
 	Skipped []Signature `json:"skipped,omitempty"`
+	// PassedOver are carried by no signal in our outbox, and were not named.
+	PassedOver []Signature `json:"passedOver,omitempty"`
 }
 
 // Vouch vouches for what an ended key of ours signed and no list holds, such as
@@ -150,25 +162,34 @@ func (c change) vouch(ctx context.Context, opts VouchOptions) (*Vouching, error)
 	if err != nil {
 		return nil, err
 	}
-	var unlisted []Signature
-	if err := c.eachOwn(ctx, func(s Signature, _ keyring.Digest) {
-		if !s.Standing.Valid() {
-			unlisted = append(unlisted, s)
-		}
-	}); err != nil {
+	all, err := c.ownSignatures(ctx, func() {})
+	if err != nil {
 		return nil, err
 	}
+	own, err := c.ownKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sent := sentAmong(all, func(s Signature) bool { return s.Standing.Valid() || !own.Stolen(s.Key) })
+	unlisted := slices.DeleteFunc(all, func(s Signature) bool { return s.Standing.Valid() })
 	named, unknown := naming(unlisted, opts.Only)
 	if len(unknown) > 0 {
 		return nil, fmt.Errorf("nothing of ours that needs vouching for has the id %s", record.Quote(unknown[0]))
 	}
 	result := &Vouching{Vouched: []Signature{}}
 	var digests []keyring.Digest
+	seen := map[keyring.Digest]bool{}
 	for _, s := range unlisted {
-		switch digest, _ := keyring.ParseDigest(s.Digest); {
-		case named(s) || len(opts.Only) == 0 && !h.Stolen(s.Key):
-			result.Vouched, digests = append(result.Vouched, s), append(digests, digest)
-		case len(opts.Only) == 0 && s.Standing == sign.Stray:
+		if len(opts.Only) > 0 && !named(s) || seen[s.signed().Mark()] {
+			continue
+		}
+		seen[s.signed().Mark()] = true
+		switch stolen := own.Stolen(s.Key); {
+		case named(s) || !stolen && sent(s):
+			result.Vouched, digests = append(result.Vouched, s), append(digests, s.digest())
+		case !stolen:
+			result.PassedOver = append(result.PassedOver, s)
+		case s.Standing == sign.Stray:
 			result.Skipped = append(result.Skipped, s)
 		}
 	}

@@ -95,9 +95,18 @@ func (t *Trust) binding(ctx context.Context, id did.DID) (all []*withdrawal, _ e
 
 // checkWithdrawals refuses an entry that a merge brought back.
 func (t *Trust) checkWithdrawals(ctx context.Context, p pin) error {
-	// One small read tells that we never withdrew from this peer.
-	if _, err := t.registry.store.Get(ctx, layout.Withdrawal(p.DID), limits.Record); errors.Is(err, store.ErrNotFound) {
-		return nil
+	former, err := t.ended(ctx, p.DID)
+	if err != nil {
+		return err
+	}
+	if len(former) == 0 {
+		// One small read tells that we never withdrew from this peer.
+		_, err := t.registry.store.Get(ctx, layout.Withdrawal(p.DID), limits.Record)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		} else if err != nil && !store.Unusable(err) {
+			return err
+		}
 	}
 	all, err := t.binding(ctx, p.DID)
 	for _, w := range all {

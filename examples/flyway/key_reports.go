@@ -24,7 +24,7 @@ func (r rotationReport) print(p *printer) {
 		p.linef("Rotated to %s (%s)", r.Entry.KeyID, r.Entry.PublicKey)
 	}
 	if r.Entry.StolenSince != "" {
-		p.linef("Declared stolen: %s, and any key between it and the new one.", r.Entry.StolenSince)
+		p.linef("Declared stolen: %s. What any earlier key signed now counts only if it is vouched for.", r.Entry.StolenSince)
 	}
 	p.linef("%s for %s.", verb, count(r.Signatures, "signature"))
 	printSignatures(p, "vouched", r.Vouched)
@@ -35,6 +35,7 @@ func (r rotationReport) print(p *printer) {
 			p.linef("  recognized  %s", peer)
 		}
 	}
+	printPassedOver(p, r.PassedOver)
 	switch {
 	case r.DryRun:
 		p.linef("Nothing was changed.")
@@ -54,13 +55,17 @@ func (r rotationReport) print(p *printer) {
 	}
 }
 
-func (r rotationReport) warnings() []string {
-	if r.Entry.StolenSince == "" || r.Entry.Recovery == "" || r.Entry.EndorsedBy == "recovery" {
-		return nil
+func (r rotationReport) warnings() (all []string) {
+	for _, id := range r.NotOnFile {
+		all = append(all, fmt.Sprintf("nothing of yours on file has the id %q, so it is not vouched for. "+
+			"If you mistyped it, look for what you meant in the list, and rotate with --stolen --disown for that.", id))
 	}
-	return []string{"your key history commits to the recovery key " + r.Entry.Recovery + ", which can undo this change. " +
-		"If you did not make it, the thief did: publish nothing, restore .well-known/ and flyway/ from a commit before it, " +
-		"put back the old key, which is kept beside flyway/keys/source.key, and rotate again."}
+	if r.Entry.StolenSince == "" || r.Entry.Recovery == "" || r.Entry.EndorsedBy == "recovery" {
+		return all
+	}
+	return append(all, "your key history commits to the recovery key "+r.Entry.Recovery+", which can undo this change. "+
+		"If you did not make it, the thief did: publish nothing, restore .well-known/ and flyway/ from a commit before it, "+
+		"put back the old key, which is kept beside flyway/keys/source.key, and rotate again.")
 }
 
 func printSignatures(p *printer, label string, all []peers.Signature) {
@@ -74,6 +79,16 @@ func printSignatures(p *printer, label string, all []peers.Signature) {
 		}
 		p.linef("%s", line)
 	}
+}
+
+func printPassedOver(p *printer, all []peers.Signature) {
+	if len(all) == 0 {
+		return
+	}
+	p.linef("No signal in your outbox carries these:")
+	printSignatures(p, "passed over", all)
+	p.linef("For each that is truly yours, run: flyway key vouch <ID>")
+	p.linef("If one is not yours, your key was stolen. Run: flyway key rotate --stolen")
 }
 
 type recoveryReport struct {
@@ -103,8 +118,9 @@ func (r vouchReport) print(p *printer) {
 	default:
 		p.linef("Vouched for %s. %s.", count(len(r.Vouched), "signature"), publishKeys)
 	}
+	printPassedOver(p, r.PassedOver)
 	if len(r.Skipped) > 0 {
-		p.linef("A stolen key signed what was skipped. For each that is truly yours, run: flyway key vouch <ID>")
+		p.linef("A declared theft covers what was skipped. For each that is truly yours, run: flyway key vouch <ID>")
 	}
 }
 

@@ -105,7 +105,8 @@ func (r statusReport) print(p *printer) {
 		p.linef("  signing key: not here, so this clone can only read; get the current key from whoever holds it")
 	}
 	if r.ProfileDue {
-		p.linef("  profile:     none, so peers send no notices. Once every clone and replica is upgraded, run: flyway init")
+		p.linef("  profile:     missing or not valid, so peers send no notices")
+		p.linef("  Once every clone and replica is upgraded, run: flyway init")
 	}
 	p.linef("Peers: %d", r.Peers.Count)
 	for _, peer := range r.Peers.Entries {

@@ -60,6 +60,8 @@ type Entry struct {
 	Recovery Digest
 	// StolenFrom declares stolen the keys of that entry and all later ones before this.
 	StolenFrom int
+	// VoidsLists is whether a declaration of theft voids every list before its own.
+	VoidsLists bool
 	Vouches    List
 	// Profile is the digest of the signed profile that a new key carries over, or zero.
 	Profile Digest
@@ -93,8 +95,6 @@ func (h *History) next(value any) (Entry, error) {
 	}
 	e.At, e.Reason, e.Key = f.Key("createdAt").Time(), f.Key("reason").ID(), ReadKey(f.Key("key"))
 	e.Vouches = ReadList(f.Key("vouches"))
-	// Older software ignores this field, so a bad value must not fail the entry here either.
-	e.Profile, _ = ParseDigest(e.tree.Text("profile"))
 	if commitment := f.Key("recoveryCommitment"); commitment.Present() {
 		if e.Recovery = record.Parsed(commitment, ParseDigest); e.Recovery.IsZero() {
 			commitment.Fail("commits to no key")
@@ -106,6 +106,10 @@ func (h *History) next(value any) (Entry, error) {
 			since.Want("the id of an earlier key")
 		}
 	}
+	// Older software ignores these two fields, so a bad value must not fail the entry here either.
+	e.Profile, _ = ParseDigest(e.tree.Text("profile"))
+	voids, _ := e.tree.Value("voidsLists").(bool)
+	e.VoidsLists = voids && e.StolenFrom != NoTheft
 	endorser := head.Key
 	if e.tree.Value("endorsement") != nil {
 		e.Endorser = ByKey
@@ -180,6 +184,7 @@ type Change struct {
 	Commit ed25519.PublicKey
 	// StolenSince, if set, is the id of the first stolen key.
 	StolenSince string
+	VoidsLists  bool
 	Vouches     List
 	Profile     Digest
 }
@@ -195,6 +200,9 @@ func (h *History) Append(ctx context.Context, c Change) (*History, error) {
 	tree = tree.With("createdAt", record.FormatTime(c.At)).With("reason", c.Reason).
 		With("key", KeyTree(sign.Key{ID: c.KeyID, Public: c.Signer.Public()})).
 		WithText("stolenSince", c.StolenSince).WithText("profile", c.Profile.String())
+	if c.VoidsLists {
+		tree = tree.With("voidsLists", true)
+	}
 	if c.Commit != nil {
 		tree = tree.With("recoveryCommitment", Commitment(c.Commit).String())
 	}

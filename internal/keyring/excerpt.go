@@ -29,7 +29,7 @@ func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
 	if head := r.History.Head(); head.Sequence > 0 && head.tree == nil {
 		// The last key has no entry, so no file can show that the history leads to it.
 		x.History = Start(r.History.DID, head.Key)
-		left = append(slices.Clip(left), Branch{&History{DID: r.History.DID, Entries: r.History.Entries[:head.Sequence]}, NoTheft})
+		left = append(slices.Clip(left), Branch{r.History.UpTo(head.Sequence - 1), NoTheft})
 	}
 	for _, s := range signed {
 		standing, err := r.Standing(s, read)
@@ -48,6 +48,13 @@ func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
 		}
 		if x.History.Since(s.Key) < 0 && !slices.ContainsFunc(x.Outside, s.Key.Equal) {
 			x.Outside = append(x.Outside, s.Key)
+		}
+	}
+	// Only the order of our archives shows that a key came before a former history's
+	// theft. The excerpt has no such order, so it gives that key a stolen branch.
+	for _, key := range x.Outside {
+		if r.Stolen(key) && !x.Stolen(key) {
+			x.Left = slices.Concat([]Branch{{Start(r.History.DID, key), 0}}, x.Left)
 		}
 	}
 	x.archive()
@@ -205,13 +212,12 @@ func (x *Excerpt) readParts(f *record.Field) {
 // trust: all before that key, which it signed, and each entry that may be followed
 // from it. For a key from outside, that is the key alone.
 func (h *History) Reach(key sign.Key) *History {
-	through := func(n int) *History { return &History{DID: h.DID, Entries: h.Entries[: n+1 : n+1]} }
 	n := h.Since(key)
 	if n < 0 {
 		return Start(h.DID, key)
 	}
-	for n < h.Head().Sequence && Compare(through(n), through(n+1)).Doubt == "" {
+	for n < h.Head().Sequence && Compare(h.UpTo(n), h.UpTo(n+1)).Doubt == "" {
 		n++
 	}
-	return through(n)
+	return h.UpTo(n)
 }

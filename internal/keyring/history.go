@@ -110,8 +110,11 @@ func (h *History) Through(head Digest) *History {
 	if n < 1 {
 		return nil
 	}
-	return &History{DID: h.DID, Entries: h.Entries[: n+1 : n+1]}
+	return h.UpTo(n)
 }
+
+// UpTo returns the history as it was when entry n was its last.
+func (h *History) UpTo(n int) *History { return &History{DID: h.DID, Entries: h.Entries[: n+1 : n+1]} }
 
 // Then returns the history as if it went on to a key that has no entry.
 func (h *History) Then(key sign.Key) *History {
@@ -155,35 +158,46 @@ func (h *History) Ended(key sign.Key) bool {
 	return n > 0 && n < len(h.Entries) && h.Entries[n].tree != nil
 }
 
-// Stolen reports whether an entry declares the key stolen.
+// Stolen reports whether a theft was declared when the key ended, or later. Nobody
+// knows when a theft began, so it covers every earlier key, whichever one the entry
+// names. A key from outside the history counts as earlier than all in it.
 func (h *History) Stolen(key sign.Key) bool {
-	since := h.Since(key)
-	return since >= 0 && slices.ContainsFunc(h.Entries[since+1:], func(e Entry) bool { return e.StolenFrom <= since })
+	return slices.ContainsFunc(h.Entries[h.until(key):], func(e Entry) bool { return e.StolenFrom != NoTheft })
 }
 
-// stolenOn reports whether a key on another branch goes back to one that this
-// history declares stolen. The last key that both know decides.
-func (h *History) stolenOn(branch *History, key sign.Key) bool {
+// stolenAmong is Stolen for a key that may be on a branch which parted from this
+// history. Such a key is as old as the last one that both have.
+func (h *History) stolenAmong(branches []Branch, key sign.Key) bool {
+	if h.Since(key) >= 0 {
+		return h.Stolen(key)
+	}
 	known := make(map[string]sign.Key, len(h.Entries))
 	for i := range h.Entries {
 		known[string(h.Entries[i].Key.Public)] = h.Entries[i].Key
 	}
-	for n := branch.Since(key); n >= 0; n-- {
-		if shared, ok := known[string(branch.Entries[n].Key.Public)]; ok {
-			return h.Stolen(shared)
+	for _, b := range slices.Backward(branches) {
+		for n := b.Since(key); n >= 0; n-- {
+			if shared, ok := known[string(b.Entries[n].Key.Public)]; ok {
+				return h.Stolen(shared)
+			}
 		}
 	}
-	return false
+	return h.Stolen(key)
 }
 
 // Vouches reports whether a list that counts holds something that an ended key
-// signed. A list counts for the keys that had ended when it was made, unless it
-// was made while a stolen key was in force: the thief may have written that one.
+// signed. A list counts for the keys that had ended when it was made, unless:
+//   - it was made while a key that a later entry names as stolen was in force, since
+//     the thief may have written it; or
+//   - a later declaration of theft voids all the lists before it.
 func (h *History) Vouches(key sign.Key, digest Digest, read Reader) (bool, error) {
 	var lists []List
 	for n, first, stolenFrom := len(h.Entries)-1, h.until(key), NoTheft; n >= first; n-- {
 		if n <= stolenFrom {
 			lists = append(lists, h.Entries[n].Vouches)
+		}
+		if h.Entries[n].VoidsLists {
+			break
 		}
 		stolenFrom = min(stolenFrom, h.Entries[n].StolenFrom)
 	}

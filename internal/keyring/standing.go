@@ -32,7 +32,7 @@ type Ring struct {
 	Withdrawn bool
 	// Left are the histories that we followed before, oldest first.
 	Left []Branch
-	// Archives say what was on file each time that a recognition ended.
+	// Archives say what was on file each time that a recognition ended, oldest first.
 	Archives []Archive
 	// Outside are keys of our own that no history names.
 	Outside []sign.Key
@@ -99,9 +99,8 @@ func (r *Ring) Keys() []sign.Key {
 //  1. While we recognize the identity, it is current if by the pinned key, and
 //     vouched if on a list of the history that we follow.
 //  2. Otherwise it is stray unless one of our archives holds it.
-//  3. It is then disowned if its key was stolen, and held if not. The latest history
-//     that vouches for it, or that calls its key stolen, decides. A key that only
-//     a stolen one leads to counts as stolen.
+//  3. It is then disowned if its key is [Ring.Stolen], and held if not. It is also
+//     held if a history that we followed after the theft vouched for it.
 func (r *Ring) Standing(s Signed, read Lists) (sign.Standing, error) {
 	// 1.
 	worth := sign.Current
@@ -127,24 +126,60 @@ func (r *Ring) Standing(s Signed, read Lists) (sign.Standing, error) {
 	if worth.Valid() {
 		return sign.Held, nil
 	}
-	if r.History.Stolen(s.Key) {
-		return sign.Disowned, nil
+	stolen, since := r.theft(s.Key)
+	if !stolen {
+		return sign.Held, nil
 	}
-	for _, b := range slices.Backward(r.Left) {
-		if b.until(s.Key) > b.StolenFrom || r.History.stolenOn(b.History, s.Key) {
-			return sign.Disowned, nil
-		}
+	for _, b := range since {
 		if b.StolenFrom != NoTheft {
 			continue // its lists may be the thief's
 		}
 		if vouched, err := r.vouches(b.History, s, read.Vouched); vouched || err != nil {
 			return sign.Held, err
 		}
-		if b.Stolen(s.Key) {
-			return sign.Disowned, nil
+	}
+	return sign.Disowned, nil
+}
+
+// Stolen reports whether a key falls under a declared theft, so that what it signed
+// and no list vouches for is disowned rather than held. That is so for every key
+// that came before the declaration, in the history or outside it, and for the keys
+// of a branch that the owner's history displaced. It is never so for the last key.
+func (r *Ring) Stolen(key sign.Key) bool {
+	stolen, _ := r.theft(key)
+	return stolen
+}
+
+// theft is Stolen. It also returns the former histories that we followed from the
+// latest such declaration on, whose lists the owner made knowing of the theft.
+func (r *Ring) theft(key sign.Key) (stolen bool, since []Branch) {
+	if key.Equal(r.History.Head().Key) {
+		return false, nil
+	}
+	if r.History.stolenAmong(r.Left, key) {
+		return true, nil
+	}
+	// A former history says nothing of the keys that came after it.
+	later := r.History.Since(key) >= 0
+	for i, b := range slices.Backward(r.Left) {
+		on := b.Since(key) >= 0
+		earlier := !later && r.lastArchive(key) < r.lastArchive(b.Head().Key)
+		if b.until(key) > b.StolenFrom || (on || earlier) && b.stolenAmong(r.Left[:i], key) {
+			return true, r.Left[i:]
+		}
+		later = later || on
+	}
+	return false, nil
+}
+
+// lastArchive returns the place of the last archive of a key, or -1.
+func (r *Ring) lastArchive(key sign.Key) int {
+	for i, a := range slices.Backward(r.Archives) {
+		if a.Key.Equal(key) {
+			return i
 		}
 	}
-	return sign.Held, nil
+	return -1
 }
 
 func (r *Ring) vouches(h *History, s Signed, read Reader) (bool, error) {
