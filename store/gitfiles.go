@@ -42,6 +42,7 @@ func gitFolders() map[string]gitFiles {
 		layout.Unrecognized:   {takeRecords, keepBoth},
 		layout.Receipts:       {attributes: keepBoth},
 		layout.Claims:         {takeNothing, keepBoth}, // older repositories track them
+		layout.Folders:        {ignore: takeNothing},
 		layout.Index:          {ignore: takeNothing},
 	}
 }

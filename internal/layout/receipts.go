@@ -18,6 +18,22 @@ func ReceiptOf(signal string) string { return Receipts + strings.TrimPrefix(sign
 // SignalOf names the record in the outbox that a receipt is for.
 func SignalOf(receipt string) string { return string(Outbox) + strings.TrimPrefix(receipt, Receipts) }
 
-// LastRoute names the note of how we last sent to a peer. It lies among the
-// receipts because, like them, it may hold a local path.
+// LastRoute names the note in which an earlier release kept how it last sent to a peer.
 func LastRoute(to did.DID) string { return Receipts + "/" + to.Path() + "/@route.yaml" }
+
+// Folders holds the paths of peers' folders. They are private, so git ignores it.
+const Folders = "flyway/folders"
+
+// FolderNote names the note of where a peer's folder is.
+func FolderNote(peer did.DID) string { return Folders + "/" + peer.Path() + "/@folder.yaml" }
+
+// privateMarks goes into git, and says what other clones must not publish.
+const privateMarks = "flyway/private"
+
+// FolderMark exists once a peer has been recognized from a folder.
+func FolderMark(peer did.DID) string { return privateMarks + "/" + peer.Path() + "/@folder.yaml" }
+
+// PrivateMark exists if a signal's sender chose another way than the recipient's git URL.
+func PrivateMark(to did.DID, id string) string {
+	return privateMarks + "/" + to.Path() + "/" + id + ".yaml"
+}
