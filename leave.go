@@ -2,7 +2,6 @@ package flyway
 
 import (
 	"context"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -26,7 +25,7 @@ func didsOf(to []Recipient) []DID {
 
 // Exit leaves a peer, or a project, syndicate or agreement shared with it, and so
 // closes the agreements in [Sent].Covers. Their other participants are told too, in
-// [Sent].Others, each by the route last used with it. It does not withdraw recognition.
+// [Sent].Others, each by its own route. It does not withdraw recognition.
 func (m *Murmuration) Exit(ctx context.Context, to DID, e Exit, opts *SendOptions) (*Sent, error) {
 	return m.Leave(ctx, []Recipient{{DID: to}}, e, opts)
 }
@@ -80,30 +79,4 @@ func (m *Murmuration) sendAll(ctx context.Context, to []Recipient, opts *SendOpt
 		all[0].Others = all[1:]
 	}
 	return all[0], nil
-}
-
-// deliverAll tries each signal, whatever became of the others. A peer that the
-// caller did not name gets its signal by the route last used with it.
-func (m *Murmuration) deliverAll(ctx context.Context, signals []*Signal, to []Recipient, opts *SendOptions) []*Sent {
-	var all []*Sent
-	for _, signal := range signals {
-		i := slices.IndexFunc(to, func(r Recipient) bool { return r.DID == signal.To() })
-		own := orZero(opts)
-		if i >= 0 && to[i].Via != nil {
-			own.Via = to[i].Via
-		}
-		var done *Sent
-		if len(signals) > 1 {
-			done = m.alreadyDelivered(ctx, signal)
-		}
-		switch {
-		case done != nil:
-			all = append(all, done)
-		case i >= 0 || len(to) == 0 && own.Via != nil:
-			all = append(all, m.deliver(ctx, signal, &own))
-		default:
-			all = append(all, m.deliverAsBefore(ctx, signal))
-		}
-	}
-	return all
 }

@@ -43,7 +43,7 @@ func TestMendRestoresOrNamesEachDamagedFile(t *testing.T) {
 	records := testutil.Snapshot(t, testutil.OpenDir(t, a.Dir))
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		// Nothing rests on these.
-		if under(name, "flyway/claims/", "flyway/receipts/", "flyway/archive/replaced/", "flyway/peers/github.com/test/c/") {
+		if under(name, "flyway/claims/", "flyway/receipts/", "flyway/folders/", "flyway/archive/replaced/", "flyway/peers/github.com/test/c/") {
 			continue
 		}
 		derived := under(name, ".well-known/", "flyway/entity-statement.json", "flyway/agreements/", "flyway/unrecognized/", "flyway/peers/github.com/test/b/did.json") ||

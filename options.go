@@ -29,8 +29,8 @@ type Options struct {
 	// SignerFor returns the signer that holds a key of ours, in place of Signer. It
 	// is asked at each use, so that a replica follows a rotation without a restart.
 	SignerFor func(context.Context, sign.Key) (sign.Signer, error)
-	// Transport carries each new signal that has no [SendOptions].Via. If nil, a
-	// signal goes to its recipient's git URL, else to its inbox URL, else to GitHub.
+	// Transport carries each new signal that has no [SendOptions].Via. If nil, a signal
+	// goes to its recipient's git URL, else its inbox URL, else its folder, else GitHub.
 	// A resend keeps to the stored route. [transport.Routes] has the rules.
 	Transport transport.Transport
 	// GitHub opens and tracks pull requests. If nil, a [github.Client] takes its

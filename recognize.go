@@ -2,10 +2,12 @@ package flyway
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // DID returns our DID.
@@ -17,7 +19,7 @@ func (m *Murmuration) Identity(ctx context.Context) (*peers.Identity, error) {
 }
 
 // Resolve fetches the identity that a DID names, over HTTPS. It is not trusted
-// until it is recognized. For one in a folder, use [peers.ReadIdentity].
+// until it is recognized. For one in a folder, see [Murmuration.RecognizeFolder].
 func (m *Murmuration) Resolve(ctx context.Context, id DID) (*peers.Identity, error) {
 	return peers.Resolve(ctx, id, did.ResolveOptions{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate})
 }
@@ -31,6 +33,28 @@ func (m *Murmuration) Recognize(ctx context.Context, peer *peers.Identity, opts 
 		return nil, err
 	}
 	return m.registry.Recognize(ctx, signer, m.box, peer, orZero(opts))
+}
+
+// RecognizeFolder is Recognize for the murmuration whose repository is at path. That
+// folder becomes a route to the peer, unless it is a stale copy. See [transport.Routes].
+func (m *Murmuration) RecognizeFolder(ctx context.Context, path string, opts *RecognizeOptions) (*peers.Recognition, error) {
+	dir, err := store.OpenDir(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	peer, err := peers.ReadIdentity(ctx, dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	r, err := m.Recognize(ctx, peer, opts)
+	if err != nil || r.Stale {
+		return r, err
+	}
+	if err := m.courier.SetFolder(ctx, r.DID, path); err != nil {
+		return r, fmt.Errorf("%s is recognized, but its folder is not stored, so recognize it again: %w", r.DID, err)
+	}
+	return r, nil
 }
 
 // Unrecognize withdraws our trust in a peer. Nothing more from it is valid, and

@@ -23,7 +23,7 @@ func (m *Murmuration) Resend(ctx context.Context, signal *Signal, opts *SendOpti
 
 // ResendAll resends, oldest first, what is undelivered to a peer, or to any if
 // peer is zero, and yields each outcome. Without a Via it passes over signals
-// that are to be handed over.
+// that are to be handed over. A Via that is one peer's folder limits it to that peer.
 func (m *Murmuration) ResendAll(ctx context.Context, peer DID, opts *SendOptions) iter.Seq2[transport.Delivery, error] {
 	return m.courier.ResendAll(ctx, peer, m.routes(opts))
 }

@@ -3,6 +3,7 @@ package flyway
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -15,6 +16,8 @@ import (
 // the zero value.
 type SendOptions struct {
 	// Via carries this signal, in place of the route that [transport.Routes] gives it.
+	// In a step with several signals it carries those to the recipients that are named,
+	// or all if none is. One recipient's folder carries only that recipient's.
 	Via transport.Transport
 	// Force lets Respond answer a subject again.
 	Force bool
@@ -75,8 +78,12 @@ func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, 
 		return b.Respond(ctx, s, subject, r, inbox.RespondOptions{Force: orZero(opts).Force})
 	})
 	if earlier, ok := errors.AsType[*inbox.AnsweredError](err); ok && earlier.Unfinished {
-		if last, readErr := m.courier.Receipt(ctx, earlier.Response); readErr == nil && last.State == transport.Recorded && !last.Abandoned {
-			m.deliver(ctx, earlier.Response, opts)
+		last, readErr := m.courier.Receipt(ctx, earlier.Response)
+		if readErr != nil {
+			return nil, errors.Join(err, readErr)
+		}
+		if last.State == transport.Recorded && !last.Abandoned {
+			m.deliverAll(ctx, []*Signal{earlier.Response}, nil, opts)
 		}
 	}
 	return sent, err
@@ -91,7 +98,7 @@ func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(*
 	if err != nil {
 		return nil, err
 	}
-	sent := m.deliver(ctx, signal, opts)
+	sent := m.deliverAll(ctx, []*Signal{signal}, nil, opts)[0]
 	sent.Warnings = m.warnings(ctx, signal)
 	return sent, nil
 }
@@ -107,27 +114,52 @@ func (m *Murmuration) routes(opts *SendOptions) transport.Routes {
 	}
 }
 
-// deliver is for a signal that the caller has just asked for.
-func (m *Murmuration) deliver(ctx context.Context, signal *Signal, opts *SendOptions) *Sent {
-	if orZero(opts).IdempotencyKey != "" {
-		if done := m.alreadyDelivered(ctx, signal); done != nil {
-			return done
+// deliverAll delivers the signals that one step has just signed, each whatever became
+// of the others. to and opts hold the transports that were asked for, and may be nil.
+func (m *Murmuration) deliverAll(ctx context.Context, signals []*Signal, to []Recipient, opts *SendOptions) []*Sent {
+	// Repeating a step that has several signals, or a key, only finishes the job.
+	finishOnly := len(signals) > 1 || orZero(opts).IdempotencyKey != ""
+	var all []*Sent
+	for _, signal := range signals {
+		routes := m.routes(&SendOptions{Via: askedFor(ctx, signal.To(), signals, to, orZero(opts).Via)})
+		all = append(all, m.deliver(ctx, signal, routes, finishOnly))
+	}
+	return all
+}
+
+func (m *Murmuration) deliver(ctx context.Context, signal *Signal, routes transport.Routes, finishOnly bool) *Sent {
+	if finishOnly {
+		last, err := m.courier.Receipt(ctx, signal)
+		if err != nil {
+			unknown := transport.Receipt{State: transport.Recorded, Detail: err.Error()}
+			return &Sent{Signal: signal, Receipt: unknown, Err: &transport.Error{Err: err}}
+		}
+		if last.Delivered {
+			return &Sent{Signal: signal, Receipt: last}
 		}
 	}
-	receipt, err := m.courier.Send(ctx, signal, m.routes(opts))
+	receipt, err := m.courier.Send(ctx, signal, routes)
 	return &Sent{Signal: signal, Receipt: receipt, Err: err}
 }
 
-// alreadyDelivered returns the outcome of an earlier delivery that succeeded, or nil.
-func (m *Murmuration) alreadyDelivered(ctx context.Context, signal *Signal) *Sent {
-	if last, err := m.courier.Receipt(ctx, signal); err == nil && last.Delivered {
-		return &Sent{Signal: signal, Receipt: last}
+// askedFor returns the transport that the caller asked for, for one recipient of a
+// step's signals, or nil. via is the one that was given for the step as a whole.
+func askedFor(ctx context.Context, peer DID, step []*Signal, named []Recipient, via transport.Transport) transport.Transport {
+	i := slices.IndexFunc(named, func(r Recipient) bool { return r.DID == peer })
+	if i >= 0 && named[i].Via != nil {
+		return named[i].Via
 	}
-	return nil
-}
-
-// deliverAsBefore is deliver for a party that the caller did not name.
-func (m *Murmuration) deliverAsBefore(ctx context.Context, signal *Signal) *Sent {
-	receipt, err := m.courier.SendAsBefore(ctx, signal, m.routes(nil))
-	return &Sent{Signal: signal, Receipt: receipt, Err: err}
+	if len(step) > 1 {
+		owner := transport.OwnerOf(ctx, via)
+		if owner == peer {
+			return via
+		}
+		if slices.ContainsFunc(step, func(s *Signal) bool { return s.To() == owner }) {
+			return nil
+		}
+	}
+	if i < 0 && len(named) > 0 {
+		return nil
+	}
+	return via
 }

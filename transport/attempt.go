@@ -9,55 +9,35 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // Send delivers a signal that was just signed, by the rules of [Routes], and
 // returns the receipt of this attempt. The error is nil exactly when the receipt
 // says Delivered; otherwise it is an [*Error], and the signal stays in the outbox
-// to be delivered again. Only an exit goes to a peer that is no longer recognized.
+// to be delivered again. Only an ending, such as an exit or a withdrawal, goes to
+// a recipient that is not recognized.
 func (c *Courier) Send(ctx context.Context, s *inbox.Signal, routes Routes) (Receipt, error) {
-	return c.deliver(ctx, &attempt{signal: s, routes: routes, isNew: true, choose: routes.or(func(p Parcel) (Transport, error) {
-		if _, _, onGitHub := p.To.GitHubRepo(); routes.Default == nil && p.GitURL == "" && p.InboxURL == "" && !onGitHub {
-			if last, err := c.lastRoute(ctx, p); err == nil && routes.usable(p, last) {
-				return routes.repeat(last)
-			}
-		}
-		return routes.first(p)
-	})})
-}
-
-// SendAsBefore is Send for a recipient that the caller did not name. In place of
-// rule 3 it takes the route last used with that peer, or else the Default. With
-// neither, the error is [ErrNoRoute].
-func (c *Courier) SendAsBefore(ctx context.Context, s *inbox.Signal, routes Routes) (Receipt, error) {
-	return c.deliver(ctx, &attempt{signal: s, routes: routes, isNew: true, choose: routes.or(func(p Parcel) (Transport, error) {
-		switch last, err := c.lastRoute(ctx, p); {
-		case err != nil:
-			return nil, err
-		case routes.usable(p, last):
-			return routes.repeat(last)
-		case routes.Default != nil:
-			return routes.Default, nil
-		default:
-			return nil, noRoute("we have not sent to %s before", p.To)
-		}
-	})})
+	return c.deliver(ctx, &attempt{signal: s, routes: routes, isNew: true})
 }
 
 // Resend is Send for a signal that was signed earlier. It does not wait for the
 // signal's turn, and takes up one that was refused for good or abandoned.
 func (c *Courier) Resend(ctx context.Context, s *inbox.Signal, routes Routes) (Receipt, error) {
-	return c.deliver(ctx, &attempt{signal: s, routes: routes, choose: routes.or(routes.lost)})
+	return c.deliver(ctx, &attempt{signal: s, routes: routes})
 }
 
 // Deliver is [Courier.Send] by the transport that pick returns.
 //
 // Deprecated: use [Courier.Send], with [Routes].Via.
 func (c *Courier) Deliver(ctx context.Context, s *inbox.Signal, pick func(Parcel) Transport) (Receipt, error) {
-	return c.deliver(ctx, &attempt{signal: s, choose: func(p Parcel, _ route) (Transport, error) { return pick(p), nil }})
+	p, _, err := c.parcel(ctx, s)
+	if err != nil {
+		return Receipt{State: Recorded, Detail: err.Error()}, notAttempted(err)
+	}
+	return c.Resend(ctx, s, Routes{Via: pick(p)})
 }
 
 // An attempt is one try at delivering a signal. It has three steps:
@@ -69,17 +49,17 @@ func (c *Courier) Deliver(ctx context.Context, s *inbox.Signal, pick func(Parcel
 type attempt struct {
 	signal *inbox.Signal
 	routes Routes
-	choose chooser
 	isNew  bool
 
 	parcel Parcel
+	to     recipient
 	via    Transport
 	last   stored // the receipt as we last saw or wrote it
 	begun  Receipt
 }
 
 // deliver makes an attempt that a caller asked for. A receipt that cannot be
-// stored does not stop it: a lost route is never taken for a public one.
+// stored does not stop it: [Routes] says what a lost route may become.
 func (c *Courier) deliver(ctx context.Context, a *attempt) (Receipt, error) {
 	// A caller that gives up now has still said which way its signal goes.
 	noting, cancel := detach(ctx)
@@ -87,6 +67,7 @@ func (c *Courier) deliver(ctx context.Context, a *attempt) (Receipt, error) {
 	if err := c.prepare(noting, a); err != nil {
 		return Receipt{State: Recorded, Detail: err.Error(), Attempts: a.last.Attempts}, err
 	}
+	c.markRoute(noting, a)
 	var err error
 	a.last, err = c.update(noting, a.last, func(last Receipt) (Receipt, bool) { return a.begun, last.State == Recorded })
 	c.warn(ctx, a.last.name, err)
@@ -94,10 +75,6 @@ func (c *Courier) deliver(ctx context.Context, a *attempt) (Receipt, error) {
 		if err := c.confirm(ctx, a.signal); err != nil {
 			return Receipt{State: Recorded, Detail: err.Error(), Attempts: a.last.Attempts}, err
 		}
-	}
-	c.rememberRoute(noting, a.parcel.To, a.via)
-	if named(a.routes.GitHub, a.via.Name()) {
-		c.markPullRequest(noting, a.signal)
 	}
 	return c.finish(ctx, a)
 }
@@ -113,16 +90,15 @@ func (c *Courier) confirm(ctx context.Context, s *inbox.Signal) error {
 }
 
 func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {
-	if a.parcel, err = c.parcel(ctx, a.signal); err == nil {
+	if a.parcel, a.to, err = c.parcel(ctx, a.signal); err == nil {
 		a.last, err = c.read(ctx, receiptPath(a.signal))
 	}
 	if err == nil {
-		a.via, err = a.choose(a.parcel, a.last.route(a.parcel.From, a.parcel.ID))
+		stored := a.last.route(a.parcel.From, a.parcel.ID)
+		a.via, err = c.pickRoute(ctx, a.routes, routing{to: a.to, signal: a.signal, stored: stored, isNew: a.isNew})
 	}
 	if err != nil {
-		_, damaged := errors.AsType[*inbox.Refusal](err)
-		return &Error{Err: err, Permanent: damaged || errors.Is(err, ErrNoRoute) || errors.Is(err, inbox.ErrNotAllowed) ||
-			errors.Is(err, inbox.ErrNotFound) || errors.Is(err, peers.ErrUnrecognized) || errors.Is(err, peers.ErrBadRecognition)}
+		return notAttempted(err)
 	}
 	a.begun = c.stamp(Receipt{State: Recorded, Detail: "a delivery is under way, or was cut short", Attempts: a.last.Attempts + 1, queued: a.last.queued}, a.via)
 	a.begun.RetryAt = a.begun.At.Add(max(limits.AttemptLease, backoff(a.signal, a.begun.Attempts)))
@@ -133,6 +109,13 @@ func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {
 		a.begun.queued = c.nextInQueue(a.begun.At)
 	}
 	return nil
+}
+
+// notAttempted returns the error for a signal that no transport was given.
+func notAttempted(err error) *Error {
+	_, damaged := errors.AsType[*inbox.Refusal](err)
+	return &Error{Err: err, Permanent: damaged || notRecognized(err) || errors.Is(err, ErrNoRoute) ||
+		errors.Is(err, inbox.ErrNotAllowed) || errors.Is(err, inbox.ErrNotFound)}
 }
 
 // nextInQueue returns a later place each time, also while the clock stands still.
@@ -170,6 +153,9 @@ func (c *Courier) finish(ctx context.Context, a *attempt) (Receipt, error) {
 		return r, last.State != Accepted
 	})
 	c.warn(ctx, a.last.name, noteErr)
+	if r.Delivered {
+		c.warn(ctx, layout.FolderNote(a.to.did), c.noteFolder(noting, a.to.did, a.via))
+	}
 	return r, err
 }
 

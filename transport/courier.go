@@ -3,7 +3,6 @@ package transport
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
@@ -48,37 +47,29 @@ func NewCourier(s store.Store, registry *peers.Registry, box *inbox.Box, opts Op
 	return &Courier{store: s, registry: registry, box: box, now: opts.Now, log: log, retrying: map[did.DID]bool{}}
 }
 
+var errNotOurs = fmt.Errorf("%w: only a signal from our outbox can be delivered", inbox.ErrNotAllowed)
+
 // parcel reads the signal back, so that nothing leaves that is not in the outbox.
-func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (Parcel, error) {
+func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (Parcel, recipient, error) {
 	if s == nil || !s.Ours() {
-		return Parcel{}, fmt.Errorf("%w: only a signal from our outbox can be delivered", inbox.ErrNotAllowed)
+		return Parcel{}, recipient{}, errNotOurs
 	}
 	s, err := c.box.Get(ctx, s.From(), s.To(), s.ID())
 	if err != nil {
-		return Parcel{}, err
+		return Parcel{}, recipient{}, err
 	}
-	trust, err := c.registry.Load(ctx)
+	to, err := c.recipient(ctx, s.To(), isEnding(s))
 	if err != nil {
-		return Parcel{}, err
-	}
-	peer, err := trust.Peer(ctx, s.To())
-	if errors.Is(err, peers.ErrUnrecognized) && s.Kind() == envelope.KindExit {
-		// An exit is always allowed, so it goes to where the peer last was.
-		if former, _ := trust.Former(ctx, s.To()); len(former) > 0 {
-			peer, err = former[len(former)-1].Peer, nil
-		}
-	}
-	if err != nil {
-		return Parcel{}, err
+		return Parcel{}, recipient{}, err
 	}
 	return Parcel{
 		From: s.From(), To: s.To(), ID: s.ID(),
-		Path: inbox.Path(s.From(), s.ID()), Data: s.Envelope().InboxFile(), InboxURL: peer.InboxURL, GitURL: peer.GitURL,
-	}, nil
+		Path: inbox.Path(s.From(), s.ID()), Data: s.Envelope().InboxFile(), InboxURL: to.inboxURL, GitURL: to.gitURL,
+	}, to, nil
 }
 
 // Receipt returns the receipt on file for a signal of ours. With none, or a
-// damaged one, the state is [Recorded].
+// damaged one, the state is [Recorded]. One that cannot be read is an error.
 func (c *Courier) Receipt(ctx context.Context, s *inbox.Signal) (Receipt, error) {
 	last, err := c.read(ctx, receiptPath(s))
 	return last.Receipt, err

@@ -11,7 +11,8 @@ import (
 var (
 	// ErrDeclined means that the recipient closed the signal's pull request unmerged.
 	ErrDeclined = errors.New("the recipient declined the signal")
-	// ErrNoRoute means that the caller must say how the signal is to go.
+	// ErrNoRoute means that the caller must say how the signal is to go, or where
+	// its recipient's folder now is.
 	ErrNoRoute = errors.New("no route")
 	// ErrHandOver means that the signal's transport is [None].
 	ErrHandOver = errors.New("its file is for you to hand over")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -35,15 +36,46 @@ func (d toDir) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 	// Also kept on failure, so that the signal can be resent to the same place.
 	r := Receipt{Ref: fileIn(folder, p)}
 	dir, err := store.OpenDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, fmt.Errorf("%w (%w)", notTheirFolder(folder, p.To), err)
+	}
 	if err != nil {
 		return r, err
 	}
 	defer func() { _ = dir.Close() }() // writes are synced before they return
-	if _, err := ToStore(dir).Deliver(ctx, p); err != nil {
+	_, err = ToStore(dir).Deliver(ctx, p)
+	if errors.Is(err, peers.ErrNoIdentity) || errors.Is(err, errOtherOwner) {
+		return r, fmt.Errorf("%w (%w)", notTheirFolder(folder, p.To), err)
+	}
+	if err != nil {
 		return r, fmt.Errorf("%s: %w", folder, err)
 	}
 	r.State = Accepted
 	return r, nil
+}
+
+func notTheirFolder(folder string, peer did.DID) error {
+	return fmt.Errorf("%w: the repository of %s is not at %s: if it has moved, resend with its new path", ErrNoRoute, peer, folder)
+}
+
+// OwnerOf returns whose inbox a transport from [ToDir] or [ToStore] writes. For any
+// other transport it returns the zero DID, and also if no identity can be read there:
+// a delivery then gives the cause.
+func OwnerOf(ctx context.Context, via Transport) did.DID {
+	if folder := folderOf(via); folder != "" {
+		dir, err := store.OpenDir(folder)
+		if err != nil {
+			return did.DID{}
+		}
+		defer func() { _ = dir.Close() }()
+		via = ToStore(dir)
+	}
+	recipient, ok := via.(toStore)
+	if !ok {
+		return did.DID{}
+	}
+	owner, _ := peers.Owner(ctx, recipient.store)
+	return owner
 }
 
 func fileIn(folder string, p Parcel) string { return filepath.Join(folder, filepath.FromSlash(p.Path)) }
@@ -69,11 +101,13 @@ func (r Receipt) route(from did.DID, id string) route {
 	if !ok || r.Transport != localName {
 		folder = ""
 	}
-	return route{r.Transport, folder}
+	return route{r.Transport, safeFolder(folder)}
 }
 
 // ToStore is [ToDir] for a recipient whose store is open in this process.
 func ToStore(recipient store.Store) Transport { return toStore{recipient} }
+
+var errOtherOwner = errors.New("the repository belongs to")
 
 type toStore struct{ store store.Store }
 
@@ -85,7 +119,7 @@ func (s toStore) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 		return Receipt{}, err
 	}
 	if owner != p.To {
-		return Receipt{}, &Error{Permanent: true, Err: fmt.Errorf("the repository belongs to %s, but the signal is for %s", owner, p.To)}
+		return Receipt{}, &Error{Permanent: true, Err: fmt.Errorf("%w %s, but the signal is for %s", errOtherOwner, owner, p.To)}
 	}
 	name, err := inbox.Drop(ctx, s.store, p.Data)
 	if errors.Is(err, inbox.ErrConflict) {

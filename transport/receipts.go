@@ -3,6 +3,9 @@ package transport
 import (
 	"context"
 	"errors"
+	"fmt"
+	"iter"
+	"path"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -40,9 +43,29 @@ func (c *Courier) read(ctx context.Context, name string) (stored, error) {
 	case store.Unusable(err):
 		return stored{Receipt: decodeReceipt(nil), name: name, fault: err}, nil
 	case err != nil:
-		return stored{name: name}, err
+		return stored{name: name}, fmt.Errorf("reading %s: %w", name, err)
 	}
 	return stored{Receipt: decodeReceipt(data), name: name, data: append([]byte{}, data...)}, nil
+}
+
+// records yields the records directly in a folder, since one below it belongs to
+// another DID. A record that cannot be read is an error; a damaged one has no Data.
+func (c *Courier) records(ctx context.Context, folder string) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		for rec, err := range c.store.List(ctx, folder, limits.Record) {
+			switch {
+			case err != nil:
+				err = fmt.Errorf("listing %s: %w", folder, err)
+			case rec.Err != nil && !store.Unusable(rec.Err):
+				err = fmt.Errorf("reading %s: %w", rec.Name, rec.Err)
+			case path.Dir(rec.Name) != folder:
+				continue
+			}
+			if !yield(rec, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // replace returns [store.ErrChanged] if another has written since last was read.

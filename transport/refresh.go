@@ -8,14 +8,12 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // Refresh asks a tracker what became of a signal, and stores what it learns.
 func (c *Courier) Refresh(ctx context.Context, s *inbox.Signal, via Tracker) (Receipt, error) {
-	p, err := c.parcel(ctx, s)
+	p, _, err := c.parcel(ctx, s)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -65,16 +63,13 @@ func (c *Courier) RefreshAll(ctx context.Context, routes Routes) error {
 func (c *Courier) tracker(ctx context.Context, d Delivery, routes Routes) (Tracker, error) {
 	name := d.Receipt.Transport
 	if name == "" {
-		_, err := c.store.Get(ctx, layout.PullRequestMark(d.Signal.To(), d.Signal.ID()), limits.Record)
-		if store.Unusable(err) {
-			return nil, nil
-		}
-		if err != nil {
+		marked, err := c.hasMark(ctx, layout.PullRequestMark(d.Signal.To(), d.Signal.ID()))
+		if !marked {
 			return nil, err
 		}
 		return routes.GitHub, nil
 	}
-	if !routes.usable(Parcel{To: d.Signal.To()}, route{transport: name}) {
+	if _, _, onGitHub := d.Signal.To().GitHubRepo(); named(routes.GitHub, name) && !onGitHub {
 		return nil, nil
 	}
 	for _, via := range []Transport{routes.GitHub, routes.Git, routes.Default} {
@@ -83,17 +78,4 @@ func (c *Courier) tracker(ctx context.Context, d Delivery, routes Routes) (Track
 		}
 	}
 	return nil, nil
-}
-
-// markPullRequest lets RefreshAll find a pull request whose receipt is lost. The
-// mark only allows asking: it is not a route.
-func (c *Courier) markPullRequest(ctx context.Context, s *inbox.Signal) {
-	if _, _, onGitHub := s.To().GitHubRepo(); !onGitHub {
-		return
-	}
-	name := layout.PullRequestMark(s.To(), s.ID())
-	err := c.store.Create(ctx, name, []byte("# flyway: GitHub may be asked about this signal. Not signed; safe to delete.\n"))
-	if !errors.Is(err, store.ErrExists) {
-		c.warn(ctx, name, err)
-	}
 }

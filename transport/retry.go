@@ -100,22 +100,24 @@ func (c *Courier) setRetrying(peer did.DID, busy bool) bool {
 }
 
 // awaitRoutes pauses if a signal is so new that its sender may be about to store
-// its route, and to deliver it.
-func (c *Courier) awaitRoutes(ctx context.Context, queue []Delivery) {
-	if slices.ContainsFunc(queue, func(d Delivery) bool {
+// its route, and to deliver it. It reports whether it paused.
+func (c *Courier) awaitRoutes(ctx context.Context, queue []Delivery) bool {
+	tooNew := slices.ContainsFunc(queue, func(d Delivery) bool {
 		return d.Receipt.Transport == "" && c.now().Sub(d.Signal.SentAt()) < limits.RouteGrace
-	}) {
+	})
+	if tooNew {
 		select {
 		case <-time.After(limits.RouteGrace):
 		case <-ctx.Done():
 		}
 	}
+	return tooNew
 }
 
 // retry makes an attempt if the receipt still says that one is due, and this call
 // is the one that gets to replace it.
 func (c *Courier) retry(ctx context.Context, d Delivery, routes Routes) (_ Delivery, attempted bool) {
-	a := &attempt{signal: d.Signal, choose: routes.or(routes.lost)}
+	a := &attempt{signal: d.Signal, routes: routes}
 	if d.Err = c.prepare(ctx, a); d.Err != nil {
 		return d, false
 	}
@@ -201,9 +203,11 @@ func inOrderSent(a, b Delivery) int {
 
 // ResendAll resends, oldest first, what is undelivered to a peer, or to any if
 // peer is zero, and yields each outcome. It also yields the files that do not
-// verify. Without a Via it passes over signals that are to be handed over.
+// verify. Without a Via it passes over signals that are to be handed over. A Via
+// that is one peer's folder limits it to that peer.
 func (c *Courier) ResendAll(ctx context.Context, peer did.DID, routes Routes) iter.Seq2[Delivery, error] {
 	return func(yield func(Delivery, error) bool) {
+		peer := cmp.Or(peer, OwnerOf(ctx, routes.Via))
 		all, err := c.oldestFirst(ctx)
 		for _, d := range all {
 			if err = ctx.Err(); err != nil {

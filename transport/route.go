@@ -2,27 +2,34 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"path"
-	"path/filepath"
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/peers"
 )
 
-// Routes are the transports that a caller has. Any may be nil. A signal takes
-// the first of these that applies:
+// Routes are the transports that a caller has. Any may be nil. Every signal, on
+// its first attempt and on each later one, takes the first of these that applies:
 //
 //  1. Via.
 //  2. The route in its receipt, which is stored before each attempt. If that is
 //     none of these transports, a folder or [None], the error is [ErrNoRoute].
-//  3. When it is first sent: Default, Git, Inbox, then GitHub, as far as the peer
-//     has an address for each. With no address, the route last used with the peer.
-//  4. Later, when its route is lost: Default, then Inbox. Never a pull request,
-//     which others may read, since the signal may have been meant to be private.
+//  3. Default.
+//  4. Git, if we recognized the peer by a git URL.
+//  5. Inbox, if the peer has an inbox URL.
+//  6. The peer's [Courier.Folder].
+//  7. GitHub, if the peer's DID is there. If we have used a folder with the peer, or
+//     may have, this applies only once a pull request to it has been asked for.
+//
+// Others may read a pull request or a branch, and a signal whose stored route is
+// lost may have been meant to be private. So such a signal never reaches GitHub
+// unasked. It takes a git URL elsewhere only after rule 6, and not at all if a
+// note says that its sender chose another way.
 //
 // Receipts are unsigned, so a stored route is only a transport's name and a local
 // folder, which must hold the recipient's identity. Every address on a network
@@ -36,9 +43,16 @@ type Routes struct {
 	Inbox, Git Transport
 	// GitHub opens a pull request in the repository that the recipient's DID names.
 	GitHub Tracker
-	// NoGitHubDefault keeps rule 3 from choosing GitHub, or Git for a repository there.
+	// NoGitHubDefault turns off rule 7, and rule 4 for a repository on GitHub.
 	NoGitHubDefault bool
 }
+
+// public reports whether others may read what the transport delivers.
+func (r Routes) public(via Transport) bool {
+	return named(r.GitHub, via.Name()) || named(r.Git, via.Name())
+}
+
+func named(via Transport, name string) bool { return via != nil && via.Name() == name }
 
 // NoneName is the name of the transport [None].
 const NoneName = "none"
@@ -58,109 +72,166 @@ func (none) Deliver(context.Context, Parcel) (Receipt, error) {
 // A route is what is stored of a transport. Its zero value is no route.
 type route struct{ transport, folder string }
 
-// A chooser picks the transport for a parcel, given the route in its receipt.
-type chooser func(Parcel, route) (Transport, error)
+// A routing is what the choice of a route depends on, apart from the [Routes].
+type routing struct {
+	to recipient
+	// signal is nil when the question is about one that has yet to be signed.
+	signal *inbox.Signal
+	stored route
+	// isNew is whether the signal has just been asked for, and so cannot have lost a route.
+	isNew bool
+}
 
-// or applies rules 1 and 2, and leaves the rest to otherwise.
-func (r Routes) or(otherwise func(Parcel) (Transport, error)) chooser {
-	return func(p Parcel, stored route) (Transport, error) {
-		switch {
-		case r.Via != nil:
-			return r.Via, nil
-		case r.usable(p, stored):
-			return r.repeat(stored)
-		default:
-			return otherwise(p)
+// pickRoute applies the rules of [Routes]. It writes nothing, and uses no network.
+func (c *Courier) pickRoute(ctx context.Context, r Routes, q routing) (Transport, error) {
+	// Rule 1.
+	if r.Via != nil {
+		return r.Via, nil
+	}
+
+	// Rule 2.
+	if r.usable(q.to, q.stored.transport) {
+		return c.storedRoute(ctx, r, q)
+	}
+
+	// Rule 3.
+	if r.Default != nil && (q.isNew || !r.public(r.Default)) {
+		return r.Default, nil
+	}
+
+	// Rule 4.
+	hasGit := r.Git != nil && q.to.gitURL != ""
+	gitIsOnGitHub := strings.Contains(strings.ToLower(q.to.gitURL), "github.com")
+	if hasGit && q.isNew && (!gitIsOnGitHub || !r.NoGitHubDefault) {
+		return r.Git, nil
+	}
+
+	// Rule 5.
+	if r.Inbox != nil && q.to.inboxURL != "" {
+		return r.Inbox, nil
+	}
+
+	// Rule 6.
+	folder, err := c.Folder(ctx, q.to.did)
+	if err != nil {
+		return nil, err
+	}
+	if folder != "" {
+		return ToDir(folder), nil
+	}
+
+	if !q.to.recognized {
+		return nil, noRoute("we hold no recognition of %s, and so no address", q.to.did)
+	}
+
+	// Rule 4, for a signal whose route is lost.
+	if hasGit && !gitIsOnGitHub {
+		private, err := c.hasMark(ctx, layout.PrivateMark(q.to.did, q.signal.ID()))
+		if err != nil {
+			return nil, err
 		}
+		if !private {
+			return r.Git, nil
+		}
+	}
+
+	// Rule 7.
+	switch onGitHub := r.GitHub != nil && q.to.onGitHub(); {
+	case !hasGit && !onGitHub:
+		return nil, noRoute("%s has no git URL, inbox URL or known folder", q.to.did)
+	case !q.isNew:
+		return nil, noRoute("none is on file for it, and others may read a branch or a pull request")
+	case r.NoGitHubDefault:
+		return nil, noRoute("%s has no inbox URL or known folder, and GitHub is not used unless asked for", q.to.did)
+	}
+	private, err := c.keptOffGitHub(ctx, r.GitHub.Name(), q)
+	if err != nil {
+		return nil, err
+	}
+	if private {
+		return nil, noRoute("we may only ever have used a folder with %s, and none is known here", q.to.did)
+	}
+	return r.GitHub, nil
+}
+
+// usable reports whether a stored transport is a way to reach the recipient. One
+// for which the recipient has no address is not.
+func (r Routes) usable(to recipient, transport string) bool {
+	switch {
+	case named(r.GitHub, transport):
+		return to.onGitHub()
+	case named(r.Default, transport):
+		return true
+	case named(r.Git, transport):
+		return to.gitURL != ""
+	case named(r.Inbox, transport):
+		return to.inboxURL != ""
+	default:
+		return transport != ""
 	}
 }
 
-// usable is false for no route, and for GitHub as the last resort for a peer
-// that is not there, which was never a way to reach it.
-func (r Routes) usable(p Parcel, stored route) bool {
-	_, _, onGitHub := p.To.GitHubRepo()
-	return stored.transport != "" && (onGitHub || !named(r.GitHub, stored.transport))
-}
-
-// repeat is rule 2.
-func (r Routes) repeat(stored route) (Transport, error) {
+// storedRoute is rule 2. A signal whose folder has moved follows the peer to its new one.
+func (c *Courier) storedRoute(ctx context.Context, r Routes, q routing) (Transport, error) {
 	for _, via := range []Transport{r.Default, r.Inbox, r.Git, r.GitHub, None()} {
-		if named(via, stored.transport) {
+		if named(via, q.stored.transport) {
 			return via, nil
 		}
 	}
-	// On Windows, a path that starts with two separators is another host's.
-	if filepath.IsAbs(stored.folder) && !strings.HasPrefix(filepath.ToSlash(stored.folder), "//") {
-		return ToDir(stored.folder), nil
+	folder := q.stored.folder
+	if q.stored.transport == localName && OwnerOf(ctx, ToDir(folder)) != q.to.did {
+		known, err := c.Folder(ctx, q.to.did)
+		if err != nil {
+			return nil, err
+		}
+		if known != "" {
+			folder = known
+		}
 	}
-	return nil, noRoute("it was to go by %s, which cannot be repeated from here", record.Quote(stored.transport))
-}
-
-// first is rule 3.
-func (r Routes) first(p Parcel) (Transport, error) {
-	barred := r.NoGitHubDefault && strings.Contains(strings.ToLower(p.GitURL), "github.com")
-	switch {
-	case r.Default != nil:
-		return r.Default, nil
-	case r.Git != nil && p.GitURL != "" && !barred:
-		return r.Git, nil
-	case r.Inbox != nil && p.InboxURL != "":
-		return r.Inbox, nil
-	case r.GitHub != nil && !r.NoGitHubDefault:
-		return r.GitHub, nil
-	default:
-		return nil, noRoute("%s has no inbox URL, and GitHub is not used unless asked for", p.To)
+	if folder == "" {
+		return nil, noRoute("it was to go by %s, which cannot be repeated from here", record.Quote(q.stored.transport))
 	}
+	return ToDir(folder), nil
 }
-
-// lost is rule 4.
-func (r Routes) lost(p Parcel) (Transport, error) {
-	switch {
-	case r.Default != nil && !named(r.GitHub, r.Default.Name()) && !named(r.Git, r.Default.Name()):
-		return r.Default, nil
-	case r.Inbox != nil && p.InboxURL != "":
-		return r.Inbox, nil
-	default:
-		return nil, noRoute("none is on file for it, and %s has no inbox URL", p.To)
-	}
-}
-
-func named(via Transport, name string) bool { return via != nil && via.Name() == name }
 
 func noRoute(format string, args ...any) error {
 	return fmt.Errorf("%w: %s: resend it, and name a transport or a folder", ErrNoRoute, fmt.Sprintf(format, args...))
 }
 
-// rememberRoute notes how we last sent to a peer. The note has the form of a
-// receipt whose Ref is the folder, and is written only when the route changes.
-func (c *Courier) rememberRoute(ctx context.Context, to did.DID, via Transport) {
-	next := route{via.Name(), folderOf(via)}
-	last, err := c.read(ctx, layout.LastRoute(to))
+// HasRoute reports whether a new signal to a peer would have a route. It uses no
+// network, and does not say that the route works. A peer that is not recognized has
+// none, although an ending may still reach it.
+func (c *Courier) HasRoute(ctx context.Context, to did.DID, routes Routes) (bool, error) {
+	peer, err := c.recipient(ctx, to, false)
 	if err == nil {
-		_, err = c.update(ctx, last, func(note Receipt) (Receipt, bool) {
-			return c.stamp(Receipt{State: Recorded, Ref: next.folder}, via), next != route{note.Transport, note.Ref}
-		})
+		_, err = c.pickRoute(ctx, routes, routing{to: peer, isNew: true})
 	}
-	c.warn(ctx, layout.LastRoute(to), err)
+	if errors.Is(err, ErrNoRoute) || notRecognized(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
-// lastRoute returns how we last sent to the parcel's recipient, if we have.
-func (c *Courier) lastRoute(ctx context.Context, p Parcel) (route, error) {
-	note, err := c.read(ctx, layout.LastRoute(p.To))
-	if err != nil || note.Transport != "" {
-		return route{note.Transport, note.Ref}, err
+// CheckRoute returns nil if [Courier.Resend] would have a route for a delivery. It
+// uses no network. The error wraps [ErrNoRoute] if there is none or its folder has
+// moved, and [peers.ErrUnrecognized] or [peers.ErrBadRecognition] if the signal may
+// not go to its recipient. Any other error is a failure to read.
+func (c *Courier) CheckRoute(ctx context.Context, d Delivery, routes Routes) error {
+	s := d.Signal
+	if s == nil {
+		return errNotOurs
 	}
-	// The first release kept no such note, so its receipts for this peer must tell.
-	var latest Receipt
-	var found route
-	for rec, err := range c.store.List(ctx, path.Dir(note.name), limits.Record) {
-		if err != nil {
-			return route{}, err
-		}
-		id := layout.ID(rec.Name)
-		if r := decodeReceipt(rec.Data); rec.Name == layout.Receipt(p.To, id) && r.At.After(latest.At) {
-			latest, found = r, r.route(p.From, id)
-		}
+	to, err := c.recipient(ctx, s.To(), isEnding(s))
+	if err != nil {
+		return err
 	}
-	return found, nil
+	via, err := c.pickRoute(ctx, routes, routing{to: to, signal: s, stored: d.Receipt.route(s.From(), s.ID())})
+	if folder := folderOf(via); folder != "" && OwnerOf(ctx, via) != s.To() {
+		return notTheirFolder(folder, s.To())
+	}
+	return err
+}
+
+func notRecognized(err error) bool {
+	return errors.Is(err, peers.ErrUnrecognized) || errors.Is(err, peers.ErrBadRecognition)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -130,20 +131,35 @@ func TestARouteThatCannotBeRepeatedAsksForOne(t *testing.T) {
 	}
 }
 
-func TestALostRouteNeverBecomesAPullRequest(t *testing.T) {
-	for _, url := range []string{"", inboxURL} {
+func TestALostRouteNeverReachesGitHub(t *testing.T) {
+	for _, c := range []struct{ inboxURL, gitURL, want string }{
+		{},
+		{gitURL: "git@github.com:test/b.git"},
+		{gitURL: gitURL, want: "git"},
+		{inboxURL: inboxURL, gitURL: gitURL, want: "url-webhook"},
+	} {
 		for _, damaged := range []bool{false, true} {
-			r := newRouted(t, url, gitURL)
+			r := newRouted(t, c.inboxURL, c.gitURL)
 			if r.routes.Default = r.routes.GitHub; damaged {
 				r.putReceipt(t, "<<<<<<< HEAD\n")
 			}
-			if err := r.again(t); errors.Is(err, transport.ErrNoRoute) != (url == "") {
-				t.Errorf("with the inbox URL %q: %v", url, err)
+			if err := r.again(t); errors.Is(err, transport.ErrNoRoute) != (c.want == "") {
+				t.Errorf("%+v: %v", c, err)
 			}
 			*r.used = slices.Compact(*r.used)
-			r.wantUsed(t, map[string]string{inboxURL: "url-webhook"}[url])
+			r.wantUsed(t, c.want)
 		}
 	}
+}
+
+func TestASignalThatWasKeptFromAGitURLStaysSoWithoutItsReceipt(t *testing.T) {
+	r := newRouted(t, "", gitURL)
+	_, _ = r.courier.Send(ctx, r.signal, r.via(transport.None()))
+	r.putReceipt(t, "")
+	if err := r.again(t); !errors.Is(err, transport.ErrNoRoute) {
+		t.Error(err)
+	}
+	r.wantUsed(t, "")
 }
 
 type during func()
@@ -191,23 +207,126 @@ func TestAnEditedRouteNamesNoPlaceOfItsOwn(t *testing.T) {
 	}
 }
 
-func TestSendAsBeforeTakesThePeersLastRoute(t *testing.T) {
-	r := newRouted(t, inboxURL, "")
-	if _, err := r.courier.SendAsBefore(ctx, r.another(), r.routes); !errors.Is(err, transport.ErrNoRoute) {
-		t.Errorf("with no earlier route: %v", err)
-	}
-	r.wantUsed(t, "")
-
-	r.putReceipt(t, releasedReceipt("github-pr", "offered", "2026-09-01T00:00:00.000Z", ""))
-	_, _ = r.courier.SendAsBefore(ctx, r.another(), r.routes)
-	r.wantUsed(t, "github-pr")
-
+// folder returns a new folder that holds the recipient's repository.
+func (r routed) folder(t *testing.T) string {
 	folder := t.TempDir()
 	testutil.Must(store.Copy(ctx, testutil.OpenDir(t, folder), r.b.Store))
-	testutil.Must(r.courier.Send(ctx, r.another(), r.via(transport.ToDir(folder))))
-	last := r.another()
-	if got := testutil.Must(r.courier.SendAsBefore(ctx, last, r.routes)).Folder(last); got != folder {
-		t.Errorf("it went to %q", got)
+	return folder
+}
+
+// wantNext sends a new signal, and requires its transport, or no route for "".
+func (r routed) wantNext(t *testing.T, want string) {
+	t.Helper()
+	if has := testutil.Must(r.courier.HasRoute(ctx, r.b.DID, r.routes)); has != (want != "") {
+		t.Errorf("HasRoute is %v, want the route %q", has, want)
 	}
-	r.wantUsed(t, "")
+	got, err := r.courier.Send(ctx, r.another(), r.routes)
+	if got.Transport != want || errors.Is(err, transport.ErrNoRoute) != (want == "") {
+		t.Errorf("it went by %q, want %q: %v", got.Transport, want, err)
+	}
+}
+
+func TestAFolderComesAfterTheURLsAndBeforeGitHub(t *testing.T) {
+	for _, c := range []struct{ inboxURL, gitURL, want string }{
+		{inboxURL, gitURL, "git"}, {inboxURL, "", "url-webhook"}, {"", "", "local-fs"},
+	} {
+		r := newRouted(t, c.inboxURL, c.gitURL)
+		folder := r.folder(t)
+		testutil.Must(r.courier.Send(ctx, r.signal, r.via(transport.ToDir(folder))))
+		// None of these, which are each for one signal, becomes the peer's route.
+		for _, once := range []transport.Transport{transport.None(), transport.ToDir(t.TempDir()), scripted{state: transport.Offered}} {
+			_, _ = r.courier.Send(ctx, r.another(), r.via(once))
+			r.wantNext(t, c.want)
+		}
+		if got := testutil.Must(r.courier.Folder(ctx, r.b.DID)); got != folder {
+			t.Errorf("the folder is %q, want %q", got, folder)
+		}
+	}
+}
+
+func TestGitHubIsTheLastRouteOnlyIfNoFolderMayHaveBeenUsed(t *testing.T) {
+	const at = "2026-09-01T00:00:00.000Z"
+	for earlier, want := range map[string]string{
+		releasedReceipt("github-pr", "offered", at, ""): "github-pr",
+		lineReceipt("none", "recorded", at):             "github-pr",
+		lineReceipt("local-fs", "accepted", at):         "",
+		"a receipt that is lost":                        "",
+	} {
+		r := newRouted(t, "", "")
+		r.putReceipt(t, earlier)
+		r.wantNext(t, want)
+		_, _ = r.courier.Send(ctx, r.another(), r.via(r.routes.GitHub))
+		r.wantNext(t, "github-pr")
+	}
+}
+
+func TestTheFolderIsFoundInWhatEarlierReleasesWrote(t *testing.T) {
+	const early, late = "2026-09-01T00:00:00.000Z", "2026-09-02T00:00:00.000Z"
+	for _, lastRoute := range []string{"", "none", "github-pr", "local-fs"} {
+		r := newRouted(t, "", "")
+		folder := r.folder(t)
+		note := lineReceipt(lastRoute, "recorded", late)
+		if lastRoute == "local-fs" {
+			note = strings.Replace(note, "}", fmt.Sprintf(`,"ref":%q}`, folder), 1)
+		} else {
+			ref := filepath.Join(folder, inbox.Path(r.a.DID, r.signal.ID()))
+			r.putReceipt(t, releasedReceipt("local-fs", "accepted", early, "ref: "+ref+"\n"))
+		}
+		if lastRoute != "" {
+			testutil.Check(t, r.a.Store.Create(ctx, layout.LastRoute(r.b.DID), []byte(note)))
+		}
+		r.wantNext(t, "local-fs")
+		r.wantUsed(t, "")
+	}
+}
+
+func TestOnlyAFolderThatHoldsThePeerIsStored(t *testing.T) {
+	r := newRouted(t, "", "")
+	for _, folder := range []string{"", t.TempDir(), testutil.CopyRepo(t, "dialogue/c")} {
+		if err := r.courier.SetFolder(ctx, r.b.DID, folder); !errors.Is(err, transport.ErrNoRoute) {
+			t.Errorf("%q: %v", folder, err)
+		}
+	}
+	if got := testutil.Must(r.courier.Folder(ctx, r.b.DID)); got != "" {
+		t.Errorf("the folder is %q", got)
+	}
+}
+
+var errDisk = errors.New("input/output error")
+
+// An unreadable store fails to read one record, alone or in a listing.
+type unreadable struct {
+	store.Store
+	name string
+}
+
+func (s unreadable) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+	if name == s.name {
+		return nil, errDisk
+	}
+	return s.Store.Get(ctx, name, limit)
+}
+
+func (s unreadable) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		if strings.HasPrefix(s.name, dir+"/") && !yield(store.Record{Name: s.name, Err: errDisk}, nil) {
+			return
+		}
+		s.Store.List(ctx, dir, limit)(yield)
+	}
+}
+
+func TestARouteThatCannotBeReadIsNotAbsent(t *testing.T) {
+	r := newRouted(t, "", "")
+	to, id := r.b.DID, r.signal.ID()
+	for _, name := range []string{
+		layout.Receipt(to, id), layout.Receipt(to, "other"), layout.LastRoute(to),
+		layout.FolderNote(to), layout.FolderMark(to), layout.PullRequestMark(to, "other"),
+	} {
+		courier := transport.NewCourier(unreadable{r.a.Store, name}, r.a.Registry, r.a.Box, transport.Options{})
+		if _, err := courier.Send(ctx, r.signal, r.routes); !errors.Is(err, errDisk) || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: %v", name, err)
+		}
+		r.wantUsed(t, "")
+	}
 }

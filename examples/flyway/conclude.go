@@ -84,8 +84,8 @@ func (r materializeReport) print(p *printer) {
 
 type concludeRequest struct {
 	ID        string   `json:"agreementId" jsonschema:"The agreement's id."`
-	Peers     []string `json:"peerDids,omitempty" jsonschema:"Only to say where conclusions go: paths of the peers' repositories. By default, each goes the way that the proposal went."`
-	Transport string   `json:"transport,omitempty" jsonschema:"For the conclusions. By default, the route last used with each peer."`
+	Peers     []string `json:"peerDids,omitempty" jsonschema:"Only to say where conclusions go: paths of the peers' repositories."`
+	Transport string   `json:"transport,omitempty" jsonschema:"For the conclusions. By default, each peer's own route."`
 }
 
 func (a *app) concludeCommand() *cobra.Command {

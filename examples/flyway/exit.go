@@ -79,7 +79,7 @@ type withdrawRequest struct {
 	ID             string   `json:"id" jsonschema:"The id of our tension or proposal."`
 	Reason         string   `json:"reason,omitempty" jsonschema:"Why we take it back."`
 	Peers          []string `json:"peerDids,omitempty" jsonschema:"Only to say where the withdrawals go: paths of the peers' repositories."`
-	Transport      string   `json:"transport,omitempty" jsonschema:"By default, the route last used with each peer."`
+	Transport      string   `json:"transport,omitempty" jsonschema:"By default, each peer's own route."`
 	IdempotencyKey string   `json:"idempotencyKey,omitempty" jsonschema:"Any text that names this request."`
 }
 

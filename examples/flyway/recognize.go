@@ -33,7 +33,7 @@ func (a *app) recognizeCommand() *cobra.Command {
 		Short: "Trust a peer's key",
 		Long: `Pin a peer's key, so that its signals verify and you can send to it.
 This is the only act of trust. Compare fingerprints with the peer by some other channel.
-Run it again to follow the peer's changes of key.`,
+Run it again to follow the peer's changes of key. A path is kept as a route to the peer.`,
 		Example: `  flyway recognize ../design --note "Our design circle"
   flyway recognize did:web:github.com:acme:design --since 2026-07-01`,
 		Args: one("a path, a DID or a git URL"),
@@ -64,7 +64,12 @@ func (a *app) recognize(ctx context.Context, m *flyway.Murmuration, req recogniz
 	if err != nil {
 		return nil, peerError{err}
 	}
-	r, err := m.Recognize(ctx, peer, &opts)
+	var r *peers.Recognition
+	if a.isFolder(req.Peer) {
+		r, err = m.RecognizeFolder(ctx, a.path(req.Peer), &opts)
+	} else {
+		r, err = m.Recognize(ctx, peer, &opts)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +78,12 @@ func (a *app) recognize(ctx context.Context, m *flyway.Murmuration, req recogniz
 		result.KeyChange = &keyChange{c.Old.String(), c.New.String(), c.Signals}
 	}
 	return result, nil
+}
+
+// isFolder reports whether an argument is a path, and neither a DID nor a git URL.
+func (a *app) isFolder(arg string) bool {
+	_, err := git.ParseURL(arg, a.dir)
+	return !strings.HasPrefix(arg, "did:") && errors.Is(err, git.ErrNotURL)
 }
 
 // identity reads the peer's identity, and notes in opts a git URL that it came from.
@@ -91,7 +102,7 @@ func (a *app) identity(ctx context.Context, m *flyway.Murmuration, req recognize
 	}
 	url, err := git.ParseURL(req.Peer, a.dir)
 	switch {
-	case errors.Is(err, git.ErrNotURL):
+	case a.isFolder(req.Peer):
 		return inRepository(ctx, a.path(req.Peer), peers.ReadIdentity)
 	case err != nil:
 		return nil, err

@@ -22,7 +22,7 @@ import (
 // An address is the part that all requests to send share.
 type address struct {
 	Peer           string `json:"peerDid" jsonschema:"A recognized peer's DID or name, or the path of its repository to deliver there."`
-	Transport      string `json:"transport,omitempty" jsonschema:"By default local-fs for a path, else git for a peer recognized by a git URL, else url-webhook if the peer has an inbox URL, else github-pr. With none, the signal is only signed and recorded."`
+	Transport      string `json:"transport,omitempty" jsonschema:"By default local-fs for a path, else git for a peer recognized by a git URL, else url-webhook if the peer has an inbox URL, else its known folder, else github-pr. With none, the signal is only signed and recorded."`
 	IdempotencyKey string `json:"idempotencyKey,omitempty" jsonschema:"Any text that names this request. Repeating the call with it returns the first signal, and signs no second one."`
 }
 
@@ -41,7 +41,7 @@ func (a *app) sender(cmd *cobra.Command, to *address, send func(context.Context,
 }
 
 func (a *app) transportFlags(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "transport", "", "local-fs, git, url-webhook, github-pr, or none to hand the file over yourself (default: the first of these that the peer has an address for)")
+	cmd.Flags().StringVar(name, "transport", "", "local-fs, git, url-webhook, github-pr, or none to hand the file over yourself (default: the peer's path if given, else its git URL, inbox URL, known folder or GitHub)")
 	choices(cmd, "transport", transports...)
 	a.privateFlag(cmd, "allow-private-host")
 }

@@ -1,0 +1,105 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// A mark is a file that says one thing by existing. Unlike a receipt it names no
+// place, so it always goes into git. Its text never varies, so clones cannot conflict.
+const (
+	pullRequestMarkText = "# flyway: GitHub may be asked about this signal. Not signed; safe to delete.\n"
+	privateMarkText     = "# flyway: this signal is not pushed to its recipient's git URL unless that is asked for. Not signed.\n"
+	folderMarkText      = "# flyway: this peer was recognized from a folder, so its first pull request must be asked for. Not signed.\n"
+)
+
+func (c *Courier) mark(ctx context.Context, name, text string) error {
+	if err := c.store.Create(ctx, name, []byte(text)); !errors.Is(err, store.ErrExists) {
+		return err
+	}
+	return nil
+}
+
+func (c *Courier) hasMark(ctx context.Context, name string) (bool, error) {
+	_, err := c.store.Get(ctx, name, limits.Record)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return false, nil
+	case err != nil && !store.Unusable(err):
+		return false, fmt.Errorf("reading %s: %w", name, err)
+	default:
+		return true, nil
+	}
+}
+
+// markRoute keeps what must be known of an attempt even if its receipt is lost.
+func (c *Courier) markRoute(ctx context.Context, a *attempt) {
+	switch {
+	case named(a.routes.GitHub, a.via.Name()) && a.to.onGitHub():
+		name := layout.PullRequestMark(a.to.did, a.parcel.ID)
+		c.warn(ctx, name, c.mark(ctx, name, pullRequestMarkText))
+	case a.routes.Via != nil && !a.routes.public(a.via) && a.to.gitURL != "":
+		name := layout.PrivateMark(a.to.did, a.parcel.ID)
+		c.warn(ctx, name, c.mark(ctx, name, privateMarkText))
+	}
+}
+
+// keptOffGitHub reports whether we may only ever have used folders with a peer. That
+// is so if no signal to it was meant to become a pull request, and either we
+// recognized it from a folder, or a signal went to a folder or has lost its route.
+func (c *Courier) keptOffGitHub(ctx context.Context, gitHub string, q routing) (bool, error) {
+	for rec, err := range c.records(ctx, path.Dir(layout.PullRequestMark(q.to.did, "any"))) {
+		if err != nil || path.Ext(rec.Name) == ".yaml" {
+			return false, err
+		}
+	}
+	earlier, err := c.sentBefore(ctx, q.to.did, q.signal)
+	if err == nil && c.awaitRoutes(ctx, earlier) {
+		earlier, err = c.sentBefore(ctx, q.to.did, q.signal)
+	}
+	if err != nil {
+		return false, err
+	}
+	used := func(transport string) bool {
+		return slices.ContainsFunc(earlier, func(d Delivery) bool { return d.Receipt.Transport == transport })
+	}
+	switch {
+	case used(gitHub): // The first release wrote no marks.
+		return false, nil
+	case used(localName), used(""):
+		return true, nil
+	default:
+		return c.hasMark(ctx, layout.FolderMark(q.to.did))
+	}
+}
+
+// sentBefore returns our signals to a peer, other than s, which may be nil. It leaves
+// out later ones that have no route, so that signals sent together do not bar each other.
+func (c *Courier) sentBefore(ctx context.Context, peer did.DID, s *inbox.Signal) ([]Delivery, error) {
+	var earlier []Delivery
+	for r, err := range c.box.Outbox(ctx, inbox.Filter{Peer: peer}) {
+		if err != nil {
+			return nil, err
+		}
+		if r.Signal == nil {
+			continue
+		}
+		d := Delivery{Path: r.Path, Signal: r.Signal}
+		if d.Receipt, err = c.Receipt(ctx, r.Signal); err != nil {
+			return nil, err
+		}
+		if s == nil || d.Receipt.Transport != "" || inOrderSent(d, Delivery{Path: s.Path(), Signal: s}) < 0 {
+			earlier = append(earlier, d)
+		}
+	}
+	return earlier, nil
+}
