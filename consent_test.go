@@ -243,7 +243,7 @@ func TestAcceptingACounterProposalWithdrawsOurBlockedOne(t *testing.T) {
 	once := &flyway.SendOptions{IdempotencyKey: "k"}
 	subject := a.next(t)
 	sent := must(a.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, once))
-	if again := must(a.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, once)); len(sent.Signal.Withdrew()) != 2 || again.Signal.ID() != sent.Signal.ID() {
+	if again := must(a.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, once)); len(sent.Withdrew) != 2 || again.Signal.ID() != sent.Signal.ID() {
 		t.Errorf("got %+v, and then %+v", sent, again)
 	}
 	c.answers(flyway.Accept)

@@ -95,21 +95,49 @@ func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, e
 	if err != nil {
 		return nil, err
 	}
-	found, err := m.identityOf(ctx, peer)
+	copies, err := m.identitiesOf(ctx, peer)
+	var result *peers.Recognition
+	for _, found := range copies {
+		r, err := m.registry.Follow(ctx, m.signer, m.box, found)
+		if err != nil {
+			return nil, err
+		}
+		if result == nil || len(r.Followed) > 0 {
+			result = r
+		}
+	}
+	return result, err
+}
+
+// identitiesOf reads what a peer publishes now: at its git URL if we have one, and
+// otherwise where its DID says. It also reads the peer's folder, since either copy
+// may be the later. It fails only if it finds neither.
+func (m *Murmuration) identitiesOf(ctx context.Context, peer peers.Peer) ([]*peers.Identity, error) {
+	folder, err := m.courier.Folder(ctx, peer.DID)
 	if err != nil {
 		return nil, err
 	}
-	if found.DID() != id {
-		return nil, fmt.Errorf("the place where we follow %s now holds the identity of %s", id, found.DID())
-	}
-	return m.registry.Follow(ctx, m.signer, m.box, found)
-}
-
-// identityOf reads what a peer publishes now: from its git URL if we have one, and
-// otherwise from where its DID says.
-func (m *Murmuration) identityOf(ctx context.Context, peer peers.Peer) (*peers.Identity, error) {
+	var found *peers.Identity
 	if peer.GitURL != "" {
-		return git.New(git.Options{Logger: m.opts.Logger}).Identity(ctx, peer.GitURL)
+		found, err = git.New(git.Options{Logger: m.opts.Logger}).Identity(ctx, peer.GitURL)
+	} else {
+		found, err = peers.Resolve(ctx, peer.DID, did.ResolveOptions{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate, Branch: peer.Branch})
 	}
-	return peers.Resolve(ctx, peer.DID, did.ResolveOptions{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate, Branch: peer.Branch})
+	if err == nil && found.DID() != peer.DID {
+		err = fmt.Errorf("the place where we follow %s now holds the identity of %s", peer.DID, found.DID())
+	}
+	var copies []*peers.Identity
+	if err == nil {
+		copies = append(copies, found)
+	}
+	if folder != "" {
+		local, localErr := identityIn(ctx, folder)
+		if localErr == nil && local.DID() == peer.DID {
+			return append(copies, local), nil
+		}
+		if err != nil && localErr != nil {
+			err = fmt.Errorf("%w; nor from its folder: %w", err, localErr)
+		}
+	}
+	return copies, err
 }

@@ -38,14 +38,9 @@ func (m *Murmuration) Recognize(ctx context.Context, peer *peers.Identity, opts 
 // RecognizeFolder is Recognize for the murmuration whose repository is at path. That
 // folder becomes a route to the peer, unless it is a stale copy. See [transport.Routes].
 func (m *Murmuration) RecognizeFolder(ctx context.Context, path string, opts *RecognizeOptions) (*peers.Recognition, error) {
-	dir, err := store.OpenDir(path)
+	peer, err := identityIn(ctx, path)
 	if err != nil {
 		return nil, err
-	}
-	defer func() { _ = dir.Close() }()
-	peer, err := peers.ReadIdentity(ctx, dir)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	r, err := m.Recognize(ctx, peer, opts)
 	if err != nil || r.Stale {
@@ -55,6 +50,19 @@ func (m *Murmuration) RecognizeFolder(ctx context.Context, path string, opts *Re
 		return r, fmt.Errorf("%s is recognized, but its folder is not stored, so recognize it again: %w", r.DID, err)
 	}
 	return r, nil
+}
+
+func identityIn(ctx context.Context, folder string) (*peers.Identity, error) {
+	dir, err := store.OpenDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	identity, err := peers.ReadIdentity(ctx, strict.Wrap(dir))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", folder, err)
+	}
+	return identity, nil
 }
 
 // Unrecognize withdraws our trust in a peer. Nothing more from it is valid, and

@@ -42,6 +42,9 @@ type Sent struct {
 	Covers []string `json:"covers,omitempty"`
 	// Others has the same step's signals to other participants.
 	Others []*Sent `json:"others,omitempty"`
+	// Withdrew has the withdrawals of a blocked proposal of ours, which this proposal or
+	// accept takes the place of. They were sent first, each by its own route.
+	Withdrew []*Sent `json:"withdrew,omitempty"`
 	// Warnings has what the sender should know, though it did not stop the signal.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -119,10 +122,21 @@ func (m *Murmuration) routes(opts *SendOptions) transport.Routes {
 func (m *Murmuration) deliverAll(ctx context.Context, signals []*Signal, to []Recipient, opts *SendOptions) []*Sent {
 	// Repeating a step that has several signals, or a key, only finishes the job.
 	finishOnly := len(signals) > 1 || orZero(opts).IdempotencyKey != ""
+	routesTo := func(peer DID) transport.Routes {
+		if !slices.ContainsFunc(signals, func(s *Signal) bool { return s.To() == peer }) {
+			return m.routes(nil) // The caller did not have this recipient in mind.
+		}
+		return m.routes(&SendOptions{Via: askedFor(ctx, peer, signals, to, orZero(opts).Via)})
+	}
 	var all []*Sent
 	for _, signal := range signals {
-		routes := m.routes(&SendOptions{Via: askedFor(ctx, signal.To(), signals, to, orZero(opts).Via)})
-		all = append(all, m.deliver(ctx, signal, routes, finishOnly))
+		var withdrew []*Sent
+		for _, withdrawal := range signal.Withdrew() {
+			withdrew = append(withdrew, m.deliver(ctx, withdrawal, routesTo(withdrawal.To()), true))
+		}
+		sent := m.deliver(ctx, signal, routesTo(signal.To()), finishOnly)
+		sent.Withdrew = withdrew
+		all = append(all, sent)
 	}
 	return all
 }

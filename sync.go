@@ -18,7 +18,7 @@ import (
 // Synced is what one pass of [Murmuration.Sync] did.
 type Synced struct {
 	// Tried has the deliveries that it attempted, and Left all that are still
-	// undelivered, attempted or not.
+	// undelivered, attempted or not. Notices are in neither: they need no person.
 	Tried, Left []transport.Delivery
 	// Followed has the peers whose change of keys it took.
 	Followed []*peers.Recognition
@@ -60,7 +60,7 @@ func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 // to one that has it.
 func (m *Murmuration) passOn(ctx context.Context) ([]*Sent, error) {
 	notices, err := m.box.PassOn(ctx, m.signer, func(ctx context.Context, peer DID) (bool, error) {
-		return true, nil
+		return m.courier.HasRoute(ctx, peer, m.routes(nil))
 	})
 	if errors.Is(err, ErrNoKey) {
 		err = nil
@@ -146,6 +146,9 @@ func (s *Synced) log(ctx context.Context, log *slog.Logger, err error) {
 	}
 	for _, id := range s.Concluded {
 		log.InfoContext(ctx, "concluded", "agreement", id)
+	}
+	for _, notice := range s.PassedOn {
+		log.InfoContext(ctx, "passed on a notice", "to", notice.Signal.To(), "id", notice.Signal.ID(), "delivered", notice.Err == nil)
 	}
 	if err != nil {
 		log.ErrorContext(ctx, "could not sync", "error", err)

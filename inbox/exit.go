@@ -91,7 +91,7 @@ func (l *leaving) close(a *consent.Agreement, target string) {
 }
 
 func (l *leaving) leavePeers(ctx context.Context, to []did.DID, e envelope.Exit) (err error) {
-	if err := l.checkExits(ctx, to, e); err != nil {
+	if err := l.checkExits(ctx, to, e, func(did.DID) bool { return false }); err != nil {
 		return err
 	}
 	var digests []string
@@ -148,7 +148,7 @@ func (l *leaving) leaveAgreement(ctx context.Context, to []did.DID, e envelope.E
 		}
 	}
 	if len(to) > 0 {
-		if err := l.checkExits(ctx, to, e); err != nil {
+		if err := l.checkExits(ctx, to, e, func(peer did.DID) bool { return named[withPeer(peer)].Signed() }); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,9 @@ func errSuperseded(a *consent.Agreement, verb string) error {
 }
 
 // checkExits lets us leave a peer even when its recognition is damaged or withdrawn.
-func (l *leaving) checkExits(ctx context.Context, to []did.DID, e envelope.Exit) error {
+// checkExits refuses a step before any of it is signed. A recipient is a present or
+// former peer, unless we signed the terms that we are leaving with it.
+func (l *leaving) checkExits(ctx context.Context, to []did.DID, e envelope.Exit, signedWith func(did.DID) bool) error {
 	if err := checkRecipients(to); err != nil {
 		return err
 	}
@@ -205,7 +207,7 @@ func (l *leaving) checkExits(ctx context.Context, to []did.DID, e envelope.Exit)
 		}
 		if known, err := l.everRecognized(ctx, peer); err != nil {
 			return err
-		} else if !known {
+		} else if !known && !signedWith(peer) {
 			return fmt.Errorf("%s is %w, and never was", peer, peers.ErrUnrecognized)
 		}
 		d, err := l.draft(peer, e, envelope.Refs{})

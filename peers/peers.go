@@ -23,6 +23,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -69,7 +70,7 @@ func New(s store.Store, opts Options) *Registry {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return &Registry{store: s, now: opts.Now}
+	return &Registry{store: strict.Wrap(s), now: opts.Now}
 }
 
 // optional returns nil for a record that does not exist, and never for one that does.

@@ -95,7 +95,9 @@ func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {
 	}
 	if err == nil {
 		stored := a.last.route(a.parcel.From, a.parcel.ID)
-		a.via, err = c.pickRoute(ctx, a.routes, routing{to: a.to, signal: a.signal, stored: stored, isNew: a.isNew})
+		// Nobody chose a notice's route, so there is no choice that could have been lost.
+		isNew := a.isNew || isNotice(a.signal)
+		a.via, err = c.pickRoute(ctx, a.routes, routing{to: a.to, signal: a.signal, stored: stored, isNew: isNew})
 	}
 	if err != nil {
 		return notAttempted(err)

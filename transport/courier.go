@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -44,7 +45,7 @@ func NewCourier(s store.Store, registry *peers.Registry, box *inbox.Box, opts Op
 		opts.Now = time.Now
 	}
 	log := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	return &Courier{store: s, registry: registry, box: box, now: opts.Now, log: log, retrying: map[did.DID]bool{}}
+	return &Courier{store: strict.Wrap(s), registry: registry, box: box, now: opts.Now, log: log, retrying: map[did.DID]bool{}}
 }
 
 var errNotOurs = fmt.Errorf("%w: only a signal from our outbox can be delivered", inbox.ErrNotAllowed)

@@ -83,14 +83,15 @@ func (c *Courier) keptOffGitHub(ctx context.Context, gitHub string, q routing) (
 }
 
 // sentBefore returns our signals to a peer, other than s, which may be nil. It leaves
-// out later ones that have no route, so that signals sent together do not bar each other.
+// out later ones that have no route, so that signals sent together do not bar each other,
+// and notices, which only follow the routes of the rest.
 func (c *Courier) sentBefore(ctx context.Context, peer did.DID, s *inbox.Signal) ([]Delivery, error) {
 	var earlier []Delivery
 	for r, err := range c.box.Outbox(ctx, inbox.Filter{Peer: peer}) {
 		if err != nil {
 			return nil, err
 		}
-		if r.Signal == nil {
+		if r.Signal == nil || isNotice(r.Signal) {
 			continue
 		}
 		d := Delivery{Path: r.Path, Signal: r.Signal}

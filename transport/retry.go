@@ -27,8 +27,10 @@ import (
 // served side by side. A signal that fails, is not yet due, or is being delivered
 // by another replica holds back that peer's later ones. One that needs a person
 // does not, and is not tried again. Signals to be handed over are left out.
+//
+// A peer's notices are tried after its other signals, and are in neither result.
 func (c *Courier) Retry(ctx context.Context, routes Routes) (tried, left []Delivery, err error) {
-	all, err := c.oldestFirst(ctx)
+	all, err := oldestFirst(c.undeliveredWithNotices(ctx))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -65,12 +67,41 @@ func (c *Courier) Retry(ctx context.Context, routes Routes) (tried, left []Deliv
 }
 
 func (c *Courier) retryPeer(ctx context.Context, queue []Delivery, routes Routes) (tried, left []Delivery) {
+	var signals, notices []Delivery
+	for _, d := range queue {
+		if isNotice(d.Signal) {
+			notices = append(notices, d)
+		} else {
+			signals = append(signals, d)
+		}
+	}
 	peer := queue[0].Signal.To()
 	if !c.setRetrying(peer, true) {
-		return nil, queue
+		return nil, signals
 	}
 	defer c.setRetrying(peer, false)
 	c.awaitRoutes(ctx, queue)
+	tried, left = c.retryInOrder(ctx, signals, routes)
+	c.retryNotices(ctx, notices, routes)
+	return tried, left
+}
+
+// retryNotices tries those that are due. Their order does not matter, so one that
+// keeps failing holds back no other while it waits. A failure ends this pass, since
+// the peer is probably down.
+func (c *Courier) retryNotices(ctx context.Context, notices []Delivery, routes Routes) {
+	for _, d := range notices {
+		if ctx.Err() != nil || !c.due(d.Receipt) {
+			continue
+		}
+		if d, attempted := c.retry(ctx, d, routes); attempted && d.Err != nil {
+			c.log.DebugContext(ctx, "a notice is not delivered yet", "to", d.Signal.To(), "id", d.Signal.ID(), "error", d.Err)
+			return
+		}
+	}
+}
+
+func (c *Courier) retryInOrder(ctx context.Context, queue []Delivery, routes Routes) (tried, left []Delivery) {
 	for i, d := range queue {
 		if ctx.Err() != nil || !c.due(d.Receipt) {
 			return tried, append(left, queue[i:]...)
@@ -149,6 +180,10 @@ func (c *Courier) schedule(ctx context.Context, a *attempt, now time.Time, err e
 		// That very refusal makes a recipient look for our new key.
 		failure.Permanent = false
 	}
+	if isNotice(a.signal) && !errors.Is(err, ErrHandOver) && !errors.Is(err, ErrDeclined) {
+		// No person will resend it once the cause is mended.
+		failure.Permanent = false
+	}
 	if failure.Permanent {
 		failure.RetryAfter, failure.RetryAt = 0, time.Time{}
 		return failure
@@ -179,9 +214,9 @@ func backoff(s *inbox.Signal, failures int) time.Duration {
 	return full - full/2000*time.Duration(jitter)
 }
 
-func (c *Courier) oldestFirst(ctx context.Context) ([]Delivery, error) {
+func oldestFirst(deliveries iter.Seq2[Delivery, error]) ([]Delivery, error) {
 	var all []Delivery
-	for d, err := range c.Undelivered(ctx) {
+	for d, err := range deliveries {
 		if err != nil {
 			return nil, err
 		}
@@ -208,7 +243,7 @@ func inOrderSent(a, b Delivery) int {
 func (c *Courier) ResendAll(ctx context.Context, peer did.DID, routes Routes) iter.Seq2[Delivery, error] {
 	return func(yield func(Delivery, error) bool) {
 		peer := cmp.Or(peer, OwnerOf(ctx, routes.Via))
-		all, err := c.oldestFirst(ctx)
+		all, err := oldestFirst(c.Undelivered(ctx))
 		for _, d := range all {
 			if err = ctx.Err(); err != nil {
 				break

@@ -112,6 +112,7 @@ type sendReport struct {
 	Covers     []string          `json:"covers,omitempty"`
 	Warnings   []string          `json:"warnings,omitempty"`
 	Others     []*sendReport     `json:"others,omitempty"`
+	Withdrew   []*sendReport     `json:"withdrew,omitempty"`
 
 	headline []string
 	next     string
@@ -136,6 +137,10 @@ func (a *app) sent(s *flyway.Sent, headline ...string) *sendReport {
 	if s.Err != nil && !errors.Is(s.Err, transport.ErrHandOver) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s is signed and recorded, but not delivered: %v; to try again, run: %s", r.ID, s.Err, r.resend))
 	}
+	for _, withdrawal := range s.Withdrew {
+		w := a.sent(withdrawal, fmt.Sprintf("First withdrew the blocked proposal %s from %s", withdrawal.Signal.Refs().InReplyTo, withdrawal.Signal.To()))
+		r.Withdrew, r.Warnings = append(r.Withdrew, w), append(r.Warnings, w.Warnings...)
+	}
 	for _, other := range s.Others {
 		o := a.sent(other, fmt.Sprintf("Also to %s", other.Signal.To()))
 		r.Others, r.Warnings = append(r.Others, o), append(r.Warnings, o.Warnings...)
@@ -146,6 +151,9 @@ func (a *app) sent(s *flyway.Sent, headline ...string) *sendReport {
 func (r *sendReport) warnings() []string { return r.Warnings }
 
 func (r *sendReport) print(p *printer) {
+	for _, withdrawal := range r.Withdrew {
+		withdrawal.print(p)
+	}
 	for _, line := range r.headline {
 		p.linef("%s", line)
 	}

@@ -15,10 +15,11 @@ import (
 func (a *app) syncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync",
-		Short: "Retry deliveries, follow peers' keys, and conclude agreements",
+		Short: "Retry deliveries, follow keys, conclude agreements, pass on notices",
 		Long: `Do once what needs no person: try again each delivery that is due, in order for each peer;
-follow peers' endorsed changes of key; and conclude agreements that everyone has signed.
-It is safe to run on a schedule. It exits 1 while a signal is undelivered.`,
+follow peers' endorsed changes of key; conclude agreements that everyone has signed; and,
+among three or more, pass on signatures and endings to the participants that may lack them.
+It is safe to run on a schedule. It exits 1 while a signal other than a notice is undelivered.`,
 		Example: "  flyway sync\n  flyway sync --json",
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
@@ -35,12 +36,26 @@ type syncReport struct {
 	Undelivered []*sendReport `json:"undelivered"`
 	Followed    []peers.Peer  `json:"followed"`
 	Concluded   []string      `json:"concluded"`
+	PassedOn    []passedOn    `json:"passedOn"`
 	Warnings    []string      `json:"warnings,omitempty"`
+}
+
+// A passedOn is a notice that this pass signed.
+type passedOn struct {
+	ID        string     `json:"id"`
+	To        flyway.DID `json:"to"`
+	Delivered bool       `json:"delivered"`
 }
 
 // synced takes an error as an issue, since the other steps may have done something.
 func (a *app) synced(s *flyway.Synced, err error) *syncReport {
-	r := &syncReport{resendReport{Signals: []*sendReport{}, Issues: []string{}}, []*sendReport{}, []peers.Peer{}, list(s.Concluded), nil}
+	r := &syncReport{
+		resendReport: resendReport{Signals: []*sendReport{}, Issues: []string{}},
+		Undelivered:  []*sendReport{}, Followed: []peers.Peer{}, Concluded: list(s.Concluded), PassedOn: []passedOn{},
+	}
+	for _, notice := range s.PassedOn {
+		r.PassedOn = append(r.PassedOn, passedOn{notice.Signal.ID(), notice.Signal.To(), notice.Receipt.Delivered})
+	}
 	for _, d := range s.Tried {
 		r.add(a, d)
 	}
@@ -85,6 +100,9 @@ func (r *syncReport) print(p *printer) {
 	}
 	for _, id := range r.Concluded {
 		p.linef("Concluded %s", id)
+	}
+	if len(r.PassedOn) > 0 {
+		p.linef("Passed on %s", count(len(r.PassedOn), "notice"))
 	}
 	p.linef("%d delivered, %d undelivered", r.Delivered, len(r.Undelivered))
 }
