@@ -27,7 +27,18 @@ type (
 // beside it. Otherwise set opts.Next, and have [Options].SignerFor know that key
 // first. opts may be nil. [peers.Registry.Rotate] says what a race or a kill leaves.
 func (m *Murmuration) Rotate(ctx context.Context, opts *RotateOptions) (*peers.Rotation, error) {
-	o := orZero(opts)
+	left, err := m.box.Left(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result, err := m.rotate(ctx, orZero(opts))
+	if result != nil {
+		result.Left = left
+	}
+	return result, err
+}
+
+func (m *Murmuration) rotate(ctx context.Context, o RotateOptions) (*peers.Rotation, error) {
 	self, err := m.registry.Self(ctx)
 	if err != nil {
 		return nil, err

@@ -54,6 +54,21 @@ func (b *Box) Leave(ctx context.Context, signer sign.Signer, to []did.DID, e env
 	return signalsOf(l.sent), agreementIDs(closed), nil
 }
 
+// Left returns the ids of the agreements that everyone signed, and that we have left.
+func (b *Box) Left(ctx context.Context) ([]string, error) {
+	v, err := b.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	st, err := v.story(ctx, selection{agreements: true})
+	if err != nil {
+		return nil, err
+	}
+	return agreementIDs(slices.DeleteFunc(slices.Clone(st.Agreements()), func(a *consent.Agreement) bool {
+		return !a.Complete() || !slices.ContainsFunc(a.Endings(), func(e *gate.Signal) bool { return e.From == v.trust.Self().DID() && e.Counts() })
+	})), nil
+}
+
 // A leaving is one call of Leave.
 type leaving struct {
 	*sender

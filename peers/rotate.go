@@ -66,6 +66,10 @@ type Rotation struct {
 	NotOnFile []string `json:"notOnFile,omitempty"`
 	// Peers are those whose recognition the new key signs again.
 	Peers []did.DID `json:"peers"`
+	// Left has the ids of the agreements that we have left. The TypeScript implementation
+	// counts an exit only under the current key, so it shows them in force until we leave
+	// them anew. flyway.Murmuration.Rotate sets it.
+	Left []string `json:"left,omitempty"`
 }
 
 // Rotate replaces our key with opts.Next. That vouches for the signals in our outbox

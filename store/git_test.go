@@ -137,7 +137,7 @@ func TestTheFirstReleasePassesOverGitsFiles(t *testing.T) {
 		t.Fatal("there is nothing to pass over")
 	}
 	for _, command := range []string{"check", "status"} {
-		out, err := exec.CommandContext(t.Context(), testutil.Release(t), "-C", d.Path(), command).CombinedOutput()
+		out, err := exec.CommandContext(t.Context(), testutil.Release(t, testutil.FirstRelease), "-C", d.Path(), command).CombinedOutput()
 		if err != nil || strings.Contains(string(out), ".git") {
 			t.Errorf("%s: %v\n%s", command, err, out)
 		}

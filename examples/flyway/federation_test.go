@@ -18,7 +18,7 @@ import (
 // scriptCommands are what the scripts can run. Each murmuration is in the folder of its name.
 func scriptCommands(t *testing.T) map[string]func(*testscript.TestScript, bool, []string) {
 	var release string // stays empty where it cannot be built
-	t.Run("building the first release", func(t *testing.T) { release = testutil.Release(t) })
+	t.Run("building the first release", func(t *testing.T) { release = testutil.Release(t, testutil.FirstRelease) })
 	return map[string]func(*testscript.TestScript, bool, []string){
 		"pair": pair, "capture": capture, "replace": replace, "status": exitStatus, "hub": hub,
 		"federation": federation, "each": eachOf, "agree": agree, "work-through": workThrough,

@@ -204,20 +204,29 @@ func (f flood) run(t testing.TB, scale, rounds int) (o outcome) {
 	}
 	end()
 
-	status := testutil.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid)))
-	o.peakMB = testutil.Must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+	o.peakMB = server.peakMB(t)
 	o.logLines = strings.Count(server.stop(), "\n") - 4*rounds
 	return o
 }
 
-func TestHonestSignalsGetThroughEachFlood(t *testing.T) {
+func (s served) peakMB(t testing.TB) float64 {
+	t.Helper()
+	status := testutil.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid)))
+	return testutil.Must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+}
+
+// racing reports whether the race detector is on, which multiplies memory.
+func racing() bool {
 	build, _ := debug.ReadBuildInfo()
-	racing := slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) // which multiplies memory
+	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func TestHonestSignalsGetThroughEachFlood(t *testing.T) {
 	for _, f := range floods() {
 		t.Run(f.name, func(t *testing.T) {
 			o := f.run(t, 10, 2)
 			t.Logf("%+v", o)
-			if o.peakMB > 200 && !racing || o.logLines > 50 {
+			if o.peakMB > 200 && !racing() || o.logLines > 50 {
 				t.Error("the server took too much memory, or logged too much")
 			}
 		})

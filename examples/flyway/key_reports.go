@@ -36,6 +36,11 @@ func (r rotationReport) print(p *printer) {
 		}
 	}
 	printPassedOver(p, r.PassedOver)
+	if len(r.Left) > 0 {
+		p.linef("You have left these agreements: %s", strings.Join(r.Left, ", "))
+		p.linef("A peer on the TypeScript implementation counts only exits under your current key, so it shows them in force again.")
+		p.linef("Once such a peer has your new key, repeat your exit from that peer, project or syndicate. See docs/keys.md first.")
+	}
 	switch {
 	case r.DryRun:
 		p.linef("Nothing was changed.")

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
@@ -42,7 +44,7 @@ func TestTheKeyRunbooksWork(t *testing.T) {
 }
 
 func TestADialogueWithTheFirstReleaseSurvivesChangesOfKey(t *testing.T) {
-	program := testutil.Release(t)
+	program := testutil.Release(t, testutil.FirstRelease)
 	_, ops, design := keyPair(t)
 	release := func(args ...string) string {
 		t.Helper()
@@ -54,7 +56,7 @@ func TestADialogueWithTheFirstReleaseSurvivesChangesOfKey(t *testing.T) {
 	}
 	ours := func(args ...string) string { return succeed(t, ops, args...) }
 	exchange := func(ask, answer func(...string) string, asker, answerer string) {
-		id := regexp.MustCompile(`\d{13}-[0-9a-f]{8}`).FindString(ask("tension", answerer, "--conditions", "a", "--effect", "b"))
+		id := signalID.FindString(ask("tension", answerer, "--conditions", "a", "--effect", "b"))
 		answer("respond", asker, "--subject-id", id, "--decision", "acknowledge")
 	}
 	both := func() {
@@ -76,3 +78,32 @@ func TestADialogueWithTheFirstReleaseSurvivesChangesOfKey(t *testing.T) {
 		t.Errorf("check says %s", out)
 	}
 }
+
+func TestRotatingNamesWhatWeLeftAndRepeatingTheExitSignsItAnew(t *testing.T) {
+	top, ops, design := keyPair(t)
+	for _, id := range []string{"site", "kept"} {
+		draft := testutil.Draft(id, testutil.Must(flyway.ParseDID("did:web:ops.example")), testutil.Must(flyway.ParseDID("did:web:design.example")))
+		draft.ProjectID = id
+		terms := filepath.Join(top, id+".yaml")
+		testutil.Check(t, os.WriteFile(terms, []byte(testutil.Must(agreement.New(draft)).String()), 0o600))
+		sent := succeed(t, ops, "propose", design, "--type=agreement", "--title=T", "--body=B", "--agreement-file", terms)
+		succeed(t, design, "respond", ops, "--decision=accept", "--subject-id", signalID.FindString(sent))
+		succeed(t, ops, "conclude", id)
+	}
+	exit := []string{"exit", design, "--target-type=project", "--target=site"}
+	first := signalID.FindString(succeed(t, ops, exit...))
+	if out := succeed(t, ops, "key", "rotate"); !strings.Contains(out, "You have left these agreements: site\n") {
+		t.Errorf("rotate says:\n%s", out)
+	}
+	succeed(t, design, "recognize", ops)
+	second := signalID.FindString(succeed(t, ops, exit...))
+	file := string(testutil.Must(os.ReadFile(filepath.Join(design, "flyway", "inbox", "ops.example", second+".yaml"))))
+	if second == first || !strings.Contains(file, "#key-2") {
+		t.Errorf("the repeated exit is\n%s", file)
+	}
+	if out := succeed(t, design, "key", "rotate"); strings.Contains(out, "You have left") {
+		t.Errorf("the party that stayed is told:\n%s", out)
+	}
+}
+
+var signalID = regexp.MustCompile(`\d{13}-[0-9a-f]{8}`)
