@@ -7,6 +7,8 @@ import "github.com/murmurations-ai/flyway-go/did"
 const (
 	Claims          = "flyway/claims"
 	AgreementClaims = Claims + "/agreements"
+	// StrandedClaims has a claim for each signal that lost a race with a change of our key.
+	StrandedClaims = Claims + "/stranded"
 	// ClaimsComplete exists once every signal in the outbox has its claim.
 	ClaimsComplete = Claims + "/complete.yaml"
 )

@@ -132,6 +132,7 @@ const (
 	Tenant      = 255     // the name of a murmuration in a shared database
 	KeyFile     = 16 << 10
 	IgnoreFile  = 16 << 20 // .gitignore
+	GitIndex    = 1 << 30  // git's list of the files that it tracks
 	ListingPage = 4 << 20  // fetched from a database at once, plus at most one record
 )
 
