@@ -56,6 +56,8 @@ type Claim struct {
 	Abandoned bool
 
 	data []byte // nil if there is no record
+	// ended is a holder that an ended key signed, which leaves the claim free.
+	ended *gate.Signal
 	content
 }
 
@@ -123,6 +125,7 @@ func (b Book) Decode(ctx context.Context, name string, data []byte) (Claim, erro
 	}
 	v, err := b.Gate.Judge(ctx, layout.Outbox, gate.Record{Data: []byte(tree.Text("signal"))})
 	if err != nil || v.Refusal != nil {
+		c.ended = Ended(v)
 		return c, err
 	}
 	c.Signal, c.replaces, c.claimedAt = v.Signal, tree.Text("replaces"), v.Signal.SentAt
@@ -139,7 +142,7 @@ func (b Book) Read(ctx context.Context, name string) (Claim, error) {
 	c, err := b.Peek(ctx, name)
 	for try := 0; err == nil && c.Signal != nil; try++ {
 		var sent bool
-		if sent, err = b.Exists(ctx, c.Signal.Path()); sent || err != nil {
+		if sent, err = b.sent(ctx, c.Signal); sent || err != nil {
 			break
 		}
 		if c.Abandoned = try == 0 && b.Now().Sub(c.claimedAt).Abs() > limits.ClaimLease; c.Abandoned || try == polls {

@@ -2,6 +2,7 @@ package claim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,24 +72,23 @@ func (b Book) take(ctx context.Context, signal *gate.Signal, claims []Claim) (tr
 // giveBack undoes the swaps, unless the signal may be in the outbox. If that fails
 // too, the claims stay pending, as after a kill.
 func (b Book) giveBack(ctx context.Context, signal *gate.Signal, swaps []swap) {
-	if sent, err := b.Exists(ctx, signal.Path()); sent || err != nil {
+	if sent, err := b.sent(ctx, signal); sent || err != nil {
 		return
 	}
 	for _, s := range slices.Backward(swaps) {
 		before := s.before.content
 		before.swaps += 2
 		// A writer that is finishing the signal for us has swapped the claim, and keeps it.
-		_ = b.Store.Swap(ctx, s.before.Name, s.data, encode(s.before.Signal, before))
+		_ = b.Store.Swap(ctx, s.before.Name, s.data, encode(cmp.Or(s.before.Signal, s.before.ended), before))
 	}
 }
 
 func (b Book) record(ctx context.Context, signal *gate.Signal) error {
-	path, data := signal.Path(), signal.Env.OutboxFile()
-	_, err := Place(ctx, b.Store, path, data, signal.Env, true)
-	if err != nil && Same(ctx, b.Store, path, signal.Env) == nil {
+	err := b.place(ctx, signal)
+	if err != nil && Same(ctx, b.Store, signal.Path(), signal.Env) == nil {
 		// The write took effect, so a caller that tried again would sign a second
 		// signal. Writing once more finds out whether it is durable.
-		_, err = Place(ctx, b.Store, path, data, signal.Env, true)
+		err = b.place(ctx, signal)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the outbox: %w", err)
