@@ -300,7 +300,7 @@ func TestReadsDoNotGrowWithHistory(t *testing.T) {
 	round(0)
 	want := round(1)
 	for i := 2; i < 12; i++ {
-		if got := round(i); !slices.Equal(got, want) || slices.Max(got) > 16 {
+		if got := round(i); !slices.Equal(got, want) || slices.Max(got) > 18 {
 			t.Fatalf("round %d read %v records, and round 1 %v", i, got, want)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -57,7 +56,7 @@ type decision struct {
 func (s *sender) send(ctx context.Context, r request) (*gate.Signal, error) {
 	for {
 		signal, err := s.try(ctx, r)
-		if errors.Is(err, store.ErrChanged) {
+		if err = s.outdated(ctx, err); errors.Is(err, store.ErrChanged) {
 			continue
 		}
 		if err == nil && s.key != "" {
@@ -92,7 +91,15 @@ func (s *sender) try(ctx context.Context, r request) (*gate.Signal, error) {
 		return d.earlier, nil
 	case d.earlier != nil:
 		return d.earlier, s.claims.Commit(ctx, d.earlier, keyed)
-	case unfinished == nil:
+	}
+	stranded, err := s.stranded(ctx, r, held)
+	if err != nil {
+		return nil, err
+	}
+	if stranded != nil {
+		d.draft.ID = stranded.ID // so that the new signal takes its place
+	}
+	if unfinished == nil {
 		if unfinished, err = s.seal(ctx, d.draft); err != nil {
 			return nil, err
 		}
@@ -102,7 +109,14 @@ func (s *sender) try(ctx context.Context, r request) (*gate.Signal, error) {
 			return nil, err
 		}
 	}
-	if err := s.claims.Commit(ctx, unfinished, held); err != nil {
+	if ended, err := s.keyEnded(ctx); err != nil {
+		return nil, err
+	} else if ended {
+		return nil, s.startAgain(ctx)
+	}
+	if err := s.claims.Commit(ctx, unfinished, held); stranded != nil && errors.Is(err, ErrConflict) {
+		return nil, store.ErrChanged // a twin has replaced the stranded signal, or it has been vouched for
+	} else if err != nil {
 		return nil, err
 	}
 	return unfinished, s.confirm(ctx, unfinished)
@@ -137,23 +151,6 @@ func (s *sender) seal(ctx context.Context, d envelope.Draft) (*gate.Signal, erro
 		return nil, err
 	}
 	return valid(s.gate.JudgeSealed(ctx, env))
-}
-
-// confirm fails if our key ended while a signal was on its way to the outbox, too
-// late for the signal to be vouched for. It is then never delivered.
-func (s *sender) confirm(ctx context.Context, signal *gate.Signal) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.ClaimWrite)
-	defer cancel()
-	// If this cannot be found out, the signal is in the outbox all the same, and is
-	// judged again before any delivery.
-	settled := s.registry.Settle(ctx) == nil
-	if changed, _ := s.claims.Exists(ctx, layout.KeyHistory); !settled || !changed {
-		return nil
-	}
-	if verdict, _ := s.Box.lookUp(ctx, signal.From, signal.To, signal.ID); verdict.Refusal != nil {
-		return fmt.Errorf("%w: our key changed while %s was being signed, so it is not valid; send it again", peers.ErrWrongSigner, signal.ID)
-	}
-	return nil
 }
 
 // readKey returns the idempotency key's claim, if there is a key, and the signal

@@ -42,7 +42,7 @@ func (b *Box) sender(ctx context.Context, signer sign.Signer) (*sender, error) {
 		return nil, err
 	}
 	if err := v.trust.CheckSigner(signer); err != nil {
-		return nil, err
+		return b.senderAfter(ctx, signer, err)
 	}
 	return &sender{view: v, signer: signer, claims: claim.Book{Store: b.store, Gate: v.gate, Now: b.now}, key: b.key}, nil
 }
