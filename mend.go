@@ -2,13 +2,11 @@ package flyway
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
-	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -53,7 +51,8 @@ func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error
 	return (&Murmuration{opts: opts}).Mend(ctx, mend)
 }
 
-// Mend names each damaged file, with a remedy, and restores what can be derived:
+// Mend names each damaged file, with a remedy. It restores a key file that a commit
+// replaced or removed, from its spare, and what can be derived:
 // peers.yaml after a merge, did.json from the key, an outbox file from its claim, and
 // an agreement's file from its signals. It changes nothing else, and keeps what it
 // replaces in flyway/archive/replaced. Repeating it does no harm. opts may be nil.
@@ -67,10 +66,7 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 	registry := peers.New(records, peers.Options{Now: m.opts.Now})
 	r := &Mending{Repairs: []peers.Repair{}, Warnings: []string{}}
 
-	signer, noKey := m.mendingSigner(ctx, registry)
-	if noKey != nil && !errors.Is(noKey, ErrNoKey) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the key cannot be read, so fetch it again from whoever holds it: %v", noKey))
-	}
+	signer, noKey := m.mendKey(ctx, registry, r, orZero(opts).DryRun)
 	repairs, err := registry.Mend(ctx, signer, false)
 	r.Repairs = append(r.Repairs, repairs...)
 	if errors.Is(err, peers.ErrWrongSigner) && noKey != nil {
@@ -97,19 +93,4 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 		return r, ctx.Err()
 	}
 	return r, err
-}
-
-// mendingSigner finds the key at hand, though our identity may not load.
-func (m *Murmuration) mendingSigner(ctx context.Context, registry *peers.Registry) (sign.Signer, error) {
-	var public ed25519.PublicKey
-	held, noKey := m.initSigner(ctx, sign.Key{})
-	if noKey == nil {
-		public = held.Public()
-	}
-	if _, key, err := registry.PublishedKey(ctx, public); err == nil && !public.Equal(key.Public) {
-		if ours, err := m.atHand(ctx, key); err == nil {
-			return ours, nil
-		}
-	}
-	return held, noKey
 }

@@ -17,6 +17,10 @@ import (
 // nor a key file.
 var ErrNoKey = errors.New("no signing key")
 
+// ErrKeyFromGit means that a commit may have put the key file in place, as when git
+// tracks it. Such a key is never used. [Murmuration.Mend] restores the real one.
+var ErrKeyFromGit = keyfile.ErrFromGit
+
 // ReadKey returns a signer for an Ed25519 key in a PKCS#8 PEM file, such as a
 // recovery key.
 func ReadKey(file string) (sign.Signer, error) { return asSigner(keyfile.Read(file)) }
@@ -25,6 +29,14 @@ func ReadKey(file string) (sign.Signer, error) { return asSigner(keyfile.Read(fi
 // file that exists, or that is inside the repository.
 func (m *Murmuration) CreateKey(file string) (sign.Signer, error) {
 	return asSigner(keyfile.Create(file, m.opts.Dir, m.opts.Rand))
+}
+
+// NextKey returns a signer for [RotateOptions].Next from a key file, which is
+// [ErrKeyFromGit] if it comes from git. If there is no such file, the error matches
+// [fs.ErrNotExist], and [Murmuration.CreateKey] makes one.
+func (m *Murmuration) NextKey(file string) (sign.Signer, error) {
+	keyfile.Tidy(file)
+	return asSigner(keyfile.LoadNamed(file, m.opts.Dir))
 }
 
 // HasKey reports whether our current key is at hand, so that we can sign. A key
@@ -54,12 +66,37 @@ func (m *Murmuration) signer(ctx context.Context) (sign.Signer, error) {
 	if m.opts.Signer != nil && m.opts.SignerFor == nil {
 		return m.opts.Signer, nil
 	}
-	return m.registry.Signer(ctx, m.atHand)
+	for {
+		var asked sign.Key
+		signer, err := m.registry.Signer(ctx, func(ctx context.Context, key sign.Key) (sign.Signer, error) {
+			asked = key
+			return m.atHand(ctx, key)
+		})
+		if err == nil {
+			return followingSigner{signer, m}, nil
+		}
+		// A rotation may have taken the key away after its name was read.
+		if self, selfErr := m.registry.Self(ctx); asked.Public == nil || selfErr != nil || self.Key().Equal(asked) {
+			return nil, err
+		}
+	}
 }
+
+// A followingSigner lets a send that meets a rotation go on with the new key.
+type followingSigner struct {
+	sign.Signer
+	m *Murmuration
+}
+
+// Current returns the signer for the key that is ours now.
+func (s followingSigner) Current(ctx context.Context) (sign.Signer, error) { return s.m.signer(ctx) }
+
+// usesKeyFile is whether the key is in a file at all.
+func (m *Murmuration) usesKeyFile() bool { return m.opts.SignerFor == nil && m.opts.Signer == nil }
 
 // ownsKeyFile is whether the key is in flyway/keys, the one place where we replace it.
 func (m *Murmuration) ownsKeyFile() bool {
-	return m.opts.SignerFor == nil && m.opts.Signer == nil && m.opts.KeyFile == "" && m.opts.Dir != ""
+	return m.usesKeyFile() && m.opts.KeyFile == "" && m.opts.Dir != ""
 }
 
 // atHand returns the signer that we have for a key. It may hold another.
@@ -73,23 +110,53 @@ func (m *Murmuration) atHand(ctx context.Context, key sign.Key) (sign.Signer, er
 		return signer, err
 	case m.opts.Signer != nil:
 		return m.opts.Signer, nil
+	}
+	private, err := m.keyInFile(key.Public)
+	if err == nil && m.opts.Dir != "" {
+		keyfile.KeepSpares(m.opts.Dir, m.opts.KeyFile, private)
+	}
+	return asSigner(private, err)
+}
+
+// keyInFile returns what our key file holds, once a rotation to the wanted key, which
+// may be nil, has been finished there.
+func (m *Murmuration) keyInFile(wanted ed25519.PublicKey) (ed25519.PrivateKey, error) {
+	switch {
 	case m.opts.KeyFile != "":
-		signer, err := ReadKey(m.opts.KeyFile)
+		key, err := keyfile.LoadNamed(m.opts.KeyFile, m.opts.Dir)
 		if errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("%w: %s is missing", ErrNoKey, m.opts.KeyFile)
+			err = fmt.Errorf("%w: %s is missing%s", ErrNoKey, m.opts.KeyFile, m.spareHint())
 		}
-		return signer, err
+		return key, err
 	case m.opts.Dir == "":
 		return nil, fmt.Errorf("%w: the options have neither a Signer nor a Dir", ErrNoKey)
 	}
-	signer, err := asSigner(keyfile.Load(m.opts.Dir))
-	if key.Public != nil && (err != nil || !signer.Public().Equal(key.Public)) {
-		signer, err = asSigner(keyfile.Promote(m.opts.Dir, key.Public))
+	key, err := keyfile.Load(m.opts.Dir)
+	if wanted != nil && (err != nil || !wanted.Equal(key.Public())) {
+		key, err = keyfile.Promote(m.opts.Dir, wanted)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: %s is missing; git ignores it, so a clone needs its own copy", ErrNoKey, keyfile.Name)
+		err = fmt.Errorf("%w: %s is missing; git ignores it, so a clone needs its own copy%s", ErrNoKey, keyfile.Name, m.spareHint())
 	}
-	return signer, err
+	return key, err
+}
+
+// spareHint tells someone whose key file is missing that the key is not lost.
+func (m *Murmuration) spareHint() string {
+	if len(m.spares()) == 0 {
+		return ""
+	}
+	return " (a spare is kept here: see flyway mend)"
+}
+
+// spares returns the copies of the keys that our key file has held, the latest first.
+func (m *Murmuration) spares() []keyfile.Spare {
+	if m.opts.Dir == "" {
+		return nil
+	}
+	// What keeps them from being found also keeps the key from being read, and is reported there.
+	spares, _ := keyfile.Spares(m.opts.Dir, m.opts.KeyFile)
+	return spares
 }
 
 // withNewKey runs a change that may make a fresh key ours, and puts that key in

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	flyway "github.com/murmurations-ai/flyway-go"
-	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -61,7 +59,10 @@ have signed in this clone. In flyway/keys/, the old key file is kept beside the 
 			if opts.Recovery, err = a.readKey(recoveryFile); err != nil {
 				return nil, err
 			}
-			if opts.Next, err = a.readKey(newFile); errors.Is(err, fs.ErrNotExist) {
+			if newFile != "" {
+				opts.Next, err = m.NextKey(a.path(newFile))
+			}
+			if errors.Is(err, fs.ErrNotExist) {
 				if err = nil; !opts.DryRun {
 					opts.Next, err = m.CreateKey(a.path(newFile))
 				}
@@ -90,7 +91,8 @@ func (a *app) recoveryCommand() *cobra.Command {
 		Use:   "recovery",
 		Short: "Make a recovery key",
 		Long: `Make a key that can replace your working key if that is lost or stolen, and commit to it.
-Keep the file offline. It protects a peer from when that peer next recognizes you.`,
+Keep the file offline. It protects a peer from when that peer next recognizes you.
+If the command is interrupted, run it again with the same file.`,
 		Example: `  flyway key recovery --out ../recovery.key`,
 		Args:    cobra.NoArgs,
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, _ []string) (report, error) {
@@ -101,15 +103,7 @@ Keep the file offline. It protects a peer from when that peer next recognizes yo
 			if err != nil {
 				return nil, err
 			}
-			next, err := m.CreateKey(a.path(out))
-			if err != nil {
-				return nil, err
-			}
-			entry, err := m.CommitRecovery(ctx, next.Public(), current)
-			// A file that protects nothing would mislead. After any other error it may be needed.
-			if errors.Is(err, peers.ErrRecoveryKey) || errors.Is(err, peers.ErrWrongSigner) || errors.Is(err, flyway.ErrNoKey) {
-				_ = os.Remove(a.path(out))
-			}
+			entry, err := m.MakeRecoveryKey(ctx, a.path(out), current)
 			return recoveryReport{entry, a.path(out)}, err
 		}),
 	}

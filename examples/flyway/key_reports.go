@@ -82,7 +82,7 @@ type recoveryReport struct {
 }
 
 func (r recoveryReport) print(p *printer) {
-	p.linef("Wrote the recovery key to %s, and committed to it.", r.File)
+	p.linef("The recovery key is in %s, and your key history commits to it.", r.File)
 	p.linef("Move that file offline: whoever has it can take this identity.")
 	p.linef("%s. Until a peer has, the recovery key cannot overrule a thief there.", publishKeys)
 }

@@ -16,9 +16,10 @@ func (a *app) mendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mend",
 		Short: "Resolve a merge, and restore or name damaged files",
-		Long: `Resolve peers.yaml after a merge, and restore what can be derived: did.json from the
-key, an outbox file from its claim, an agreement's file from its signals. Name every other
-damaged file, with a remedy. Whatever is replaced is kept in flyway/archive/replaced.
+		Long: `Resolve peers.yaml after a merge, and restore what can be derived: a key file that a commit
+replaced from its spare, did.json from the key, an outbox file from its claim, an agreement's
+file from its signals. Name every other damaged file, with a remedy.
+Whatever is replaced is kept in flyway/archive/replaced.
 The exit status is 1 while something is left that needs a person.`,
 		Example: "  flyway mend --dry-run\n  flyway mend",
 		Args:    cobra.NoArgs,

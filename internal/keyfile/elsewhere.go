@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/internal/disk"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -40,20 +41,23 @@ func Parse(data []byte) (ed25519.PrivateKey, error) {
 	return decode(data)
 }
 
-// Create makes a key from rand in a new file, which must not be in the repository
-// at dir, if there is one. It replaces nothing, and writes through no symlink.
-func Create(name, dir string, rand io.Reader) (ed25519.PrivateKey, error) {
-	parent, err := filepath.Abs(filepath.Dir(name))
-	if err == nil {
-		parent, err = filepath.EvalSymlinks(parent)
+// LoadNamed is [Load] for a file that our user named. It follows symlinks. dir is
+// empty if there is no repository.
+func LoadNamed(name, dir string) (ed25519.PrivateKey, error) {
+	if dir == "" {
+		return Read(name)
 	}
+	p, err := locate(dir, name)
 	if err != nil {
 		return nil, err
 	}
-	if within(parent, dir) {
-		return nil, fmt.Errorf("%s is inside the repository, where a key could be committed or copied with it; name a file outside", name)
-	}
-	return in(parent, func(t *disk.Tree) (ed25519.PrivateKey, error) {
+	return p.take(p.path, func() (ed25519.PrivateKey, error) { return Read(name) })
+}
+
+// Create makes a key from rand in a new file, which must not be in the repository
+// at dir, if there is one. It replaces nothing, and writes through no symlink.
+func Create(name, dir string, rand io.Reader) (ed25519.PrivateKey, error) {
+	return outside(name, dir, func(parent *disk.Folder) (ed25519.PrivateKey, error) {
 		_, key, err := ed25519.GenerateKey(rand)
 		if err != nil {
 			return nil, err
@@ -62,18 +66,91 @@ func Create(name, dir string, rand io.Reader) (ed25519.PrivateKey, error) {
 		if err != nil {
 			return nil, err
 		}
-		top, err := t.Folder(".")
+		if err = parent.Create(filepath.Base(name), data, 0o600); errors.Is(err, disk.ErrExists) {
+			err = fmt.Errorf("%w; a key is only written to a new file", fs.ErrExist)
+		}
+		return key, err
+	})
+}
+
+// Adopt returns the key that an earlier [Create] left in a file, once it is durable. It
+// refuses a file that Create would not have made.
+func Adopt(name, dir string) (ed25519.PrivateKey, error) {
+	return outside(name, dir, func(parent *disk.Folder) (ed25519.PrivateKey, error) {
+		base := filepath.Base(name)
+		info, err := parent.Stat(base)
 		if err != nil {
 			return nil, err
 		}
-		defer top.Close()
-		if err := top.Locked(context.Background(), func() error { return top.Create(filepath.Base(name), data, 0o600) }); errors.Is(err, disk.ErrExists) {
-			return nil, fmt.Errorf("%s: %w; a key is only written to a new file", name, fs.ErrExist)
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+		if !onlyOurs(info) {
+			return nil, errors.New("it exists, and another user owns it or may read it; name a new file")
 		}
-		return key, nil
+		if resolved, _ := resolve(name); strings.HasSuffix(filepath.ToSlash(filepath.Dir(resolved)), "/"+folder) {
+			return nil, errors.New("it is the signing key of a murmuration; name a new file")
+		}
+		key, err := Read(name)
+		if err != nil {
+			return nil, fmt.Errorf("it exists, and holds no key (%w); name a new file", err)
+		}
+		return key, parent.Sync(base)
 	})
+}
+
+// Tidy removes the temporary name that a killed [Create] may have left on a key. It
+// would keep the key on this disk after the file is moved away.
+func Tidy(name string) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return
+	}
+	entries, _ := os.ReadDir(filepath.Dir(name))
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), disk.TempPrefix) || entry.Name() == filepath.Base(name) {
+			continue
+		}
+		if other, err := entry.Info(); err == nil && os.SameFile(info, other) {
+			_ = os.Remove(filepath.Join(filepath.Dir(name), entry.Name()))
+		}
+	}
+}
+
+// outside calls run in the folder of a file, under its lock, unless the file is in the
+// repository at dir or its git tracks it.
+func outside(name, dir string, run func(parent *disk.Folder) (ed25519.PrivateKey, error)) (key ed25519.PrivateKey, _ error) {
+	parent, err := resolve(filepath.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	if within(parent, dir) {
+		return nil, fmt.Errorf("%s is inside the repository, where a key could be committed or copied with it; name a file outside", name)
+	}
+	if dir != "" {
+		p, err := locate(dir, name)
+		if err == nil {
+			err = p.refuseTracked(p.path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	t, err := disk.Open(parent)
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close() //nolint:errcheck // every write is synced by then
+	top, err := t.Folder(".")
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	err = top.Locked(context.Background(), func() (err error) {
+		key, err = run(top)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return key, nil
 }
 
 // within compares folders and not their names, which may differ in letter case.

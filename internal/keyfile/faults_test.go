@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/murmurations-ai/flyway-go/internal/disk"
 	"github.com/murmurations-ai/flyway-go/internal/disk/disktest"
 )
 
@@ -23,13 +22,13 @@ func repository(t *testing.T) string {
 
 // job makes key 1, then replaces it with key 2. It returns the last that was acknowledged.
 func job(dir string, fault disktest.Fault) (acknowledged int, err error) {
-	_, err = in(dir, func(t *disk.Tree) (ed25519.PrivateKey, error) {
-		t.Fault = fault
-		if _, err := ensure(t, seed(1)); err != nil {
+	_, err = in(dir, func(r repo) (ed25519.PrivateKey, error) {
+		r.Fault = fault
+		if _, err := r.ensure(seed(1)); err != nil {
 			return nil, err
 		}
 		acknowledged = 1
-		return replace(t, seed(2))
+		return r.replace(seed(2))
 	})
 	if err == nil {
 		acknowledged = 2
@@ -93,15 +92,15 @@ func TestOrderOfWrites(t *testing.T) {
 func TestRacingProcessesShareOneKey(t *testing.T) {
 	const processes = 4
 	if dir, _, ok := disktest.Child(); ok {
-		key, err := in(dir, func(tree *disk.Tree) (ed25519.PrivateKey, error) {
+		key, err := in(dir, func(r repo) (ed25519.PrivateKey, error) {
 			// The pause lets the others find no key either.
-			tree.Fault = func(op, _ string) error {
+			r.Fault = func(op, _ string) error {
 				if op == "create" {
 					time.Sleep(100 * time.Millisecond)
 				}
 				return nil
 			}
-			return ensure(tree, nil)
+			return r.ensure(nil)
 		})
 		must(t, err)
 		plant(t, dir, fmt.Sprint("got/", os.Getpid()), string(key))

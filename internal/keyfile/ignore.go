@@ -13,6 +13,7 @@ import (
 const (
 	ignoreFile = ".gitignore"
 	ignoreLine = folder + "/"
+	ignoreAll  = "*\n"
 )
 
 // ignore returns once .gitignore durably holds the keys folder's line.

@@ -9,7 +9,6 @@ import (
 	"os"
 
 	"github.com/murmurations-ai/flyway-go/internal/disk"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
 // A change of key commits in the store, and not here. So the new key is first
@@ -23,9 +22,11 @@ func stagedName(public ed25519.PublicKey) string {
 
 // Stage durably keeps a key that may be about to become ours.
 func Stage(dir string, key ed25519.PrivateKey) error {
-	_, err := in(dir, func(t *disk.Tree) (ed25519.PrivateKey, error) {
+	_, err := in(dir, func(r repo) (ed25519.PrivateKey, error) {
 		public, _ := key.Public().(ed25519.PublicKey)
-		return nil, write(t, key, func(keys *disk.Folder, data []byte) error { return keys.Replace(stagedName(public), data, 0o600) })
+		return nil, r.write(key, func(keys *disk.Folder, data []byte) error {
+			return keys.Replace(stagedName(public), data, 0o600)
+		})
 	})
 	return err
 }
@@ -33,31 +34,26 @@ func Stage(dir string, key ed25519.PrivateKey) error {
 // Promote makes the staged key with this public half, if there is one, the key
 // file, and keeps the old file as [Replace] does. It returns what [Load] then would.
 func Promote(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
-	return in(dir, func(t *disk.Tree) (ed25519.PrivateKey, error) {
+	return in(dir, func(r repo) (ed25519.PrivateKey, error) {
 		name := stagedName(public)
-		data, err := t.Read(folder+"/"+name, limits.KeyFile)
+		// A commit that plants an identity knows the name under which its key would be staged.
+		key, err := r.take(r.beside(name), func() (ed25519.PrivateKey, error) { return readKey(r.Tree, folder+"/"+name) })
 		if errors.Is(err, fs.ErrNotExist) {
-			return load(t)
+			return r.load()
 		} else if err != nil {
 			return nil, err
 		}
-		key, err := decode(data)
-		if err != nil {
-			return nil, fmt.Errorf("%s/%s: %w", folder, name, err)
-		}
-		return key, write(t, key, func(keys *disk.Folder, data []byte) error {
+		return key, r.write(key, func(keys *disk.Folder, data []byte) error {
 			// Another process may have promoted this key, and even a later one.
 			if _, err := keys.Stat(name); errors.Is(err, fs.ErrNotExist) {
 				return nil
 			}
-			if there, _ := load(t); !key.Equal(there) {
-				if err := keep(keys); err != nil {
-					return err
-				}
-				if err := keys.Replace(file, data, 0o600); err != nil {
+			if there, _ := r.load(); !key.Equal(there) {
+				if err := r.supplant(keys, data); err != nil {
 					return err
 				}
 			}
+			r.spare(key)
 			return Discard(dir, public)
 		})
 	})
