@@ -3,6 +3,7 @@ package flyway
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -34,13 +35,17 @@ func (m *Murmuration) Rotate(ctx context.Context, opts *RotateOptions) (*peers.R
 	}
 	old, err := m.atHand(ctx, self.Key())
 	if err != nil {
-		if !o.Lost && o.Recovery == nil {
+		if !o.Lost && o.Recovery == nil || errors.Is(err, ErrKeyFromGit) {
 			return nil, err
 		}
 		old = nil
 	}
 	if o.Next != nil || o.DryRun {
-		return m.registry.Rotate(ctx, old, m.box, o)
+		result, err := m.registry.Rotate(ctx, old, m.box, o)
+		if errors.Is(err, peers.ErrWrongSigner) && o.Next != nil && o.Next.Public().Equal(self.Key().Public) {
+			err = errors.New("the new key is ours already, so an earlier rotation finished; sign with that key from now on")
+		}
+		return result, err
 	}
 	var result *peers.Rotation
 	err = m.withNewKey(func(next sign.Signer) (err error) {
