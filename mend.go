@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -57,16 +58,28 @@ func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error
 // an agreement's file from its signals. It changes nothing else, and keeps what it
 // replaces in flyway/archive/replaced. Repeating it does no harm. opts may be nil.
 //
-// With an error, the result has what was done until then.
+// With an error, the result has what was done until then. A failure to read is such
+// an error, and the result then also names each file that cannot be read.
 func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, error) {
+	r, err := m.mend(ctx, opts)
+	if first, ok := errors.AsType[*store.ReadError](err); ok {
+		r.Repairs = append(r.Repairs, unreadable(ctx, m.opts.Store, first)...)
+	}
+	return r, err
+}
+
+func (m *Murmuration) mend(ctx context.Context, opts *MendOptions) (*Mending, error) {
 	records := m.opts.Store
 	if orZero(opts).DryRun {
 		records = rehearsal{records, store.NewMemory()}
 	}
-	registry := peers.New(records, peers.Options{Now: m.opts.Now})
+	registry := peers.New(strict.Wrap(records), peers.Options{Now: m.opts.Now})
 	r := &Mending{Repairs: []peers.Repair{}, Warnings: []string{}}
 
 	signer, noKey := m.mendKey(ctx, registry, r, orZero(opts).DryRun)
+	if strict.Failed(noKey) {
+		return r, noKey
+	}
 	repairs, err := registry.Mend(ctx, signer, false)
 	r.Repairs = append(r.Repairs, repairs...)
 	if errors.Is(err, peers.ErrWrongSigner) && noKey != nil {
@@ -88,7 +101,7 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 		r.Repairs = append(r.Repairs, repairs...)
 		blocked = blocked && errors.Is(err, peers.ErrBadIdentity)
 	}
-	if err != nil && blocked {
+	if err != nil && blocked && !strict.Failed(err) {
 		r.Warnings = append(r.Warnings, "signals and agreements cannot be checked yet, so mend again afterwards")
 		return r, ctx.Err()
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -18,10 +19,14 @@ import (
 // to r. It returns the key that is then at hand, or why there is none.
 func (m *Murmuration) mendKey(ctx context.Context, registry *peers.Registry, r *Mending, dryRun bool) (sign.Signer, error) {
 	signer, noKey := m.mendingSigner(ctx, registry, dryRun)
-	name := cmp.Or(m.opts.KeyFile, keyfile.Name)
-	spares := m.sparesToRestore(ctx, registry, signer)
-	var restore bool
-	var err error
+	if strict.Failed(noKey) {
+		return nil, noKey
+	}
+	spares, err := m.sparesToRestore(ctx, registry, signer)
+	if err != nil {
+		return nil, err
+	}
+	name, restore := cmp.Or(m.opts.KeyFile, keyfile.Name), false
 	if len(spares) > 0 && m.ownsKeyFile() {
 		restore, err = keyfile.Restorable(m.opts.Dir)
 	}
@@ -49,16 +54,19 @@ func (m *Murmuration) mendKey(ctx context.Context, registry *peers.Registry, r *
 
 // sparesToRestore returns the spares of the key that belongs in the key file, unless it
 // is there. held is the key at hand, if any.
-func (m *Murmuration) sparesToRestore(ctx context.Context, registry *peers.Registry, held sign.Signer) []keyfile.Spare {
+func (m *Murmuration) sparesToRestore(ctx context.Context, registry *peers.Registry, held sign.Signer) (_ []keyfile.Spare, unread error) {
 	if !m.usesKeyFile() {
-		return nil
+		return nil, nil
 	}
 	published := func(public ed25519.PublicKey) bool {
 		_, key, err := registry.PublishedKey(ctx, public)
+		if strict.Failed(err) {
+			unread = err
+		}
 		return err == nil && public.Equal(key.Public)
 	}
 	if held != nil && published(held.Public()) {
-		return nil
+		return nil, unread
 	}
 	spares := m.spares()
 	i := slices.IndexFunc(spares, func(s keyfile.Spare) bool {
@@ -66,11 +74,11 @@ func (m *Murmuration) sparesToRestore(ctx context.Context, registry *peers.Regis
 		return published(public)
 	})
 	if i < 0 && (held != nil || len(spares) == 0) {
-		return nil
+		return nil, unread
 	}
 	// If no spare fits, the identity may be planted too. Our latest key is what shows that.
 	key := spares[max(i, 0)].Key
-	return slices.DeleteFunc(spares, func(s keyfile.Spare) bool { return !s.Key.Equal(key) })
+	return slices.DeleteFunc(spares, func(s keyfile.Spare) bool { return !s.Key.Equal(key) }), unread
 }
 
 // mendingSigner finds the key at hand, though our identity may not load.
@@ -86,7 +94,11 @@ func (m *Murmuration) mendingSigner(ctx context.Context, registry *peers.Registr
 	if noKey == nil {
 		public = held.Public()
 	}
-	if _, key, err := registry.PublishedKey(ctx, public); err == nil && !public.Equal(key.Public) {
+	_, key, err := registry.PublishedKey(ctx, public)
+	if strict.Failed(err) {
+		return nil, err
+	}
+	if err == nil && !public.Equal(key.Public) {
 		if ours, err := find(ctx, key); err == nil {
 			return ours, nil
 		}

@@ -90,6 +90,10 @@ func (k trustedKeys) Standing(ctx context.Context, id did.DID, s gate.Signed) (s
 	return standing, asRefusal(err)
 }
 
+func (k trustedKeys) Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, error) {
+	return k.trust.Stolen(ctx, id, key)
+}
+
 func untrusted(err error) bool {
 	return errors.Is(err, peers.ErrUnrecognized) || errors.Is(err, peers.ErrBadRecognition)
 }
@@ -105,6 +109,7 @@ func (b *Box) read(ctx context.Context, name string) (gate.Record, error) {
 	return toJudge(store.Record{Name: name, Data: data, Err: err}), nil
 }
 
+// toJudge is for a record that was read, or whose Err is [store.Unusable].
 func toJudge(rec store.Record) gate.Record {
 	r := gate.Record{Name: rec.Name, Data: rec.Data}
 	if errors.Is(rec.Err, store.ErrTooLarge) {

@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/claim"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -55,9 +56,9 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 	if stored, err = deposit(ctx, b.store, data, signal.Envelope(), true); err != nil {
 		return nil, false, err
 	}
-	// An exit must take effect if we say that we have it. A withdrawal or a change of
+	// An ending must take effect if we say that we have it. A withdrawal or a change of
 	// key that began meanwhile has either archived it, or made it stray.
-	if signal.Kind() == envelope.KindExit {
+	if signal.Kind() == envelope.KindExit || signal.gated.Decision() == envelope.Withdraw {
 		if err := b.registry.Settle(ctx); err != nil {
 			return nil, false, err
 		}
@@ -77,7 +78,7 @@ func Drop(ctx context.Context, recipient store.Store, data []byte) (string, erro
 	if err != nil {
 		return "", err
 	}
-	_, err = deposit(ctx, recipient, data, env, false)
+	_, err = deposit(ctx, strict.Wrap(recipient), data, env, false)
 	return Path(env.Header().From, env.Header().ID), err
 }
 

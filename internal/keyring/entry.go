@@ -60,7 +60,11 @@ type Entry struct {
 	Recovery Digest
 	// StolenFrom declares stolen the keys of that entry and all later ones before this.
 	StolenFrom int
+	// VoidsLists is whether a declaration of theft voids every list before its own.
+	VoidsLists bool
 	Vouches    List
+	// Profile is the digest of the signed profile that a new key carries over, or zero.
+	Profile Digest
 
 	tree jsonv.Object
 	// says is the digest without the signatures. The entry's key can sign it again
@@ -102,6 +106,10 @@ func (h *History) next(value any) (Entry, error) {
 			since.Want("the id of an earlier key")
 		}
 	}
+	// Older software ignores these two fields, so a bad value must not fail the entry here either.
+	e.Profile, _ = ParseDigest(e.tree.Text("profile"))
+	voids, _ := e.tree.Value("voidsLists").(bool)
+	e.VoidsLists = voids && e.StolenFrom != NoTheft
 	endorser := head.Key
 	if e.tree.Value("endorsement") != nil {
 		e.Endorser = ByKey
@@ -176,7 +184,9 @@ type Change struct {
 	Commit ed25519.PublicKey
 	// StolenSince, if set, is the id of the first stolen key.
 	StolenSince string
+	VoidsLists  bool
 	Vouches     List
+	Profile     Digest
 }
 
 // Append returns the history with one more entry. It fails for an entry that
@@ -189,7 +199,10 @@ func (h *History) Append(ctx context.Context, c Change) (*History, error) {
 	}
 	tree = tree.With("createdAt", record.FormatTime(c.At)).With("reason", c.Reason).
 		With("key", KeyTree(sign.Key{ID: c.KeyID, Public: c.Signer.Public()})).
-		WithText("stolenSince", c.StolenSince)
+		WithText("stolenSince", c.StolenSince).WithText("profile", c.Profile.String())
+	if c.VoidsLists {
+		tree = tree.With("voidsLists", true)
+	}
 	if c.Commit != nil {
 		tree = tree.With("recoveryCommitment", Commitment(c.Commit).String())
 	}

@@ -1,0 +1,92 @@
+package simulator
+
+import (
+	"flag"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+)
+
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.steps": "30", "rapid.checks": "40"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	testutil.Main(m)
+}
+
+// moves returns each move as often as it should come up. Each history goes without some
+// kinds of trouble, since with all of them at once little ever takes effect.
+func (w *world) moves() (all []func()) {
+	by := func(move func(*clone)) func() { return func() { move(w.actor()) } }
+	type weighted struct {
+		weight int
+		move   func()
+	}
+	chosen := []weighted{
+		{8, by(w.propose)}, {8, by(w.proposePromptly)}, {8, by(w.answer)}, {4, by(w.sync)}, {2, by(w.conclude)},
+		{12, w.deliverSome}, {2, w.repeat}, {6, w.runOn}, {1, by(w.readWithoutIndex)},
+	}
+	for _, trouble := range [][]weighted{
+		{{4, by(w.leave)}},
+		{{5, by(w.withdraw)}},
+		{{3, by(w.handOver)}},
+		{{2, w.setClock}},
+		{{6, w.splitOrMerge}},
+		{{3, w.rotate}, {4, w.follow}, {1, w.useEndedKey}},
+		{{4, w.steal}, {2, func() { w.takeBack(pick(w, w.honest())) }}},
+		{{1, w.cryTheft}},
+		{{1, w.quarrel}},
+	} {
+		if w.chance(1, 2) {
+			chosen = append(chosen, trouble...)
+		}
+	}
+	if w.liar != nil {
+		chosen = append(chosen, weighted{16, w.lie})
+	}
+	for _, m := range chosen {
+		all = append(all, slices.Repeat([]func(){m.move}, m.weight)...)
+	}
+	return all
+}
+
+func TestHonestPartiesAgreeOnWhatBindsThem(t *testing.T) {
+	histories, steps, reached := 0, 0, map[string]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		// Rapid favours small numbers, so they are mixed with one of this history's.
+		salt, moves := w.dice.Uint64(), w.moves()
+		w.proposePromptly(w.actor())
+		t.Repeat(map[string]func(*rapid.T){
+			"": func(*rapid.T) { w.check() },
+			"move": func(t *rapid.T) {
+				w.dice = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "high")+salt, rapid.Uint64().Draw(t, "low")))
+				w.now, w.losing = w.now.Add(time.Minute), w.chance(1, 10)
+				pick(w, moves)()
+				w.collect()
+				steps++
+			},
+		})
+		w.losing = false
+		w.comeToRest()
+		w.checkAtRest()
+		histories++
+		for name, got := range w.reached {
+			if got {
+				reached[name]++
+			}
+		}
+	})
+	t.Logf("%d histories, %d steps", histories, steps)
+	for _, name := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%6d reached: %s", reached[name], name)
+	}
+}
