@@ -2,14 +2,12 @@ package flyway
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
-	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -54,7 +52,8 @@ func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error
 	return (&Murmuration{opts: opts}).Mend(ctx, mend)
 }
 
-// Mend names each damaged file, with a remedy, and restores what can be derived:
+// Mend names each damaged file, with a remedy. It restores a key file that a commit
+// replaced or removed, from its spare, and what can be derived:
 // peers.yaml after a merge, did.json from the key, an outbox file from its claim, and
 // an agreement's file from its signals. It changes nothing else, and keeps what it
 // replaces in flyway/archive/replaced. Repeating it does no harm. opts may be nil.
@@ -77,12 +76,9 @@ func (m *Murmuration) mend(ctx context.Context, opts *MendOptions) (*Mending, er
 	registry := peers.New(strict.Wrap(records), peers.Options{Now: m.opts.Now})
 	r := &Mending{Repairs: []peers.Repair{}, Warnings: []string{}}
 
-	signer, noKey := m.mendingSigner(ctx, registry)
+	signer, noKey := m.mendKey(ctx, registry, r, orZero(opts).DryRun)
 	if strict.Failed(noKey) {
 		return r, noKey
-	}
-	if noKey != nil && !errors.Is(noKey, ErrNoKey) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the key cannot be read, so fetch it again from whoever holds it: %v", noKey))
 	}
 	repairs, err := registry.Mend(ctx, signer, false)
 	r.Repairs = append(r.Repairs, repairs...)
@@ -110,23 +106,4 @@ func (m *Murmuration) mend(ctx context.Context, opts *MendOptions) (*Mending, er
 		return r, ctx.Err()
 	}
 	return r, err
-}
-
-// mendingSigner finds the key at hand, though our identity may not load.
-func (m *Murmuration) mendingSigner(ctx context.Context, registry *peers.Registry) (sign.Signer, error) {
-	var public ed25519.PublicKey
-	held, noKey := m.initSigner(ctx, sign.Key{})
-	if noKey == nil {
-		public = held.Public()
-	}
-	_, key, err := registry.PublishedKey(ctx, public)
-	if strict.Failed(err) {
-		return nil, err
-	}
-	if err == nil && !public.Equal(key.Public) {
-		if ours, err := m.atHand(ctx, key); err == nil {
-			return ours, nil
-		}
-	}
-	return held, noKey
 }
