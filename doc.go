@@ -14,7 +14,7 @@
 //   - [Murmuration.Rotate] replaces our key, and keeps what the old one signed.
 //
 // A service also mounts [Murmuration.Handler] to receive over HTTP, calls
-// [Murmuration.Run] for retries, and reads [Murmuration.Events]. Package flywaytest
+// [Murmuration.Run] for retries and notices, and reads [Murmuration.Events]. Package flywaytest
 // is for its tests.
 //
 // Every [Signal] has passed the one gate that decides validity, which needs no
@@ -27,10 +27,11 @@
 //
 // # Compatibility
 //
-// A program written against a release keeps working in every later one: its
-// functions, types and arguments, the command's flags, and the HTTP routes stay.
-// Structs may gain fields, so name the fields that you set. Correcting a wrong
-// result is no break.
+// A program that follows a release's user docs keeps working in every later one:
+// the names that they show, the command's flags and JSON keys, the tools and the
+// HTTP routes stay. A break needs a gain for users, and has its upgrade step in the
+// changelog. Structs may gain fields, so name the fields that you set. Correcting a
+// wrong result is no break.
 //
 // What you stored with a release opens, whole, in every later one, unchanged or
 // through a tested migration. That holds for repositories and for PostgreSQL.

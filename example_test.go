@@ -27,15 +27,15 @@ func Example() {
 	design := must(flyway.Init(ctx, flyway.Options{Dir: designDir},
 		flyway.Profile{DID: must(flyway.ParseDID("did:web:github.com:acme:design")), Name: "Design"}))
 
-	must(ops.Recognize(ctx, must(design.Identity(ctx)), nil))
-	must(design.Recognize(ctx, must(ops.Identity(ctx)), nil))
+	must(ops.RecognizeFolder(ctx, designDir, nil))
+	must(design.RecognizeFolder(ctx, opsDir, nil))
 
 	tension := flyway.Tension{Conditions: "Reviews overrun.", Effect: "Retrospectives get skipped."}
-	must(ops.Tension(ctx, design.DID(), tension, flyway.ViaDir(designDir)))
+	must(ops.Tension(ctx, design.DID(), tension, nil))
 
 	for signal, err := range design.Waiting(ctx) { // only what passed the gate
 		answer := flyway.Response{Decision: flyway.Acknowledge}
-		sent := must(design.Respond(ctx, must(signal, err), answer, flyway.ViaDir(opsDir)))
+		sent := must(design.Respond(ctx, must(signal, err), answer, nil))
 		fmt.Println("delivered:", sent.Receipt.Delivered)
 	}
 	for thread, err := range ops.Threads(ctx, flyway.ThreadFilter{}) {

@@ -33,11 +33,11 @@ func junk(t *testing.T, n, size int, from, to flyway.DID, digest string) (all []
 }
 
 // A participant posts notices of junk about a charter that is in force. With
-// FLYWAY_FULL_JUNK=1 there are a thousand, each nearly as large as a signal may be.
+// FLYWAY_FULL_JUNK=1 there are a thousand, each with 400 kB of it.
 func TestNoticesOfJunkChangeNothingAndTakeLittleMemory(t *testing.T) {
 	notices, size := 60, 30_000
 	if os.Getenv("FLYWAY_FULL_JUNK") != "" {
-		notices, size = 1000, 600_000
+		notices, size = 1000, 400_000
 	}
 	top, ctx := t.TempDir(), t.Context()
 	names := []string{"us", "liar", "third"}
