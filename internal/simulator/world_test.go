@@ -158,7 +158,9 @@ func (w *world) copyOf(c *clone) *clone {
 
 func (w *world) tracked(c *clone) map[string]string {
 	all := testutil.Snapshot(w.t, c.opts.Store)
-	maps.DeleteFunc(all, func(name, _ string) bool { return strings.HasPrefix(name, "flyway/claims/") })
+	maps.DeleteFunc(all, func(name, _ string) bool {
+		return strings.HasPrefix(name, "flyway/claims/") || strings.HasPrefix(name, "flyway/folders/")
+	})
 	return all
 }
 
