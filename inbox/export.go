@@ -1,7 +1,6 @@
 package inbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,9 +24,9 @@ type ExportOptions struct {
 }
 
 // Export returns one file with which anyone can check an agreement, through
-// [proof.Verify]. It holds the agreement, those that it amends, any that supersedes
-// or disputes it, their exits, and their signers' keys. It stores nothing, and fails
-// rather than give a file that shows another state than our records do.
+// [proof.Verify]. It holds the agreement, those that it amends, their endings, and
+// their signers' keys. Of a later or rival agreement it holds only the digest. It stores
+// nothing, and fails rather than show terms in force that our records do not, or the reverse.
 func (b *Box) Export(ctx context.Context, signer sign.Signer, id string, opts ExportOptions) ([]byte, error) {
 	v, err := b.view(ctx)
 	if err != nil {
@@ -53,95 +52,100 @@ func (b *Box) Export(ctx context.Context, signer sign.Signer, id string, opts Ex
 			return nil, err
 		}
 	}
-	for _, deals := range st.grounds(d) {
-		contents, err := v.contents(deals, trail)
-		if err != nil {
-			return nil, err
-		}
-		data, err := proof.Seal(ctx, signer, v.trust, contents)
-		if err != nil {
-			return nil, err
-		}
-		p, err := proof.Verify(ctx, data)
-		if err != nil {
-			return nil, fmt.Errorf("exporting %s: %w", d.Terms.ID(), err)
-		}
-		if p.EffectiveState == proof.State(d.State) {
-			return data, nil
-		}
+	contents, err := v.contents(d, trail)
+	if err != nil {
+		return nil, err
 	}
-	if !opts.Signals {
-		return nil, fmt.Errorf("%w: %s is %s, which its files and exits alone do not show; export it with its signals", ErrNotAllowed, d.Terms.ID(), d.State)
+	data, shown, err := v.seal(ctx, signer, contents)
+	if err == nil && shown != d.State && d.EndedBy() != "" {
+		contents.NotInForce = proof.NotInForce{State: proof.State(d.State), Digest: d.EndedBy()}
+		data, shown, err = v.seal(ctx, signer, contents)
 	}
-	return nil, fmt.Errorf("%w: %s is %s, which only records of other peers or agreements would show", ErrNotAllowed, d.Terms.ID(), d.State)
+	if err != nil {
+		return nil, fmt.Errorf("exporting %s: %w", d.Terms.ID(), err)
+	}
+	// An exit from a peer that we no longer recognize leaves us in doubt, but not an outsider.
+	if shown != d.State && (shown != consent.Closed || d.State != consent.Disputed) {
+		return nil, fmt.Errorf("%w: %s is %s, but an export of it would show it as %s", ErrNotAllowed, d.Terms.ID(), d.State, shown)
+	}
+	return data, nil
 }
 
-// grounds returns sets of deals that may show the state of d, each starting with d.
-// The one that tells least of other agreements is first.
-func (s *story) grounds(d *consent.Agreement) [][]*consent.Agreement {
-	line := []*consent.Agreement{d}
-	for last := d; ; {
-		ref, _ := last.Terms.Amends()
-		if last = s.Agreement(ref.Digest); last == nil {
-			break
-		}
-		line = append(line, last)
+// seal signs an export, and returns the state that an outsider will find in it.
+func (v view) seal(ctx context.Context, signer sign.Signer, c proof.Contents) ([]byte, consent.State, error) {
+	data, err := proof.Seal(ctx, signer, v.trust, c)
+	if err != nil {
+		return nil, "", err
 	}
-	// An amendment that a thief signed counts only once it is amended in turn.
-	for next := d.SupersededBy; next != nil; next = next.SupersededBy {
-		line = append(line, next)
-		if !slices.ContainsFunc(next.Signers(), func(s gate.Signer) bool { return s.Standing == sign.Disowned }) {
-			break
-		}
+	p, err := proof.Verify(ctx, data)
+	if err != nil {
+		return nil, "", err
 	}
-	sets := [][]*consent.Agreement{line}
-	if d.State == consent.Disputed {
-		for _, other := range slices.Concat(s.Under(d.Terms.ID()), d.Amendments(), []*consent.Agreement{cmp.Or(d.Rival(), d)}) {
-			if other != d && other.Complete() {
-				sets = append(sets, append(slices.Clip(line), other))
-			}
-		}
-	}
-	return sets
+	return data, consent.State(p.EffectiveState), nil
 }
 
-// contents returns the deals, their exits and the trail, for an export of deals[0].
-func (v view) contents(deals []*consent.Agreement, trail []*gate.Signal) (proof.Contents, error) {
-	terms := deals[0].Terms
-	c := proof.Contents{Agreement: agreement.Ref{ID: terms.ID(), Digest: terms.Digest()}, At: v.now(), Signed: map[did.DID][]peers.Signed{}}
-	signals := slices.Clone(trail)
-	for _, d := range deals {
-		// These have the dates that our rule on exits used, which a file that someone
-		// handed us may not.
-		var signatures []agreement.Signature
-		for _, s := range d.Signers() {
-			at, _ := record.ParseTime(s.SignedAt)
-			signatures = append(signatures, s.Signature)
-			c.Signed[s.Participant] = append(c.Signed[s.Participant], peers.Signed{Key: s.Key, Digest: d.Terms.Digest(), Kind: gate.CoSignature, SentAt: at})
+// contents returns the records for an export: the agreement and those that it amends,
+// their endings, and the trail.
+func (v view) contents(subject *consent.Agreement, trail []*gate.Signal) (proof.Contents, error) {
+	ref := agreement.Ref{ID: subject.Terms.ID(), Digest: subject.Terms.Digest()}
+	c := proof.Contents{Agreement: ref, At: v.now(), Signed: map[did.DID][]peers.Signed{}}
+	added := map[string]bool{}
+	add := func(list *[]string, s *gate.Signal) {
+		if digest := s.Env.Digest(); !added[digest] {
+			added[digest] = true
+			*list = append(*list, string(s.Env.InboxFile()))
+			c.Signed[s.From] = append(c.Signed[s.From], peers.Signed{Key: s.Key, Digest: digest, Kind: string(s.Kind), SentAt: s.SentAt})
 		}
-		file, err := agreement.Encode(d.Terms, signatures)
+	}
+	for _, s := range trail {
+		add(&c.Signals, s)
+	}
+	for a := subject; a != nil; a = a.Parent() {
+		files, err := exportedFiles(a)
 		if err != nil {
 			return c, err
 		}
-		c.Agreements = append(c.Agreements, string(file))
-		for _, exit := range d.Endings() {
-			if slices.Contains(d.Terms.Participants(), exit.Peer()) {
-				signals = append(signals, exit)
-			}
+		c.Agreements = append(c.Agreements, files...)
+		for _, s := range a.Signers() {
+			at, _ := record.ParseTime(s.SignedAt)
+			c.Signed[s.Participant] = append(c.Signed[s.Participant], peers.Signed{Key: s.Key, Digest: a.Terms.Digest(), Kind: gate.CoSignature, SentAt: at})
 		}
-	}
-	added := map[string]bool{}
-	for _, s := range signals {
-		if !added[s.Path()] {
-			added[s.Path()] = true
-			c.Signals = append(c.Signals, string(s.Env.InboxFile()))
-			c.Signed[s.From] = append(c.Signed[s.From], peers.Signed{Key: s.Key, Digest: s.Env.Digest(), Kind: string(s.Kind), SentAt: s.SentAt})
+		for _, ending := range a.EndingsToShow() {
+			// An answer passes the gate only beside its subject, so it goes in enclosed.
+			switch {
+			case ending.Kind == envelope.KindExit && !ending.Enclosed:
+				add(&c.Signals, ending)
+			case len(ending.Env.Closes()) > 0 && ending.Standing != sign.Stray:
+				add(&c.Enclosed, ending)
+			}
 		}
 	}
 	return c, nil
 }
 
-// trail returns the signals that led to a deal, less any that a thief signed or that
+// exportedFiles returns an agreement's file, with the dates of the signals that carried
+// its signatures. If all have signed but no list has them all, it returns two partial
+// files: a whole one would complete the terms, even after they were withdrawn.
+func exportedFiles(a *consent.Agreement) (files []string, _ error) {
+	var signatures []agreement.Signature
+	for _, s := range a.Signers() {
+		signatures = append(signatures, s.Signature)
+	}
+	lists := [][]agreement.Signature{signatures}
+	if a.AllSigned() && !a.Complete() {
+		lists = [][]agreement.Signature{signatures[:1], signatures[1:]}
+	}
+	for _, list := range lists {
+		file, err := agreement.Encode(a.Terms, list)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, string(file))
+	}
+	return files, nil
+}
+
+// trail returns the signals that led to an agreement, less any that a thief signed or that
 // names a murmuration outside it, and less the answers to those.
 func (v view) trail(ctx context.Context, st *story, d *consent.Agreement) ([]*gate.Signal, error) {
 	var signals []*gate.Signal

@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -77,24 +78,12 @@ func (t *Trust) statements(ctx context.Context, id did.DID) ([][]byte, error) {
 	return files, nil
 }
 
-// Disputes says why the identity, as it is published, does not stand by a genuine
-// signature, or returns "". It stands by what it vouches for, and by each key of its
-// history that no declared theft covers.
-func (id *Identity) Disputes(ctx context.Context, s Signed) (string, error) {
+// Standing says what a genuine signature is worth by the identity as it is published.
+// It may fetch parts of its vouch lists. Package proof calls it.
+func (id *Identity) Standing(ctx context.Context, s Signed) (sign.Standing, error) {
 	h := id.keys()
-	if h.Since(s.Key) >= 0 && !h.Stolen(s.Key) {
-		return "", nil
-	}
-	vouched, err := h.StandsBy(keyring.Signed(s), func(p keyring.Part) ([]keyring.Digest, error) {
+	return h.Standing(keyring.Signed(s), func(p keyring.Part) ([]keyring.Digest, error) {
 		n := slices.IndexFunc(h.Entries, func(e keyring.Entry) bool { return slices.Contains(e.Vouches, p) })
 		return id.part(ctx, h.Entries[n], p)
 	})
-	switch {
-	case vouched || err != nil:
-		return "", err
-	case h.Since(s.Key) >= 0:
-		return "it has declared a key stolen, and does not vouch for this signature by " + s.Key.String(), nil
-	default:
-		return "it has never published the key " + s.Key.String(), nil
-	}
 }

@@ -10,24 +10,30 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 const (
-	schemaFamily             = "flyway-export-"
-	schema                   = schemaFamily + "v0"
-	domain       sign.Domain = "flyway-v1:export"
+	schemaFamily = "flyway-export-"
+	schema       = schemaFamily + "v0"
+	// extendedSchema marks an export that has enclosed or notInForce. A verifier that
+	// knows neither field must refuse it, or it would show ended terms as agreed.
+	extendedSchema = schemaFamily + "v1"
+
+	domain sign.Domain = "flyway-v1:export"
 )
 
 // A file is an export whose own signature and key histories have verified.
 type file struct {
-	by                  did.DID
-	at                  time.Time
-	subject             agreement.Ref
-	keys                keys
-	agreements, signals []string
+	by                            did.DID
+	at                            time.Time
+	subject                       agreement.Ref
+	notInForce                    NotInForce
+	keys                          keys
+	agreements, signals, enclosed []string
 }
 
 func parse(data []byte) (*file, error) {
@@ -36,12 +42,21 @@ func parse(data []byte) (*file, error) {
 		return nil, err
 	}
 	top := record.Read(tree, nil)
-	record.OneOf(top.Key("schema"), schema)
+	record.OneOf(top.Key("schema"), schema, extendedSchema)
 	f := &file{
 		by: record.Parsed(top.Key("exportedBy"), did.Parse), at: top.Key("exportedAt").Time(),
 		subject:    agreement.Ref{ID: top.Key("agreement").Key("id").ID(), Digest: top.Key("agreement").Key("digest").Text()},
 		agreements: texts(top.Key("agreements")), signals: texts(top.Key("signals")),
 		keys: keys{},
+	}
+	if enclosed := top.Key("enclosed"); enclosed.Present() {
+		f.enclosed = texts(enclosed)
+	}
+	if word := top.Key("notInForce"); word.Present() {
+		f.notInForce = NotInForce{
+			State:  record.OneOf(word.Key("state"), Superseded, Closed, Disputed),
+			Digest: record.Parsed(word.Key("digest"), keyring.ParseDigest).String(),
+		}
 	}
 	// The signature comes first, so that any edit is named as one, and costs little.
 	exporter := exporterKey(top.Key("identities"), f.by)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +31,10 @@ func refused(t *testing.T, export []byte, cause string) {
 	if _, err := proof.Verify(t.Context(), export); !errors.Is(err, proof.ErrInvalid) || !strings.Contains(err.Error(), cause) {
 		t.Errorf("want a refusal with %q, got %v", cause, err)
 	}
+}
+
+func asJSON(key sign.Key) document {
+	return document{"verificationKeyId": key.ID, "publicKey": document{"kty": "OKP", "crv": "Ed25519", "x": keyring.JWK(key.Public).Text("x")}}
 }
 
 func TestEditsAreRefusedAndMailIsNot(t *testing.T) {
@@ -85,6 +90,8 @@ func TestTheExportersSignatureMakesNothingElseTrue(t *testing.T) {
 		"holds a wrong part": func(d document) { d.identity(b)["vouchParts"] = document{"x": ""} },
 		"statements[0]":      func(d document) { swap(d.identity(b).list("statements"), 0, `"b"`, `"The Bank"`) },
 		"ends in another":    func(d document) { d.identity(b)["key"] = d.identity(a)["key"] },
+		"enclosed[0]":        func(d document) { d["enclosed"] = d.list("signals")[:1] },
+		"notInForce.state":   func(d document) { d["notInForce"] = document{"state": "agreed", "digest": a.digest("deal")} },
 		"does not hold":      func(d document) { d["agreement"] = document{"id": "other", "digest": "x"} },
 	} {
 		d := open(export)
@@ -106,13 +113,15 @@ func TestAForgedHistoryCannotBorrowAFingerprint(t *testing.T) {
 	unendorsed := must(keyring.Start(b.DID(), b.Key()).Append(t.Context(), keyring.Change{
 		At: time.Now(), Reason: keyring.Lost, Signer: impostor.signer(), KeyID: forgedKey.ID,
 	}))
-	asJSON := func(key sign.Key) document {
-		return document{"verificationKeyId": key.ID, "publicKey": document{"kty": "OKP", "crv": "Ed25519", "x": keyring.JWK(key.Public).Text("x")}}
-	}
 	mark := keyring.Signed{Key: forgedKey, Digest: must(a.Agreement(t.Context(), "deal")).Terms.Digest()}.Mark()
 	for name, forge := range map[string]func(document){
 		"as the key before its own": func(id document) { id["keyHistory"] = string(must(unendorsed.File(keyring.Pending{}))) },
 		"as another key":            func(id document) { id["otherKeys"] = []any{asJSON(b.Key())} },
+		"with its own as a stolen key": func(id document) {
+			delete(id, "keyHistory")
+			id["key"], id["held"] = asJSON(b.Key()), []any{mark.String()}
+			id["formerHistories"] = []any{document{"key": asJSON(forgedKey), "stolenFrom": 0}}
+		},
 		"with its own as a former key": func(id document) {
 			delete(id, "keyHistory")
 			id["key"], id["otherKeys"], id["held"] = asJSON(b.Key()), []any{asJSON(forgedKey)}, []any{mark.String()}
@@ -122,6 +131,9 @@ func TestAForgedHistoryCannotBorrowAFingerprint(t *testing.T) {
 		forge(d.identity(impostor))
 		d.identity(impostor)["statements"] = []any{string(statement)}
 		p := must(proof.Verify(t.Context(), a.resign(d)))
+		if p.Valid && strings.HasPrefix(name, "with its own") {
+			t.Errorf("%s: it is valid", name)
+		}
 		if signerOf(p, impostor).Fingerprint == b.Fingerprint() {
 			t.Errorf("%s: it shows b's fingerprint", name)
 		}
@@ -143,7 +155,7 @@ func TestAStrangerCannotSignInTheExportersPlace(t *testing.T) {
 	d := open(export)
 	id := d.identity(a)
 	id["keyHistory"] = string(must(history.File(keyring.Pending{})))
-	id["key"] = document{"verificationKeyId": keyID, "publicKey": document{"kty": "OKP", "crv": "Ed25519", "x": keyring.JWK(forger.Public()).Text("x")}}
+	id["key"] = asJSON(history.Head().Key)
 	id["held"] = []any{keyring.Signed{Key: a.identity().Key(), Digest: must(a.Agreement(t.Context(), "deal")).Terms.Digest()}.Mark().String()}
 	d["signals"] = []any{}
 	p := must(proof.Verify(t.Context(), d.signedBy(t, forger, keyID)))
@@ -164,6 +176,45 @@ func TestWhatIsPublishedNowShowsALaterTheft(t *testing.T) {
 	check(a.shows("honest", proof.Agreed).CheckIdentity(t.Context(), b.identity()))
 	if err := a.shows("forged", proof.Agreed).CheckIdentity(t.Context(), b.identity()); !errors.Is(err, proof.ErrUnconfirmed) || !strings.Contains(err.Error(), "stolen") {
 		t.Errorf("the thief's signature: %v", err)
+	}
+}
+
+// Whoever finds a key that b has ended can sign with it, and export a history that stops there.
+func TestAnEndedKeyConfirmsOnlyWhatIsVouched(t *testing.T) {
+	t.Parallel()
+	all := groups(t, "a", "b")
+	a, b := all[0], all[1]
+	a.agree("honest", "", b)
+	finder := b.clone()
+	b.rotate(flyway.RotateOptions{})
+	a.agree("forged", "", finder)
+	for _, exporter := range []group{a, finder} {
+		check(exporter.shows("honest", proof.Agreed).CheckIdentity(t.Context(), b.identity()))
+		p := exporter.shows("forged", proof.Agreed)
+		if err := p.CheckIdentity(t.Context(), b.identity()); !errors.Is(err, proof.ErrUnconfirmed) || signerOf(p, b).Confirmed {
+			t.Errorf("exported by %s: %v", exporter.DID(), err)
+		}
+	}
+
+	// Nor does it help to go on from b's real history, with an entry that vouches for it.
+	a.follow(b)
+	d, forger, keyID := open(a.export("forged")), newSigner(), b.DID().String()+"#key-3"
+	id := d.identity(b)
+	parts, _ := id["vouchParts"].(map[string]any)
+	list := must(keyring.NewList([]keyring.Digest{must(keyring.ParseDigest(a.digest("forged")))}, func(p keyring.Part, file []byte) error {
+		parts[p.Digest.String()] = string(file)
+		return nil
+	}))
+	history := must(must(keyring.Parse([]byte(fmt.Sprint(id["keyHistory"])))).Append(t.Context(), keyring.Change{
+		At: time.Now(), Reason: keyring.Lost, Signer: forger, KeyID: keyID, Vouches: list,
+	}))
+	id["keyHistory"] = string(must(history.File(keyring.Pending{})))
+	id["key"] = asJSON(history.Head().Key)
+	p := must(proof.Verify(t.Context(), a.resign(d)))
+	for _, err := range []error{p.CheckFingerprint(b.DID(), b.identity().Fingerprint()), p.CheckIdentity(t.Context(), b.identity())} {
+		if signerOf(p, b).Standing != sign.Vouched || !errors.Is(err, proof.ErrUnconfirmed) {
+			t.Errorf("it is %s: %v", signerOf(p, b).Standing, err)
+		}
 	}
 }
 

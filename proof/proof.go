@@ -7,7 +7,7 @@
 //   - whether those keys are really the signers'. [Proof.CheckFingerprint] and
 //     [Proof.CheckIdentity] settle that;
 //   - whether the exporter left out an exit or an amendment. Only an export by
-//     another participant can tell.
+//     another participant can tell, so [Verify] takes several.
 //
 // docs/export.md describes the format.
 package proof
@@ -48,30 +48,41 @@ const (
 	Disputed   = State(thread.Disputed)
 )
 
-// A Proof is what a verified export shows. All its text is by others: the
+// A Proof is what verified exports show. All its text is by others: the
 // signatures do not make it safe to print or obey.
 type Proof struct {
+	// Valid is whether every participant has signed, each signature is current or
+	// vouched, and nothing disputes the agreement. It may have ended since.
+	Valid   bool             `json:"valid"`
 	ID      string           `json:"id"`
 	Purpose string           `json:"purpose"`
 	Terms   *agreement.Terms `json:"terms"`
-	// EffectiveState is where the agreement stands by the records in the export.
+	// EffectiveState is where the agreement stands by the exports.
 	EffectiveState State `json:"effectiveState"`
-	// Issue is why it is disputed.
+	// OnWordOf is the exporter who says that the agreement has that state, if the records
+	// do not show it. That is enough for terms that are no longer in force, since any
+	// participant could have left them.
+	OnWordOf did.DID `json:"onWordOf,omitzero"`
+	// Issue is why it is not valid.
 	Issue    string    `json:"issue,omitempty"`
 	Signers  []Signer  `json:"signers"`
 	Unsigned []did.DID `json:"unsigned,omitempty"`
-	// Others signed something else in the export, such as an amendment.
+	// Others signed something else in the exports, such as an exit.
 	Others []Party `json:"others,omitempty"`
 	// ClosedBy is the earliest exit that closes it.
 	ClosedBy *Exit `json:"closedBy,omitempty"`
-	// Amends and SupersededBy are ids of other agreements.
-	Amends       string `json:"amends,omitempty"`
+	// Amends is the id of the agreement that it replaces.
+	Amends string `json:"amends,omitempty"`
+	// SupersededBy is the terms digest of the amendment that replaced it, or its id if
+	// an export holds that amendment.
 	SupersededBy string `json:"supersededBy,omitempty"`
-	// Signals is how many of those that led to it came with the export.
-	Signals    int     `json:"signals"`
-	ExportedBy did.DID `json:"exportedBy"`
-	// ExportedAt is a claim, like any date.
+	// Signals is how many of those that led to it came with the exports.
+	Signals int `json:"signals"`
+	// ExportedBy and ExportedAt are of the first export. The time is a claim, like any date.
+	ExportedBy did.DID   `json:"exportedBy"`
 	ExportedAt time.Time `json:"exportedAt"`
+	// AlsoExportedBy has the other participants whose exports were judged with it.
+	AlsoExportedBy []did.DID `json:"alsoExportedBy,omitempty"`
 
 	keys keys
 }
@@ -84,10 +95,10 @@ type Party struct {
 	// Fingerprint is the value to compare with the party's own. It is that of its
 	// identity or, where no entity statement fits, its public key.
 	Fingerprint string `json:"fingerprint"`
-	// Confirmed is whether a check has shown that the keys are this DID's.
+	// Confirmed is whether a check has shown that this DID stands by its signatures.
 	Confirmed bool `json:"confirmed"`
-	// Withdrawn is whether the exporter no longer recognizes it, and so may have
-	// missed changes of its keys.
+	// Withdrawn is whether an exporter no longer recognizes it, and so may have
+	// missed changes of its keys. That changes no standing.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 

@@ -21,10 +21,20 @@ import (
 type Contents struct {
 	Agreement agreement.Ref
 	At        time.Time
-	// Agreements and Signals are files.
-	Agreements, Signals []string
+	// Agreements and Signals are files. So is Enclosed, which has endings that count
+	// only for the terms that they list, whoever they were sent to.
+	Agreements, Signals, Enclosed []string
+	// NotInForce is set if those files do not show why the agreement has ended.
+	NotInForce NotInForce
 	// Signed has every signature in those files, by its signer.
 	Signed map[did.DID][]peers.Signed
+}
+
+// NotInForce is an exporter's word that an agreement is superseded, closed or disputed.
+type NotInForce struct {
+	State State
+	// Digest is that of the amendment, ending or rival terms. It gives away nothing of them.
+	Digest string
 }
 
 // Seal adds each signer's keys to the contents, and signs the whole with our key.
@@ -51,6 +61,12 @@ func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Content
 	tree := jsonv.Texts("schema", schema, "exportedBy", self.DID().String(), "exportedAt", record.FormatTime(c.At)).
 		With("agreement", jsonv.Texts("id", c.Agreement.ID, "digest", c.Agreement.Digest)).
 		With("agreements", jsonv.Strings(c.Agreements)).With("signals", jsonv.Strings(c.Signals)).With("identities", identities)
+	if len(c.Enclosed) > 0 {
+		tree = tree.With("schema", extendedSchema).With("enclosed", jsonv.Strings(c.Enclosed))
+	}
+	if word := c.NotInForce; word.State != "" {
+		tree = tree.With("schema", extendedSchema).With("notInForce", jsonv.Texts("state", string(word.State), "digest", word.Digest))
+	}
 	block, err := sign.Sign(ctx, signer, self.Key().ID, domain, jsonv.MarshalSorted(tree))
 	if err != nil {
 		return nil, err

@@ -34,17 +34,17 @@ func TestEveryParticipantExportsTheSameLife(t *testing.T) {
 	b.agree("two", "one", a, c)
 	b.agree("three", "two", a, c)
 	for _, g := range all {
-		if p := g.shows("two", proof.Superseded); p.SupersededBy != "three" || p.Amends != "one" || len(p.Signers) != 3 {
+		if p := g.shows("two", proof.Superseded); p.SupersededBy != a.digest("three") || p.OnWordOf != g.DID() || !p.Valid || p.Amends != "one" || len(p.Signers) != 3 {
 			t.Errorf("two is %+v", p)
 		}
 		g.shows("three", proof.Agreed)
 	}
 	holds(t, a.export("three"), true, "purpose of one", "purpose of two")
 	holds(t, c.export("three"), false, "purpose of one") // it joined later
-	holds(t, a.export("one"), false, "purpose of three")
-	if p := a.shows("one", proof.Superseded); len(p.Others) != 1 || p.Others[0].DID != c.DID() {
-		t.Errorf("the others are %+v", p.Others)
+	for _, opts := range []*flyway.ExportOptions{nil, {Signals: true}} {
+		holds(t, must(a.Export(t.Context(), "one", opts)), false, "purpose of two", "purpose of three", "c.example")
 	}
+	a.shows("one", proof.Superseded)
 	c.leave("three", a, b)
 	for _, g := range all {
 		if p := g.shows("three", proof.Closed); p.ClosedBy.From != c.DID() {
@@ -144,9 +144,16 @@ func TestKeysThatHaveEnded(t *testing.T) {
 			if s := signerOf(p, b); s.Standing != c.standing || s.OnExportersWord != (c.standing == sign.Held) || s.Fingerprint != b.identity().Fingerprint() {
 				t.Errorf("b is %+v", s)
 			}
+			if p.Valid != c.standing.Valid() || p.Valid != (p.Issue == "") {
+				t.Errorf("that it is valid is %t: %s", p.Valid, p.Issue)
+			}
 			for _, g := range all {
-				check(p.CheckFingerprint(g.DID(), g.identity().Fingerprint()))
-				check(p.CheckIdentity(t.Context(), g.identity()))
+				want := g.DID() == a.DID() || c.standing.Valid()
+				for _, err := range []error{p.CheckFingerprint(g.DID(), g.identity().Fingerprint()), p.CheckIdentity(t.Context(), g.identity())} {
+					if errors.Is(err, proof.ErrUnconfirmed) == want || signerOf(p, g).Confirmed != want {
+						t.Errorf("confirming %s: %v", g.DID(), err)
+					}
+				}
 			}
 		})
 	}
@@ -163,11 +170,12 @@ func TestAThiefsExitOrAmendmentDisputes(t *testing.T) {
 	thief.agree("forged", "amended", a)
 	b.rotate(flyway.RotateOptions{Stolen: true})
 	a.follow(b)
-	for id, want := range map[string]string{"left": "would close it", "amended": "would replace it"} {
+	for id, want := range map[string]string{"left": "would close it", "amended": a.digest("forged")} {
 		if issue := a.shows(id, proof.Disputed).Issue; !strings.Contains(issue, want) {
 			t.Errorf("%s: %s", id, issue)
 		}
 	}
+	holds(t, a.export("amended"), false, "purpose of forged")
 }
 
 func TestTwoAgreementsUnderOneID(t *testing.T) {
@@ -180,7 +188,10 @@ func TestTwoAgreementsUnderOneID(t *testing.T) {
 	for _, side := range []string{"flyway/inbox/" + c.DID().Path(), "flyway/outbox/" + c.DID().Path()} {
 		check(os.CopyFS(filepath.Join(a.dir, side), os.DirFS(filepath.Join(colleague.dir, side))))
 	}
-	a.shows("deal", proof.Disputed)
+	if p := a.shows("deal", proof.Disputed); p.Valid {
+		t.Error("it is valid")
+	}
+	holds(t, a.export("deal"), false, "c.example")
 }
 
 func TestAWithdrawnSigner(t *testing.T) {
@@ -193,10 +204,11 @@ func TestAWithdrawnSigner(t *testing.T) {
 	must(a.Unrecognize(t.Context(), b.DID(), "A private reason."))
 	a.shows("left", proof.Closed)
 	p := a.shows("kept", proof.Agreed)
-	if s := signerOf(p, b); !s.Withdrawn || s.OnExportersWord || s.Fingerprint != b.identity().Fingerprint() {
+	if s := signerOf(p, b); !p.Valid || !s.Withdrawn || s.Standing != sign.Current || s.OnExportersWord || s.Fingerprint != b.identity().Fingerprint() {
 		t.Errorf("b is %+v", s)
 	}
 	holds(t, a.export("kept"), false, "private reason")
+	check(p.CheckIdentity(t.Context(), b.identity()))
 }
 
 func TestAHistoryThatTheRecoveryKeyDisplaced(t *testing.T) {
@@ -217,4 +229,68 @@ func TestAHistoryThatTheRecoveryKeyDisplaced(t *testing.T) {
 	if s := signerOf(a.shows("forged", proof.Disputed), b); s.Standing != sign.Disowned {
 		t.Errorf("b is %+v", s)
 	}
+}
+
+func TestAnExportHoldsAnEndingThatWasPassedOn(t *testing.T) {
+	t.Parallel()
+	all := groups(t, "a", "b", "c")
+	a, b, c := all[0], all[1], all[2]
+	a.agree("deal", "", b, c)
+	must(c.Exit(t.Context(), b.DID(), flyway.Exit{TargetType: envelope.TargetAgreement, Target: "deal", Reason: "Told to b."}, flyway.ViaDir(b.dir)))
+	must(b.Sync(t.Context()))
+	if p := a.shows("deal", proof.Closed); !p.Valid || !p.OnWordOf.IsZero() || p.ClosedBy.From != c.DID() || p.ClosedBy.Reason != "Told to b." {
+		t.Errorf("it is %+v", p)
+	}
+	holds(t, must(a.Export(t.Context(), "deal", &flyway.ExportOptions{Signals: true})), false, "kind: notice")
+	holds(t, a.export("deal"), true, "flyway-export-v1")
+}
+
+func TestAPrivateReasonStaysOutIfAnotherExitShowsTheEnd(t *testing.T) {
+	t.Parallel()
+	all := groups(t, "a", "b", "c")
+	a, b, c := all[0], all[1], all[2]
+	a.agree("deal", "", b, c)
+	must(b.Leave(t.Context(), recipients(all[:1]), flyway.Exit{TargetType: envelope.TargetPeer, Reason: "Between us."}, nil))
+	must(a.Sync(t.Context()))
+	for _, g := range all {
+		if p := g.shows("deal", proof.Closed); p.ClosedBy == nil || p.ClosedBy.From != b.DID() {
+			t.Errorf("at %s it is closed by %+v", g.DID(), p.ClosedBy)
+		}
+		holds(t, g.export("deal"), false, "Between us")
+	}
+}
+
+func TestAnExportCompletesNoRound(t *testing.T) {
+	t.Parallel()
+	all := groups(t, "a", "b", "c")
+	a, b, c := all[0], all[1], all[2]
+	a.agree("one", "", b, c)
+	sent := must(a.ProposeToAll(t.Context(), recipients(all[1:]), a.proposal("two", "one", b, c), nil))
+	b.answer(a, flyway.Response{Decision: flyway.Accept})
+	c.answer(a, flyway.Response{Decision: flyway.Accept})
+	if p := a.shows("two", proof.Incomplete); p.Valid || len(p.Signers) != 3 {
+		t.Errorf("before its conclusion it is %+v", p)
+	}
+	must(a.Withdraw(t.Context(), sent.Signal.ID(), "", recipients(all[1:]), nil))
+	if p := a.shows("two", proof.Closed); p.Valid {
+		t.Error("it is valid, though it never took effect")
+	}
+	for _, file := range open(a.export("two")).list("agreements") {
+		text, _ := file.(string)
+		if shown := must(b.Inbox().VerifyAgreement(t.Context(), []byte(text))); shown.ID == "two" && strings.Count(text, "signedAt") == 3 {
+			t.Errorf("the export holds a complete list:\n%s", text)
+		}
+	}
+}
+
+func TestALaterRoundIsNotInTheTrail(t *testing.T) {
+	t.Parallel()
+	all := groups(t, "a", "b")
+	a, b := all[0], all[1]
+	colleague := b.clone()
+	a.agree("deal", "", b)
+	later := colleague.proposal("deal", "", a)
+	later.Body = "A later offer."
+	must(colleague.ProposeToAll(t.Context(), recipients(all[:1]), later, nil))
+	holds(t, must(a.Export(t.Context(), "deal", &flyway.ExportOptions{Signals: true})), false, "A later offer")
 }

@@ -128,6 +128,8 @@ func (g group) leave(id string, others ...group) {
 	must(g.Leave(g.t.Context(), recipients(others), flyway.Exit{TargetType: envelope.TargetAgreement, Target: id}, nil))
 }
 
+func (g group) digest(id string) string { return must(g.Agreement(g.t.Context(), id)).Terms.Digest() }
+
 func (g group) export(id string) []byte { return must(g.Export(g.t.Context(), id, nil)) }
 
 // shows requires the state of g's exports, with and without signals, and of its own records.

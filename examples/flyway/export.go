@@ -24,9 +24,9 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export <agreement id>",
 		Short: "Write one file with which an outsider can verify an agreement",
-		Long: `The file holds the agreement, those that it amends, any that supersedes or disputes it,
-their exits, and their signers' keys. You sign the whole. Anyone can check it with
-flyway verify, without an identity or a network.`,
+		Long: `The file holds the agreement, those that it amends, their exits, and their signers' keys.
+Of a later or rival agreement it holds only the digest. You sign the whole. Anyone can
+check it with flyway verify, without an identity or a network.`,
 		Example: "  flyway export review-times --out review-times.json",
 		Args:    one("an agreement's id"),
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error) {
@@ -42,7 +42,7 @@ flyway verify, without an identity or a network.`,
 			if err != nil {
 				return nil, err
 			}
-			return exportReport{p.ID, p.EffectiveState, a.path(out), len(data)}, a.writeExport(ctx, out, data)
+			return exportReport{p.ID, p.EffectiveState, a.path(out), len(data), p.Issue}, a.writeExport(ctx, out, data)
 		}),
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, or - for standard output")
@@ -70,11 +70,15 @@ type exportReport struct {
 	State proof.State `json:"effectiveState"`
 	File  string      `json:"file"`
 	Bytes int         `json:"bytes"`
+	Issue string      `json:"issue,omitempty"`
 }
 
 func (r exportReport) print(p *printer) {
 	p.linef("Exported %s [%s] to %s (%s)", r.ID, r.State, r.File, count(r.Bytes, "byte"))
 	p.linef("Whoever gets it runs: flyway verify <file>")
+	if r.Issue != "" {
+		p.linef("That will not find it valid: %s.", r.Issue)
+	}
 }
 
 // keyChecks are the flags that settle whose keys an export holds.
@@ -132,11 +136,15 @@ func proofReportOf(p *proof.Proof, err error) (report, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	r := proofReport{Proof: p, Valid: len(p.Unsigned) == 0 && p.EffectiveState != proof.Disputed}
+	r := proofReport{Proof: p}
 	if slices.ContainsFunc(partiesOf(p), func(party proof.Party) bool { return !party.Confirmed }) {
 		r.Unknown = append(r.Unknown, "whether the unconfirmed keys are really those DIDs'. Ask each for its fingerprint and add --fingerprint DID=VALUE, or add --online")
 	}
-	r.Unknown = append(r.Unknown, "whether an exit or an amendment was left out, or came later. Ask another signer for an export")
+	if len(p.AlsoExportedBy) == 0 {
+		r.Unknown = append(r.Unknown, "whether an exit or an amendment was left out, or came later. Ask another signer for an export, and verify both together")
+	} else {
+		r.Unknown = append(r.Unknown, "whether an exit or an amendment came after these exports, or is known only to other signers")
+	}
 	return r, nil
 }
 
@@ -159,7 +167,6 @@ func (r refusedExport) print(p *printer) {
 
 type proofReport struct {
 	*proof.Proof
-	Valid   bool     `json:"valid"`
 	Unknown []string `json:"cannotKnow"`
 }
 
@@ -174,13 +181,16 @@ func (r proofReport) print(p *printer) {
 	if r.SupersededBy != "" {
 		p.linef("  superseded by %s", r.SupersededBy)
 	}
+	if !r.OnWordOf.IsZero() {
+		p.linef("  That it is %s rests on the word of %s, who could have left it anyway.", r.EffectiveState, r.OnWordOf)
+	}
 	if exit := r.ClosedBy; exit != nil {
 		p.linef("  closed by the exit %s from %s, dated %s", exit.ID, exit.From, exit.SignedAt)
 		p.block("      | ", exit.Reason)
 		printWorth(p, exit.Signature)
 	}
 	if r.Issue != "" {
-		p.linef("  %s", r.Issue)
+		p.linef("  Not valid: %s", r.Issue)
 	}
 	for _, id := range r.Unsigned {
 		p.linef("  not signed by %s", id)
@@ -197,7 +207,10 @@ func (r proofReport) print(p *printer) {
 		printParty(p, party)
 	}
 	p.linef("Exported by %s, dated %s, with %s that led to it.", r.ExportedBy, timestamp(r.ExportedAt), count(r.Signals, "signal"))
-	p.linef("This file cannot show:")
+	for _, id := range r.AlsoExportedBy {
+		p.linef("Judged together with an export by %s.", id)
+	}
+	p.linef("This cannot show:")
 	for _, text := range r.Unknown {
 		p.linef("  - %s.", text)
 	}
@@ -207,7 +220,7 @@ func printParty(p *printer, party proof.Party) {
 	p.linef("%s", strings.TrimRight(fmt.Sprintf("  - %s  %s", party.DID, party.Name), " "))
 	p.linef("      fingerprint: %s  [%s]", party.Fingerprint, map[bool]string{true: "confirmed", false: "unconfirmed"}[party.Confirmed])
 	if party.Withdrawn {
-		p.linef("      The exporter no longer recognizes it, and may have missed a change of its keys.")
+		p.linef("      An exporter no longer recognizes it, and may have missed a change of its keys.")
 	}
 }
 

@@ -19,36 +19,43 @@ import (
 func (a *app) verifyCommand() *cobra.Command {
 	var checks keyChecks
 	cmd := &cobra.Command{
-		Use:   "verify <file>",
+		Use:   "verify <file> [<export>...]",
 		Short: "Verify one signal, agreement file or export, and store nothing",
 		Long: `A signal or an agreement file is judged by the keys that you pinned. An export needs no
 identity, key or network: it brings its signers' keys, and --fingerprint or --online
-shows that those are really theirs.
+shows that those are really theirs. Several signers' exports of one agreement are judged
+together, so that one of them cannot hide an exit.
 The exit status is 1 if the file is not valid, or its agreement is incomplete or disputed.`,
 		Example: `  flyway verify attachment.yaml
   flyway verify flyway/agreements/review-times.yaml
-  flyway verify review-times.json --online`,
-		Args: one("a file"),
+  flyway verify review-times.json --online
+  flyway verify from-design.json from-research.json`,
+		Args: atLeastOne("a file"),
 		RunE: a.action(func(ctx context.Context, args []string) (report, error) {
 			fingerprints, err := checks.parse()
 			if err != nil {
 				return nil, err
 			}
-			data, err := a.readUpTo(args[0], proof.MaxSize)
-			if err != nil {
-				return nil, err
+			files := make([][]byte, len(args))
+			for i, name := range args {
+				if files[i], err = a.readUpTo(name, proof.MaxSize); err != nil {
+					return nil, err
+				}
 			}
-			p, err := proof.Verify(ctx, data)
+			p, err := proof.Verify(ctx, files[0], files[1:]...)
 			if !errors.Is(err, proof.ErrNotExport) {
 				if err == nil {
 					err = a.confirm(ctx, p, fingerprints, checks.online)
 				}
 				return proofReportOf(p, err)
 			}
+			if len(files) > 1 {
+				return nil, usagef("only exports are verified together: %v", err)
+			}
 			if len(fingerprints) > 0 || checks.online {
 				return nil, fmt.Errorf("--fingerprint and --online are for an export: %w", err)
 			}
-			r, failure := a.with(ctx, func(m *flyway.Murmuration) (report, error) { return a.verify(ctx, m, args[0], data) })
+			r, failure := a.with(ctx, func(m *flyway.Murmuration) (report, error) { return a.verify(ctx, m, args[0], files[0]) })
 			if errors.Is(failure, peers.ErrNoIdentity) {
 				failure = fmt.Errorf("%w; only an export is verified without one (%s)", failure, err.Error())
 			}

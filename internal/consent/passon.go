@@ -57,6 +57,16 @@ func (a *Agreement) enclosable() (found []*gate.Signal) {
 	return found
 }
 
+// EndingsToShow returns the endings that an outsider needs to see. A private one is left
+// out if its sender has also ended the terms with one that may be passed on.
+func (a *Agreement) EndingsToShow() []*gate.Signal {
+	all, inPublic := a.Endings(), map[did.DID]bool{}
+	for _, e := range all {
+		inPublic[e.From] = inPublic[e.From] || public(e) && e.Counts() && a.listedIn(e)
+	}
+	return slices.DeleteFunc(all, func(e *gate.Signal) bool { return !public(e) && inPublic[e.From] })
+}
+
 // NeedsOurExit reports whether terms that we signed are closed by nothing that we can
 // pass on. The others may then still have them in force, and only our own exit tells them.
 func (a *Agreement) NeedsOurExit() bool {

@@ -106,10 +106,22 @@ func (a *Agreement) dispute() string {
 	}
 }
 
-// DisputedBy returns the other agreement whose existence disputes it, or nil.
-func (a *Agreement) DisputedBy() *Agreement {
-	if a.doubtfulAmendment != nil {
-		return a.doubtfulAmendment
+// EndedBy returns the digest of the terms or the ending that keeps the agreement from
+// being in force. It is empty if there is none, or if only a signature is at fault.
+func (a *Agreement) EndedBy() string {
+	switch {
+	case a.SupersededBy != nil:
+		return a.SupersededBy.Terms.Digest()
+	case a.ClosedBy != nil:
+		return a.ClosedBy.Env.Digest()
+	case a.State != Disputed:
+		return ""
+	case a.doubtfulEnding != nil:
+		return a.doubtfulEnding.Env.Digest()
+	case a.doubtfulAmendment != nil:
+		return a.doubtfulAmendment.Terms.Digest()
+	case a.Rival() != nil:
+		return a.Rival().Terms.Digest()
 	}
-	return a.Rival()
+	return ""
 }

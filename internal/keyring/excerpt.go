@@ -19,12 +19,41 @@ type Excerpt struct {
 	Ring
 	held  []Digest // sorted marks
 	parts map[Part][]Digest
+	// joined is set for one that was made of several. It lacks the parts that none of
+	// those needed, and a part that it lacks vouches for nothing.
+	joined bool
+}
+
+// NewExcerpt returns one that has only a history.
+func NewExcerpt(h *History) *Excerpt {
+	return &Excerpt{Ring: Ring{History: h}, parts: map[Part][]Digest{}}
+}
+
+// Join adds all that another excerpt of the identity says, and keeps the longer history.
+// It holds the signatures in onFile, whose key may have ended in that history. It reports
+// false if neither history goes on from the other.
+func (x *Excerpt) Join(other *Excerpt, onFile []Signed) bool {
+	switch Compare(x.History, other.History).Relation {
+	case Same, Stale:
+	case Extends:
+		x.History = other.History
+	case Displaces, Forks, Unrelated:
+		return false
+	}
+	x.Left, x.Outside, x.joined = append(x.Left, other.Left...), append(x.Outside, other.Outside...), true
+	maps.Copy(x.parts, other.parts)
+	for _, s := range onFile {
+		x.held = append(x.held, s.Mark())
+	}
+	x.archive()
+	return true
 }
 
 // Excerpt returns what an outsider needs to give these signatures their standing.
 // Former histories go in only if the last one does not account for them all.
 func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
-	x := &Excerpt{Ring: Ring{History: r.History, Withdrawn: r.Withdrawn}, parts: map[Part][]Digest{}}
+	x := NewExcerpt(r.History)
+	x.Withdrawn = r.Withdrawn
 	left := r.Left
 	if head := r.History.Head(); head.Sequence > 0 && head.tree == nil {
 		// The last key has no entry, so no file can show that the history leads to it.
@@ -36,10 +65,11 @@ func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
 		if err != nil {
 			return nil, err
 		}
-		byOwner, err := x.History.StandsBy(s, read.Vouched)
+		published, err := x.History.Standing(s, read.Vouched)
 		if err != nil {
 			return nil, err
 		}
+		byOwner := published.Valid()
 		if !byOwner {
 			x.Left = left
 		}
@@ -71,10 +101,17 @@ func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
 	return x, nil
 }
 
-// StandsBy reports whether the history alone makes a signature valid.
-func (h *History) StandsBy(s Signed, read Reader) (bool, error) {
+// Standing says what a signature is worth by its owner's history alone. With no archive
+// to ask, it is held or disowned if its key is in the history, and else stray.
+func (h *History) Standing(s Signed, read Reader) (sign.Standing, error) {
 	standing, err := (&Ring{History: h}).Standing(s, Lists{Vouched: read})
-	return standing.Valid(), err
+	switch {
+	case err != nil || standing.Valid() || h.Since(s.Key) < 0:
+		return standing, err
+	case h.Stolen(s.Key):
+		return sign.Disowned, nil
+	}
+	return sign.Held, nil
 }
 
 // archive makes one archive of the held marks.
@@ -89,7 +126,7 @@ func (x *Excerpt) heldPart(Part) ([]Digest, error) { return x.held, nil }
 
 // Vouched reads the parts that came with the excerpt.
 func (x *Excerpt) Vouched(p Part) ([]Digest, error) {
-	if digests, ok := x.parts[p]; ok {
+	if digests, ok := x.parts[p]; ok || x.joined {
 		return digests, nil
 	}
 	return nil, fmt.Errorf("the part %s of a vouch list of %s is left out", p.Digest, x.History.DID)
@@ -143,7 +180,7 @@ func historyTree(h *History) (jsonv.Object, error) {
 // Mistakes are noted in f.
 func ReadExcerpt(f *record.Field) *Excerpt {
 	id := record.Parsed(f.Key("did"), did.Parse)
-	x := &Excerpt{Ring: Ring{History: readHistory(f, id)}, parts: map[Part][]Digest{}}
+	x := NewExcerpt(readHistory(f, id))
 	var isBool bool
 	if x.Withdrawn, isBool = f.Key("withdrawn").Value().(bool); !isBool {
 		f.Key("withdrawn").Want("true or false")

@@ -32,7 +32,7 @@ func (w *world) moves() (all []func()) {
 	}
 	chosen := []weighted{
 		{8, by(w.propose)}, {8, by(w.proposePromptly)}, {8, by(w.answer)}, {4, by(w.sync)}, {2, by(w.conclude)},
-		{12, w.deliverSome}, {2, w.repeat}, {6, w.runOn}, {1, by(w.readWithoutIndex)},
+		{12, w.deliverSome}, {2, w.repeat}, {6, w.runOn}, {1, by(w.readWithoutIndex)}, {3, by(w.export)},
 	}
 	for _, trouble := range [][]weighted{
 		{{4, by(w.leave)}},
@@ -81,6 +81,7 @@ func TestHonestPartiesAgreeOnWhatBindsThem(t *testing.T) {
 		w.losing = false
 		w.comeToRest()
 		w.checkAtRest()
+		w.audit()
 		histories++
 		for name, got := range w.reached {
 			if got {

@@ -14,12 +14,12 @@ type Place struct {
 	ID   string
 }
 
-// Trail returns the signals that led to an agreement: its proposals, those of rounds under
-// its id that failed, what they build on, and the answers to all these. A thread may
+// Trail returns the signals that led to an agreement: its proposals, those of earlier rounds
+// under its id that failed, what they build on, and the answers to all these. A thread may
 // hold more, since one tension can lead to several agreements.
 func (s *Story) Trail(a *consent.Agreement) []Place {
 	belongs := func(other *consent.Agreement) bool {
-		return other == a || !other.Complete() && slices.Contains(s.Under(a.Terms.ID()), other)
+		return other == a || !other.Complete() && slices.Contains(s.Under(a.Terms.ID()), other) && proposedBefore(other, a)
 	}
 	var next []*node
 	for _, round := range s.Under(a.Terms.ID()) {
@@ -42,4 +42,8 @@ func (s *Story) Trail(a *consent.Agreement) []Place {
 		}
 	}
 	return trail
+}
+
+func proposedBefore(a, b *consent.Agreement) bool {
+	return len(a.Proposals) > 0 && len(b.Proposals) > 0 && !a.Proposals[0].SentAt.After(b.Proposals[0].SentAt)
 }

@@ -1,0 +1,141 @@
+package proof
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// An outcome is a state that one export gives the agreement.
+type outcome struct {
+	agreement *consent.Agreement
+	state     State
+	// wordOf is the export that only says so, or nil if its records show it.
+	wordOf *file
+}
+
+// byPrecedence puts first the outcome that counts. The order of the exports decides nothing.
+func byPrecedence(a, b outcome) int {
+	states := []State{Superseded, Closed, Disputed, Incomplete, Agreed}
+	if c := slices.Index(states, a.state) - slices.Index(states, b.state); c != 0 {
+		return c
+	}
+	switch {
+	case a.wordOf != nil && b.wordOf != nil:
+		return strings.Compare(a.wordOf.by.String(), b.wordOf.by.String())
+	case a.wordOf != nil:
+		return 1
+	case b.wordOf != nil:
+		return -1
+	case a.state == Closed:
+		return gate.ByDate(a.agreement.ClosedBy, b.agreement.ClosedBy)
+	}
+	return strings.Compare(a.agreement.Dispute, b.agreement.Dispute)
+}
+
+func describe(k keys, readings []*reading, o outcome) *Proof {
+	a := o.agreement
+	p := &Proof{
+		ID: a.Terms.ID(), Purpose: a.Terms.Purpose(), Terms: a.Terms, EffectiveState: o.state, Signers: []Signer{}, Unsigned: a.Unsigned(),
+		Signals: countTrail(readings), ExportedBy: readings[0].by, ExportedAt: readings[0].at, keys: k,
+	}
+	if ref, amends := a.Terms.Amends(); amends {
+		p.Amends = ref.ID
+	}
+	k.noteClaims(readings, a)
+	for _, r := range readings {
+		if r.by != p.ExportedBy && !slices.Contains(p.AlsoExportedBy, r.by) {
+			p.AlsoExportedBy = append(p.AlsoExportedBy, r.by)
+		}
+	}
+	for _, s := range a.Signers() {
+		p.Signers = append(p.Signers, Signer{k[s.Participant].party(), signature(s.Key, s.SignedAt, s.Standing)})
+	}
+	for party, id := range k {
+		if !slices.ContainsFunc(p.Signers, func(s Signer) bool { return s.DID == party }) {
+			p.Others = append(p.Others, id.party())
+		}
+	}
+	slices.SortFunc(p.Others, func(a, b Party) int { return strings.Compare(a.DID.String(), b.DID.String()) })
+	p.describeEnd(o)
+	p.Issue = cmp.Or(p.Issue, whyNotValid(a))
+	p.Valid = p.Issue == ""
+	return p
+}
+
+func (p *Proof) describeEnd(o outcome) {
+	if f := o.wordOf; f != nil {
+		p.OnWordOf = f.by
+		if o.state == Superseded {
+			p.SupersededBy = f.notInForce.Digest
+		}
+		if o.state == Disputed {
+			p.Issue = fmt.Sprintf("%s says that it is disputed, by the record with the digest %s", f.by, f.notInForce.Digest)
+		}
+		return
+	}
+	p.Issue = o.agreement.Dispute
+	if next := o.agreement.SupersededBy; next != nil {
+		p.SupersededBy = next.Terms.ID()
+	} else if exit := o.agreement.ClosedBy; exit != nil {
+		p.ClosedBy = &Exit{exit.ID, exit.From, exit.Reason(), signature(exit.Key, record.FormatTime(exit.SentAt), exit.Standing)}
+	}
+}
+
+// whyNotValid says what is wrong with the signatures, or returns "".
+func whyNotValid(a *consent.Agreement) string {
+	for _, s := range a.Signers() {
+		if !s.Standing.Valid() {
+			return fmt.Sprintf("the signature of %s is by an ended key, and it does not vouch for that signature", s.Participant)
+		}
+	}
+	switch {
+	case !a.AllSigned():
+		return "not every participant has signed"
+	case !a.Complete():
+		return "all have signed, but the round was never concluded"
+	}
+	return ""
+}
+
+// countTrail counts the signals that led to the agreement. Two exports may share some.
+func countTrail(readings []*reading) int {
+	trail := map[string]bool{}
+	for _, r := range readings {
+		for _, s := range r.signals {
+			if s.Kind != envelope.KindExit {
+				trail[s.Env.Digest()] = true
+			}
+		}
+	}
+	return len(trail)
+}
+
+func signature(key sign.Key, signedAt string, standing sign.Standing) Signature {
+	return Signature{SignedAt: signedAt, KeyID: key.ID, Standing: standing, OnExportersWord: standing == sign.Held}
+}
+
+// party describes the identity by its last key, unless its history does not account for
+// one of its claims. It would then lend a forger its owner's name and fingerprint.
+func (id *identity) party() Party {
+	key := id.History.Head().Key
+	for _, c := range id.claims {
+		if standing, _ := id.History.Standing(c.Signed, id.Vouched); standing == sign.Stray {
+			key = c.Key
+			break
+		}
+	}
+	p := Party{DID: id.History.DID, Fingerprint: spell(key), Withdrawn: id.withdrawn}
+	if i := slices.IndexFunc(id.statements, func(s keyring.Statement) bool { return s.Key.Equal(key) }); i >= 0 {
+		p.Name, p.Fingerprint = id.statements[i].Name, id.statements[i].Fingerprint
+	}
+	return p
+}
