@@ -72,31 +72,41 @@ func TestEditsAreRefusedAndMailIsNot(t *testing.T) {
 	refused(t, []byte(`{"schema":"flyway-export-v0","a":[`+strings.Repeat("0,", 200_000)+"0]}"), "100000 values")
 }
 
-func TestTheExportersSignatureMakesNothingElseTrue(t *testing.T) {
-	t.Parallel()
-	export, a, b := closed(t)
-	must(proof.Verify(t.Context(), a.resign(open(export))))
+// A lie is an edit that a dishonest exporter makes to the export from [closed], before it signs.
+type lie struct {
+	name, cause string
+	edit        func(document)
+}
+
+func lies(a, b group) []lie {
 	swap := func(list []any, i int, from, to string) {
 		text, _ := list[i].(string)
 		list[i] = strings.Replace(text, from, to, 1)
 	}
-	for cause, edit := range map[string]func(document){
-		"agreements[0]":      func(d document) { swap(d.list("agreements"), 0, "Mends it", "Pays us") },
-		"bad-signature":      func(d document) { swap(d.list("signals"), 2, "We leave", "We hate") },
-		"unknown-subject":    func(d document) { d["signals"] = d.list("signals")[1:] },
-		"repeats the id":     func(d document) { d["signals"] = append(d.list("signals"), d.list("signals")[0]) },
-		"repeats did:web":    func(d document) { d["identities"] = append(d.list("identities"), d.identity(b)) },
-		"is left out":        func(d document) { d.identity(b)["vouchParts"] = document{} },
-		"holds a wrong part": func(d document) { d.identity(b)["vouchParts"] = document{"x": ""} },
-		"statements[0]":      func(d document) { swap(d.identity(b).list("statements"), 0, `"b"`, `"The Bank"`) },
-		"ends in another":    func(d document) { d.identity(b)["key"] = d.identity(a)["key"] },
-		"enclosed[0]":        func(d document) { d["enclosed"] = d.list("signals")[:1] },
-		"notInForce.state":   func(d document) { d["notInForce"] = document{"state": "agreed", "digest": a.digest("deal")} },
-		"does not hold":      func(d document) { d["agreement"] = document{"id": "other", "digest": "x"} },
-	} {
+	return []lie{
+		{"changed-terms", "agreements[0]", func(d document) { swap(d.list("agreements"), 0, "Mends it", "Pays us") }},
+		{"changed-exit", "bad-signature", func(d document) { swap(d.list("signals"), 2, "We leave", "We hate") }},
+		{"answer-without-subject", "unknown-subject", func(d document) { d["signals"] = d.list("signals")[1:] }},
+		{"repeated-signal", "repeats the id", func(d document) { d["signals"] = append(d.list("signals"), d.list("signals")[0]) }},
+		{"repeated-identity", "repeats did:web", func(d document) { d["identities"] = append(d.list("identities"), d.identity(b)) }},
+		{"missing-vouch-part", "is left out", func(d document) { d.identity(b)["vouchParts"] = document{} }},
+		{"wrong-vouch-part", "holds a wrong part", func(d document) { d.identity(b)["vouchParts"] = document{"x": ""} }},
+		{"changed-statement", "statements[0]", func(d document) { swap(d.identity(b).list("statements"), 0, `"b"`, `"The Bank"`) }},
+		{"key-not-of-history", "ends in another", func(d document) { d.identity(b)["key"] = d.identity(a)["key"] }},
+		{"enclosed-is-no-ending", "enclosed[0]", func(d document) { d["enclosed"] = d.list("signals")[:1] }},
+		{"agreed-on-its-word", "notInForce.state", func(d document) { d["notInForce"] = document{"state": "agreed", "digest": a.digest("deal")} }},
+		{"names-other-terms", "does not hold", func(d document) { d["agreement"] = document{"id": "other", "digest": "x"} }},
+	}
+}
+
+func TestTheExportersSignatureMakesNothingElseTrue(t *testing.T) {
+	t.Parallel()
+	export, a, b := closed(t)
+	must(proof.Verify(t.Context(), a.resign(open(export))))
+	for _, lie := range lies(a, b) {
 		d := open(export)
-		edit(d)
-		refused(t, a.resign(d), cause)
+		lie.edit(d)
+		refused(t, a.resign(d), lie.cause)
 	}
 }
 
