@@ -180,7 +180,7 @@ func (g *agenda) add(item AgendaItem) {
 func (g *agenda) addReminder(item AgendaItem, key string, others ...string) {
 	item.Key, item.Action = key, "flyway agenda --dismiss "+key
 	g.add(item)
-	g.items[len(g.items)-1].keys = append(others, key)
+	g.items[len(g.items)-1].keys = append([]string{key}, others...)
 }
 
 func (a AgendaItem) key() string { return reminderKey(string(a.Kind), a.Peer.String(), a.ID, a.Due) }

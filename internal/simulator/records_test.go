@@ -130,9 +130,10 @@ func (r reader) readSignal(s *record) {
 			return
 		}
 		dubious = dubious || r.known(subject.Signature).dubious()
-		if s.Body.Decision == "accept" {
+		switch s.Body.Decision {
+		case "accept":
 			r.readCoSignature(s, dubious)
-		} else if s.Body.Decision == "exit" {
+		case "exit":
 			r.end(subject.Body.Agreement.digest, dubious)
 			r.readCloses(s, dubious)
 		}
