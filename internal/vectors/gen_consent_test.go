@@ -116,7 +116,7 @@ func stateScenes() []scene {
 	twin, later, project := pair.with(object{"purpose": "Flood."}), pair.with(object{"createdAt": day(8)}), pair.with(object{"projectId": "drains"})
 	pairFile, secondFile, trioFile := signed(pair, a, b), signed(second, a, b), signed(trio, a, b, c)
 	offer, amend, offerTwin, toB, toC := propose(a, b, pair), propose(a, b, second), propose(b, a, twin), propose(a, b, trio), propose(a, c, trio)
-	accepted, exit := accept(b, a, 5, offer, pair), leave(b, a, 7, pair)
+	accepted, exit := accept(b, a, offer, pair), leave(b, a, 7, pair)
 	no := func(decision string) record {
 		return answer(b, a, 4, offer, object{"decision": decision, "reason": "No."})
 	}
@@ -125,11 +125,11 @@ func stateScenes() []scene {
 		return follows(start.then(b2, b, theftOf(b), vouched...), marks...)
 	}
 	justPair, pairMark, secondMark, exitMark := []string{pair.digest()}, b.mark(pair.digest()), b.mark(second.digest()), b.mark(exit.digest())
-	amended := accept(b, a, 5, amend, second)
+	amended := accept(b, a, amend, second)
 	return []scene{
 		holding("a proposal alone", all{offer}, pair.is("incomplete")),
 		holding("a proposal and its accept", all{offer, accepted}, pair.is("agreed")),
-		holding("three have signed, without a list", all{toB, toC, accept(b, a, 5, toB, trio), accept(c, a, 5, toC, trio)}, trio.is("incomplete")),
+		holding("three have signed, without a list", all{toB, toC, accept(b, a, toB, trio), accept(c, a, toC, trio)}, trio.is("incomplete")),
 		holding("a conclusion", all{propose(b, a, trio, a, b, c)}, trio.is("agreed")),
 		holding("an exit that lists the terms, dated before them", all{pairFile, leave(b, a, 2, pair)}, pair.is("closed")),
 		holding("an exit by a peer who is no participant", all{pairFile, leave(c, a, 7, pair)}, pair.is("agreed")),
@@ -157,7 +157,7 @@ func stateScenes() []scene {
 		holding("rule 3: two amendments are rivals", all{pairFile, secondFile, signed(rival, a, b)}, pair.is("superseded"), second.is("disputed"), rival.is("disputed")),
 		holding("rule 3: an exit settles rivals", all{pairFile, secondFile, signed(rival, a, b), leave(a, b, 7, rival)}, second.is("agreed"), rival.is("closed")),
 		holding("rule 3: an incomplete rival is none", all{pairFile, secondFile, propose(a, b, rival)}, second.is("agreed"), rival.is("incomplete")),
-		holding("rule 3: rivals under one id", all{pairFile, offerTwin, accept(a, b, 5, offerTwin, twin)}, pair.is("disputed"), twin.is("disputed")),
+		holding("rule 3: rivals under one id", all{pairFile, offerTwin, accept(a, b, offerTwin, twin)}, pair.is("disputed"), twin.is("disputed")),
 		holding("rule 3: a rival that is not rooted gives way", all{pairFile, signed(orphan, a, b)}, pair.is("agreed"), orphan.is("disputed")),
 
 		holding("rule 4: a notice completes an amendment", all{pairFile, propose(b, a, wider), notice(c, wider, object{"signatures": items(wider, a, b, c)})},

@@ -198,6 +198,7 @@ func standingScenes() []scene {
 		is("a theft audits keys outside the history", follows(afresh.then(b3, b4, theftOf(b4), x.digest()), my), "vouched disowned", x, y),
 		is("a withdrawal", withdrawn.and(rotated.copies()).and(archive(rotated.pin(), object{"withdrawal": withdrawal.digest()}, mx2)), "held stray stray", x2, y2, x),
 		is("an entry that an archive ended", follows(stolen, my).and(roster(pin(b))), "disowned stray current", y, z, x2),
+		is("an entry that an archive ended, for an unrelated key", follows(history{key: b2}, my).and(roster(pin(b))), "held stray current", y, z, x2),
 		is("an archive of the first release", roster(rotated.pin()).and(rotated.copies()).and(archive(pin(b), object{"held": nil, "exits": []string{exit.digest()}})),
 			"held stray stray", exit, laterExit, y),
 	}

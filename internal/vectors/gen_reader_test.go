@@ -163,8 +163,9 @@ func answer(from, to key, date int, proposal record, body object) record {
 	return signal(from, to, date, "respond", body, object{"proposalId": proposal.id(), "inReplyTo": proposal.id(), "subjectDigest": proposal.digest()})
 }
 
-func accept(from, to key, date int, proposal record, t object) record {
-	return answer(from, to, date, proposal, object{"decision": "accept", "agreementSignature": from.block("agreement", t)})
+// accept co-signs on day 5.
+func accept(from, to key, proposal record, t object) record {
+	return answer(from, to, 5, proposal, object{"decision": "accept", "agreementSignature": from.block("agreement", t)})
 }
 
 func closing(t object) object { return object{"closes": []string{t.digest()}} }
