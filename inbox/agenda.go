@@ -107,7 +107,9 @@ func (b *Box) Agenda(ctx context.Context, within time.Duration) ([]AgendaItem, e
 		g.addThread(t)
 	}
 	for _, each := range st.Agreements() {
-		g.addAgreement(st, each)
+		if err := g.addAgreement(ctx, st, each); err != nil {
+			return nil, err
+		}
 	}
 	g.addFaults(st)
 	if err := g.addNews(ctx, st); err != nil {

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,20 +20,40 @@ func exitCommand(a *consent.Agreement) string {
 	return "flyway exit --target-type agreement --target " + a.Handle()
 }
 
-func (g *agenda) addAgreement(st *story, a *consent.Agreement) {
+func (g *agenda) addAgreement(ctx context.Context, st *story, a *consent.Agreement) error {
 	if !a.Ours() {
-		return
+		return nil
 	}
 	item := AgendaItem{ID: a.Terms.ID(), AgreementID: a.Terms.ID(), Peer: a.Others()[0], Title: thread.Title(a.Terms.Purpose())}
 	g.addNextStep(st, a, item)
+	g.addHearsay(a, item)
 	switch {
 	case a.Crossed():
 		g.addCrossing(a, item)
 	case a.State == consent.Closed && a.Signed():
-		g.addEndings(st, a)
+		return g.addEndings(ctx, st, a)
 	case a.State == consent.Agreed:
 		g.addDoubts(a, item)
 		g.addDates(a, item)
+	}
+	return nil
+}
+
+// addHearsay tells of what would end terms that we stand by, if only we could verify it.
+func (g *agenda) addHearsay(a *consent.Agreement, item AgendaItem) {
+	add := func(signer did.DID, claim, digest string) {
+		item.Kind, item.Peer = AgendaUnvouched, signer
+		item.Title = fmt.Sprintf("%s is said to have %s, with a key that we have not pinned. Recognize it again, and if this item stays, run: %s",
+			signer, claim, exitCommand(a))
+		g.addReminder(item, reminderKey("hearsay", digest, signer.String(), claim))
+	}
+	for _, signer := range a.SaidToHaveLeft() {
+		add(signer, "left "+item.ID, a.Terms.Digest())
+	}
+	for _, amendment := range a.Amendments() {
+		if signers := amendment.SaidToHaveSigned(); a.Stands() && len(signers) > 0 {
+			add(signers[0], fmt.Sprintf("signed %s, which replaces %s", amendment.Terms.ID(), item.ID), amendment.Terms.Digest())
+		}
 	}
 }
 
@@ -76,7 +97,11 @@ func (g *agenda) addCrossing(a *consent.Agreement, item AgendaItem) {
 
 // addEndings tells of each peer that has ended terms which we signed, whatever the date.
 // A peer's ending may reach us in several copies, and dismissing one dismisses all.
-func (g *agenda) addEndings(st *story, a *consent.Agreement) {
+func (g *agenda) addEndings(ctx context.Context, st *story, a *consent.Agreement) error {
+	advice, err := g.adviceOnUntold(ctx, a)
+	if err != nil {
+		return err
+	}
 	copies := map[did.DID][]*gate.Signal{}
 	for _, e := range a.Endings() {
 		if e.Counts() && e.From != g.gate.Us {
@@ -90,10 +115,30 @@ func (g *agenda) addEndings(st *story, a *consent.Agreement) {
 		}
 		direct := max(0, slices.IndexFunc(all, func(e *gate.Signal) bool { return !e.Enclosed }))
 		item := endingItem(st, all[direct], a)
-		item.AgreementID = a.Terms.ID()
+		item.AgreementID, item.Title = a.Terms.ID(), item.Title+advice
 		g.addReminder(item, item.key(), convert(all, func(e *gate.Signal) string { return endingItem(st, e, a).key() })...)
 		g.noteTold(all)
 	}
+	return nil
+}
+
+// adviceOnUntold names the participants to whom nobody can pass on an ending, or returns "".
+// An honest leaver has told them itself, so whether to send our own exit is left to a person.
+func (g *agenda) adviceOnUntold(ctx context.Context, a *consent.Agreement) (string, error) {
+	var untold []did.DID
+	for _, p := range a.MayNotKnow() {
+		takes, err := g.trust.TakesNotices(ctx, p)
+		if err != nil {
+			return "", err
+		}
+		if !takes {
+			untold = append(untold, p)
+		}
+	}
+	if len(untold) == 0 || a.NeedsOurExit() {
+		return "", nil
+	}
+	return fmt.Sprintf(" (No notice goes to %s. If the leaver has not told everyone, run: %s)", record.List(untold), exitCommand(a)), nil
 }
 
 // noteTold keeps exits from being news as well. One from a peer, a project or a syndicate

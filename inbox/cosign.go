@@ -79,9 +79,9 @@ func (s *sender) prepareCoSigning(ctx context.Context, st *story, terms *agreeme
 		body, _ := exit.Body.(envelope.Exit)
 		switch {
 		case terms.Require(exit.Peer()) != nil || !body.Covers(terms):
-		case exit.Ours() && exit.SentAt.Sub(s.now()) > limits.Ahead+time.Second:
-			return fmt.Errorf("%w: our exit %s is dated %s, and our clock says %s, so it would close these terms at once",
-				ErrNotAllowed, exit.ID, record.FormatTime(exit.SentAt), record.FormatTime(s.now()))
+		case (exit.Ours() || proposing && body.TargetType == envelope.TargetPeer) && exit.SentAt.Sub(s.now()) > limits.Ahead+time.Second:
+			return fmt.Errorf("%w: the exit %s from %s is dated %s, and our clock says %s, so it would close these terms at once",
+				ErrNotAllowed, exit.ID, exit.From, record.FormatTime(exit.SentAt), record.FormatTime(s.now()))
 		default:
 			s.keepAfter(d, exit.SentAt)
 		}
@@ -151,7 +151,8 @@ func (v view) others(terms *agreement.Terms) []did.DID {
 }
 
 // Warnings returns what a person should know of a signal that we have just sent:
-// a deadline that it missed, and participants whom we have not asked or do not recognize.
+// a deadline that it missed, a parent that we have not seen, and participants whom we
+// have not asked or do not recognize.
 func (b *Box) Warnings(ctx context.Context, sent *Signal) ([]string, error) {
 	if sent == nil || !sent.Ours() || sent.gated.Decision() != envelope.Accept && sent.gated.Terms() == nil {
 		return nil, nil
@@ -172,7 +173,19 @@ func (b *Box) Warnings(ctx context.Context, sent *Signal) ([]string, error) {
 		}
 	}
 	terms := proposal.Terms()
-	if terms == nil || len(terms.Participants()) == 2 {
+	if terms == nil {
+		return warnings, nil
+	}
+	if ref, amends := terms.Amends(); amends && !proposal.Ours() {
+		st, err := v.story(ctx, selection{ids: idsOf(terms)})
+		if err != nil {
+			return nil, err
+		}
+		if st.Agreement(ref.Digest) == nil {
+			warnings = append(warnings, fmt.Sprintf("%s amends terms that we do not have, so it replaces nothing that we have signed", terms.ID()))
+		}
+	}
+	if len(terms.Participants()) == 2 {
 		return warnings, nil
 	}
 	for _, p := range v.others(terms) {

@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 )
@@ -54,8 +55,27 @@ func (v view) readList(ctx context.Context, s *story, carrier *gate.Signal, term
 	if l.file != nil {
 		s.AddList(carrier.Kind, carrier.Peer(), l.file)
 		s.onList(l.file)
+		return nil, nil
+	}
+	for _, signature := range signatures {
+		if err := v.noteHearsay(ctx, s.Agreement(terms.Digest()), carrier, signature.Participant, signature.KeyID, false); err != nil {
+			return nil, err
+		}
 	}
 	return l.fault, nil
+}
+
+// noteHearsay notes a signature that did not verify, if a participant passed it on and it
+// names a key that we have not pinned. One that names the pinned key is simply false.
+func (v view) noteHearsay(ctx context.Context, a *consent.Agreement, carrier *gate.Signal, signer did.DID, keyID string, isEnding bool) error {
+	if a == nil || !carrier.Counts() || carrier.Ours() || !a.Names(carrier.From) || !a.Names(signer) {
+		return nil
+	}
+	other, err := v.gate.NamesOtherKey(ctx, signer, keyID)
+	if other {
+		a.NoteHearsay(signer, isEnding)
+	}
+	return err
 }
 
 func (v view) readConclusion(ctx context.Context, s *story, conclusion *gate.Signal) (err error) {
@@ -69,7 +89,7 @@ func (v view) readConclusion(ctx context.Context, s *story, conclusion *gate.Sig
 	return err
 }
 
-// readNotices passes over whatever is bad or stray, in silence.
+// readNotices passes over whatever is bad or stray.
 func (v view) readNotices(ctx context.Context, s *story) error {
 	for _, unread := range s.notices {
 		a := s.Agreement(unread.digest)
@@ -90,7 +110,10 @@ func (v view) readNotices(ctx context.Context, s *story) error {
 			}
 		}
 		for _, text := range notice.Signals {
-			ending, err := v.gate.Enclosed(ctx, []byte(text))
+			ending, claimed, err := v.gate.Enclosed(ctx, []byte(text))
+			if err == nil && claimed != nil && slices.Contains(claimed.Closes(), unread.digest) {
+				err = v.noteHearsay(ctx, a, verdict.Signal, claimed.Header().From, claimed.KeyID(), true)
+			}
 			if err != nil {
 				return err
 			}

@@ -78,10 +78,10 @@ type leaving struct {
 	// closed has the agreements that we leave, and targets what the exit from each names.
 	closed  []*consent.Agreement
 	targets map[*consent.Agreement]string
-	// reason is for all participants. That of an exit from a peer, a project or a
-	// syndicate is not.
-	reason string
-	sent   []*gate.Signal
+	// reason is that of an exit from one agreement, and audience has those who are told it.
+	reason   string
+	audience []did.DID
+	sent     []*gate.Signal
 }
 
 func agreementIDs(all []*consent.Agreement) []string {
@@ -150,16 +150,21 @@ func (l *leaving) leaveAgreement(ctx context.Context, to []did.DID, e envelope.E
 	if err != nil {
 		return err
 	}
-	l.reason = e.Reason
+	all := named
+	if len(to) > 0 {
+		// Anyone can offer us other terms under the same id.
+		named = slices.DeleteFunc(slices.Clone(named), func(a *consent.Agreement) bool { return !slices.ContainsFunc(to, a.Names) })
+	}
 	for _, a := range named {
 		l.close(a, target)
 	}
+	l.reason, l.audience = e.Reason, slices.Concat(to, audienceOf(named, l.closed))
 	withPeer := func(peer did.DID) int {
 		return slices.IndexFunc(named, func(a *consent.Agreement) bool { return a.Names(peer) })
 	}
 	for _, peer := range to {
 		if withPeer(peer) < 0 {
-			return fmt.Errorf("%w: %s is not a participant of %s", ErrNotAllowed, peer, named[0].Terms.ID())
+			return fmt.Errorf("%w: %s is not a participant of %s", ErrNotAllowed, peer, all[0].Terms.ID())
 		}
 	}
 	if len(to) > 0 {
@@ -173,6 +178,20 @@ func (l *leaving) leaveAgreement(ctx context.Context, to []did.DID, e envelope.E
 		}
 	}
 	return nil
+}
+
+// audienceOf returns who may learn why we leave: the participants of the closed terms that
+// we signed or, if we signed none, of those that were named. An outsider does not get in
+// by offering us an amendment, or terms under the same id.
+func audienceOf(named, closed []*consent.Agreement) (audience []did.DID) {
+	signed := slices.DeleteFunc(slices.Clone(closed), func(a *consent.Agreement) bool { return !a.Signed() })
+	if len(signed) == 0 {
+		signed = named
+	}
+	for _, a := range signed {
+		audience = append(audience, a.Others()...)
+	}
+	return audience
 }
 
 // leavable returns the agreements that a person means by a name, and what the exit names.
@@ -209,7 +228,6 @@ func errSuperseded(a *consent.Agreement, verb string) error {
 	return fmt.Errorf("%w: %s is superseded by %s; %s that instead", ErrNotAllowed, a.Terms.ID(), next.Terms.ID(), verb)
 }
 
-// checkExits lets us leave a peer even when its recognition is damaged or withdrawn.
 // checkExits refuses a step before any of it is signed. A recipient is a present or
 // former peer, unless we signed the terms that we are leaving with it.
 func (l *leaving) checkExits(ctx context.Context, to []did.DID, e envelope.Exit, signedWith func(did.DID) bool) error {
@@ -257,7 +275,10 @@ func (l *leaving) tell(ctx context.Context, peer did.DID, a *consent.Agreement, 
 	if known, err := l.everRecognized(ctx, peer); err != nil || !known && !a.Signed() {
 		return err
 	}
-	e := envelope.Exit{TargetType: envelope.TargetAgreement, Target: a.Terms.ID(), Reason: l.reason}
+	e := envelope.Exit{TargetType: envelope.TargetAgreement, Target: a.Terms.ID()}
+	if slices.Contains(l.audience, peer) {
+		e.Reason = l.reason
+	}
 	e.Reason, e.Target = e.SignedFor(peer).Reason, l.targets[a]
 	closes := slices.DeleteFunc(slices.Clone(l.closed), func(other *consent.Agreement) bool { return l.targets[other] != e.Target || !other.Names(peer) })
 	return l.exit(ctx, peer, e, keyParts, func(*gate.Signal) (*story, []string, error) { return l.about, digestsOf(closes), nil })

@@ -110,7 +110,7 @@ func (v view) contents(subject *consent.Agreement, trail []*gate.Signal) (proof.
 			at, _ := record.ParseTime(s.SignedAt)
 			c.Signed[s.Participant] = append(c.Signed[s.Participant], peers.Signed{Key: s.Key, Digest: a.Terms.Digest(), Kind: gate.CoSignature, SentAt: at})
 		}
-		for _, ending := range a.EndingsToShow() {
+		for _, ending := range a.EndingsToShow(subject) {
 			// An answer passes the gate only beside its subject, so it goes in enclosed.
 			switch {
 			case ending.Kind == envelope.KindExit && !ending.Enclosed:

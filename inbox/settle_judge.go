@@ -144,7 +144,9 @@ func (s *settler) noteStory(ctx context.Context, st *story) error {
 		}
 		f := s.about(a.Record())
 		f.unconcluded, f.owing = st.awaitsConclusion(a), len(owed) > 0
-		g.addAgreement(st, a)
+		if err := g.addAgreement(ctx, st, a); err != nil {
+			return err
+		}
 		s.markReminders(g, a.Record())
 		f.takeItems(g)
 		s.noteAgreement(a)

@@ -126,7 +126,7 @@ func (r *reading) read(ctx context.Context, rereading bool) error {
 		}
 	}
 	for i, text := range r.file.enclosed {
-		ending, err := r.gate.Enclosed(ctx, []byte(text))
+		ending, _, err := r.gate.Enclosed(ctx, []byte(text))
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("enclosed[%d]: %w", i, err)
 		}

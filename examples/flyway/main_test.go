@@ -19,7 +19,10 @@ import (
 )
 
 // TestMain puts the command on the PATH, as a copy of this test program.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"flyway": main}) }
+func TestMain(m *testing.M) {
+	testutil.StayOffline()
+	testscript.Main(m, map[string]func(){"flyway": main})
+}
 
 // closed is an address at which no request can leave the machine.
 const closed = "http://127.0.0.1:0"

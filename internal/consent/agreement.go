@@ -47,6 +47,8 @@ type Agreement struct {
 	doubtfulEnding    *gate.Signal
 	doubtfulAmendment *Agreement
 
+	saidLeft, saidSigned []did.DID // by hearsay
+
 	// shared has the facts that we know each peer to hold.
 	shared map[did.DID]map[fact]bool
 

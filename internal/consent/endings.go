@@ -213,12 +213,17 @@ func (a *Agreement) exitsCovering() (found []*gate.Signal) {
 
 // closedByDate is the rule for an exit that covers the terms without listing them, as
 // older software sends. It closes what its sender had signed by then, and only signed
-// dates say what that was.
+// dates say what that was. An exit from a peer also closes what either had offered the
+// other by then: that ends their open threads, and a later accept must not revive one.
 func (a *Agreement) closedByDate(e *gate.Signal) bool {
 	if created, dated := a.Terms.CreatedAt(); dated && created.After(e.SentAt) {
 		return false
 	}
 	if carriers := a.carriers[e.From]; len(carriers) > 0 && !carriers[0].SentAt.After(e.SentAt) {
+		return true
+	}
+	offered := func(p *gate.Signal) bool { return p.Peer() == e.Peer() && !p.SentAt.After(e.SentAt) }
+	if body, _ := e.Body.(envelope.Exit); body.TargetType == envelope.TargetPeer && slices.ContainsFunc(a.Proposals, offered) {
 		return true
 	}
 	// The date in a list is not signed. So if we had the sender's signature only through

@@ -57,20 +57,28 @@ func (a *Agreement) enclosable() (found []*gate.Signal) {
 	return found
 }
 
-// EndingsToShow returns the endings that an outsider needs to see. A private one is left
-// out if its sender has also ended the terms with one that may be passed on.
-func (a *Agreement) EndingsToShow() []*gate.Signal {
+// EndingsToShow returns the endings that go into an export of subject, which is these terms
+// or an amendment of them. A private one goes in only if the subject is between its two
+// parties alone, and its sender has not also ended the terms with a public one.
+func (a *Agreement) EndingsToShow(subject *Agreement) []*gate.Signal {
 	all, inPublic := a.Endings(), map[did.DID]bool{}
 	for _, e := range all {
 		inPublic[e.From] = inPublic[e.From] || public(e) && e.Counts() && a.listedIn(e)
 	}
-	return slices.DeleteFunc(all, func(e *gate.Signal) bool { return !public(e) && inPublic[e.From] })
+	return slices.DeleteFunc(all, func(e *gate.Signal) bool { return !public(e) && (subject.AmongMany() || inPublic[e.From]) })
 }
 
 // NeedsOurExit reports whether terms that we signed are closed by nothing that we can
 // pass on. The others may then still have them in force, and only our own exit tells them.
 func (a *Agreement) NeedsOurExit() bool {
 	return a.AmongMany() && a.Signed() && a.State == Closed && len(a.enclosable()) == 0
+}
+
+// MayNotKnow returns the participants of closed terms who are not known to hold an ending.
+func (a *Agreement) MayNotKnow() []did.DID {
+	return slices.DeleteFunc(a.Others(), func(p did.DID) bool {
+		return slices.ContainsFunc(a.Endings(), func(e *gate.Signal) bool { return e.From == p || e.To == p || a.shared[p][fact{e.From}] })
+	})
 }
 
 // A Notice is one that we owe a participant.

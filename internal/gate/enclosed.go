@@ -4,32 +4,40 @@ import (
 	"context"
 	"errors"
 
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// Enclosed judges an ending that came inside another record. It returns nil for
-// anything that is not one, or that is stray.
+// Enclosed judges an ending that came inside another record. The signal is nil for
+// anything that is not one, or that is stray. claimed is then what it says unverified, or nil.
 //
 // Only steps 1, 4, 5 and 7 of [Gate.Judge] apply. The others ask about its recipient's
 // records, and every participant must come to the same verdict, whoever it was sent to.
-func (g Gate) Enclosed(ctx context.Context, data []byte) (*Signal, error) {
+func (g Gate) Enclosed(ctx context.Context, data []byte) (_ *Signal, claimed *envelope.Envelope, _ error) {
 	r, err := g.parse(ctx, Record{Data: data})
 	if err != nil {
-		return nil, unlessRefusal(err)
+		return nil, nil, unlessRefusal(err)
 	}
 	if len(r.env.Closes()) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	a, err := g.authenticate(ctx, r)
 	if err != nil || a.bodyErr != nil || a.standing == sign.Stray {
-		return nil, unlessRefusal(err)
+		return nil, r.env, unlessRefusal(err)
 	}
 	signal := &Signal{Header: r.env.Header(), Env: r.env, Body: a.body, Side: layout.Inbox, Key: a.key, Standing: a.standing, Enclosed: true}
 	if signal.From == g.Us {
 		signal.Side = layout.Outbox
 	}
-	return signal, nil
+	return signal, nil, nil
+}
+
+// NamesOtherKey reports whether we recognize a signer, under a key with another id than this.
+func (g Gate) NamesOtherKey(ctx context.Context, signer did.DID, keyID string) (bool, error) {
+	pinned, _, err := g.Keys.Pinned(ctx, signer)
+	return err == nil && pinned.ID != keyID, unlessRefusal(err)
 }
 
 func unlessRefusal(err error) error {

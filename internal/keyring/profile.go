@@ -84,8 +84,8 @@ func NextProfile(ctx context.Context, signer sign.Signer, id did.DID, keyID stri
 
 // Counts reports whether a profile is the identity's: the current key signed it, or
 // the entry that brought that key in carried it over. So a profile ends with its
-// key unless the next key names it, which neither a thief's victim nor older
-// software does. p may be nil.
+// key unless the next key names it. The owner names only the one in its own
+// repository, and older software names none. p may be nil.
 func (h *History) Counts(p *SignedProfile) bool {
 	if p == nil || p.DID != h.DID {
 		return false

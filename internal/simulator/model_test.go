@@ -22,6 +22,9 @@ func (t *terms) names(who string) bool { return slices.Contains(t.Participants, 
 // An act is a party and a terms digest.
 type act struct{ who, digest string }
 
+// An offer is a proposal of some terms.
+type offer struct{ from, to, digest string }
+
 type exit struct {
 	from, to, kind, target string
 	at                     time.Time
@@ -38,6 +41,8 @@ type model struct {
 	told     map[act]bool        // our signature went to this party; to us, if it went to any
 	gathered map[string]bool     // one list has everyone
 
+	offers map[offer][]time.Time
+
 	left  map[act]bool    // an ending of this party's lists the digest
 	ended map[string]bool // withdrawn, or answered with exit
 	exits []exit
@@ -50,6 +55,7 @@ func newModel(us string) *model {
 	return &model{
 		us: us, terms: map[string]*terms{}, signed: map[act]bool{}, dates: map[act][]time.Time{}, listed: map[act]bool{},
 		told: map[act]bool{}, gathered: map[string]bool{}, left: map[act]bool{}, ended: map[string]bool{}, dubious: map[string]bool{},
+		offers: map[offer][]time.Time{},
 	}
 }
 
@@ -91,8 +97,9 @@ func (m *model) closedByDate(e exit, t *terms) bool {
 	if !m.covers(e, t) || date(t.CreatedAt).After(e.at) {
 		return false
 	}
-	theirs := act{e.from, t.digest}
-	return slices.ContainsFunc(m.dates[theirs], func(at time.Time) bool { return !at.After(e.at) }) ||
+	theirs, byThen := act{e.from, t.digest}, func(at time.Time) bool { return !at.After(e.at) }
+	offers := slices.Concat(m.offers[offer{e.from, e.to, t.digest}], m.offers[offer{e.to, e.from, t.digest}])
+	return slices.ContainsFunc(m.dates[theirs], byThen) || e.kind == "peer" && slices.ContainsFunc(offers, byThen) ||
 		!e.hasCloses && m.listed[theirs] && !m.told[theirs]
 }
 

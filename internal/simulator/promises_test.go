@@ -51,10 +51,25 @@ func (w *world) check() {
 		for _, c := range p.clones() {
 			if c.changed {
 				m, states := w.modelOf(c), w.states(c)
+				w.noteClosedThreads(c)
 				w.checkPromises(c, m, states)
 				w.checkModel(c, m, states)
 				c.changed = false
 			}
+		}
+	}
+}
+
+// noteClosedThreads counts terms as seen to end if the thread that proposed them says so.
+func (w *world) noteClosedThreads(c *clone) {
+	proposed := map[string]*terms{}
+	for _, r := range append(w.records(c, "flyway/inbox"), w.records(c, "flyway/outbox")...) {
+		proposed[r.From+r.ID] = r.Body.Agreement
+	}
+	for _, thread := range testutil.Collect(w.t, c.Threads(ctx, flyway.ThreadFilter{})) {
+		first := thread.Steps[0]
+		if t := proposed[first.From.String()+first.ID]; t != nil && thread.State == "closed" {
+			c.sawEnd[t.digest] = true
 		}
 	}
 }

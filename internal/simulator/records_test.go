@@ -122,6 +122,8 @@ func (r reader) readSignal(s *record) {
 	dubious := r.known(s.Signature).dubious()
 	switch s.Kind {
 	case "proposal":
+		made := offer{s.From, s.To, s.Body.Agreement.digest}
+		r.offers[made] = append(r.offers[made], date(s.SentAt))
 		r.readCoSignature(s, dubious)
 		r.readList(s.Body.Agreement.digest, s.Body.Signatures)
 	case "respond":

@@ -13,9 +13,10 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
-// Main is a TestMain that makes rapid repeatable. Flags such as -rapid.seed and
-// -rapid.checks still override it.
+// Main is a TestMain that stays off the network, and makes rapid repeatable. Flags such
+// as -rapid.seed and -rapid.checks still override it.
 func Main(m *testing.M) {
+	StayOffline()
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)

@@ -45,8 +45,9 @@ func (s *Story) ending(n *node) *gate.Signal {
 		}
 		return a.ClosedBy
 	}
+	// A thread of final terms is closed only if they are.
 	since, unsettled := n.unsettledSince()
-	if !unsettled {
+	if !unsettled || n.terms() != nil {
 		return nil
 	}
 	left := n.party.left
