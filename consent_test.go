@@ -369,3 +369,66 @@ func TestASignatureThatItsOwnerDoesNotVouchForIsOnTheAgenda(t *testing.T) {
 	}
 	wantState(inbox.AgreementAgreed, "x", b)
 }
+
+func TestAnOfferThatAPeerExitClosedIsNotRevivedByAnAccept(t *testing.T) {
+	a, b, _, _ := four(t)
+	unaware := b.clone()
+	must(a.Propose(ctx, b.DID(), charter("x", "Two.", a, b), nil))
+	must(unaware.Leave(ctx, to(a), flyway.Exit{TargetType: envelope.TargetPeer}, nil))
+	a.wantThread("x", inbox.ThreadClosed, inbox.TurnNobody)
+	b.answers(flyway.Accept)
+	b.merges(unaware)
+	wantState(inbox.AgreementClosed, "x", a, b)
+	a.agrees(charter("y", "Again.", a, b), b)
+	wantState(inbox.AgreementAgreed, "y", a, b)
+}
+
+func TestAPeerExitThatCrossesARoundEndsItForAll(t *testing.T) {
+	a, b, c, _ := four(t)
+	c.gets(must(a.ProposeToAll(ctx, to(b, c), charter("x", "Three.", a, b, c), byHand())))
+	c.answers(flyway.Accept)
+	must(b.Leave(ctx, to(a), flyway.Exit{TargetType: envelope.TargetPeer}, nil))
+	a.leavesAsTold(a.wantItem("cannot pass on").Action)
+	wantState(inbox.AgreementClosed, "x", a, c)
+}
+
+func TestAnOutsidersOfferDoesNotGetItTheReasonForAnExit(t *testing.T) {
+	for _, named := range []bool{true, false} {
+		a, b, c, d := four(t)
+		a.agrees(charter("x", "Two.", a, b), b)
+		must(c.Propose(ctx, b.DID(), charter("x", "Under the same id.", c, b), nil))
+		bait := amendingRef(charter("y", "An amendment.", d, b), "x", a.terms("x").Digest())
+		sealedBy(d, b, envelope.Draft{ID: "bait", SentAt: a.net.clock.Now(), Body: bait})
+		exit, peers := leaving("x"), to(a)
+		if exit.Reason = "For A alone."; !named {
+			peers = nil
+		}
+		must(b.Leave(ctx, peers, exit, nil))
+		for _, p := range []party{a, c, d} {
+			if told := strings.Contains(fmt.Sprint(testutil.Snapshot(t, p.Store)), exit.Reason); told != (p.DID() == a.DID()) {
+				t.Errorf("%s was told the reason: %t", p.DID(), told)
+			}
+		}
+	}
+}
+
+func TestDecliningAnOfferLeavesOtherTermsUnderItsIDInForce(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("x", "Two.", a, b), b)
+	must(c.Propose(ctx, b.DID(), charter("x", "Under the same id.", c, b), nil))
+	must(b.Leave(ctx, to(c), leaving("x"), nil))
+	wantState(inbox.AgreementAgreed, "x", a, b)
+	wantState(inbox.AgreementClosed, "x", c)
+}
+
+func TestAcceptingAnAmendmentOfUnseenTermsWarns(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("v1", "Two.", a, b), b)
+	must(a.ProposeToAll(ctx, to(b, c), a.amending("v1", charter("v2", "Three.", a, b, c)), nil))
+	if warnings := b.answers(flyway.Accept).Warnings; warnings != nil {
+		t.Errorf("B, which has the parent, is warned: %q", warnings)
+	}
+	if warnings := c.answers(flyway.Accept).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "amends terms that we do not have") {
+		t.Errorf("C is warned: %q", warnings)
+	}
+}

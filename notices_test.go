@@ -206,6 +206,10 @@ func TestNoticesGoOnlyToPeersThatTakeThem(t *testing.T) {
 		t.Fatalf("%s was sent a notice", notices[0].To())
 	}
 
+	if item := b.wantItem("Left agreement x"); !strings.Contains(item.Title, "No notice goes to "+older.DID().String()) {
+		t.Errorf("B is not told that it cannot pass the exit on: %s", item.Title)
+	}
+
 	// Once it has a profile, it hears what it missed.
 	_, _ = flyway.Init(ctx, older.Options, profile("p2")) // publishes it, whatever it returns
 	must(b.Recognize(ctx, must(older.Identity(ctx)), nil))

@@ -260,6 +260,20 @@ func TestAPrivateReasonStaysOutIfAnotherExitShowsTheEnd(t *testing.T) {
 	}
 }
 
+func TestAPrivateReasonStaysOutOfAnExportAmongThree(t *testing.T) {
+	t.Parallel()
+	all := groups(t, "a", "b", "c")
+	a, b, c := all[0], all[1], all[2]
+	a.agree("two", "", b)
+	unaware := b.clone()
+	a.agree("three", "two", b, c)
+	must(unaware.Leave(t.Context(), recipients(all[:1]), flyway.Exit{TargetType: envelope.TargetPeer, Reason: "Between us."}, nil))
+	if p := a.shows("three", proof.Closed); p.OnWordOf != a.DID() {
+		t.Errorf("it is closed on the word of %q", p.OnWordOf)
+	}
+	holds(t, a.export("three"), false, "Between us")
+}
+
 func TestAnExportCompletesNoRound(t *testing.T) {
 	t.Parallel()
 	all := groups(t, "a", "b", "c")

@@ -96,7 +96,10 @@ func (s *Story) placeExits() {
 	closes := map[*gate.Signal]*consent.Agreement{}
 	for _, a := range slices.Backward(s.Agreements()) {
 		for _, e := range a.Endings() {
-			closes[e] = a
+			// An exit that comes after an offer was declined has closed nothing.
+			if e == a.ClosedBy || a.Complete() || len(e.Env.Closes()) > 0 {
+				closes[e] = a
+			}
 		}
 	}
 	for _, e := range s.exits {

@@ -117,6 +117,9 @@ func stateScenes() []scene {
 	pairFile, secondFile, trioFile := signed(pair, a, b), signed(second, a, b), signed(trio, a, b, c)
 	offer, amend, offerTwin, toB, toC := propose(a, b, pair), propose(a, b, second), propose(b, a, twin), propose(a, b, trio), propose(a, c, trio)
 	accepted, exit := accept(b, a, offer, pair), leave(b, a, 7, pair)
+	leaveByID := func(date int) record {
+		return signal(b, a, date, "exit", object{"targetType": "project", "target": "agreement:pair"}, nil)
+	}
 	no := func(decision string) record {
 		return answer(b, a, 4, offer, object{"decision": decision, "reason": "No."})
 	}
@@ -166,9 +169,11 @@ func stateScenes() []scene {
 			pair.is("superseded"), wider.is("closed")),
 
 		holding("by date: at the moment of the co-signature", all{offer, accepted, leavePeer(b, a, 5)}, pair.is("closed")),
-		holding("by date: before the co-signature", all{offer, accepted, leavePeer(b, a, 4)}, pair.is("agreed")),
+		holding("by date: from the terms, before the co-signature", all{offer, accepted, leaveByID(4)}, pair.is("agreed")),
+		holding("by date: from the peer, between the offer and its accept", all{offer, accepted, leavePeer(b, a, 4)}, pair.is("closed")),
+		holding("by date: from the peer, before the offer", all{offer, accepted, leavePeer(b, a, 2)}, pair.is("agreed")),
 		holding("by date: a listed signature, whatever its signedAt", all{pairFile, leavePeer(b, a, 4)}, pair.is("closed")),
-		holding("by date: a listed signature, after the reader sent its own", all{pairFile, offer, leavePeer(b, a, 7)}, pair.is("agreed")),
+		holding("by date: a listed signature, after the reader sent its own", all{pairFile, offer, leaveByID(7)}, pair.is("agreed")),
 		holding("by date: a listed signature, and an exit that has closes", all{pairFile, signal(b, a, 7, "exit", object{"targetType": "peer", "target": a.did(), "closes": []string{}}, nil)},
 			pair.is("agreed")),
 		holding("by date: before createdAt", all{propose(b, a, later), signed(later, a, b), leavePeer(b, a, 7)}, later.is("agreed")),

@@ -1,0 +1,42 @@
+package consent
+
+import (
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/did"
+)
+
+// Hearsay is what a participant passes on under a key that we have not pinned for its
+// signer. It changes no state, since anyone could make it up. But a party that shows
+// its new key to only some of its peers would leave the others bound in silence, so a
+// person is told.
+
+// NoteHearsay takes an ending, or else a co-signature, that we cannot verify for that cause.
+func (a *Agreement) NoteHearsay(signer did.DID, isEnding bool) {
+	of := &a.saidSigned
+	if isEnding {
+		of = &a.saidLeft
+	}
+	if a.Names(signer) && signer != a.book.us && !slices.Contains(*of, signer) {
+		*of = append(*of, signer)
+		slices.SortFunc(*of, byDID)
+	}
+}
+
+// SaidToHaveLeft returns the participants who, by hearsay, have ended terms on which our
+// signature stands.
+func (a *Agreement) SaidToHaveLeft() []did.DID {
+	if !a.Stands() {
+		return nil
+	}
+	return a.saidLeft
+}
+
+// SaidToHaveSigned returns the participants whose signatures, by hearsay, complete terms
+// that we have signed.
+func (a *Agreement) SaidToHaveSigned() []did.DID {
+	if !a.Signed() || a.Complete() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(a.saidSigned), a.SignedBy)
+}
