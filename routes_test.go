@@ -69,6 +69,30 @@ func TestOneRecipientsFolderCarriesNoOthersSignal(t *testing.T) {
 	}
 }
 
+func TestSyncFollowsAChangeOfKeyInAPeersFolder(t *testing.T) {
+	a, b := inFolder(t, "a"), inFolder(t, "b")
+	must(a.RecognizeFolder(ctx, b.Dir, nil))
+	must(b.Rotate(ctx, nil))
+	synced := must(a.Sync(ctx))
+	if want := must(b.Identity(ctx)).Fingerprint(); len(synced.Followed) != 1 || synced.Followed[0].Fingerprint != want {
+		t.Errorf("it followed %+v, and not %v; want %s", synced.Followed, synced.NotFollowed, want)
+	}
+}
+
+func TestAnExitReachesANamedParticipantThatWeNeverRecognized(t *testing.T) {
+	a, b, c := inFolder(t, "a"), inFolder(t, "b"), inFolder(t, "c")
+	for _, pair := range [][2]member{{a, b}, {a, c}, {b, a}, {c, a}, {c, b}} {
+		must(pair[0].RecognizeFolder(ctx, pair[1].Dir, nil))
+	}
+	must(a.ProposeToAll(ctx, []flyway.Recipient{{DID: b.DID()}, {DID: c.DID()}}, proposalAmong(a.DID(), b.DID(), c.DID()), nil))
+	delivered(b.Respond(ctx, b.next(t), flyway.Response{Decision: flyway.Accept}, nil))
+	named := []flyway.Recipient{{DID: c.DID(), Via: transport.ToDir(c.Dir)}}
+	wantBothArrived(t, must(b.Leave(ctx, named, flyway.Exit{TargetType: envelope.TargetAgreement, Target: "charter"}, nil)))
+	if got := must(c.Agreement(ctx, "charter")); got.ClosedBy == nil {
+		t.Errorf("at C it is %s", got.EffectiveState)
+	}
+}
+
 func TestFirstSignalsSentTogetherAllTakeGitHub(t *testing.T) {
 	hub := githubtest.New(t)
 	client := github.New(github.Options{BaseURL: hub.URL(), Token: hub.User("someone")})

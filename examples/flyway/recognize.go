@@ -12,6 +12,7 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 )
 
@@ -120,8 +121,13 @@ func (a *app) identity(ctx context.Context, m *flyway.Murmuration, req recognize
 // resolve reads a DID from where we recognized it before, if we did.
 func (a *app) resolve(ctx context.Context, m *flyway.Murmuration, id flyway.DID, branch string) (*peers.Identity, error) {
 	var known peers.Peer
-	if trust, err := m.Peers().Load(ctx); err == nil {
-		known, _ = trust.Peer(ctx, id)
+	trust, err := m.Peers().Load(ctx)
+	if err == nil {
+		known, err = trust.Peer(ctx, id)
+	}
+	// A missing or damaged entry is written anew, but an unreadable one may name a git URL.
+	if _, unreadable := errors.AsType[*store.ReadError](err); unreadable {
+		return nil, err
 	}
 	if known.GitURL == "" || branch != "" {
 		return peers.Resolve(ctx, id, did.ResolveOptions{AllowPrivate: a.allowPrivate, Branch: cmp.Or(branch, known.Branch)})
