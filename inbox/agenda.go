@@ -37,7 +37,7 @@ const (
 	AgendaReview      AgendaKind = "review"      // an agreement's review is near or past
 	AgendaTermEnds    AgendaKind = "term-ends"   // so is the end of its term
 	AgendaExit        AgendaKind = "exit"        // a peer has left something
-	AgendaUnvouched   AgendaKind = "unvouched"   // a signer of an agreement in force does not vouch for its signature
+	AgendaUnvouched   AgendaKind = "unvouched"   // a change of key leaves a signature or an ending of our terms unconfirmed
 	AgendaKeyChange   AgendaKind = "key-change"  // a peer has changed its key
 )
 

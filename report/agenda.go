@@ -72,7 +72,7 @@ func (t *task) aboutAgreement(item inbox.AgendaItem, d *deal, us *party) {
 	case item.Kind == inbox.AgendaTermEnds:
 		t.Heading, t.Note = "Renew or end an agreement", "It does not end by itself when its term is up."
 	case item.Kind == inbox.AgendaUnvouched:
-		t.Heading, t.Note = "Ask a signer about its signature", "It has changed its signing key, and has not confirmed that it signed this."
+		t.Heading, t.Note = "Ask a signer about its signature", "It seems to have changed its signing key, and we cannot confirm what it signed about this."
 	case item.Kind == inbox.AgendaExit && item.Key != "" && d != nil && d.State == inbox.AgreementAgreed:
 		t.Heading, t.Note = "Check that all hold an agreement in force", "A group on older software may take an earlier exit to have ended it."
 	case item.Kind == inbox.AgendaExit && item.Key != "":
