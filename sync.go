@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
@@ -51,7 +52,10 @@ func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	// Keys come first, since a co-signature may be by a new one.
 	followErr := m.followDue(ctx, s)
 	s.Concluded, concludeErr = m.concludeAll(ctx)
-	s.PassedOn, passErr = m.passOn(ctx)
+	// A conclusion that a failed read held up must not be overtaken by a notice.
+	if !strict.Failed(concludeErr) {
+		s.PassedOn, passErr = m.passOn(ctx)
+	}
 	wg.Wait()
 	return s, errors.Join(retryErr, followErr, concludeErr, passErr)
 }
