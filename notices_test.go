@@ -17,6 +17,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // These tests show rule 4: what one participant learns, all do.
@@ -114,6 +115,9 @@ func TestAnUndeliveredNoticeIsRetriedAndTroublesNobody(t *testing.T) {
 	a.net.down[c.DID()] = true
 	if synced := must(b.Sync(ctx)); len(synced.PassedOn) != 1 || synced.PassedOn[0].Err == nil || b.titles() != nil {
 		t.Fatalf("got %+v, and the agenda %q", synced, b.titles())
+	}
+	if waiting := must(b.Status(ctx)).Outbox[transport.Recorded]; waiting != 0 {
+		t.Errorf("the status asks for %d signals to be resent", waiting)
 	}
 	a.net.down[c.DID()] = false
 	a.net.clock.Advance(time.Hour)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -80,6 +81,8 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 		switch {
 		case err != nil:
 			return nil, err
+		case d.Signal != nil && d.Signal.Kind() == envelope.KindNotice && d.Receipt.State == transport.Recorded:
+			// Sync keeps trying it, so it needs no person.
 		case d.Signal != nil:
 			s.Outbox[d.Receipt.State]++
 		case inbox.Result{Refusal: d.Refusal, Standing: d.Refusal.Standing}.Faulty():

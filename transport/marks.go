@@ -56,6 +56,9 @@ func (c *Courier) markRoute(ctx context.Context, a *attempt) {
 // keptOffGitHub reports whether we may only ever have used folders with a peer. That
 // is so if no signal to it was meant to become a pull request, and either we
 // recognized it from a folder, or a signal went to a folder or has lost its route.
+//
+// Earlier releases did not note a recognition from a folder. So an ending or a notice, which
+// may be our first signal to a fellow signer, is also kept off if that is so of all our peers.
 func (c *Courier) keptOffGitHub(ctx context.Context, gitHub string, q routing) (bool, error) {
 	for rec, err := range c.records(ctx, path.Dir(layout.PullRequestMark(q.to.did, "any"))) {
 		if err != nil || path.Ext(rec.Name) == ".yaml" {
@@ -77,12 +80,43 @@ func (c *Courier) keptOffGitHub(ctx context.Context, gitHub string, q routing) (
 		return false, nil
 	case used(localName), used(""):
 		return true, nil
-	default:
-		return c.hasMark(ctx, layout.FolderMark(q.to.did))
 	}
+	fromFolder, err := c.hasMark(ctx, layout.FolderMark(q.to.did))
+	if err != nil || fromFolder || q.signal != nil && !isEnding(q.signal) && !isNotice(q.signal) {
+		return fromFolder, err
+	}
+	for rec, err := range c.store.List(ctx, layout.PullRequestMarks, limits.Record) {
+		if err != nil || path.Ext(rec.Name) == ".yaml" {
+			return false, err
+		}
+	}
+	earlier, err = c.sentBefore(ctx, did.DID{}, q.signal)
+	return !used(gitHub) && (used(localName) || used("")), err
 }
 
-// sentBefore returns our signals to a peer, other than s, which may be nil. It leaves
+// choseOnlyFolders reports whether each earlier signal to a peer went to a folder, and we
+// chose that at least once although the peer had a git URL.
+func (c *Courier) choseOnlyFolders(ctx context.Context, q routing) (bool, error) {
+	marked := map[string]bool{}
+	for rec, err := range c.records(ctx, path.Dir(layout.FolderMark(q.to.did))) {
+		if err != nil {
+			return false, err
+		}
+		if rec.Name != layout.FolderMark(q.to.did) {
+			marked[rec.Name] = true
+		}
+	}
+	if len(marked) == 0 {
+		return false, nil
+	}
+	earlier, err := c.sentBefore(ctx, q.to.did, q.signal)
+	return !slices.ContainsFunc(earlier, func(d Delivery) bool {
+		lostButPrivate := d.Receipt.Transport == "" && marked[layout.PrivateMark(q.to.did, d.Signal.ID())]
+		return d.Receipt.Transport != localName && !lostButPrivate
+	}), err
+}
+
+// sentBefore returns our signals to a peer, or to any if that is zero, other than s, which may be nil. It leaves
 // out later ones that have no route, so that signals sent together do not bar each other,
 // and notices, which only follow the routes of the rest.
 func (c *Courier) sentBefore(ctx context.Context, peer did.DID, s *inbox.Signal) ([]Delivery, error) {

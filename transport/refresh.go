@@ -11,7 +11,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/peers"
 )
 
-// Refresh asks a tracker what became of a signal, and stores what it learns.
+// Refresh asks a tracker what became of a signal, and stores what it learns. An ending
+// or a notice whose offer is gone, as when its branch was deleted unread, is only
+// [Recorded] again, so that it is sent anew. Any other signal may have been turned down.
 func (c *Courier) Refresh(ctx context.Context, s *inbox.Signal, via Tracker) (Receipt, error) {
 	p, _, err := c.parcel(ctx, s)
 	if err != nil {
@@ -22,8 +24,12 @@ func (c *Courier) Refresh(ctx context.Context, s *inbox.Signal, via Tracker) (Re
 		return Receipt{}, err
 	}
 	said, err := via.Track(ctx, p, last.Receipt)
-	if err != nil || said.State == Recorded || said.State == last.State && said.Ref == last.Ref {
+	lost := last.State == Offered && (isEnding(s) || isNotice(s))
+	if err != nil || said.State == Recorded && !lost || said.State == last.State && said.Ref == last.Ref {
 		return last.Receipt, err
+	}
+	if said.State == Recorded {
+		said.Detail = "it was offered, but the offer is gone"
 	}
 	r := c.stamp(Receipt{State: said.State, Ref: said.Ref, Detail: said.Detail, Attempts: last.Attempts}, via)
 	noting, cancel := detach(ctx)

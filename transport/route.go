@@ -20,7 +20,8 @@ import (
 //  2. The route in its receipt, which is stored before each attempt. If that is
 //     none of these transports, a folder or [None], the error is [ErrNoRoute].
 //  3. Default.
-//  4. Git, if we recognized the peer by a git URL.
+//  4. Git, if we recognized the peer by a git URL. If that is on GitHub, and we have
+//     chosen a folder instead for every signal so far, only once it has been asked for.
 //  5. Inbox, if the peer has an inbox URL.
 //  6. The peer's [Courier.Folder].
 //  7. GitHub, if the peer's DID is there. If we have used a folder with the peer, or
@@ -102,7 +103,14 @@ func (c *Courier) pickRoute(ctx context.Context, r Routes, q routing) (Transport
 	// Rule 4.
 	hasGit := r.Git != nil && q.to.gitURL != ""
 	gitIsOnGitHub := strings.Contains(strings.ToLower(q.to.gitURL), "github.com")
-	if hasGit && q.isNew && (!gitIsOnGitHub || !r.NoGitHubDefault) {
+	var onlyFolders bool
+	if hasGit && gitIsOnGitHub && q.isNew {
+		var err error
+		if onlyFolders, err = c.choseOnlyFolders(ctx, q); err != nil {
+			return nil, err
+		}
+	}
+	if hasGit && q.isNew && !onlyFolders && (!gitIsOnGitHub || !r.NoGitHubDefault) {
 		return r.Git, nil
 	}
 
@@ -141,7 +149,7 @@ func (c *Courier) pickRoute(ctx context.Context, r Routes, q routing) (Transport
 		return nil, noRoute("%s has no git URL, inbox URL or known folder", q.to.did)
 	case !q.isNew:
 		return nil, noRoute("none is on file for it, and others may read a branch or a pull request")
-	case r.NoGitHubDefault:
+	case r.NoGitHubDefault, onlyFolders:
 		return nil, noRoute("%s has no inbox URL or known folder, and GitHub is not used unless asked for", q.to.did)
 	}
 	private, err := c.keptOffGitHub(ctx, r.GitHub.Name(), q)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -257,6 +258,47 @@ func TestGitHubIsTheLastRouteOnlyIfNoFolderMayHaveBeenUsed(t *testing.T) {
 		r.wantNext(t, want)
 		_, _ = r.courier.Send(ctx, r.another(), r.via(r.routes.GitHub))
 		r.wantNext(t, "github-pr")
+	}
+}
+
+func TestAConversationByFolderTakesNoGitURLOnGitHubUnasked(t *testing.T) {
+	r := newRouted(t, "", "git@github.com:test/b.git")
+	testutil.Must(r.courier.Send(ctx, r.signal, r.via(transport.ToDir(r.folder(t)))))
+	r.wantNext(t, "local-fs")
+	_, _ = r.courier.Send(ctx, r.another(), r.via(r.routes.Git))
+	r.wantNext(t, "git")
+}
+
+func (p post) anExit() *inbox.Signal {
+	signals, _, err := p.a.Box.Leave(ctx, p.a.Signer, []did.DID{p.b.DID}, envelope.Exit{TargetType: envelope.TargetPeer})
+	return testutil.Must(signals, err)[0]
+}
+
+// Earlier releases did not note that a peer was recognized from a folder.
+func TestAFirstExitIsNoPullRequestIfWeHaveOnlyUsedFolders(t *testing.T) {
+	for earlier, want := range map[string]string{"local-fs": "", "url-webhook": "github-pr", "github-pr": "github-pr"} {
+		r := newRouted(t, "", "")
+		r.putReceipt(t, lineReceipt(earlier, "accepted", "2026-09-01T00:00:00.000Z"))
+		r.b = testutil.NewParty(t, "c", &testutil.Clock{})
+		testutil.Acquaint(t, r.a, r.b)
+		if got, _ := r.courier.Send(ctx, r.anExit(), r.routes); got.Transport != want {
+			t.Errorf("after %s to another peer it went by %q, want %q", earlier, got.Transport, want)
+		}
+	}
+}
+
+func TestAnEndingWhoseOfferIsGoneIsSentAgain(t *testing.T) {
+	r := newRouted(t, "", "")
+	exit := r.anExit()
+	for s, want := range map[*inbox.Signal]transport.State{r.signal: transport.Offered, exit: transport.Recorded} {
+		testutil.Must(r.courier.Send(ctx, s, r.via(scripted{state: transport.Offered})))
+		if got := testutil.Must(r.courier.Refresh(ctx, s, scripted{state: transport.Recorded})); got.State != want {
+			t.Errorf("the %s is %s, want %s", s.Kind(), got.State, want)
+		}
+	}
+	tried, _, err := r.courier.Retry(ctx, transport.Routes{Default: scripted{state: transport.Offered}})
+	if err != nil || len(tried) != 1 || tried[0].Signal.ID() != exit.ID() || !tried[0].Receipt.Delivered {
+		t.Errorf("it tried %+v: %v", tried, err)
 	}
 }
 

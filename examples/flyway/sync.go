@@ -101,8 +101,12 @@ func (r *syncReport) print(p *printer) {
 	for _, id := range r.Concluded {
 		p.linef("Concluded %s", id)
 	}
-	if len(r.PassedOn) > 0 {
-		p.linef("Passed on %s", count(len(r.PassedOn), "notice"))
+	waiting := len(slices.DeleteFunc(slices.Clone(r.PassedOn), func(n passedOn) bool { return n.Delivered }))
+	if delivered := len(r.PassedOn) - waiting; delivered > 0 {
+		p.linef("Passed on %s", count(delivered, "notice"))
+	}
+	if waiting > 0 {
+		p.linef("A later sync will try again to deliver %s", count(waiting, "notice"))
 	}
 	p.linef("%d delivered, %d undelivered", r.Delivered, len(r.Undelivered))
 }

@@ -12,7 +12,7 @@ import (
 func Shared() []string {
 	return []string{
 		".well-known", "flyway", string(Inbox), string(Outbox), Agreements, PeerCache, Unrecognized, Archive, VouchLists,
-		keyNotes, Dismissals, pullRequestMarks, privateMarks,
+		keyNotes, Dismissals, PullRequestMarks, privateMarks,
 	}
 }
 

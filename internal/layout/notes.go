@@ -6,7 +6,7 @@ import "github.com/murmurations-ai/flyway-go/did"
 const (
 	keyNotes         = "flyway/idempotency"
 	Dismissals       = "flyway/dismissed"
-	pullRequestMarks = "flyway/offered"
+	PullRequestMarks = "flyway/offered"
 )
 
 // KeyNotes is the folder that says which signal was sent under an idempotency key.
@@ -19,5 +19,5 @@ func Dismissed(key string) string { return Dismissals + "/" + key + ".yaml" }
 // PullRequestMark names the note that a signal was meant to become a pull request.
 // It outlasts the receipts, and its content never varies, so it cannot conflict.
 func PullRequestMark(to did.DID, id string) string {
-	return pullRequestMarks + "/" + to.Path() + "/" + id + ".yaml"
+	return PullRequestMarks + "/" + to.Path() + "/" + id + ".yaml"
 }
