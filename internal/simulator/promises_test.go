@@ -61,15 +61,21 @@ func (w *world) check() {
 }
 
 // noteClosedThreads counts terms as seen to end if the thread that proposed them says so.
+// A thread with several rounds has the state of only one, so it is passed over.
 func (w *world) noteClosedThreads(c *clone) {
 	proposed := map[string]*terms{}
 	for _, r := range append(w.records(c, "flyway/inbox"), w.records(c, "flyway/outbox")...) {
 		proposed[r.From+r.ID] = r.Body.Agreement
 	}
 	for _, thread := range testutil.Collect(w.t, c.Threads(ctx, flyway.ThreadFilter{})) {
-		first := thread.Steps[0]
-		if t := proposed[first.From.String()+first.ID]; t != nil && thread.State == "closed" {
-			c.sawEnd[t.digest] = true
+		var rounds []string
+		for _, step := range thread.Steps {
+			if t := proposed[step.From.String()+step.ID]; t != nil {
+				rounds = append(rounds, t.digest)
+			}
+		}
+		if len(slices.Compact(rounds)) == 1 && thread.State == "closed" {
+			c.sawEnd[rounds[0]] = true
 		}
 	}
 }
