@@ -432,3 +432,14 @@ func TestAcceptingAnAmendmentOfUnseenTermsWarns(t *testing.T) {
 		t.Errorf("C is warned: %q", warnings)
 	}
 }
+
+func TestAnAmendmentOfWhatAThiefSignedForUsIsNotTakenForBeingAdded(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("v1", "Two.", a, b), b)
+	thief := b.clone()
+	must(thief.Propose(ctx, a.DID(), thief.amending("v1", charter("v2", "The thief's.", a, b)), nil))
+	must(a.Respond(ctx, a.next(t), flyway.Response{Decision: flyway.Accept}, byHand()))
+	must(a.ProposeToAll(ctx, to(b, c), a.amending("v2", charter("v3", "Three.", a, b, c)), nil))
+	b.refuses(inbox.ErrNotAllowed, "we have co-signed v1", b.accepting(b.next(t)))
+	c.answers(flyway.Accept)
+}

@@ -3,6 +3,7 @@ package envelope
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
@@ -76,13 +77,24 @@ func (e *Envelope) Closes() []string {
 	if !listed || e.header.Kind != KindExit && !declines {
 		return nil
 	}
-	digests := []string{}
+	return textsIn(list)
+}
+
+// Line returns the terms digests that a proposal of an amendment claims to descend from,
+// beyond the parent that its terms name.
+func (e *Envelope) Line() []string {
+	list, _ := e.body().Value("line").([]any)
+	return textsIn(list[:min(len(list), limits.Line)])
+}
+
+func textsIn(list []any) []string {
+	texts := []string{}
 	for _, item := range list {
-		if digest, ok := item.(string); ok {
-			digests = append(digests, digest)
+		if text, ok := item.(string); ok {
+			texts = append(texts, text)
 		}
 	}
-	return digests
+	return texts
 }
 
 // Concludes reports whether the signal claims to be a conclusion: a final
@@ -116,8 +128,8 @@ func readSignatures(body jsonv.Object) ([]agreement.Signature, error) {
 
 // additions are what a draft has besides its body.
 type additions struct {
-	closes     []string
-	signatures []agreement.Signature
+	closes, line []string
+	signatures   []agreement.Signature
 	// settled terms are signed as they are, because others have signed them so.
 	settled bool
 }
@@ -126,6 +138,15 @@ type additions struct {
 // digests as closed. An empty list is written too, to say that there are none.
 func (d Draft) Closing(digests []string) Draft {
 	d.added = &additions{closes: append([]string{}, digests...)}
+	return d
+}
+
+// InLine returns the draft of a proposal whose terms descend from these, nearest first.
+// See [Envelope.Line].
+func (d Draft) InLine(digests []string) Draft {
+	added := *cmp.Or(d.added, &additions{})
+	added.line = slices.Clone(digests[:min(len(digests), limits.Line)])
+	d.added = &added
 	return d
 }
 
@@ -146,6 +167,8 @@ func (a *additions) to(body jsonv.Object, kind Kind) jsonv.Object {
 		return body.With("closes", jsonv.Strings(a.closes))
 	case kind == KindProposal && len(a.signatures) > 0:
 		return withSignatures(body, a.signatures)
+	case kind == KindProposal && len(a.line) > 0:
+		return body.With("line", jsonv.Strings(a.line))
 	}
 	return body
 }

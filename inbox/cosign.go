@@ -75,6 +75,9 @@ func (s *sender) prepareCoSigning(ctx context.Context, st *story, terms *agreeme
 	if obstacle != nil {
 		return explainObstacle(terms, obstacle)
 	}
+	if line := st.Line(terms); proposing && line != nil {
+		*d = d.InLine(line)
+	}
 	for _, exit := range st.Exits() {
 		body, _ := exit.Body.(envelope.Exit)
 		switch {

@@ -123,7 +123,7 @@ func (a answer) decide(ctx context.Context, held []claim.Claim) (decision, error
 
 	sel := about(a.subject)
 	// Without terms, only an earlier answer can stand in the way of anything but an accept.
-	sel.ids, sel.answersOnly = append(sel.ids, idsOf(terms)...), terms == nil && a.body.Decision != envelope.Accept
+	sel.ids, sel.answersOnly = slices.Concat(sel.ids, idsOf(terms), a.subject.Env.Line()), terms == nil && a.body.Decision != envelope.Accept
 	st, err := a.story(ctx, sel, append(sentBy(held), a.subject)...)
 	if err != nil {
 		return decision{}, err

@@ -34,6 +34,8 @@ type Agreement struct {
 	participants []did.DID
 
 	signatures map[did.DID]signature
+	// signedWith has every key with which each signer has signed.
+	signedWith map[did.DID][]sign.Key
 	// carriers has, for each signer, the signals that carry its signature, by date.
 	carriers map[did.DID][]*gate.Signal
 	listed   map[did.DID]bool // the signers that some list has
@@ -59,7 +61,7 @@ type Agreement struct {
 func (b *Book) newAgreement(terms *agreement.Terms) *Agreement {
 	return &Agreement{
 		Terms: terms, book: b, participants: terms.Participants(),
-		signatures: map[did.DID]signature{}, carriers: map[did.DID][]*gate.Signal{},
+		signatures: map[did.DID]signature{}, signedWith: map[did.DID][]sign.Key{}, carriers: map[did.DID][]*gate.Signal{},
 	}
 }
 

@@ -169,8 +169,8 @@ func (a *Agreement) inherit() {
 // weighDoubts finds an ending that does not count, and so leaves the terms disputed.
 //
 // An inherited one does that too, or disowning an exit would revive the amendments
-// that it closed. It is settled once its sender has signed the amendment with another
-// key that is not stolen, which is how the owner of a stolen key takes part again.
+// that it closed. It is settled if its sender has signed the amendment only with other
+// keys that are not stolen, which is how the owner of a stolen key takes part again.
 func (a *Agreement) weighDoubts(ctx context.Context, keys gate.Keys) error {
 	if a.ClosedBy != nil {
 		return nil
@@ -180,16 +180,14 @@ func (a *Agreement) weighDoubts(ctx context.Context, keys gate.Keys) error {
 		return nil
 	}
 	for _, e := range a.inherited {
-		s, signed := a.signatures[e.From]
-		if !signed {
-			continue
-		}
-		stolen, err := keys.Stolen(ctx, e.From, s.Key)
-		if err != nil {
-			return err
-		}
-		if stolen || s.Key.Equal(e.Key) {
-			a.doubtfulEnding = e
+		for _, key := range a.signedWith[e.From] {
+			stolen, err := keys.Stolen(ctx, e.From, key)
+			if err != nil {
+				return err
+			}
+			if stolen || key.Equal(e.Key) {
+				a.doubtfulEnding = e
+			}
 		}
 	}
 	return nil

@@ -131,6 +131,9 @@ func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []
 	if a.Over() {
 		return nil, &Obstacle{Kind: IsOver, Agreement: a}
 	}
+	if skipped := a.skippedAncestor(); skipped != nil {
+		return nil, &Obstacle{Kind: StillStands, Agreement: skipped}
+	}
 	for _, other := range a.standingInLine() {
 		if other.OurProposal() == nil || other.Blocker().IsZero() {
 			return nil, &Obstacle{Kind: StillStands, Agreement: other}
@@ -138,6 +141,35 @@ func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []
 		withdrawFirst = append(withdrawFirst, other)
 	}
 	return withdrawFirst, nil
+}
+
+// Line returns the digests of what the parent of some terms amends, and so on, for a
+// proposal to list.
+func (b *Book) Line(terms *agreement.Terms) (digests []string) {
+	ref, _ := terms.Amends()
+	for a := b.agreements[ref.Digest]; a != nil; a = a.Parent() {
+		if earlier, amends := a.Terms.Amends(); amends {
+			digests = append(digests, earlier.Digest)
+		}
+	}
+	return digests
+}
+
+// skippedAncestor returns terms of ours that the proposer says an amendment descends from,
+// by way of a parent that we lack, or nil. We are then not being added: a thief or another
+// clone signed that parent for us, and accepting would leave us bound by both.
+func (a *Agreement) skippedAncestor() *Agreement {
+	if a.Parent() != nil {
+		return nil
+	}
+	for _, p := range a.Proposals {
+		for _, digest := range p.Env.Line() {
+			if other := a.book.agreements[digest]; other != nil && other != a && other.Stands() {
+				return other
+			}
+		}
+	}
+	return nil
 }
 
 func (a *Agreement) checkParent(proposing bool) *Obstacle {

@@ -142,6 +142,9 @@ func compareSignatures(a, b agreement.Signature) int {
 }
 
 func (a *Agreement) addSignature(s signature) {
+	if keys := a.signedWith[s.Participant]; !slices.ContainsFunc(keys, s.Key.Equal) {
+		a.signedWith[s.Participant] = append(keys, s.Key)
+	}
 	old, had := a.signatures[s.Participant]
 	if !had || cmp.Or(worth(s.Standing)-worth(old.Standing), cmp.Compare(s.source, old.source), compareSigners(s.Signer, old.Signer)) < 0 {
 		a.signatures[s.Participant] = s

@@ -61,6 +61,9 @@ const (
 // Participants is the most that an agreement may have.
 const Participants = 100
 
+// Line is how many earlier terms a proposal of an amendment lists.
+const Line = 100
+
 // Bounds on passing things on.
 const (
 	// NoticePeers is how many participants each party passes a fact on to. It reaches

@@ -48,6 +48,7 @@ func (w *world) merge(p *party) {
 	}
 	maps.Copy(p.main.knows, p.twin.knows)
 	maps.Copy(p.main.sawEnd, p.twin.sawEnd)
+	maps.Copy(p.main.sawEndComplete, p.twin.sawEndComplete)
 	p.twin, p.base, p.main.changed = nil, nil, true
 
 	must(p.main.Mend(ctx, nil))

@@ -174,3 +174,9 @@ func (m *model) unsure(t *terms) bool {
 		return m.dubious[other.digest] || slices.ContainsFunc(m.exits, func(e exit) bool { return e.dubious && m.covers(e, other) })
 	})
 }
+
+// amendsDubious reports whether a dubious signature touches anything that t descends from.
+func (m *model) amendsDubious(t *terms) bool {
+	parent := m.parent(t)
+	return parent != nil && (m.dubious[parent.digest] || m.amendsDubious(parent))
+}

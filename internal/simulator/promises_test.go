@@ -83,7 +83,12 @@ func (w *world) noteClosedThreads(c *clone) {
 func (w *world) checkPromises(c *clone, m *model, states map[string]string) {
 	for digest, state := range states {
 		t := m.terms[digest]
-		c.sawEnd[digest] = c.sawEnd[digest] || over(state)
+		if over(state) {
+			c.sawEnd[digest] = true
+		}
+		if over(state) && m.complete(t) {
+			c.sawEndComplete[digest] = true
+		}
 		w.reached[state] = true
 		if state != "agreed" || !t.names(m.us) {
 			continue
@@ -91,7 +96,8 @@ func (w *world) checkPromises(c *clone, m *model, states map[string]string) {
 		if c.owner.thief == nil && !w.hasSigned(c.owner, digest) {
 			w.t.Fatalf("promise 1: %v is bound by %s %.4s, which it never signed", c, t.ID, digest)
 		}
-		if c.sawEnd[digest] {
+		// An offer that only a thief's exit from an earlier link had closed can still be signed.
+		if c.sawEnd[digest] && (c.sawEndComplete[digest] || !m.amendsDubious(t)) {
 			w.t.Fatalf("promise 2: %v is bound by %s %.4s, which it saw end", c, t.ID, digest)
 		}
 		if w.sentEnding(c, m.parent(t)) {
@@ -142,7 +148,9 @@ func (w *world) checkModel(c *clone, m *model, states map[string]string) {
 		if got != want && !hidden {
 			w.t.Fatalf("%v shows %s %.4s as %q, and the model has it %s", c, t.ID, digest, got, want)
 		}
-		c.sawEnd[digest] = c.sawEnd[digest] || over(want)
+		if over(want) {
+			c.sawEnd[digest] = true
+		}
 	}
 }
 
@@ -241,6 +249,10 @@ func (w *world) checkAtRest() {
 				if theirs != "closed" && (w.liarWithholds(models[p], t) || w.liarWithholds(models[other], t)) {
 					continue
 				}
+				// Nor can anything make it say that its offer descends from terms through a thief's.
+				if theirs == "superseded" && w.liar != nil && w.thiefAmended(models[other], t) {
+					continue
+				}
 				w.t.Fatalf("promise 4: %v has %s %.4s in force, and %v has it %q", p, t.ID, digest, other, theirs)
 			}
 		}
@@ -266,6 +278,16 @@ func (w *world) liarWithholds(m *model, t *terms) bool {
 	for _, s := range w.signatures {
 		signed := m.terms[s.digest]
 		if s.by == w.liar && s.unvouched && (s.digest == t.digest || signed != nil && signed.Amends.Digest == t.digest) {
+			return true
+		}
+	}
+	return false
+}
+
+// thiefAmended reports whether a thief has signed an amendment of t.
+func (w *world) thiefAmended(m *model, t *terms) bool {
+	for _, s := range w.signatures {
+		if signed := m.terms[s.digest]; s.forged && signed != nil && signed.Amends.Digest == t.digest {
 			return true
 		}
 	}

@@ -79,7 +79,8 @@ type clone struct {
 	// knows has the public keys that it has had or followed.
 	knows map[string]bool
 	// sawEnd has the digests of the terms that it has shown as closed or superseded.
-	sawEnd map[string]bool
+	// sawEndComplete has those of them that were complete at the time.
+	sawEnd, sawEndComplete map[string]bool
 	// changed is whether its records may differ from when they were last checked.
 	changed bool
 }
@@ -133,7 +134,7 @@ func (w *world) clockOf(p *party) func() time.Time {
 }
 
 func (w *world) open(p *party, records store.Store) *clone {
-	c := &clone{owner: p, knows: map[string]bool{}, sawEnd: map[string]bool{}, changed: true}
+	c := &clone{owner: p, knows: map[string]bool{}, sawEnd: map[string]bool{}, sawEndComplete: map[string]bool{}, changed: true}
 	var seed [32]byte
 	copy(seed[:], fmt.Sprint(w.dice.Uint64()))
 	c.opts = flyway.Options{
@@ -152,7 +153,7 @@ func (w *world) copyOf(c *clone) *clone {
 		testutil.Check(w.t, records.Create(ctx, name, []byte(data)))
 	}
 	twin := w.open(c.owner, records)
-	twin.knows, twin.sawEnd = maps.Clone(c.knows), maps.Clone(c.sawEnd)
+	twin.knows, twin.sawEnd, twin.sawEndComplete = maps.Clone(c.knows), maps.Clone(c.sawEnd), maps.Clone(c.sawEndComplete)
 	return twin
 }
 
