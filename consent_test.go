@@ -443,3 +443,20 @@ func TestAnAmendmentOfWhatAThiefSignedForUsIsNotTakenForBeingAdded(t *testing.T)
 	b.refuses(inbox.ErrNotAllowed, "we have co-signed v1", b.accepting(b.next(t)))
 	c.answers(flyway.Accept)
 }
+
+func TestMendingAConflictLosesNoSignatureThatOnlyTheFilesHold(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("v1", "Three.", a, b, c), b, c)
+	must(a.ProposeToAll(ctx, to(b, c), a.amending("v1", charter("v2", "Amended.", a, b, c)), nil))
+	b.answers(flyway.Accept)
+	c.answers(flyway.Accept)
+	must(a.Conclude(ctx, "v2", nil, byHand()))
+	whole := string(a.file("v2"))
+	conflict := "<<<<<<< ours\n" + whole + "=======\n" + strings.Replace(whole, "signedAt: 2", "signedAt: 1", 1) + ">>>>>>> theirs\n"
+	testutil.Check(t, store.Put(ctx, c.Store, "flyway/agreements/v2.yaml", []byte(conflict)))
+	must(c.Mend(ctx, nil))
+	wantState(inbox.AgreementSuperseded, "v1", c)
+	if got := string(c.file("v2")); got != whole {
+		t.Errorf("the file is\n%s", got)
+	}
+}

@@ -173,7 +173,7 @@ func (v view) chooseFile(ctx context.Context, st *story, old, next *gate.File) (
 		return old, nil
 	}
 	merged, err := v.gate.List(ctx, old.Terms, consent.Merge(old, next))
-	if a := st.Agreement(old.Terms.Digest()); err == nil && consent.Full(merged) && a.Over() && !a.Complete() {
+	if a := st.Agreement(old.Terms.Digest()); err == nil && a != nil && consent.Full(merged) && a.Over() && !a.Complete() {
 		return old, nil
 	}
 	return merged, err

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/claim"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
@@ -197,32 +196,4 @@ func adviceFor(side layout.Side, r Result) string {
 	default:
 		return restoreSent
 	}
-}
-
-func (m *mending) mendAgreement(ctx context.Context, st *story, bad judgedFile) (done bool, _ error) {
-	a, err := st.named(layout.ID(bad.path))
-	if err != nil || bad.path != layout.Agreement(a.Terms.ID()) {
-		return false, nil //nolint:nilerr // no signal has such terms
-	}
-	if accept, _ := a.Accept(nil); accept == nil && !a.Complete() || a.AllSigned() && a.Over() && !a.Complete() {
-		return false, nil
-	}
-	file, err := m.fileOf(ctx, a, nil)
-	text := "It was damaged. Its signals had the terms and the signatures."
-	switch {
-	case errors.Is(err, agreement.ErrInvalid):
-		return false, nil
-	case err != nil:
-		return false, err
-	case file.ListsEveryone():
-	case len(bad.participants) > 0:
-		return false, nil // it can still be read, and may hold signatures that we lack
-	default:
-		text = "It was damaged. It now has the signatures that our signals hold, which are not yet all."
-	}
-	data, err := agreement.Encode(file.Terms, file.Signatures)
-	if err != nil {
-		return false, err
-	}
-	return m.replace(ctx, bad.path, data, text)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -23,10 +24,9 @@ import (
 type fragment map[string][]string
 
 var (
-	conflictMarker = regexp.MustCompile(`^(<{7}|\|{7}|={7}|>{7})`)
-	entryField     = regexp.MustCompile(`^  [ -] (\w+):`)
-	didLine        = regexp.MustCompile(`(?m)^[\s-]*did:\s*["']?([^\s"']+)`)
-	nestedLine     = regexp.MustCompile(`^      (x|signature|verificationKeyId):`)
+	entryField = regexp.MustCompile(`^  [ -] (\w+):`)
+	didLine    = regexp.MustCompile(`(?m)^[\s-]*did:\s*["']?([^\s"']+)`)
+	nestedLine = regexp.MustCompile(`^      (x|signature|verificationKeyId):`)
 )
 
 var errTangled = errors.New(layout.Roster + " is too tangled to mend; take one side of the merge, and recognize the missing peers again")
@@ -38,7 +38,7 @@ func fragments(data []byte) (all []fragment) {
 		if outer != nil && outer[1] == "did" {
 			all = append(all, fragment{})
 		}
-		if len(all) == 0 || conflictMarker.MatchString(line) {
+		if len(all) == 0 || codec.ConflictMarker.MatchString(line) {
 			continue
 		}
 		f := all[len(all)-1]
@@ -58,30 +58,11 @@ func fragments(data []byte) (all []fragment) {
 	return all
 }
 
-// sides returns a file as it is if each conflict goes to us, and if each goes to them.
-func sides(data []byte) (ours, theirs []byte) {
-	section := byte('>')
-	for line := range bytes.Lines(data) {
-		// Outside a conflict, only an opening marker is one.
-		if conflictMarker.Match(line) && (section != '>' || line[0] == '<') {
-			section = line[0]
-			continue
-		}
-		if section == '>' || section == '<' {
-			ours = append(ours, line...)
-		}
-		if section == '>' || section == '=' {
-			theirs = append(theirs, line...)
-		}
-	}
-	return ours, theirs
-}
-
 // untangle finds the entries of ours in a peers.yaml that a merge has broken. Often
 // each side of the conflicts reads as a whole file. If not, it also returns every
 // DID that is named.
 func (m *mending) untangle(ctx context.Context, data []byte) (found []jsonv.Object, named []string, _ error) {
-	ours, theirs := sides(data)
+	ours, theirs := codec.Sides(data)
 	whole := true
 	for _, side := range slices.CompactFunc([][]byte{ours, theirs}, bytes.Equal) {
 		list, err := parseRoster(side)
