@@ -460,3 +460,18 @@ func TestMendingAConflictLosesNoSignatureThatOnlyTheFilesHold(t *testing.T) {
 		t.Errorf("the file is\n%s", got)
 	}
 }
+
+func TestAWithdrawalOfRecognitionInAnotherCloneRevivesNothing(t *testing.T) {
+	for _, n := range []int{2, 3} {
+		a, b, c, _ := four(t)
+		all := []party{a, b, c}[:n]
+		a.agrees(charter("v1", "First.", all...), all[1:]...)
+		unaware := a.clone()
+		a.agrees(a.amending("v1", charter("v2", "Second.", all...)), all[1:]...)
+		must(unaware.Unrecognize(ctx, b.DID(), ""))
+		unaware.merges(a)
+		wantState(inbox.AgreementDisputed, "v1", unaware)
+		must(unaware.Recognize(ctx, must(b.Identity(ctx)), nil))
+		wantState(inbox.AgreementSuperseded, "v1", unaware)
+	}
+}

@@ -248,3 +248,16 @@ func TestAmongAHundredAnExitToldToOneReachesAll(t *testing.T) {
 		t.Errorf("%d notices, and %d more when idle", notices, idle)
 	}
 }
+
+func TestAPassedOnExitOutlastsAWithdrawalOfRecognitionInAnotherClone(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("x", "Three.", a, b, c), b, c)
+	unaware := c.clone()
+	a.gets(must(b.Leave(ctx, nil, leaving("x"), byHand())))
+	syncAll(a)
+	must(unaware.Unrecognize(ctx, b.DID(), ""))
+	unaware.merges(c)
+	wantState(inbox.AgreementDisputed, "x", unaware)
+	must(unaware.Recognize(ctx, must(b.Identity(ctx)), nil))
+	wantState(inbox.AgreementClosed, "x", unaware)
+}

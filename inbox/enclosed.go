@@ -57,6 +57,7 @@ func (v view) readList(ctx context.Context, s *story, carrier *gate.Signal, term
 		s.onList(l.file)
 		return nil, nil
 	}
+	s.AddRefused(l.fault)
 	for _, signature := range signatures {
 		if err := v.noteHearsay(ctx, s.Agreement(terms.Digest()), carrier, signature.Participant, signature.KeyID, false); err != nil {
 			return nil, err

@@ -37,7 +37,7 @@ func (b *Box) Export(ctx context.Context, signer sign.Signer, id string, opts Ex
 		return nil, err
 	}
 	if bad := st.badFile(id); bad != nil {
-		return nil, fmt.Errorf("%w: %s does not verify (%s)", ErrNotAllowed, bad.path, bad.issue)
+		return nil, fmt.Errorf("%w: %s does not verify (%s)", ErrNotAllowed, bad.path, bad.issue())
 	}
 	d, err := st.named(id)
 	if err != nil {

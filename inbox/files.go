@@ -25,14 +25,22 @@ import (
 type judgedFile struct {
 	path  string
 	file  *gate.File
-	issue string
+	fault error // why there is no file
 	// state and participants are what the record claims, even if it is invalid.
 	state        string
 	participants []did.DID
 }
 
+// issue says why the record does not verify, or is empty.
+func (f judgedFile) issue() string {
+	if f.fault == nil {
+		return ""
+	}
+	return f.fault.Error()
+}
+
 func (f judgedFile) invalid() Agreement {
-	return Agreement{ID: layout.ID(f.path), Path: f.path, FileState: f.state, EffectiveState: AgreementInvalid, Issue: f.issue}
+	return Agreement{ID: layout.ID(f.path), Path: f.path, FileState: f.state, EffectiveState: AgreementInvalid, Issue: f.issue()}
 }
 
 // agreementFiles judges the agreement files of any store by our own keys.
@@ -77,7 +85,7 @@ func (v view) judgeFile(ctx context.Context, rec store.Record) (judgedFile, erro
 	}
 	document, _ := codec.ParseYAML(rec.Data, limits.Record)
 	claimed, _ := document.(jsonv.Object)
-	f := judgedFile{path: rec.Name, state: claimed.Text("state"), issue: fmt.Sprint(err)}
+	f := judgedFile{path: rec.Name, state: claimed.Text("state"), fault: err}
 	listed, _ := claimed.Value("participants").([]any)
 	for _, item := range listed {
 		text, _ := item.(string)
@@ -153,7 +161,7 @@ func materialized(data []byte, f *gate.File, created bool) *Materialized {
 func (v view) storedFile(ctx context.Context, rec store.Record) (*gate.File, error) {
 	old, err := v.judgeFile(ctx, rec)
 	if err == nil && old.file == nil {
-		err = fmt.Errorf("%w: %s exists and does not verify (%s); restore or remove it", ErrAgreementExists, old.path, old.issue)
+		err = fmt.Errorf("%w: %s exists and does not verify (%s); restore or remove it", ErrAgreementExists, old.path, old.issue())
 	}
 	return old.file, err
 }

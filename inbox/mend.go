@@ -179,7 +179,7 @@ func (m *mending) mendRest(ctx context.Context) error {
 			return err
 		} else if !done {
 			m.name(bad.path, fmt.Sprintf("It does not verify (%s), and the signals here cannot replace it. Mend what is named above first, and recognize any signer "+
-				"whose key is new. Otherwise restore it from version control, or copy it from another participant.%s", bad.issue, lastResort))
+				"whose key is new. Otherwise restore it from version control, or copy it from another participant.%s", bad.issue(), lastResort))
 		}
 	}
 	return nil

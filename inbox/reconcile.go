@@ -134,7 +134,7 @@ func (v view) signalsIn(ctx context.Context, st store.Store, folder string, s la
 func agreementHoldings(all []judgedFile, shared map[string]bool) map[string]holding {
 	found := map[string]holding{}
 	for _, a := range all {
-		if h := (holding{path: a.path, issue: a.issue}); shared[a.path] {
+		if h := (holding{path: a.path, issue: a.issue()}); shared[a.path] {
 			if a.file != nil {
 				h.digest = a.file.Digest
 			}

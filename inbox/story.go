@@ -101,6 +101,7 @@ func (v view) readInto(ctx context.Context, s *story, from sources, see func(jud
 	for _, f := range files {
 		if f.file == nil {
 			s.badFiles = append(s.badFiles, f)
+			s.AddRefused(f.fault)
 		} else {
 			s.AddFile(f.path, f.file)
 			s.onList(f.file)

@@ -41,6 +41,8 @@ type Agreement struct {
 	listed   map[did.DID]bool // the signers that some list has
 	list     *list            // the best one with an entry for everyone
 	answers  []answer         // by date
+	// strayInList is a signer whose stray signature spoils a list that has everyone.
+	strayInList did.DID
 
 	own, inherited []*gate.Signal // endings of any standing, by date
 	enclosed       map[did.DID]*gate.Signal

@@ -98,6 +98,26 @@ func (b *Book) AddList(kind envelope.Kind, peer did.DID, f *gate.File) {
 	}
 }
 
+// AddRefused takes why the gate refused a file or a list. Only a stray signature matters.
+func (b *Book) AddRefused(fault error) {
+	if stray, ok := errors.AsType[*gate.StrayError](fault); ok && len(stray.File.Unsigned) == 0 {
+		a := b.agreementOf(stray.File.Terms)
+		if a.strayInList.IsZero() || byDID(stray.Signer, a.strayInList) < 0 {
+			a.strayInList = stray.Signer
+		}
+	}
+}
+
+// completeButFor returns a signer whose stray signature is all that keeps the terms from
+// being complete, or the zero DID.
+func (a *Agreement) completeButFor() did.DID {
+	unsigned := a.Unsigned()
+	if !a.AmongMany() && len(unsigned) == 1 && a.book.straySigners[a.Terms.Digest()][unsigned[0]] {
+		return unsigned[0]
+	}
+	return a.strayInList
+}
+
 // addList keeps only the best of what it is given, since a peer may send any number of lists.
 func (a *Agreement) addList(l list) {
 	if a.listed == nil {
@@ -202,6 +222,10 @@ func (b *Book) addCarried(ctx context.Context, keys gate.Keys, terms *agreement.
 	if standing != sign.Stray {
 		carried, _ := carrier.Env.CoSignature()
 		b.agreementOf(terms).addSignature(signature{gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}, inSignal})
+	} else if known := b.straySigners[terms.Digest()]; known != nil {
+		known[carrier.From] = true
+	} else {
+		b.straySigners[terms.Digest()] = map[did.DID]bool{carrier.From: true}
 	}
 	// Even a stray signal has a signed date, and the first release archived no others.
 	if a := b.agreements[terms.Digest()]; a != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // A State is where an agreement stands.
@@ -52,6 +53,9 @@ func (a *Agreement) findSuccessor() {
 	for _, amendment := range a.Amendments() {
 		amendment.findSuccessor()
 		switch {
+		case !amendment.Complete() && !amendment.completeButFor().IsZero() && amendment.fitsParent():
+			// It may have taken effect in another clone, before this one ended that signer's key.
+			a.doubtfulAmendment = amendment
 		case !amendment.TookEffect():
 		case !amendment.Disowner().IsZero() && amendment.SupersededBy == nil:
 			// It rests on a thief's signature, until an honest amendment of it settles both.
@@ -92,7 +96,11 @@ func (a *Agreement) dispute() string {
 		return fmt.Sprintf("the exit %s from %s would close it, but is %s", e.ID, e.From, e.Standing)
 	}
 	if next := a.doubtfulAmendment; next != nil {
-		return fmt.Sprintf("the amendment %s would replace it, but the signature of %s on that is disowned", next.Terms.ID(), next.Disowner())
+		signer, standing := next.Disowner(), sign.Disowned
+		if !next.Complete() {
+			signer, standing = next.completeButFor(), sign.Stray
+		}
+		return fmt.Sprintf("the amendment %s would replace it, but the signature of %s on that is %s", next.Terms.ID(), signer, standing)
 	}
 	switch rival := a.Rival(); {
 	case rival == nil:

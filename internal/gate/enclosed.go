@@ -11,7 +11,8 @@ import (
 )
 
 // Enclosed judges an ending that came inside another record. The signal is nil for
-// anything that is not one, or that is stray. claimed is then what it says unverified, or nil.
+// anything that is not one, or that a recognized peer's ended key made stray.
+// claimed is then what it says unverified, or nil.
 //
 // Only steps 1, 4, 5 and 7 of [Gate.Judge] apply. The others ask about its recipient's
 // records, and every participant must come to the same verdict, whoever it was sent to.
@@ -24,7 +25,8 @@ func (g Gate) Enclosed(ctx context.Context, data []byte) (_ *Signal, claimed *en
 		return nil, nil, nil
 	}
 	a, err := g.authenticate(ctx, r)
-	if err != nil || a.bodyErr != nil || a.standing == sign.Stray {
+	// A former peer's stray ending is kept as a doubt: it may have counted in another clone.
+	if err != nil || a.bodyErr != nil || a.standing == sign.Stray && a.refusal.Code == BadSignature {
 		return nil, r.env, unlessRefusal(err)
 	}
 	signal := &Signal{Header: r.env.Header(), Env: r.env, Body: a.body, Side: layout.Inbox, Key: a.key, Standing: a.standing, Enclosed: true}

@@ -26,6 +26,17 @@ type Signer struct {
 	Standing sign.Standing
 }
 
+// A StrayError refuses a file whose signatures are genuine, because one is stray.
+type StrayError struct {
+	File   *agreement.File
+	Signer did.DID
+	cause  error
+}
+
+func (e *StrayError) Error() string { return e.cause.Error() }
+
+func (e *StrayError) Unwrap() error { return e.cause }
+
 // Agreement judges an agreement file. It is invalid, with an error that wraps
 // [agreement.ErrInvalid], if
 //
@@ -63,7 +74,8 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 			return nil, err
 		}
 		if standing == sign.Stray {
-			return nil, fmt.Errorf("%w: signed by %s: %w: %s", agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(key, standing))
+			cause := fmt.Errorf("%w: signed by %s: %w: %s", agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(key, standing))
+			return nil, &StrayError{verified, s.Participant, cause}
 		}
 		f.Signers = append(f.Signers, Signer{s, key, standing})
 	}
