@@ -125,6 +125,9 @@ func (g *agenda) addEndings(ctx context.Context, st *story, a *consent.Agreement
 // adviceOnUntold names the participants to whom nobody can pass on an ending, or returns "".
 // An honest leaver has told them itself, so whether to send our own exit is left to a person.
 func (g *agenda) adviceOnUntold(ctx context.Context, a *consent.Agreement) (string, error) {
+	if a.NeedsOurExit() {
+		return "", nil // another item asks for that
+	}
 	var untold []did.DID
 	for _, p := range a.MayNotKnow() {
 		takes, err := g.trust.TakesNotices(ctx, p)
@@ -135,7 +138,7 @@ func (g *agenda) adviceOnUntold(ctx context.Context, a *consent.Agreement) (stri
 			untold = append(untold, p)
 		}
 	}
-	if len(untold) == 0 || a.NeedsOurExit() {
+	if len(untold) == 0 {
 		return "", nil
 	}
 	return fmt.Sprintf(" (No notice goes to %s. If the leaver has not told everyone, run: %s)", record.List(untold), exitCommand(a)), nil

@@ -75,8 +75,8 @@ func (s *sender) prepareCoSigning(ctx context.Context, st *story, terms *agreeme
 	if obstacle != nil {
 		return explainObstacle(terms, obstacle)
 	}
-	if line := st.Line(terms); proposing && line != nil {
-		*d = d.InLine(line)
+	if proposing {
+		*d = d.InLine(st.Line(terms))
 	}
 	for _, exit := range st.Exits() {
 		body, _ := exit.Body.(envelope.Exit)

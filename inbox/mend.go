@@ -29,7 +29,7 @@ type mending struct {
 }
 
 // Mend restores outbox files from their claims, and damaged agreement files from
-// their signals. It names every other signal or agreement that does not verify, with
+// their signals or the sides of a merge. It names every other signal or agreement that does not verify, with
 // a remedy. What it replaces is kept in flyway/archive/replaced. It signs nothing.
 func (b *Box) Mend(ctx context.Context) ([]peers.Repair, error) {
 	v, err := b.view(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path"
 	"slices"
 
@@ -60,38 +61,44 @@ func (c *Courier) markRoute(ctx context.Context, a *attempt) {
 // Earlier releases did not note a recognition from a folder. So an ending or a notice, which
 // may be our first signal to a fellow signer, is also kept off if that is so of all our peers.
 func (c *Courier) keptOffGitHub(ctx context.Context, gitHub string, q routing) (bool, error) {
-	for rec, err := range c.records(ctx, path.Dir(layout.PullRequestMark(q.to.did, "any"))) {
-		if err != nil || path.Ext(rec.Name) == ".yaml" {
-			return false, err
-		}
-	}
-	earlier, err := c.sentBefore(ctx, q.to.did, q.signal)
-	if err == nil && c.awaitRoutes(ctx, earlier) {
-		earlier, err = c.sentBefore(ctx, q.to.did, q.signal)
-	}
-	if err != nil {
+	if marked, err := anyMark(c.records(ctx, path.Dir(layout.PullRequestMark(q.to.did, "any")))); marked || err != nil {
 		return false, err
 	}
-	used := func(transport string) bool {
-		return slices.ContainsFunc(earlier, func(d Delivery) bool { return d.Receipt.Transport == transport })
+	earlier, err := oldestFirst(c.sentBefore(ctx, q.to.did, q.signal))
+	if err == nil && c.awaitRoutes(ctx, earlier) {
+		earlier, err = oldestFirst(c.sentBefore(ctx, q.to.did, q.signal))
 	}
 	switch {
-	case used(gitHub): // The first release wrote no marks.
+	case err != nil:
+		return false, err
+	case anyWentBy(earlier, gitHub): // The first release wrote no marks.
 		return false, nil
-	case used(localName), used(""):
+	case anyWentBy(earlier, localName, ""):
 		return true, nil
 	}
 	fromFolder, err := c.hasMark(ctx, layout.FolderMark(q.to.did))
 	if err != nil || fromFolder || q.signal != nil && !isEnding(q.signal) && !isNotice(q.signal) {
 		return fromFolder, err
 	}
-	for rec, err := range c.store.List(ctx, layout.PullRequestMarks, limits.Record) {
+	if marked, err := anyMark(c.store.List(ctx, layout.PullRequestMarks, limits.Record)); marked || err != nil {
+		return false, err
+	}
+	toAnyone, err := oldestFirst(c.sentBefore(ctx, did.DID{}, q.signal))
+	return !anyWentBy(toAnyone, gitHub) && anyWentBy(toAnyone, localName, ""), err
+}
+
+func anyMark(listing iter.Seq2[store.Record, error]) (bool, error) {
+	for rec, err := range listing {
 		if err != nil || path.Ext(rec.Name) == ".yaml" {
-			return false, err
+			return err == nil, err
 		}
 	}
-	earlier, err = c.sentBefore(ctx, did.DID{}, q.signal)
-	return !used(gitHub) && (used(localName) || used("")), err
+	return false, nil
+}
+
+// anyWentBy reports whether a receipt names one of the transports. That of a lost route is "".
+func anyWentBy(deliveries []Delivery, transports ...string) bool {
+	return slices.ContainsFunc(deliveries, func(d Delivery) bool { return slices.Contains(transports, d.Receipt.Transport) })
 }
 
 // choseOnlyFolders reports whether each earlier signal to a peer went to a folder, and we
@@ -109,32 +116,40 @@ func (c *Courier) choseOnlyFolders(ctx context.Context, q routing) (bool, error)
 	if len(marked) == 0 {
 		return false, nil
 	}
-	earlier, err := c.sentBefore(ctx, q.to.did, q.signal)
-	return !slices.ContainsFunc(earlier, func(d Delivery) bool {
-		lostButPrivate := d.Receipt.Transport == "" && marked[layout.PrivateMark(q.to.did, d.Signal.ID())]
-		return d.Receipt.Transport != localName && !lostButPrivate
-	}), err
-}
-
-// sentBefore returns our signals to a peer, or to any if that is zero, other than s, which may be nil. It leaves
-// out later ones that have no route, so that signals sent together do not bar each other,
-// and notices, which only follow the routes of the rest.
-func (c *Courier) sentBefore(ctx context.Context, peer did.DID, s *inbox.Signal) ([]Delivery, error) {
-	var earlier []Delivery
-	for r, err := range c.box.Outbox(ctx, inbox.Filter{Peer: peer}) {
+	// This stops at the first that did not, so a conversation that has moved to git stays cheap.
+	for d, err := range c.sentBefore(ctx, q.to.did, q.signal) {
 		if err != nil {
-			return nil, err
+			return false, err
 		}
-		if r.Signal == nil || isNotice(r.Signal) {
-			continue
-		}
-		d := Delivery{Path: r.Path, Signal: r.Signal}
-		if d.Receipt, err = c.Receipt(ctx, r.Signal); err != nil {
-			return nil, err
-		}
-		if s == nil || d.Receipt.Transport != "" || inOrderSent(d, Delivery{Path: s.Path(), Signal: s}) < 0 {
-			earlier = append(earlier, d)
+		lostButPrivate := d.Receipt.Transport == "" && marked[layout.PrivateMark(q.to.did, d.Signal.ID())]
+		if d.Receipt.Transport != localName && !lostButPrivate {
+			return false, nil
 		}
 	}
-	return earlier, nil
+	return true, nil
+}
+
+// sentBefore yields our signals to a peer, or to any if that is zero, other than s, which
+// may be nil. It leaves out later ones that have no route, so that signals sent together
+// do not bar each other, and notices, which only follow the routes of the rest.
+func (c *Courier) sentBefore(ctx context.Context, peer did.DID, s *inbox.Signal) iter.Seq2[Delivery, error] {
+	return func(yield func(Delivery, error) bool) {
+		for r, err := range c.box.Outbox(ctx, inbox.Filter{Peer: peer}) {
+			if err == nil && (r.Signal == nil || isNotice(r.Signal)) {
+				continue
+			}
+			d := Delivery{Path: r.Path, Signal: r.Signal}
+			if err == nil {
+				d.Receipt, err = c.Receipt(ctx, r.Signal)
+			}
+			if err != nil {
+				yield(Delivery{}, err)
+				return
+			}
+			isEarlier := s == nil || d.Receipt.Transport != "" || inOrderSent(d, Delivery{Path: s.Path(), Signal: s}) < 0
+			if isEarlier && !yield(d, nil) {
+				return
+			}
+		}
+	}
 }

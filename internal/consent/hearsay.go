@@ -11,13 +11,13 @@ import (
 // its new key to only some of its peers would leave the others bound in silence, so a
 // person is told.
 
-// NoteHearsay takes an ending, or else a co-signature, that we cannot verify for that cause.
+// NoteHearsay takes a participant's ending, or else its co-signature, that we cannot verify for that cause.
 func (a *Agreement) NoteHearsay(signer did.DID, isEnding bool) {
 	of := &a.saidSigned
 	if isEnding {
 		of = &a.saidLeft
 	}
-	if a.Names(signer) && signer != a.book.us && !slices.Contains(*of, signer) {
+	if signer != a.book.us && !slices.Contains(*of, signer) {
 		*of = append(*of, signer)
 		slices.SortFunc(*of, byDID)
 	}

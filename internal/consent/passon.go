@@ -76,8 +76,9 @@ func (a *Agreement) NeedsOurExit() bool {
 
 // MayNotKnow returns the participants of closed terms who are not known to hold an ending.
 func (a *Agreement) MayNotKnow() []did.DID {
+	endings := a.Endings()
 	return slices.DeleteFunc(a.Others(), func(p did.DID) bool {
-		return slices.ContainsFunc(a.Endings(), func(e *gate.Signal) bool { return e.From == p || e.To == p || a.shared[p][fact{e.From}] })
+		return slices.ContainsFunc(endings, func(e *gate.Signal) bool { return e.From == p || e.To == p || a.shared[p][fact{e.From}] })
 	})
 }
 
