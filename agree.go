@@ -102,7 +102,14 @@ func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 	due, err := m.box.Unconcluded(ctx)
 	failures := []error{err}
 	for _, id := range due {
-		if _, err := m.Conclude(ctx, id, nil, nil); err != nil {
+		_, err := m.Conclude(ctx, id, nil, nil)
+		if errors.Is(err, inbox.ErrNotAllowed) {
+			// Concluding an earlier one, or an exit that has just come, may have disputed or ended it.
+			if still, askErr := m.box.Unconcluded(ctx); askErr == nil && !slices.Contains(still, id) {
+				continue
+			}
+		}
+		if err != nil {
 			failures = append(failures, fmt.Errorf("concluding %s: %w", id, err))
 		} else {
 			ids = append(ids, id)

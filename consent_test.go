@@ -475,3 +475,21 @@ func TestAWithdrawalOfRecognitionInAnotherCloneRevivesNothing(t *testing.T) {
 		wantState(inbox.AgreementSuperseded, "v1", unaware)
 	}
 }
+
+func TestSyncPassesOverWhatItsOwnConclusionDisputes(t *testing.T) {
+	a, b, c, _ := four(t)
+	a.agrees(charter("v1", "Two.", a, b), b)
+	twin := a.clone()
+	for id, all := range map[string][]party{"first": {a, b, c}, "second": {twin, b.clone()}} {
+		round := must(all[0].ProposeToAll(ctx, to(all[1:]...), all[0].amending("v1", charter(id, "A rival.", all...)), byHand()))
+		for _, signer := range all[1:] {
+			signer.gets(round)
+			all[0].gets(must(signer.Respond(ctx, signer.next(t), flyway.Response{Decision: flyway.Accept}, byHand())))
+		}
+	}
+	a.merges(twin)
+	if synced, err := a.Sync(ctx); err != nil || len(synced.Concluded) != 1 {
+		t.Errorf("it concluded %v: %v", synced.Concluded, err)
+	}
+	wantState(inbox.AgreementDisputed, "second", a)
+}
