@@ -59,9 +59,6 @@ func (w *world) moves() (all []func()) {
 }
 
 func TestHonestPartiesAgreeOnWhatBindsThem(t *testing.T) {
-	if testing.Short() {
-		testutil.Check(t, flag.Set("rapid.checks", "4"))
-	}
 	histories, steps, reached := 0, 0, map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
