@@ -2,6 +2,7 @@ package flyway_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
@@ -473,6 +475,55 @@ func TestAWithdrawalOfRecognitionInAnotherCloneRevivesNothing(t *testing.T) {
 		wantState(inbox.AgreementDisputed, "v1", unaware)
 		must(unaware.Recognize(ctx, must(b.Identity(ctx)), nil))
 		wantState(inbox.AgreementSuperseded, "v1", unaware)
+	}
+}
+
+// takesArchives brings in what a merge would of a twin's ended recognitions. A withdrawal
+// wins in peers.yaml, so that file stays as it is.
+func (p party) takesArchives(twin party) {
+	for name, text := range testutil.Snapshot(p.t, twin.Store) {
+		if _, err := p.Store.Get(ctx, name, 1<<20); err != nil && !strings.HasPrefix(name, ".flyway-index/") {
+			testutil.Check(p.t, store.Put(ctx, p.Store, name, []byte(text)))
+		}
+	}
+}
+
+func TestAWithdrawalInAnotherCloneDoesNotForgetThePeersLaterKey(t *testing.T) {
+	for _, n := range []int{2, 3} {
+		for _, withdrewToo := range []bool{false, true} {
+			a, b, c, _ := four(t)
+			all := []party{a, b, c}[:n]
+			a.agrees(charter("v1", "First.", all...), all[1:]...)
+			unaware := a.clone()
+			if withdrewToo {
+				must(a.Unrecognize(ctx, b.DID(), "A quarrel that is soon over."))
+			}
+			b.rotate(flyway.RotateOptions{}, false, a, c)
+			all[1] = b
+			a.agrees(a.amending("v1", charter("v2", "Second.", all...)), all[1:]...)
+			must(unaware.Unrecognize(ctx, b.DID(), ""))
+			unaware.takesArchives(a)
+			wantState(inbox.AgreementDisputed, "v1", unaware)
+			must(unaware.Recognize(ctx, must(b.Identity(ctx)), nil))
+			wantState(inbox.AgreementSuperseded, "v1", unaware)
+		}
+	}
+}
+
+func TestAWithdrawalInAnotherCloneDoesNotForgetADeclaredTheft(t *testing.T) {
+	a, b, _, _ := four(t)
+	thief := b.clone()
+	thief.gets(must(a.ProposeToAll(ctx, to(b), charter("forged", "Signed by a thief.", a, b), byHand())))
+	a.gets(must(thief.Respond(ctx, thief.next(t), flyway.Response{Decision: flyway.Accept}, byHand())))
+	unaware := a.clone()
+	b.rotate(flyway.RotateOptions{Stolen: true}, false, a)
+	must(unaware.Unrecognize(ctx, b.DID(), ""))
+	unaware.takesArchives(a)
+	wantState(inbox.AgreementDisputed, "forged", a, unaware)
+
+	must(thief.Rotate(ctx, &flyway.RotateOptions{Next: testutil.Signer("the thief's")}))
+	if _, err := unaware.Recognize(ctx, must(thief.Identity(ctx)), nil); !errors.As(err, new(*peers.KeyChange)) {
+		t.Errorf("recognizing the thief's next key gave %v", err)
 	}
 }
 

@@ -145,7 +145,7 @@ func (t *Trust) readArchive(ctx context.Context, rec *ownRecord) (Former, error)
 		}
 		if field := top.Key("next"); field.Present() {
 			next := readPin(field)
-			f.next = &next
+			f.next, f.archive.Next = &next, next.Key
 		}
 		f.keyChange = f.next != nil || f.archive.Listed && f.withdrawal == ""
 		if doc, err := did.ParseDocument([]byte(rec.tree.Text("document"))); err == nil && f.pin.InboxURL == "" {

@@ -102,5 +102,9 @@ func (c change) prior(ctx context.Context, id did.DID) (*prior, error) {
 	if formerErr != nil || len(former) == 0 {
 		return nil, cmp.Or(formerErr, err)
 	}
-	return &prior{Former: former[len(former)-1], withdrawn: !c.Lists(id)}, err
+	last, formerErr := c.lastTrusted(ctx, former)
+	if formerErr != nil {
+		return nil, formerErr
+	}
+	return &prior{Former: last, withdrawn: !c.Lists(id)}, err
 }

@@ -73,6 +73,17 @@ func (t *Trust) latest(ctx context.Context, listed pin) (pin, error) {
 	return p, nil
 }
 
+// lastTrusted returns the last that we knew of a peer that has archives and no entry that
+// counts. The newest archive may be from a clone that had not followed its later keys.
+func (t *Trust) lastTrusted(ctx context.Context, former []Former) (Former, error) {
+	last := former[len(former)-1]
+	p, err := t.latest(ctx, last.pin)
+	if errors.Is(err, errEnded) || err == nil && !p.fromArchive {
+		return last, nil
+	}
+	return Former{Peer: p.Peer, pin: p}, err
+}
+
 // leadsTo reports whether one entry's key history goes on from another's, or displaces
 // it. A history that the first entry has already left does neither.
 func (r *Registry) leadsTo(ctx context.Context, from, to pin) (bool, error) {

@@ -211,8 +211,9 @@ func (c change) commit(ctx context.Context, step *step, before *prior, list []by
 			return err
 		}
 	}
-	// A recognition that was withdrawn has its archive, unless the reference withdrew it.
-	if step.ends && (before.pin.signed != nil && before.at.IsZero() && !before.withdrawn || !before.archive.Until.IsZero()) {
+	// Even after a withdrawal, which has its own archive: a merge can drop the new entry,
+	// and this archive is then the only record of the new key.
+	if step.ends {
 		err = fence.Commit(ctx, r.store, layout.Roster, c.roster.data, func(alive func()) ([]byte, error) {
 			end, err := c.survey(ctx, before.Former, alive)
 			if err == nil {

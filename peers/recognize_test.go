@@ -55,7 +55,8 @@ func TestAnotherKeyNeedsForce(t *testing.T) {
 		}
 		wantIs(t, p.verdict(signal), inbox.ErrBadSignature)
 		former, backdated := p.former(), p.exit()
-		if len(former) != 1 || !former[0].Honors(exit.Envelope().Digest(), exit.SentAt()) ||
+		// The withdrawal has one archive, and the change of key another.
+		if len(former) != map[bool]int{false: 1, true: 2}[withdrawn] || !former[0].Honors(exit.Envelope().Digest(), exit.SentAt()) ||
 			former[0].Honors(signal.Envelope().Digest(), signal.SentAt()) || former[0].Honors(backdated.Envelope().Digest(), exit.SentAt()) {
 			t.Errorf("the archive is %+v", former)
 		}
@@ -112,7 +113,8 @@ func TestNoArchiveOrWithdrawalIsLost(t *testing.T) {
 	}
 	all := fmt.Sprint(testutil.Snapshot(t, p.a.Store))
 	for i, key := range []string{"b", "b0", "b1"} {
-		if !p.former()[i].Key.Public.Equal(testutil.Signer(key).Public()) || !strings.Contains(all, texts[i]) {
+		// Each key has the archive of its withdrawal, and then that of the change.
+		if !p.former()[2*i].Key.Public.Equal(testutil.Signer(key).Public()) || !strings.Contains(all, texts[i]) {
 			t.Errorf("the recognition or withdrawal of %s is lost", key)
 		}
 	}

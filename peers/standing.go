@@ -112,7 +112,7 @@ func (t *Trust) ring(ctx context.Context, id did.DID) (*ring, error) {
 }
 
 // peerKeys reads the histories that a peer's entry pins or, if that does not
-// count, that its last archived entry does.
+// count, that the last entry known to our archives does.
 func (t *Trust) peerKeys(ctx context.Context, id did.DID, former []Former) (r keyring.Ring, _ error) {
 	p, err := t.recognized(ctx, id)
 	switch r.Withdrawn = err != nil; {
@@ -122,7 +122,11 @@ func (t *Trust) peerKeys(ctx context.Context, id did.DID, former []Former) (r ke
 	case len(former) == 0:
 		return r, errNoKeys
 	default:
-		p = former[len(former)-1].pin
+		last, err := t.lastTrusted(ctx, former)
+		if err != nil {
+			return r, err
+		}
+		p = last.pin
 	}
 	if r.History, err = t.registry.pinnedHistory(ctx, p); err != nil {
 		return r, err

@@ -51,6 +51,9 @@ type Branch struct {
 // An Archive is our signed word for what was on file when we stopped trusting a key.
 type Archive struct {
 	Key sign.Key
+	// Next is the key that we pinned in its place, if any. Where two clones followed
+	// rival keys, no history that we still follow has one of them.
+	Next sign.Key
 	// Held has the [Signed.Mark] of each signature that no earlier archive has.
 	Held List
 	// Listed is false for older software, which gives Exits or only Until.
@@ -77,7 +80,7 @@ type Lists struct{ Vouched, Held Reader }
 func (r *Ring) Keys() []sign.Key {
 	all := slices.Clone(r.Outside)
 	for _, a := range r.Archives {
-		all = append(all, a.Key)
+		all = append(all, a.Key, a.Next)
 	}
 	for _, b := range r.Left {
 		all = append(all, b.Keys()...)
