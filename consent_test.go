@@ -436,14 +436,31 @@ func TestAcceptingAnAmendmentOfUnseenTermsWarns(t *testing.T) {
 }
 
 func TestAnAmendmentOfWhatAThiefSignedForUsIsNotTakenForBeingAdded(t *testing.T) {
-	a, b, c, _ := four(t)
-	a.agrees(charter("v1", "Two.", a, b), b)
-	thief := b.clone()
-	must(thief.Propose(ctx, a.DID(), thief.amending("v1", charter("v2", "The thief's.", a, b)), nil))
-	must(a.Respond(ctx, a.next(t), flyway.Response{Decision: flyway.Accept}, byHand()))
-	must(a.ProposeToAll(ctx, to(b, c), a.amending("v2", charter("v3", "Three.", a, b, c)), nil))
-	b.refuses(inbox.ErrNotAllowed, "we have co-signed v1", b.accepting(b.next(t)))
-	c.answers(flyway.Accept)
+	for _, left := range []bool{false, true} {
+		a, b, c, _ := four(t)
+		a.agrees(charter("v1", "Two.", a, b), b)
+		thief := b.clone()
+		if left {
+			must(b.Leave(ctx, nil, leaving("v1"), byHand()))
+		}
+		must(thief.Propose(ctx, a.DID(), thief.amending("v1", charter("v2", "The thief's.", a, b)), nil))
+		must(a.Respond(ctx, a.next(t), flyway.Response{Decision: flyway.Accept}, byHand()))
+		must(a.ProposeToAll(ctx, to(b, c), a.amending("v2", charter("v3", "Three.", a, b, c)), nil))
+		b.refuses(inbox.ErrNotAllowed, "descend from v1, which names us", b.accepting(b.next(t)))
+		c.answers(flyway.Accept)
+	}
+}
+
+func TestAnAmendmentOfWhatAnotherCloneSignedIsAcceptedAfterAPull(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("v1", "First.", a, b), b)
+	behind := b.clone()
+	a.agrees(a.amending("v1", charter("v2", "Second.", a, b)), b)
+	behind.gets(must(a.ProposeToAll(ctx, to(b), a.amending("v2", charter("v3", "Third.", a, b)), byHand())))
+	behind.refuses(inbox.ErrNotAllowed, "pull first", behind.accepting(behind.next(t)))
+	behind.merges(b)
+	behind.answers(flyway.Accept)
+	wantState(inbox.AgreementAgreed, "v3", a, behind)
 }
 
 func TestMendingAConflictLosesNoSignatureThatOnlyTheFilesHold(t *testing.T) {

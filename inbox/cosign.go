@@ -132,6 +132,9 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 			return fmt.Errorf("%w: %s cannot be amended until it is concluded; run: flyway conclude %s", ErrNotAllowed, ref.ID, argument(ref.ID))
 		}
 		return fmt.Errorf("%w: %s cannot be amended, because we do not have it signed by %s", ErrNotAllowed, ref.ID, record.List(a.Unsigned()))
+	case consent.MissingLink:
+		return fmt.Errorf("%w: the terms descend from %s, which names us, through an amendment that is not on file here. "+
+			"If another clone of ours signed that, pull first. If none did, our key may be stolen", ErrNotAllowed, a.Terms.ID())
 	case consent.Drops:
 		return fmt.Errorf("%w: the amendment leaves out %s, which is bound by %s; only an exit drops a party", ErrNotAllowed, o.Party, ref.ID)
 	}

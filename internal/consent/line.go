@@ -113,6 +113,7 @@ const (
 	ParentOver                           // what they amend is superseded or closed
 	ParentIncomplete                     // what they amend has not taken effect
 	Drops                                // they leave out a participant of what they amend
+	MissingLink                          // they descend from terms that name us, through some that we lack
 	StillStands                          // our signature stands on other terms in the line
 )
 
@@ -132,7 +133,7 @@ func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []
 		return nil, &Obstacle{Kind: IsOver, Agreement: a}
 	}
 	if skipped := a.skippedAncestor(); skipped != nil {
-		return nil, &Obstacle{Kind: StillStands, Agreement: skipped}
+		return nil, &Obstacle{Kind: MissingLink, Agreement: skipped}
 	}
 	for _, other := range a.standingInLine() {
 		if other.OurProposal() == nil || other.Blocker().IsZero() {
@@ -155,16 +156,18 @@ func (b *Book) Line(terms *agreement.Terms) (digests []string) {
 	return digests
 }
 
-// skippedAncestor returns terms of ours that the proposer says an amendment descends from,
-// by way of a parent that we lack, or nil. We are then not being added: a thief or another
-// clone signed that parent for us, and accepting would leave us bound by both.
+// skippedAncestor returns terms that name us, and from which the proposer says that an
+// amendment descends by way of a link that we lack, or nil. We are then not being added:
+// a thief or another clone signed that link for us. Accepting would leave us bound by
+// both terms, or by an amendment of what we have left.
 func (a *Agreement) skippedAncestor() *Agreement {
-	if a.Parent() != nil {
-		return nil
+	traced := map[*Agreement]bool{}
+	for each := a; each != nil; each = each.Parent() {
+		traced[each] = true
 	}
 	for _, p := range a.Proposals {
 		for _, digest := range p.Env.Line() {
-			if other := a.book.agreements[digest]; other != nil && other != a && other.Stands() {
+			if other := a.book.agreements[digest]; other != nil && !traced[other] && other.Ours() {
 				return other
 			}
 		}
