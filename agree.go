@@ -103,8 +103,9 @@ func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 	failures := []error{err}
 	for _, id := range due {
 		_, err := m.Conclude(ctx, id, nil, nil)
-		if errors.Is(err, inbox.ErrNotAllowed) {
-			// Concluding an earlier one, or an exit that has just come, may have disputed or ended it.
+		if err != nil {
+			// Concluding an earlier one, or an exit that has just come, may have disputed or ended
+			// it. Its id may then even name other terms, so the error can be of any kind.
 			if still, askErr := m.box.Unconcluded(ctx); askErr == nil && !slices.Contains(still, id) {
 				continue
 			}

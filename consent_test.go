@@ -561,3 +561,16 @@ func TestSyncPassesOverWhatItsOwnConclusionDisputes(t *testing.T) {
 	}
 	wantState(inbox.AgreementDisputed, "second", a)
 }
+
+func TestSyncPassesOverWhatItsOwnConclusionSupersedes(t *testing.T) {
+	a, b, c, d := four(t)
+	must(d.Propose(ctx, a.DID(), charter("old", "Other terms under the same id.", a, d), nil))
+	b.gets(must(a.ProposeToAll(ctx, to(b), charter("old", "Two.", a, b), byHand())))
+	a.gets(must(b.Respond(ctx, b.next(t), flyway.Response{Decision: flyway.Accept}, byHand())))
+	must(a.ProposeToAll(ctx, to(b, c), a.amending("old", charter("new", "Three.", a, b, c)), nil))
+	b.answers(flyway.Accept)
+	c.answers(flyway.Accept)
+	if synced, err := a.Sync(ctx); err != nil || !slices.Equal(synced.Concluded, []string{"new"}) {
+		t.Errorf("it concluded %v: %v", synced.Concluded, err)
+	}
+}
