@@ -100,21 +100,23 @@ func (m *Murmuration) Conclude(ctx context.Context, id string, to []Recipient, o
 // that fails holds up no other.
 func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 	due, err := m.box.Unconcluded(ctx)
-	failures := []error{err}
+	failures, failed := []error{err}, map[string]error{}
 	for _, id := range due {
-		_, err := m.Conclude(ctx, id, nil, nil)
-		if err != nil {
-			// Concluding an earlier one, or an exit that has just come, may have disputed or ended
-			// it. Its id may then even name other terms, so the error can be of any kind.
-			if still, askErr := m.box.Unconcluded(ctx); askErr == nil && !slices.Contains(still, id) {
-				continue
-			}
-		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("concluding %s: %w", id, err))
+		if _, err := m.Conclude(ctx, id, nil, nil); err != nil {
+			failed[id] = fmt.Errorf("concluding %s: %w", id, err)
 		} else {
 			ids = append(ids, id)
 		}
+	}
+	// Concluding one, or an exit that has just come, may have disputed or ended another. Its id
+	// may then even name other terms. So an error counts only if the agreement is still due.
+	if len(failed) > 0 {
+		if still, err := m.box.Unconcluded(ctx); err == nil {
+			due = still
+		}
+	}
+	for _, id := range due {
+		failures = append(failures, failed[id])
 	}
 	return ids, errors.Join(failures...)
 }
