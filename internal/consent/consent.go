@@ -49,8 +49,8 @@ type Book struct {
 	listing   map[string][]*gate.Signal // endings, by each digest in their closes
 	exits     map[exitKey][]*gate.Signal
 
-	// straySigners has, by terms digest, those whose signals carry a stray co-signature.
-	straySigners map[string]map[did.DID]bool
+	// stray has the stray co-signatures that signals carry.
+	stray map[coSignature]bool
 
 	lines lines
 	// unrecognized has the owners of held signatures that we no longer recognize.
@@ -62,7 +62,7 @@ func New(us did.DID) *Book {
 	return &Book{
 		us: us, agreements: map[string]*Agreement{}, byID: map[string][]*Agreement{}, amending: map[string][]*Agreement{},
 		proposals: map[string]*gate.Signal{}, listing: map[string][]*gate.Signal{}, exits: map[exitKey][]*gate.Signal{},
-		proposedIn: map[string][]*Agreement{}, straySigners: map[string]map[did.DID]bool{}, unrecognized: map[did.DID]bool{},
+		proposedIn: map[string][]*Agreement{}, stray: map[coSignature]bool{}, unrecognized: map[did.DID]bool{},
 	}
 }
 

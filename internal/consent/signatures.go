@@ -35,6 +35,12 @@ type signature struct {
 	source source
 }
 
+// A coSignature names who signed which terms.
+type coSignature struct {
+	signer did.DID
+	digest string
+}
+
 // A list is the signatures in one file, conclusion or notice.
 type list struct {
 	*gate.File
@@ -112,7 +118,7 @@ func (b *Book) AddRefused(fault error) {
 // being complete, or the zero DID.
 func (a *Agreement) completeButFor() did.DID {
 	unsigned := a.Unsigned()
-	if !a.AmongMany() && len(unsigned) == 1 && a.book.straySigners[a.Terms.Digest()][unsigned[0]] {
+	if !a.AmongMany() && len(unsigned) == 1 && a.book.stray[coSignature{unsigned[0], a.Terms.Digest()}] {
 		return unsigned[0]
 	}
 	return a.strayInList
@@ -222,10 +228,8 @@ func (b *Book) addCarried(ctx context.Context, keys gate.Keys, terms *agreement.
 	if standing != sign.Stray {
 		carried, _ := carrier.Env.CoSignature()
 		b.agreementOf(terms).addSignature(signature{gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}, inSignal})
-	} else if known := b.straySigners[terms.Digest()]; known != nil {
-		known[carrier.From] = true
 	} else {
-		b.straySigners[terms.Digest()] = map[did.DID]bool{carrier.From: true}
+		b.stray[coSignature{carrier.From, terms.Digest()}] = true
 	}
 	// Even a stray signal has a signed date, and the first release archived no others.
 	if a := b.agreements[terms.Digest()]; a != nil {
