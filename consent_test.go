@@ -495,9 +495,9 @@ func TestAWithdrawalOfRecognitionInAnotherCloneRevivesNothing(t *testing.T) {
 	}
 }
 
-// takesArchives brings in what a merge would of a twin's ended recognitions. A withdrawal
-// wins in peers.yaml, so that file stays as it is.
-func (p party) takesArchives(twin party) {
+// takesNewFiles brings in each file that only the twin has, archives included. That is a
+// merge in which our side wins in peers.yaml.
+func (p party) takesNewFiles(twin party) {
 	for name, text := range testutil.Snapshot(p.t, twin.Store) {
 		if _, err := p.Store.Get(ctx, name, 1<<20); err != nil && !strings.HasPrefix(name, ".flyway-index/") {
 			testutil.Check(p.t, store.Put(ctx, p.Store, name, []byte(text)))
@@ -519,7 +519,7 @@ func TestAWithdrawalInAnotherCloneDoesNotForgetThePeersLaterKey(t *testing.T) {
 			all[1] = b
 			a.agrees(a.amending("v1", charter("v2", "Second.", all...)), all[1:]...)
 			must(unaware.Unrecognize(ctx, b.DID(), ""))
-			unaware.takesArchives(a)
+			unaware.takesNewFiles(a)
 			wantState(inbox.AgreementDisputed, "v1", unaware)
 			must(unaware.Recognize(ctx, must(b.Identity(ctx)), nil))
 			wantState(inbox.AgreementSuperseded, "v1", unaware)
@@ -535,13 +535,25 @@ func TestAWithdrawalInAnotherCloneDoesNotForgetADeclaredTheft(t *testing.T) {
 	unaware := a.clone()
 	b.rotate(flyway.RotateOptions{Stolen: true}, false, a)
 	must(unaware.Unrecognize(ctx, b.DID(), ""))
-	unaware.takesArchives(a)
+	unaware.takesNewFiles(a)
 	wantState(inbox.AgreementDisputed, "forged", a, unaware)
 
 	must(thief.Rotate(ctx, &flyway.RotateOptions{Next: testutil.Signer("the thief's")}))
 	if _, err := unaware.Recognize(ctx, must(thief.Identity(ctx)), nil); !errors.As(err, new(*peers.KeyChange)) {
 		t.Errorf("recognizing the thief's next key gave %v", err)
 	}
+}
+
+func TestAnAmendmentUnderARivalKeyThatAnotherCloneFollowedDisputesItsParent(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("v1", "First.", a, b), b)
+	unaware, rival := a.clone(), b.clone()
+	rival.rotate(flyway.RotateOptions{}, false, a)
+	rival.gets(must(a.ProposeToAll(ctx, to(b), a.amending("v1", charter("v2", "Second.", a, b)), byHand())))
+	a.gets(must(rival.Respond(ctx, rival.next(t), flyway.Response{Decision: flyway.Accept}, byHand())))
+	b.rotate(flyway.RotateOptions{}, false, unaware)
+	unaware.takesNewFiles(a)
+	wantState(inbox.AgreementDisputed, "v1", unaware)
 }
 
 func TestSyncPassesOverWhatItsOwnConclusionDisputes(t *testing.T) {
