@@ -40,6 +40,7 @@ func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.
 		if err != nil {
 			return nil, err
 		}
+		item.Verb = "resend"
 		items = append(items, item)
 	}
 	slices.SortStableFunc(items, inbox.AgendaItem.Compare)

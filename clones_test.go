@@ -309,7 +309,7 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 		"both dismiss one item": func(o *office) {
 			delivered(o.b.Exit(ctx, o.one.DID(), flyway.Exit{TargetType: "peer"}, o.one.direct()))
 			o.clone()
-			o.both(func(m member) { testutil.Check(o, m.Inbox().Dismiss(ctx, must(m.Agenda(ctx, nil))[0].Key)) })
+			o.both(func(m member) { testutil.Check(o, m.Dismiss(ctx, must(m.Agenda(ctx, nil))[0].Key)) })
 			o.merge()
 			if items := must(o.two.Agenda(ctx, nil)); len(items) > 0 {
 				o.Fatalf("the agenda has %+v", items)

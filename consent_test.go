@@ -312,7 +312,7 @@ func TestNoUnsignedDateClosesAnything(t *testing.T) {
 	c.answers(flyway.Accept)
 	must(a.Conclude(ctx, "x", nil, byHand()))
 	edited := bytes.Replace(a.file("x"), []byte(signedAt), []byte("2021-01-01T00:00:00.000Z"), 1)
-	if must(c.Inbox().ReceiveAgreement(ctx, edited)); bytes.Equal(edited, a.file("x")) {
+	if must(c.ReceiveAgreement(ctx, edited)); bytes.Equal(edited, a.file("x")) {
 		t.Fatal("the date was not edited")
 	}
 	wantState(inbox.AgreementAgreed, "x", a, c)
@@ -340,7 +340,7 @@ func TestPartialFilesMergeInAnyOrderUnlessTheTermsAreOver(t *testing.T) {
 	late.gets(must(a.Withdraw(ctx, proposal.Signal.ID(), "", nil, byHand())))
 	for p, order := range map[*party][]party{&first: {c, d}, &second: {d, c}, &late: {c, d}} {
 		for _, from := range order {
-			must(p.Inbox().ReceiveAgreement(ctx, from.file("v2")))
+			must(p.ReceiveAgreement(ctx, from.file("v2")))
 		}
 	}
 	if wantState(inbox.AgreementAgreed, "v2", first, second); !bytes.Equal(first.file("v2"), second.file("v2")) {

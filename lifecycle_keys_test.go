@@ -109,7 +109,7 @@ func TestAHeldSignalKeepsItsStateAndWaitsForNobody(t *testing.T) {
 	theirs, _ := unseen.Envelope().CoSignature()
 	ours := agreement.Signature{Participant: b.DID(), SignedAt: theirs.SignedAt, KeyID: b.DID().String() + "#key-1"}
 	ours.Signature = must(sign.Sign(ctx, b.Signer, ours.KeyID, sign.Agreement, terms.Target())).Signature
-	_, err := b.Inbox().VerifyAgreement(ctx, must(agreement.Encode(terms, []agreement.Signature{theirs, ours})))
+	_, err := b.VerifyAgreement(ctx, must(agreement.Encode(terms, []agreement.Signature{theirs, ours})))
 	wantError(t, err, agreement.ErrInvalid)
 }
 
@@ -203,11 +203,11 @@ func TestAFileNeedsAKeyOfItsOwnForEachSigner(t *testing.T) {
 		}
 		return must(agreement.Encode(terms, all))
 	}
-	if _, err := b.Inbox().VerifyAgreement(ctx, signed(b, puppet)); !errors.Is(err, agreement.ErrInvalid) || !strings.Contains(err.Error(), "no key") {
+	if _, err := b.VerifyAgreement(ctx, signed(b, puppet)); !errors.Is(err, agreement.ErrInvalid) || !strings.Contains(err.Error(), "no key") {
 		t.Errorf("got %v", err)
 	}
 	acquaint(t, b.member, puppet.member)
-	if _, err := b.Inbox().VerifyAgreement(ctx, signed(a, b, puppet)); !errors.Is(err, agreement.ErrInvalid) || !strings.Contains(err.Error(), "with one key") {
+	if _, err := b.VerifyAgreement(ctx, signed(a, b, puppet)); !errors.Is(err, agreement.ErrInvalid) || !strings.Contains(err.Error(), "with one key") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -198,7 +198,7 @@ func TestDifferentTermsUnderOneIDCompleteNothing(t *testing.T) {
 	testutil.Check(t, err)
 	b.refuses(inbox.ErrIncomplete, c.DID().String(), b.concluding("x"))
 	b.refuses(agreement.ErrInvalid, c.DID().String(), func() error {
-		_, err := b.Inbox().ReceiveAgreement(ctx, must(agreement.Encode(terms, signatures)))
+		_, err := b.ReceiveAgreement(ctx, must(agreement.Encode(terms, signatures)))
 		return err
 	})
 	wantState(inbox.AgreementIncomplete, "x", a, b, c)
@@ -289,7 +289,7 @@ func TestOnlyAFullerFileReplacesOne(t *testing.T) {
 	}
 	partial := b.file("x")
 	receiving := func(p party, data []byte) func() error {
-		return func() error { _, err := p.Inbox().ReceiveAgreement(ctx, data); return err }
+		return func() error { _, err := p.ReceiveAgreement(ctx, data); return err }
 	}
 	a.net.down[b.DID()] = true
 	must(a.Conclude(ctx, "x", nil, nil))

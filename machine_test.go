@@ -109,7 +109,7 @@ func TestThreeMurmurationsAgreeWhateverTheNetworkDoes(t *testing.T) {
 		matched := 0
 		for i, m := range all {
 			peer := all[(i+1)%3]
-			r := must(m.Inbox().Reconcile(ctx, peer.Store))
+			r := must(m.Reconcile(ctx, peer.Store))
 			if matched += r.Matched; len(r.Differences) > 0 || must(m.Status(ctx)).Flagged > 0 {
 				t.Fatalf("%s and %s differ: %+v", m.DID(), peer.DID(), r.Differences)
 			}

@@ -145,7 +145,7 @@ func playPast(t *testing.T) *past {
 		"identity":    func(m M) (any, error) { return m.Identity(ctx) },
 		"key history": func(m M) (any, error) { return m.KeyHistory(ctx, c.DID()) },
 		"outbox":      func(m M) (any, error) { return drained(m.Outbox(ctx, flyway.Filter{})) },
-		"reconcile":   func(m M) (any, error) { return m.Inbox().Reconcile(ctx, theirs) },
+		"reconcile":   func(m M) (any, error) { return m.Reconcile(ctx, theirs) },
 		"status":      func(m M) (any, error) { return m.Status(ctx) },
 		"thread":      func(m M) (any, error) { return m.Thread(ctx, withdrawn.ID()) },
 		"threads":     func(m M) (any, error) { return drained(m.Threads(ctx, flyway.ThreadFilter{Peer: b.DID()})) },

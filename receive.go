@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // Check runs the gate on every file in the inbox, and yields each verdict. An
@@ -40,3 +41,23 @@ func (m *Murmuration) Materialize(ctx context.Context, accept *Signal) (*inbox.M
 // Inbox returns the box underneath, to get a signal by its id, to verify or
 // receive bytes that came some other way, or to reconcile with a peer's copy.
 func (m *Murmuration) Inbox() *inbox.Box { return m.box }
+
+// Conversation adds its signals to a thread.
+func (m *Murmuration) Conversation(ctx context.Context, t inbox.Thread) (*inbox.Conversation, error) {
+	return m.box.Conversation(ctx, t)
+}
+
+// VerifyAgreement verifies one agreement file, and stores nothing.
+func (m *Murmuration) VerifyAgreement(ctx context.Context, data []byte) (inbox.Agreement, error) {
+	return m.box.VerifyAgreement(ctx, data)
+}
+
+// ReceiveAgreement verifies an agreement file that another participant handed over, and stores it.
+func (m *Murmuration) ReceiveAgreement(ctx context.Context, data []byte) (*inbox.Materialized, error) {
+	return m.box.ReceiveAgreement(ctx, data)
+}
+
+// Reconcile compares our records with a copy of a recognized peer's repository.
+func (m *Murmuration) Reconcile(ctx context.Context, theirs store.Store) (*inbox.Reconciliation, error) {
+	return m.box.Reconcile(ctx, theirs)
+}

@@ -106,7 +106,7 @@ func TestAThiefCannotMailItsOwnConsentOntoOurList(t *testing.T) {
 	thief := a.clone()
 	a.net.parties[0] = thief
 	thief.agrees(charter("x", "Forged.", a, b), b)
-	must(a.Inbox().ReceiveAgreement(ctx, b.file("x")))
+	must(a.ReceiveAgreement(ctx, b.file("x")))
 
 	a.rotate(flyway.RotateOptions{Stolen: true}, false, b)
 	wantState(inbox.AgreementDisputed, "x", a, b)
@@ -196,7 +196,7 @@ func TestATheftCanBeDeclaredAfterARoutineRotation(t *testing.T) {
 	a.net.parties[0] = thief
 	thief.agrees(charter("unseen", "Forged.", a, b), b)
 	thief.agrees(charter("mailed", "Forged.", a, b), b)
-	must(a.Inbox().ReceiveAgreement(ctx, b.file("mailed")))
+	must(a.ReceiveAgreement(ctx, b.file("mailed")))
 
 	if r := must(a.Rotate(ctx, &flyway.RotateOptions{DryRun: true})); len(r.PassedOver) != 1 || r.PassedOver[0].AgreementID != "mailed" {
 		t.Fatalf("got %+v", r)
@@ -220,7 +220,7 @@ func TestWhatARotationPassedOverIsVouchedForByName(t *testing.T) {
 	colleague := a.clone()
 	a.net.parties[0] = colleague
 	colleague.agrees(charter("x", "Honest.", a, b), b)
-	must(a.Inbox().ReceiveAgreement(ctx, b.file("x")))
+	must(a.ReceiveAgreement(ctx, b.file("x")))
 	a.rotate(flyway.RotateOptions{}, false, b)
 	must(a.Vouch(ctx, &flyway.VouchOptions{Only: []string{"x"}}))
 	b.follows(a, false)

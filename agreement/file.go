@@ -108,7 +108,7 @@ func Verify(data []byte, keys func(did.DID) ([]sign.Key, error)) (*File, error) 
 		if err != nil {
 			return nil, invalid(fmt.Errorf("signed by %s: %w", s.Participant, err))
 		}
-		if other, shared := owners[string(key.Public)]; shared && len(f.Terms.participants) > 2 {
+		if other, shared := owners[string(key.Public)]; shared && f.Terms.AmongMany() {
 			return nil, invalid(fmt.Errorf("%s and %s signed with one key, so one signature would count twice", other, s.Participant))
 		}
 		f.Keys[s.Participant], owners[string(key.Public)] = key, s.Participant

@@ -213,3 +213,7 @@ func (t *Terms) Digest() string {
 	t.digest.once.Do(func() { t.digest.value, _ = sign.Digest(jsonv.MarshalSorted(t.agreed())) })
 	return t.digest.value
 }
+
+// AmongMany reports whether there are three participants or more. Each of them then sees
+// only the proposer's signature and its own, until the proposer concludes.
+func (t *Terms) AmongMany() bool { return len(t.participants) > 2 }

@@ -59,6 +59,8 @@ type AgendaItem struct {
 	// Action is the command that deals with it. It holds only ids and DIDs, and
 	// <WORDS> where a person has to decide.
 	Action string `json:"action"`
+	// Verb is the name of the command in Action, such as "respond".
+	Verb string `json:"-"`
 	// Key is for [Box.Dismiss]. Only reminders and news have one.
 	Key string `json:"key,omitempty"`
 }
@@ -174,6 +176,7 @@ func (g *agenda) undismissed(ctx context.Context) ([]AgendaItem, error) {
 func (g *agenda) add(item AgendaItem) {
 	_, end, ok := dueSpan(item.Due)
 	item.Due, item.Overdue = thread.Title(item.Due), ok && g.now.After(end)
+	item.Verb = strings.Fields(item.Action)[1]
 	g.items = append(g.items, pendingItem{AgendaItem: item})
 }
 

@@ -89,10 +89,19 @@ type Step struct {
 	// Leaves is what an exit is from, such as "project website", and Reason is why.
 	Leaves string `json:"leaves,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// TargetType and Target are the two parts of Leaves.
+	TargetType envelope.TargetType `json:"-"`
+	Target     string              `json:"-"`
 	// PassedOn marks an exit that reached us inside a notice, whoever it was sent to.
 	// It has passed the gate, but has no file of its own.
 	PassedOn bool `json:"passedOn,omitempty"`
 }
+
+// What a [Step] can leave, besides the targets of an exit.
+const (
+	TargetSignal   envelope.TargetType = "signal"   // its sender withdrew an earlier signal
+	TargetProposal envelope.TargetType = "proposal" // its sender answered a proposal with exit
+)
 
 // A Concern is something that a response put on the record.
 type Concern struct {

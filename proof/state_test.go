@@ -291,7 +291,7 @@ func TestAnExportCompletesNoRound(t *testing.T) {
 	}
 	for _, file := range open(a.export("two")).list("agreements") {
 		text, _ := file.(string)
-		if shown := must(b.Inbox().VerifyAgreement(t.Context(), []byte(text))); shown.ID == "two" && strings.Count(text, "signedAt") == 3 {
+		if shown := must(b.VerifyAgreement(t.Context(), []byte(text))); shown.ID == "two" && strings.Count(text, "signedAt") == 3 {
 			t.Errorf("the export holds a complete list:\n%s", text)
 		}
 	}

@@ -150,20 +150,20 @@ func (e *entry) describe(step inbox.Step, body envelope.Body, ps *parties, deals
 			}
 		}
 	case envelope.Exit:
-		switch what, target, _ := strings.Cut(step.Leaves, " "); what {
-		case "signal":
+		switch step.TargetType {
+		case inbox.TargetSignal:
 			e.Deed = "withdrew an earlier message"
-		case "proposal":
+		case inbox.TargetProposal:
 			e.Deed = "declined to take part"
-		case "peer":
+		case envelope.TargetPeer:
 			e.Deed = "ended the relationship"
-		case "agreement":
-			if e.Deed, e.Deal = "left an agreement", deals.named(target); e.Deal == nil {
-				add("Reference", target)
+		case envelope.TargetAgreement:
+			if e.Deed, e.Deal = "left an agreement", deals.named(step.Target); e.Deal == nil {
+				add("Reference", step.Target)
 			}
 		default:
-			e.Deed = "left a " + what
-			add("Which", target)
+			e.Deed = "left a " + string(step.TargetType)
+			add("Which", step.Target)
 		}
 		add("Reason", b.Reason)
 	}

@@ -90,7 +90,7 @@ func gather(ctx context.Context, m *flyway.Murmuration, opts Options) (*page, er
 	}
 	deals := p.addAgreements(agreements)
 	for _, t := range threads {
-		c, err := m.Inbox().Conversation(ctx, t)
+		c, err := m.Conversation(ctx, t)
 		if err != nil {
 			return nil, err
 		}

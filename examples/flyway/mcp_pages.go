@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -135,7 +134,7 @@ func (s *toolServer) agendaPage(ctx context.Context, m *flyway.Murmuration, in a
 	all := make([]agentItem, len(agenda.Items))
 	for i, item := range agenda.Items {
 		all[i].AgendaItem = item
-		command, _, _ := strings.Cut(strings.TrimPrefix(item.Action, "flyway "), " ")
+		command := item.Verb
 		// Dismissing a reminder, trusting a signer and settling a dispute are for a person to decide.
 		if s.named["flyway_"+command] && command != "agenda" && command != "recognize" && item.Kind != inbox.AgendaDisputed {
 			all[i].Tool = "flyway_" + command

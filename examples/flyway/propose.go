@@ -122,7 +122,7 @@ func (a *app) propose(ctx context.Context, m *flyway.Murmuration, req proposeReq
 	}
 	signed, _ := sent.Signal.Body().(flyway.Proposal)
 	r := a.sent(sent, fmt.Sprintf("Proposed %s to %s", signed.Type, to[0].DID), "  stage:    "+string(signed.Stage))
-	if terms := envelope.FinalTerms(signed); terms != nil && len(terms.Participants()) > 2 {
+	if terms := envelope.FinalTerms(signed); terms != nil && terms.AmongMany() {
 		r.next = "Once everyone has accepted, run: flyway conclude " + terms.ID()
 	}
 	return r, nil

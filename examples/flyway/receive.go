@@ -57,7 +57,7 @@ func (a *app) receiveFile(ctx context.Context, m *flyway.Murmuration, name strin
 		return nil, err
 	}
 	if errors.Is(err, inbox.ErrMalformed) {
-		switch file, err := m.Inbox().ReceiveAgreement(ctx, data); {
+		switch file, err := m.ReceiveAgreement(ctx, data); {
 		case err == nil:
 			file.Path = a.path(file.Path)
 			return receivedAgreement{file}, nil

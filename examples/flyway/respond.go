@@ -68,7 +68,7 @@ func (a *app) respond(ctx context.Context, m *flyway.Murmuration, req respondReq
 	result := a.sent(sent, fmt.Sprintf("Responded to %s %s from %s", subject.Kind(), subject.ID(), peer), "  decision: "+req.Decision)
 	switch terms := envelope.FinalTerms(subject.Body()); {
 	case r.Decision != flyway.Accept || terms == nil:
-	case len(terms.Participants()) > 2:
+	case terms.AmongMany():
 		result.next = "Once the proposer has concluded it, run: flyway conclude " + terms.ID()
 	default:
 		result.next = fmt.Sprintf("Both sides have signed. To write the agreement, run: flyway materialize %s --response-id %s", peer, result.ID)

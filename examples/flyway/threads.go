@@ -93,7 +93,7 @@ func (a *app) threads(ctx context.Context, m *flyway.Murmuration, req threadsReq
 		full := thread{inbox.Conversation{Thread: t}, req.ID != ""}
 		if err == nil && full.whole {
 			var c *inbox.Conversation
-			if c, err = m.Inbox().Conversation(ctx, t); err == nil {
+			if c, err = m.Conversation(ctx, t); err == nil {
 				full.Conversation = *c
 			}
 		}

@@ -75,7 +75,7 @@ func (a *app) verify(ctx context.Context, m *flyway.Murmuration, name string, da
 		return nil, err
 	}
 	if errors.Is(err, inbox.ErrMalformed) {
-		switch file, err := m.Inbox().VerifyAgreement(ctx, data); {
+		switch file, err := m.VerifyAgreement(ctx, data); {
 		case errors.Is(err, agreement.ErrNotAgreement):
 		case errors.Is(err, agreement.ErrInvalid):
 			return agreementReport{Agreement: inbox.Agreement{ID: idOf(name), EffectiveState: inbox.AgreementInvalid, Issue: err.Error()}}, nil
@@ -146,7 +146,7 @@ The exit status is 1 if there is any difference.`,
 		Args:    one("the path of the peer's repository"),
 		RunE: a.opened(func(ctx context.Context, m *flyway.Murmuration, args []string) (report, error) {
 			return inRepository(ctx, a.path(args[0]), func(ctx context.Context, theirs store.Store) (report, error) {
-				r, err := m.Inbox().Reconcile(ctx, theirs)
+				r, err := m.Reconcile(ctx, theirs)
 				return reconcileReport{r}, err
 			})
 		}),

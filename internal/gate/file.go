@@ -56,7 +56,7 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 		return nil, err
 	}
 	if participants := verified.Terms.Participants(); len(verified.Unchecked) > 0 &&
-		(len(participants) == 2 || !slices.Contains(participants, g.Us) || len(verified.Keys) == 0) {
+		(!verified.Terms.AmongMany() || !slices.Contains(participants, g.Us) || len(verified.Keys) == 0) {
 		return nil, g.noKey(ctx, verified.Unchecked[0])
 	}
 	f := &File{File: verified}

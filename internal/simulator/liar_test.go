@@ -194,7 +194,7 @@ func (w *world) listAnything(l letter) {
 func (w *world) handFile(c *clone, data []byte) {
 	w.t.Logf("%v is handed %v", c, w.read(data))
 	c.changed = true
-	if _, err := c.Inbox().ReceiveAgreement(ctx, data); !errors.Is(err, agreement.ErrInvalid) {
+	if _, err := c.ReceiveAgreement(ctx, data); !errors.Is(err, agreement.ErrInvalid) {
 		w.allowed(err)
 	}
 }

@@ -145,15 +145,16 @@ func (s *Story) EndingStep(e *gate.Signal) Step {
 	step.Reason = e.Reason()
 	switch left := s.Agreement(body.AgreementID()); {
 	case !isExit:
-		step.Leaves = "proposal " + e.Refs.ProposalID
+		step.TargetType, step.Target = "proposal", e.Refs.ProposalID
 	case e.Env.Withdraws() != "":
-		step.Leaves = "signal " + e.Env.Withdraws()
+		step.TargetType, step.Target = "signal", e.Env.Withdraws()
 	case left != nil:
-		step.Leaves = "agreement " + left.Terms.ID() // it names one set of terms, by digest
+		step.TargetType, step.Target = envelope.TargetAgreement, left.Terms.ID() // it names one set of terms, by digest
 	case body.AgreementID() != "":
-		step.Leaves = "agreement " + body.AgreementID()
+		step.TargetType, step.Target = envelope.TargetAgreement, body.AgreementID()
 	default:
-		step.Leaves = string(body.TargetType) + " " + body.Target
+		step.TargetType, step.Target = body.TargetType, body.Target
 	}
+	step.Leaves = string(step.TargetType) + " " + step.Target
 	return step
 }

@@ -71,6 +71,8 @@ type Step struct {
 	Standing   sign.Standing
 	Leaves     string
 	Reason     string
+	TargetType envelope.TargetType
+	Target     string
 	PassedOn   bool
 }
 
