@@ -59,6 +59,7 @@ func (m *Murmuration) HandlerWith(opts HandlerOptions) http.Handler {
 	}
 	return webhook.NewHandler(webhook.HandlerOptions{
 		Store: m.opts.Store, Inbox: m.box, Logger: m.opts.Logger,
-		OnSignal: opts.OnSignal, OnRefusal: onRefusal, Budget: cmp.Or(opts.Budget, &m.budget), BodyTimeout: opts.BodyTimeout,
+		OnSignal: opts.OnSignal, OnRefusal: onRefusal,
+		Budget: cmp.Or(opts.Budget, &m.budget), BodyTimeout: opts.BodyTimeout,
 	})
 }

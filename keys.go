@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/transport/git"
@@ -28,7 +29,7 @@ type (
 // beside it. Otherwise set opts.Next, and have [Options].SignerFor know that key
 // first. opts may be nil. [peers.Registry.Rotate] says what a race or a kill leaves.
 func (m *Murmuration) Rotate(ctx context.Context, opts *RotateOptions) (*peers.Rotation, error) {
-	left, err := m.box.Left(ctx)
+	left, err := ledger.Left(ctx, m.records)
 	if err != nil {
 		return nil, err
 	}

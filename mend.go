@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/actions"
+	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -69,11 +71,11 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 }
 
 func (m *Murmuration) mend(ctx context.Context, opts *MendOptions) (*Mending, error) {
-	records := m.opts.Store
+	s := m.opts.Store
 	if orZero(opts).DryRun {
-		records = rehearsal{records, store.NewMemory()}
+		s = rehearsal{s, store.NewMemory()}
 	}
-	registry := peers.New(strict.Wrap(records), peers.Options{Now: m.opts.Now})
+	registry := peers.New(strict.Wrap(s), peers.Options{Now: m.opts.Now})
 	r := &Mending{Repairs: []peers.Repair{}, Warnings: []string{}}
 
 	signer, noKey := m.mendKey(ctx, registry, r, orZero(opts).DryRun)
@@ -97,7 +99,8 @@ func (m *Murmuration) mend(ctx context.Context, opts *MendOptions) (*Mending, er
 		if wrong := trust.CheckSigner(signer); signer != nil && wrong != nil {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("%v; unless a colleague has changed the key, restore our identity from version control before all else", wrong))
 		}
-		repairs, err = inbox.New(records, registry, inbox.Options{Now: m.opts.Now, CacheBytes: m.opts.CacheBytes}).Mend(ctx)
+		box := inbox.New(s, registry, inbox.Options{Now: m.opts.Now, CacheBytes: m.opts.CacheBytes})
+		repairs, err = actions.Mend(ctx, (*records.Records)(box))
 		r.Repairs = append(r.Repairs, repairs...)
 		blocked = blocked && errors.Is(err, peers.ErrBadIdentity)
 	}

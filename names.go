@@ -25,6 +25,10 @@ type (
 	Response = envelope.Response
 	// An Exit leaves a peer, a project or a syndicate.
 	Exit = envelope.Exit
+	// An Event is something that a murmuration's store has learned.
+	Event = inbox.Event
+	// ExportOptions are the choices in [Murmuration.Export].
+	ExportOptions = inbox.ExportOptions
 	// A Filter narrows [Murmuration.Check].
 	Filter = inbox.Filter
 	// A ThreadFilter narrows [Murmuration.Threads].
@@ -45,6 +49,19 @@ const (
 	Object   = envelope.Object
 	Withdraw = envelope.Withdraw
 )
+
+// The types of event.
+const (
+	EventReceived  = inbox.EventReceived
+	EventSent      = inbox.EventSent
+	EventDelivery  = inbox.EventDelivery
+	EventAgreement = inbox.EventAgreement
+	EventKeyChange = inbox.EventKeyChange
+)
+
+// ErrCursor means that a cursor is malformed, is from another store, or is from
+// before the index was rebuilt. Start again from the empty cursor.
+var ErrCursor = inbox.ErrCursor
 
 // ParseDID reads a DID such as "did:web:github.com:owner:repo".
 func ParseDID(s string) (DID, error) { return did.Parse(s) }

@@ -7,10 +7,11 @@ import (
 	"errors"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/courier"
+	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
-	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/github"
 )
 
@@ -22,7 +23,8 @@ type Murmuration struct {
 	self     DID
 	registry *peers.Registry
 	box      *inbox.Box
-	courier  *transport.Courier
+	records  *records.Records // the box, as the inner packages take it
+	courier  *courier.Courier
 	budget   Budget // of the handlers that are given none
 	schedule schedule
 }
@@ -42,6 +44,7 @@ func Open(ctx context.Context, opts Options) (*Murmuration, error) {
 	})
 }
 
+// open wires the packages together. identify reads or creates our identity.
 func open(opts Options, identify func(*Murmuration) (*peers.Identity, error)) (*Murmuration, error) {
 	m := &Murmuration{}
 	if opts.Store == nil {
@@ -59,10 +62,13 @@ func open(opts Options, identify func(*Murmuration) (*peers.Identity, error)) (*
 		opts.GitHub = github.New(github.Options{HTTPClient: opts.HTTPClient, Now: opts.Now, Logger: opts.Logger})
 	}
 	m.opts = opts
-	records := strict.Wrap(opts.Store)
-	m.registry = peers.New(records, peers.Options{Now: opts.Now})
-	m.box = inbox.New(records, m.registry, inbox.Options{Now: opts.Now, Rand: opts.Rand, CacheBytes: opts.CacheBytes, Progress: opts.Progress})
-	m.courier = transport.NewCourier(records, m.registry, m.box, transport.Options{Now: opts.Now, Logger: opts.Logger})
+	m.registry = peers.New(strict.Wrap(opts.Store), peers.Options{Now: opts.Now})
+	m.box = inbox.New(strict.Wrap(opts.Store), m.registry, inbox.Options{
+		Now: opts.Now, Rand: opts.Rand, CacheBytes: opts.CacheBytes, Progress: opts.Progress,
+	})
+	m.records = (*records.Records)(m.box)
+	m.courier = courier.New(m.records, opts.Logger)
+
 	self, err := identify(m)
 	if err != nil {
 		return nil, errors.Join(err, m.Close())

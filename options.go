@@ -31,7 +31,7 @@ type Options struct {
 	SignerFor func(context.Context, sign.Key) (sign.Signer, error)
 	// Transport carries each new signal that has no [SendOptions].Via. If nil, a signal
 	// goes to its recipient's git URL, else its inbox URL, else its folder, else GitHub.
-	// A resend keeps to the stored route. [transport.Routes] has the rules.
+	// A resend keeps to the stored route. docs/delivery.md has the rules.
 	Transport transport.Transport
 	// GitHub opens and tracks pull requests. If nil, a [github.Client] takes its
 	// token from the environment or from gh when it is first needed.

@@ -2,24 +2,27 @@ package flyway
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
-	"github.com/murmurations-ai/flyway-go/inbox"
-	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/internal/actions"
+	"github.com/murmurations-ai/flyway-go/internal/courier"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
+	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
 )
 
-// SendOptions are the choices in sending one signal. A nil one is the same as
-// the zero value.
+// SendOptions are the choices in sending. A nil one is the same as the zero value.
 type SendOptions struct {
-	// Via carries this signal, in place of the route that [transport.Routes] gives it.
+	// Via carries this signal, in place of the route that docs/delivery.md describes.
 	// In a step with several signals it carries those to the recipients that are named,
 	// or all if none is. One recipient's folder carries only that recipient's.
 	Via transport.Transport
-	// Force lets Respond answer a subject again.
+	// Force lets Respond answer a subject again. The latest answer counts, but none is taken
+	// after we have co-signed terms, or have answered them with exit.
 	Force bool
 	// IdempotencyKey makes the send safe to repeat: the same key returns the first
 	// signal, also after a crash or on another replica. With other content it is
@@ -29,6 +32,21 @@ type SendOptions struct {
 
 // ViaDir returns the options that deliver straight into the repository at path.
 func ViaDir(path string) *SendOptions { return &SendOptions{Via: transport.ToDir(path)} }
+
+// A Recipient is one of several peers in a step.
+type Recipient struct {
+	DID DID
+	// Via carries this peer's signal, in place of [SendOptions].Via.
+	Via transport.Transport
+}
+
+func didsOf(to []Recipient) []DID {
+	ids := make([]DID, len(to))
+	for i, r := range to {
+		ids[i] = r.DID
+	}
+	return ids
+}
 
 // Sent is a signal that is signed and in the outbox. Whether it also reached its
 // recipient is in Receipt: a failed delivery is an outcome, not an error, and
@@ -42,133 +60,92 @@ type Sent struct {
 	Covers []string `json:"covers,omitempty"`
 	// Others has the same step's signals to other participants.
 	Others []*Sent `json:"others,omitempty"`
-	// Withdrew has the withdrawals of a blocked proposal of ours, which this proposal or
-	// accept takes the place of. They were sent first, each by its own route.
+	// Withdrew has the withdrawals of a proposal of ours that a peer had turned down, and
+	// whose place this proposal or accept takes. They were sent first, each by its own route.
 	Withdrew []*Sent `json:"withdrew,omitempty"`
 	// Warnings has what the sender should know, though it did not stop the signal.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Tension raises a tension with a recognized peer.
-func (m *Murmuration) Tension(ctx context.Context, to DID, t Tension, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.Tension(ctx, s, to, t) })
-}
-
-// FollowUp answers a peer's response to our tension with another tension, in
-// the same thread.
-func (m *Murmuration) FollowUp(ctx context.Context, response *Signal, t Tension, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.FollowUp(ctx, s, response, t) })
-}
-
-// Propose sends a proposal to a recognized peer. A final agreement is co-signed.
-func (m *Murmuration) Propose(ctx context.Context, to DID, p Proposal, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.Propose(ctx, s, to, p) })
-}
-
-// Promote sends a proposal that grows from a tension, ours or the peer's.
-func (m *Murmuration) Promote(ctx context.Context, tension *Signal, p Proposal, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) { return b.Promote(ctx, s, tension, p) })
-}
-
-// Respond answers a peer's tension or proposal. Accepting a final agreement
-// co-signs it.
-//
-// A subject gets one answer, also when replicas race: the others get an error
-// that matches [inbox.ErrAnswered]. If this call repeats that answer, and it is
-// still undelivered, this call delivers it.
-func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, opts *SendOptions) (*Sent, error) {
-	sent, err := m.send(ctx, opts, func(b *inbox.Box, s sign.Signer) (*Signal, error) {
-		return b.Respond(ctx, s, subject, r, inbox.RespondOptions{Force: orZero(opts).Force})
-	})
-	if earlier, ok := errors.AsType[*inbox.AnsweredError](err); ok && earlier.Unfinished {
-		last, readErr := m.courier.Receipt(ctx, earlier.Response)
-		if readErr != nil {
-			return nil, errors.Join(err, readErr)
-		}
-		if last.State == transport.Recorded && !last.Abandoned {
-			m.deliverAll(ctx, []*Signal{earlier.Response}, nil, opts)
-		}
-	}
-	return sent, err
-}
-
-func (m *Murmuration) send(ctx context.Context, opts *SendOptions, record func(*inbox.Box, sign.Signer) (*Signal, error)) (*Sent, error) {
+// send is the one way out. The action signs its signals and writes all of them to the
+// outbox, and only then is any delivered. It returns the first, with the rest as its Others.
+func (m *Murmuration) send(
+	ctx context.Context, to []Recipient, opts *SendOptions, action func(*outbox.Sender) (actions.Signed, error),
+) (*Sent, error) {
 	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	signal, err := record(m.box.Once(orZero(opts).IdempotencyKey), signer)
+	sender, err := outbox.NewSender(ctx, m.records, signer, orZero(opts).IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
-	sent := m.deliverAll(ctx, []*Signal{signal}, nil, opts)[0]
-	sent.Warnings = m.warnings(ctx, signal)
-	return sent, nil
+	signed, err := action(sender)
+	if err != nil {
+		return nil, err
+	}
+
+	all := m.deliver(ctx, signed, to, opts)
+	first := all[0]
+	first.Covers = signed.Closed
+	if len(all) > 1 {
+		first.Others = all[1:]
+	}
+	// The signal is sent, so a failure here is not the call's. But it must not look as if
+	// there were nothing to warn of.
+	if first.Warnings, err = actions.Warnings(ctx, m.records, signed.Signals[0]); err != nil {
+		first.Warnings = []string{fmt.Sprintf("the signal is on file, but looking for warnings about it failed: %v",
+			err)}
+	}
+	return first, nil
 }
 
-// routes are the ways that a signal sent with these options may take.
-func (m *Murmuration) routes(opts *SendOptions) transport.Routes {
-	return transport.Routes{
-		Via:     orZero(opts).Via,
-		Default: m.opts.Transport,
-		Inbox:   webhook.New(webhook.Options{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate}),
-		Git:     git.New(git.Options{Logger: m.opts.Logger}),
-		GitHub:  m.opts.GitHub, NoGitHubDefault: m.opts.NoGitHubDefault,
+// deliver delivers what one action has signed, each signal whatever became of the others.
+// to and opts hold the transports that were asked for, and may be nil.
+func (m *Murmuration) deliver(ctx context.Context, signed actions.Signed, to []Recipient, opts *SendOptions) []*Sent {
+	routesTo := func(peer DID) courier.Routes {
+		return m.routes(&SendOptions{Via: askedFor(ctx, peer, signed.Signals, to, orZero(opts).Via)})
 	}
-}
-
-// deliverAll delivers the signals that one step has just signed, each whatever became
-// of the others. to and opts hold the transports that were asked for, and may be nil.
-func (m *Murmuration) deliverAll(ctx context.Context, signals []*Signal, to []Recipient, opts *SendOptions) []*Sent {
-	// Repeating a step that has several signals, or a key, only finishes the job.
-	finishOnly := len(signals) > 1 || orZero(opts).IdempotencyKey != ""
-	routesTo := func(peer DID) transport.Routes {
-		if !slices.ContainsFunc(signals, func(s *Signal) bool { return s.To() == peer }) {
-			return m.routes(nil) // The caller did not have this recipient in mind.
-		}
-		return m.routes(&SendOptions{Via: askedFor(ctx, peer, signals, to, orZero(opts).Via)})
+	var withdrew, all []*Sent
+	for _, s := range signed.Withdrew {
+		withdrew = append(withdrew, sentOf(m.courier.Finish(ctx, ledger.Public(s), routesTo(s.To))))
 	}
-	var all []*Sent
-	for _, signal := range signals {
-		var withdrew []*Sent
-		for _, withdrawal := range signal.Withdrew() {
-			withdrew = append(withdrew, m.deliver(ctx, withdrawal, routesTo(withdrawal.To()), true))
-		}
-		sent := m.deliver(ctx, signal, routesTo(signal.To()), finishOnly)
-		sent.Withdrew = withdrew
-		all = append(all, sent)
+	// A step with several signals, or with a key, may be a repeat, which only finishes the job.
+	carry := m.courier.Send
+	if len(signed.Signals) > 1 || orZero(opts).IdempotencyKey != "" {
+		carry = m.courier.Finish
+	}
+	for _, s := range signed.Signals {
+		all = append(all, sentOf(carry(ctx, ledger.Public(s), routesTo(s.To))))
+	}
+	if len(all) > 0 {
+		all[0].Withdrew = withdrew
 	}
 	return all
 }
 
-func (m *Murmuration) deliver(ctx context.Context, signal *Signal, routes transport.Routes, finishOnly bool) *Sent {
-	if finishOnly {
-		last, err := m.courier.Receipt(ctx, signal)
-		if err != nil {
-			unknown := transport.Receipt{State: transport.Recorded, Detail: err.Error()}
-			return &Sent{Signal: signal, Receipt: unknown, Err: &transport.Error{Err: err}}
-		}
-		if last.Delivered {
-			return &Sent{Signal: signal, Receipt: last}
-		}
-	}
-	receipt, err := m.courier.Send(ctx, signal, routes)
-	return &Sent{Signal: signal, Receipt: receipt, Err: err}
+func sentOf(d transport.Delivery) *Sent {
+	return &Sent{Signal: d.Signal, Receipt: d.Receipt, Err: d.Err}
 }
 
 // askedFor returns the transport that the caller asked for, for one recipient of a
 // step's signals, or nil. via is the one that was given for the step as a whole.
-func askedFor(ctx context.Context, peer DID, step []*Signal, named []Recipient, via transport.Transport) transport.Transport {
+func askedFor(
+	ctx context.Context, peer DID, step []*gate.Signal, named []Recipient, via transport.Transport,
+) transport.Transport {
+	inStep := func(id DID) bool { return slices.ContainsFunc(step, func(s *gate.Signal) bool { return s.To == id }) }
+	if !inStep(peer) {
+		return nil // it only gets a withdrawal, which the caller did not have in mind
+	}
 	i := slices.IndexFunc(named, func(r Recipient) bool { return r.DID == peer })
 	if i >= 0 && named[i].Via != nil {
 		return named[i].Via
 	}
 	if len(step) > 1 {
-		owner := transport.OwnerOf(ctx, via)
-		if owner == peer {
+		// A transport that writes one recipient's folder is for that recipient alone.
+		if owner := transport.OwnerOf(ctx, via); owner == peer {
 			return via
-		}
-		if slices.ContainsFunc(step, func(s *Signal) bool { return s.To() == owner }) {
+		} else if inStep(owner) {
 			return nil
 		}
 	}
@@ -176,4 +153,16 @@ func askedFor(ctx context.Context, peer DID, step []*Signal, named []Recipient, 
 		return nil
 	}
 	return via
+}
+
+// routes returns the ways that a signal sent with these options may take.
+func (m *Murmuration) routes(opts *SendOptions) courier.Routes {
+	return courier.Routes{
+		Via:             orZero(opts).Via,
+		Default:         m.opts.Transport,
+		Inbox:           webhook.New(webhook.Options{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate}),
+		Git:             git.New(git.Options{Logger: m.opts.Logger}),
+		GitHub:          m.opts.GitHub,
+		NoGitHubDefault: m.opts.NoGitHubDefault,
+	}
 }

@@ -30,7 +30,7 @@ type Status struct {
 	// Outbox counts the signals that we sent, by how far they got.
 	Outbox map[transport.State]int
 	// Issues describes each recognition and outbox file that does not verify, and
-	// each peer that is listed though we may have withdrawn from it.
+	// each peer that is listed though we may have unrecognized it.
 	Issues []string
 }
 
@@ -45,58 +45,75 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	s := &Status{Identity: trust.Self(), ProfileDue: !takes, Outbox: map[transport.State]int{}}
-	for _, id := range trust.Listed() {
-		switch peer, err := trust.Peer(ctx, id); {
-		case err == nil:
-			s.Peers = append(s.Peers, peer)
-		case errors.Is(err, peers.ErrUnrecognized): // withdrawn, and listed again by a merge
-		case errors.Is(err, peers.ErrBadRecognition):
-			s.Issues = append(s.Issues, err.Error())
-		default:
-			return nil, err
-		}
-	}
-	doubts, err := trust.Doubts(ctx)
-	if err != nil {
+	if err := s.addPeers(ctx, trust); err != nil {
 		return nil, err
 	}
-	for _, d := range doubts {
-		s.Issues = append(s.Issues, d.Text)
+	if err := s.countInbox(m.Check(ctx, Filter{})); err != nil {
+		return nil, err
 	}
-	for r, err := range m.Check(ctx, Filter{}) {
-		switch {
-		case err != nil:
-			return nil, err
-		case r.Signal != nil:
-			s.Verified++
-		case r.Faulty():
-			s.Flagged++
-		case r.Standing == sign.Held:
-			s.Flagged, s.Held = s.Flagged+1, s.Held+1
-		default:
-			s.Flagged, s.Disowned = s.Flagged+1, s.Disowned+1
-		}
+	if err := s.countOutbox(m.Outbox(ctx, Filter{})); err != nil {
+		return nil, err
 	}
-	for d, err := range m.Outbox(ctx, Filter{}) {
-		switch {
-		case err != nil:
-			return nil, err
-		case d.Signal != nil && d.Signal.Kind() == envelope.KindNotice && d.Receipt.State == transport.Recorded:
-			// Sync keeps trying it, so it needs no person.
-		case d.Signal != nil:
-			s.Outbox[d.Receipt.State]++
-		case inbox.Result{Refusal: d.Refusal, Standing: d.Refusal.Standing}.Faulty():
-			s.Issues = append(s.Issues, fmt.Sprintf("%s: %v", d.Path, d.Refusal))
-		}
-	}
-	if s.Agreements, err = m.box.Agreements(ctx); err != nil {
+	if s.Agreements, err = m.Agreements(ctx, inbox.AgreementFilter{}); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Outbox yields the signals that we sent, each with how far it has got. Those
-// in the state [transport.Recorded] are the ones to resend.
-func (m *Murmuration) Outbox(ctx context.Context, f Filter) iter.Seq2[transport.Delivery, error] {
-	return m.courier.Deliveries(ctx, f)
+func (s *Status) addPeers(ctx context.Context, trust *peers.Trust) error {
+	for _, id := range trust.Listed() {
+		switch peer, err := trust.Peer(ctx, id); {
+		case err == nil:
+			s.Peers = append(s.Peers, peer)
+		case errors.Is(err, peers.ErrUnrecognized): // unrecognized, and listed again by a merge
+		case errors.Is(err, peers.ErrBadRecognition):
+			s.Issues = append(s.Issues, err.Error())
+		default:
+			return err
+		}
+	}
+	doubts, err := trust.Doubts(ctx)
+	if err != nil {
+		return err
+	}
+	for _, d := range doubts {
+		s.Issues = append(s.Issues, d.Text)
+	}
+	return nil
+}
+
+func (s *Status) countInbox(results iter.Seq2[inbox.Result, error]) error {
+	for r, err := range results {
+		switch {
+		case err != nil:
+			return err
+		case r.Signal != nil:
+			s.Verified++
+		case r.Faulty():
+			s.Flagged++
+		case r.Standing == sign.Held:
+			s.Flagged++
+			s.Held++
+		default:
+			s.Flagged++
+			s.Disowned++
+		}
+	}
+	return nil
+}
+
+func (s *Status) countOutbox(deliveries iter.Seq2[transport.Delivery, error]) error {
+	for d, err := range deliveries {
+		switch {
+		case err != nil:
+			return err
+		case d.Signal != nil && d.Signal.Kind() == envelope.KindNotice && d.Receipt.State == transport.Recorded:
+			// Sync keeps trying it, so it needs no person.
+		case d.Signal != nil:
+			s.Outbox[d.Receipt.State]++
+		case d.Refusal.Faulty():
+			s.Issues = append(s.Issues, fmt.Sprintf("%s: %v", d.Path, d.Refusal))
+		}
+	}
+	return nil
 }

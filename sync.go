@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/murmurations-ai/flyway-go/internal/actions"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -34,7 +38,8 @@ type Synced struct {
 
 // Sync makes one pass over what needs doing without a person:
 //
-//   - It tries again the deliveries that are due, as [transport.Courier.Retry] says.
+//   - It tries again the deliveries that are due. Each peer gets its signals in the order
+//     in which they were sent; docs/delivery.md has the schedule.
 //   - It follows peers' endorsed changes of key. This process looks at each peer on
 //     its first pass and then hourly, or after a minute if [Murmuration.Handler] has
 //     refused a signal of that peer for its signature.
@@ -60,16 +65,53 @@ func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	return s, errors.Join(retryErr, followErr, concludeErr, passErr)
 }
 
+// concludeAll concludes what everyone has signed, and returns the ids. One agreement
+// that fails holds up no other.
+func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
+	due, err := ledger.Unconcluded(ctx, m.records)
+	failures := []error{err}
+	failed := map[string]error{}
+	for _, id := range due {
+		if _, err := m.Conclude(ctx, id, nil, nil); err != nil {
+			failed[id] = fmt.Errorf("concluding %s: %w", id, err)
+		} else {
+			ids = append(ids, id)
+		}
+	}
+	// Concluding one, or an exit that has just come, may have disputed or ended another. Its id
+	// may then even name other terms. So an error counts only if the agreement is still due.
+	if len(failed) > 0 {
+		if still, err := ledger.Unconcluded(ctx, m.records); err == nil {
+			due = still
+		}
+	}
+	for _, id := range due {
+		failures = append(failures, failed[id])
+	}
+	return ids, errors.Join(failures...)
+}
+
 // passOn signs and delivers the notices that we owe. A replica with no key leaves them
 // to one that has it.
 func (m *Murmuration) passOn(ctx context.Context) ([]*Sent, error) {
-	notices, err := m.box.PassOn(ctx, m.signer, func(ctx context.Context, peer DID) (bool, error) {
+	owed, err := ledger.NoticesOwed(ctx, m.records, func(peer DID) (bool, error) {
 		return m.courier.HasRoute(ctx, peer, m.routes(nil))
 	})
-	if errors.Is(err, ErrNoKey) {
-		err = nil
+	if err != nil || len(owed) == 0 {
+		return nil, err
 	}
-	return m.deliverAll(ctx, notices, nil, nil), err
+	signer, err := m.signer(ctx)
+	if errors.Is(err, ErrNoKey) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	sender, err := outbox.NewSender(ctx, m.records, signer, "")
+	if err != nil {
+		return nil, err
+	}
+	notices, err := actions.PassOn(ctx, sender, owed)
+	return m.deliver(ctx, notices, nil, nil), err
 }
 
 // followDue follows the keys of the peers whose turn it is.
@@ -82,12 +124,8 @@ func (m *Murmuration) followDue(ctx context.Context, s *Synced) error {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(limits.SyncPeers)
-	now := time.Now
-	if m.opts.Now != nil {
-		now = m.opts.Now
-	}
 	for _, peer := range trust.Listed() {
-		if ctx.Err() != nil || !m.schedule.take(peer, now()) {
+		if ctx.Err() != nil || !m.schedule.take(peer, m.records.Now()) {
 			continue
 		}
 		group.Go(func() error {
@@ -103,6 +141,45 @@ func (m *Murmuration) followDue(ctx context.Context, s *Synced) error {
 		})
 	}
 	return group.Wait()
+}
+
+// A schedule says when this process looks at each peer's keys. Its zero value
+// is ready.
+type schedule struct {
+	mu     sync.Mutex
+	looked map[DID]time.Time
+	wanted map[DID]bool
+}
+
+// sawUnknownKey has Sync look at a listed peer's keys soon. Anyone can cause it.
+func (m *Murmuration) sawUnknownKey(peer DID) {
+	s := &m.schedule
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.wanted == nil {
+		s.wanted = map[DID]bool{}
+	}
+	s.wanted[peer] = true
+}
+
+// take reports whether it is time to look at a peer's keys, and if so counts that
+// as done, so that passes which overlap do not both look.
+func (s *schedule) take(peer DID, now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wait := limits.FollowEvery
+	if s.wanted[peer] {
+		wait = limits.FollowSoonest
+	}
+	if last, ok := s.looked[peer]; ok && now.Sub(last).Abs() < wait {
+		return false
+	}
+	if s.looked == nil {
+		s.looked = map[DID]time.Time{}
+	}
+	s.looked[peer] = now
+	delete(s.wanted, peer)
+	return true
 }
 
 // Run calls [Murmuration.Sync] every five seconds, and logs what it did. No
@@ -152,7 +229,8 @@ func (s *Synced) log(ctx context.Context, log *slog.Logger, err error) {
 		log.InfoContext(ctx, "concluded", "agreement", id)
 	}
 	for _, notice := range s.PassedOn {
-		log.InfoContext(ctx, "passed on a notice", "to", notice.Signal.To(), "id", notice.Signal.ID(), "delivered", notice.Err == nil)
+		log.InfoContext(ctx, "passed on a notice",
+			"to", notice.Signal.To(), "id", notice.Signal.ID(), "delivered", notice.Err == nil)
 	}
 	if err != nil {
 		log.ErrorContext(ctx, "could not sync", "error", err)

@@ -68,7 +68,7 @@ func (k keys) Ever(_ context.Context, id did.DID) ([]sign.Key, error) {
 	return k[id].ever, nil
 }
 
-func (k keys) Standing(_ context.Context, id did.DID, s gate.Signed) (sign.Standing, error) {
+func (k keys) Standing(_ context.Context, id did.DID, s keyring.Signed) (sign.Standing, error) {
 	return k[id].Standing(keyring.Signed(s))
 }
 

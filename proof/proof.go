@@ -18,8 +18,8 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -37,15 +37,15 @@ var (
 )
 
 // A State is an agreement's effective state, as in package inbox.
-type State string
+type State = inbox.AgreementState
 
 // The states.
 const (
-	Agreed     = State(thread.Agreed)
-	Incomplete = State(thread.Incomplete)
-	Closed     = State(thread.Closed)
-	Superseded = State(thread.Superseded)
-	Disputed   = State(thread.Disputed)
+	Agreed     = inbox.AgreementAgreed
+	Incomplete = inbox.AgreementIncomplete
+	Closed     = inbox.AgreementClosed
+	Superseded = inbox.AgreementSuperseded
+	Disputed   = inbox.AgreementDisputed
 )
 
 // A Proof is what verified exports show. All its text is by others: the

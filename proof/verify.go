@@ -89,7 +89,7 @@ func judge(ctx context.Context, memo *gate.Memo, k keys, files ...*file) (*Proof
 		if err != nil {
 			return nil, err
 		}
-		outcomes = append(outcomes, outcome{agreement: a, state: State(a.State)})
+		outcomes = append(outcomes, outcome{agreement: a, state: a.State})
 	}
 	for i, r := range readings {
 		if r.notInForce.State != "" {
@@ -171,7 +171,7 @@ func (r *reading) fileSignals(ctx context.Context) (records []gate.Record, sides
 func (r *reading) decide(ctx context.Context, lists []*gate.File) (*consent.Agreement, error) {
 	book := consent.New(r.by)
 	for _, list := range lists {
-		book.AddFile("", list)
+		book.AddFile(gate.FileVerdict{File: list})
 	}
 	for _, s := range r.signals {
 		book.Add(s)

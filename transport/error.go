@@ -18,7 +18,7 @@ var (
 	ErrHandOver = errors.New("its file is for you to hand over")
 )
 
-// An Error is a delivery that failed. Every failure that a [Courier] reports is
+// An Error is a delivery that failed. Every failure that the root package reports is
 // one. A [Transport] returns one to say more than "try again later", which is
 // what any other error means.
 type Error struct {
@@ -29,8 +29,8 @@ type Error struct {
 	// Permanent means that trying again cannot help until a person has acted.
 	Permanent bool
 	// RetryAfter and RetryAt say when to try again. A transport sets either to what
-	// the recipient asked for. The courier adds its own backoff and sets both,
-	// unless the failure is permanent.
+	// the recipient asked for. The root package adds its own backoff and sets
+	// both, unless the failure is permanent.
 	RetryAfter time.Duration
 	RetryAt    time.Time
 	// Err names the cause and the remedy.
@@ -46,16 +46,3 @@ func (e *Error) Error() string {
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
-
-// typed returns a new Error for a failure, with what a transport said of it.
-func typed(err error) *Error {
-	var e Error
-	if said, ok := errors.AsType[*Error](err); ok {
-		e = *said
-	}
-	if e.Code == "" {
-		e.Code, _ = errors.AsType[inbox.Code](err)
-	}
-	e.Err = err
-	return &e
-}

@@ -1,10 +1,10 @@
-// Package transport carries a signal that is already in our outbox to its
-// recipient, and keeps a receipt of how far it got.
+// Package transport declares what carries a signal to its recipient, and the receipt of
+// how far it got. Most users need only these types, to read a result or to write a
+// transport of their own; the root package picks the route, and tries again.
 //
-// A transport confers no trust: the recipient runs the gate on whatever arrives.
-// This package has the one that writes a folder; see the webhook, git and github
-// packages for the others. [Routes] says which one a signal takes, and
-// [Courier.Retry] when it is tried again.
+// A transport confers no trust: the recipient runs the gate on whatever arrives. This
+// package has the one that writes a folder. See the webhook, git and github packages for
+// the others, and docs/delivery.md for which one a signal takes.
 package transport
 
 import (
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
 // A Transport delivers signals.
@@ -75,14 +76,40 @@ type Receipt struct {
 	Detail string `json:"detail,omitempty"`
 	// Attempts counts the deliveries begun, until one arrived.
 	Attempts int `json:"attempts,omitempty"`
-	// RetryAt is the earliest time for [Courier.Retry] to try again.
+	// RetryAt is the earliest time for flyway.Murmuration.Sync to try again.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	// Permanent means that the last failure needs a person, so retries have stopped.
 	Permanent bool `json:"permanent,omitempty"`
 	// Abandoned means that a person gave the delivery up. State stays Recorded.
 	Abandoned bool `json:"abandoned,omitempty"`
 
-	// queued orders a peer's signals, whose own dates can tie. It is in
-	// microseconds of Unix time, or zero.
-	queued int64
+	// Queued orders the retries of one peer's signals, whose own dates can tie. It is in
+	// microseconds of Unix time, or zero. A transport does not set it.
+	Queued int64 `json:"-"`
+}
+
+// A Delivery is one file of the outbox, and how far it has got. If the file does
+// not verify, Signal is nil and Refusal says why.
+type Delivery struct {
+	Path    string
+	Signal  *inbox.Signal
+	Refusal *inbox.Refusal
+	Receipt Receipt
+	// Err is why the call that returned this could not deliver the signal.
+	Err error
+}
+
+// NoneName is the name of the transport [None].
+const NoneName = "none"
+
+// None returns the transport that delivers nothing, for a signal whose file a
+// person hands over. Its error is [ErrHandOver], and it is never retried.
+func None() Transport { return none{} }
+
+type none struct{}
+
+func (none) Name() string { return NoneName }
+
+func (none) Deliver(context.Context, Parcel) (Receipt, error) {
+	return Receipt{}, &Error{Permanent: true, Err: ErrHandOver}
 }

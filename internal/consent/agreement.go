@@ -7,6 +7,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -14,8 +15,8 @@ import (
 // An Agreement is one set of terms, with all that is on file about it.
 type Agreement struct {
 	Terms *agreement.Terms
-	State State
-	// Dispute says why the state is Disputed.
+	State inbox.AgreementState
+	// Dispute says why the state is disputed.
 	Dispute string
 	// ClosedBy is the earliest ending that counts. A superseded agreement may have one too.
 	ClosedBy     *gate.Signal
@@ -44,14 +45,16 @@ type Agreement struct {
 	// strayInList is a signer whose stray signature spoils a list that has everyone.
 	strayInList did.DID
 
-	own, inherited []*gate.Signal // endings of any standing, by date
+	// own and inherited are the endings of these terms and of their ancestors, of any
+	// standing, by date. enclosed has each party's ending that came inside another record.
+	own, inherited []*gate.Signal
 	enclosed       map[did.DID]*gate.Signal
 	// doubtfulEnding would close it, and doubtfulAmendment would supersede it, but for
 	// the standing of a signature.
 	doubtfulEnding    *gate.Signal
 	doubtfulAmendment *Agreement
 
-	saidLeft, saidSigned []did.DID // by hearsay
+	saidLeft, saidSigned []did.DID // see hearsay.go
 
 	// shared has the facts that we know each peer to hold.
 	shared map[did.DID]map[fact]bool
@@ -63,7 +66,9 @@ type Agreement struct {
 func (b *Book) newAgreement(terms *agreement.Terms) *Agreement {
 	return &Agreement{
 		Terms: terms, book: b, participants: terms.Participants(),
-		signatures: map[did.DID]signature{}, signedWith: map[did.DID][]sign.Key{}, carriers: map[did.DID][]*gate.Signal{},
+		signatures: map[did.DID]signature{},
+		signedWith: map[did.DID][]sign.Key{},
+		carriers:   map[did.DID][]*gate.Signal{},
 	}
 }
 
@@ -79,7 +84,7 @@ func (a *Agreement) Others() []did.DID {
 }
 
 // AmongMany reports whether there are three participants or more.
-func (a *Agreement) AmongMany() bool { return len(a.participants) > 2 }
+func (a *Agreement) AmongMany() bool { return a.Terms.AmongMany() }
 
 // Signers returns the best co-signature of each signer, in the order of the participants.
 func (a *Agreement) Signers() []gate.Signer {
@@ -103,7 +108,7 @@ func (a *Agreement) Unsigned() []did.DID {
 // SignedBy reports whether a party's signature is on file, and counts.
 func (a *Agreement) SignedBy(party did.DID) bool { return gate.Counts(a.signatures[party].Standing) }
 
-// Signed reports whether ours is.
+// Signed reports whether our own signature is on file, and counts.
 func (a *Agreement) Signed() bool { return a.SignedBy(a.book.us) }
 
 // AllSigned reports whether every participant's signature is on file. Some may be disowned.
@@ -118,7 +123,16 @@ func (a *Agreement) Complete() bool {
 // Over reports whether it is superseded or closed.
 func (a *Agreement) Over() bool { return a.SupersededBy != nil || a.ClosedBy != nil }
 
-// Stands reports whether our signature does: we have signed, and the terms are not over.
+// UnderWay reports whether the terms are not over, and nobody has turned them down.
+func (a *Agreement) UnderWay() bool { return !a.Over() && a.Blocker().IsZero() }
+
+// LeftByUs reports whether everyone signed the terms, and we have ended them.
+func (a *Agreement) LeftByUs() bool {
+	ours := func(e *gate.Signal) bool { return e.From == a.book.us && e.Counts() }
+	return a.Complete() && slices.ContainsFunc(a.Endings(), ours)
+}
+
+// Stands reports whether our signature stands: we have signed, and the terms are not over.
 func (a *Agreement) Stands() bool { return a.Signed() && !a.Over() }
 
 // Disowner returns a participant whose signature is disowned, or the zero DID.
@@ -154,7 +168,10 @@ func (a *Agreement) OurProposal() *gate.Signal {
 // If proposal is not nil, only accepts of that one are looked at.
 func (a *Agreement) Accept(proposal *gate.Signal) (accept, of *gate.Signal) {
 	for _, each := range a.answers {
-		if each.decision == envelope.Accept && each.signal.Counts() && (proposal == nil || each.subject == proposal.Path()) {
+		if each.decision != envelope.Accept || !each.signal.Counts() {
+			continue
+		}
+		if proposal == nil || each.subject == proposal.Path() {
 			return each.signal, a.book.proposals[each.subject]
 		}
 	}
@@ -171,7 +188,9 @@ func (a *Agreement) Blocker() did.DID {
 	}
 	seen := map[did.DID]bool{}
 	for _, p := range slices.Backward(a.Proposals) {
-		left := slices.ContainsFunc(a.book.PeerExits(p.Peer()), func(e *gate.Signal) bool { return e.Counts() && e.SentAt.After(p.SentAt) })
+		left := slices.ContainsFunc(a.book.PeerExits(p.Peer()), func(e *gate.Signal) bool {
+			return e.Counts() && e.SentAt.After(p.SentAt)
+		})
 		if !seen[p.To] && !a.SignedBy(p.To) && (objected[p.Path()] || left) {
 			return p.To
 		}
@@ -187,6 +206,14 @@ func (a *Agreement) LastSigned() time.Time {
 		return time.Time{}
 	}
 	return ours[len(ours)-1].SentAt
+}
+
+// lastProposed returns the date of its latest proposal, or zero.
+func (a *Agreement) lastProposed() time.Time {
+	if len(a.Proposals) == 0 {
+		return time.Time{}
+	}
+	return a.Proposals[len(a.Proposals)-1].SentAt
 }
 
 // Unvouched returns the signers, us included, whose signature is only held although we
@@ -206,7 +233,8 @@ func (a *Agreement) ExitTarget() string {
 	return a.Terms.Digest()
 }
 
-// Handle is ExitTarget for a person to type, who knows a proposal's id better than a digest.
+// Handle is ExitTarget for a person to type: it gives a proposal's id in place of a digest,
+// if that names these terms alone.
 func (a *Agreement) Handle() string {
 	target := a.ExitTarget()
 	if target != a.Terms.ID() && len(a.Proposals) > 0 {
@@ -217,7 +245,8 @@ func (a *Agreement) Handle() string {
 	return target
 }
 
-// Record returns the path of one record that holds the terms, for the index to find them by.
+// Record returns the path under which the index lists the agreement: that of its first
+// proposal, or else its file, or else a signal that carries a co-signature.
 func (a *Agreement) Record() string {
 	if len(a.Proposals) > 0 {
 		return a.Proposals[0].Path()

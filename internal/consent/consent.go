@@ -22,10 +22,7 @@
 package consent
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -53,6 +50,8 @@ type Book struct {
 	stray map[coSignature]bool
 
 	lines lines
+
+	invalidFiles []gate.FileVerdict
 	// unrecognized has the owners of held signatures that we no longer recognize.
 	unrecognized map[did.DID]bool
 }
@@ -60,11 +59,21 @@ type Book struct {
 // New returns an empty book for a party.
 func New(us did.DID) *Book {
 	return &Book{
-		us: us, agreements: map[string]*Agreement{}, byID: map[string][]*Agreement{}, amending: map[string][]*Agreement{},
-		proposals: map[string]*gate.Signal{}, listing: map[string][]*gate.Signal{}, exits: map[exitKey][]*gate.Signal{},
-		proposedIn: map[string][]*Agreement{}, stray: map[coSignature]bool{}, unrecognized: map[did.DID]bool{},
+		us:           us,
+		agreements:   map[string]*Agreement{},
+		byID:         map[string][]*Agreement{},
+		proposedIn:   map[string][]*Agreement{},
+		amending:     map[string][]*Agreement{},
+		proposals:    map[string]*gate.Signal{},
+		listing:      map[string][]*gate.Signal{},
+		exits:        map[exitKey][]*gate.Signal{},
+		stray:        map[coSignature]bool{},
+		unrecognized: map[did.DID]bool{},
 	}
 }
+
+// Us returns the party whose book this is.
+func (b *Book) Us() did.DID { return b.us }
 
 // Add takes a signal of any standing, and passes over one that bears on no agreement.
 // A conclusion's list comes separately, through [Book.AddList].
@@ -82,13 +91,15 @@ func (b *Book) Add(s *gate.Signal) {
 	}
 }
 
+// agreementOf returns the agreement with these terms, which it adds if need be.
 func (b *Book) agreementOf(terms *agreement.Terms) *Agreement {
 	digest := terms.Digest()
 	if known := b.agreements[digest]; known != nil {
 		return known
 	}
 	a, id := b.newAgreement(terms), strings.ToLower(terms.ID())
-	b.agreements[digest], b.byID[id] = a, append(b.byID[id], a)
+	b.agreements[digest] = a
+	b.byID[id] = append(b.byID[id], a)
 	if ref, amends := terms.Amends(); amends {
 		b.amending[ref.Digest] = append(b.amending[ref.Digest], a)
 	}
@@ -125,49 +136,20 @@ func (b *Book) Decide(ctx context.Context, keys gate.Keys) error {
 }
 
 // noteUnrecognized tells apart the two causes of a held signature: its owner has not
-// vouched for it, or we have withdrawn our recognition.
+// vouched for it, or we have unrecognized its owner.
 func (b *Book) noteUnrecognized(ctx context.Context, keys gate.Keys, a *Agreement) error {
 	for _, p := range a.participants {
-		heldEnding := slices.ContainsFunc(a.own, func(e *gate.Signal) bool { return e.From == p && e.Standing == sign.Held })
+		heldEnding := slices.ContainsFunc(a.own, func(e *gate.Signal) bool {
+			return e.From == p && e.Standing == sign.Held
+		})
 		if !heldEnding && a.signatures[p].Standing != sign.Held {
 			continue
 		}
 		_, _, err := keys.Pinned(ctx, p)
-		_, refused := errors.AsType[*gate.Refusal](err)
-		if err != nil && !refused {
+		if err != nil && !gate.Refused(err) {
 			return err
 		}
-		b.unrecognized[p] = refused
+		b.unrecognized[p] = err != nil
 	}
 	return nil
-}
-
-// Agreement returns the one with this terms digest, or nil.
-func (b *Book) Agreement(digest string) *Agreement { return b.agreements[digest] }
-
-// Under returns the agreements with this id, in any letter case.
-func (b *Book) Under(id string) []*Agreement { return b.byID[strings.ToLower(id)] }
-
-// Named returns the agreements that a person means by a terms digest, an agreement's id
-// or a proposal's id. They are tried in that order, because a peer chooses the ids.
-func (b *Book) Named(name string) (found []*Agreement, byProposal bool) {
-	if a := b.agreements[name]; a != nil {
-		return []*Agreement{a}, false
-	}
-	if found = b.Under(name); len(found) > 0 {
-		return found, false
-	}
-	return b.proposedIn[name], true
-}
-
-// CoveredBy returns the agreements between us and a peer that an exit's target covers.
-func (b *Book) CoveredBy(peer did.DID, e envelope.Exit) []*Agreement {
-	return slices.DeleteFunc(b.Agreements(), func(a *Agreement) bool { return !a.Ours() || !a.Names(peer) || !e.Covers(a.Terms) })
-}
-
-// Agreements returns all, by id.
-func (b *Book) Agreements() []*Agreement { return slices.SortedFunc(maps.Values(b.agreements), byID) }
-
-func byID(a, b *Agreement) int {
-	return cmp.Or(strings.Compare(a.Terms.ID(), b.Terms.ID()), strings.Compare(a.Terms.Digest(), b.Terms.Digest()))
 }

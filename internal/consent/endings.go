@@ -8,6 +8,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
@@ -57,9 +58,11 @@ func (b *Book) PeerExits(peer did.DID) []*gate.Signal {
 	return byDate(slices.Clone(b.exits[exitKey{peer, envelope.TargetPeer, ""}]))
 }
 
-// byDate sorts signals, and drops repeats. Of two copies, one that we hold directly stays.
+// byDate sorts signals, and drops repeats. Of two copies, it keeps one that is not enclosed.
 func byDate(signals []*gate.Signal) []*gate.Signal {
-	slices.SortFunc(signals, func(a, b *gate.Signal) int { return cmp.Or(gate.ByDate(a, b), before(!a.Enclosed, !b.Enclosed)) })
+	slices.SortFunc(signals, func(a, b *gate.Signal) int {
+		return cmp.Or(gate.ByDate(a, b), before(!a.Enclosed, !b.Enclosed))
+	})
 	return slices.CompactFunc(signals, func(a, b *gate.Signal) bool { return gate.ByDate(a, b) == 0 })
 }
 
@@ -75,26 +78,24 @@ func before(a, b bool) int {
 }
 
 // AddEnclosed takes an ending that came inside another record, exchanged with peer. It
-// counts only if its sender is a participant and it lists these terms. One is kept for
-// each sender, since a peer may enclose any number. It reports whether it is about them.
-func (a *Agreement) AddEnclosed(peer did.DID, e *gate.Signal) bool {
-	if !a.listedIn(e) {
-		return false
+// counts only if its sender is a participant and it lists these terms. Only each sender's
+// best is kept, since a peer may enclose any number.
+func (a *Agreement) AddEnclosed(peer did.DID, e *gate.Signal) {
+	if !e.Ends(a.Terms) {
+		return
 	}
 	if a.enclosed == nil {
 		a.enclosed = map[did.DID]*gate.Signal{}
 	}
-	old := a.enclosed[e.From]
-	if old == nil || cmp.Or(worth(e.Standing)-worth(old.Standing), before(public(e), public(old)), gate.ByDate(e, old)) < 0 {
+	if old := a.enclosed[e.From]; old == nil || compareEndings(e, old) < 0 {
 		a.enclosed[e.From] = e
 	}
 	a.shareEnding(peer, e)
-	return true
 }
 
-// listedIn reports whether a participant sent the ending, and it lists these terms.
-func (a *Agreement) listedIn(e *gate.Signal) bool {
-	return a.Names(e.From) && slices.Contains(e.Env.Closes(), a.Terms.Digest())
+// compareEndings orders two endings of one party, the better first.
+func compareEndings(a, b *gate.Signal) int {
+	return cmp.Or(worth(a.Standing)-worth(b.Standing), before(public(a), public(b)), gate.ByDate(a, b))
 }
 
 // Endings returns, by date, each ending of any standing that would close it.
@@ -153,7 +154,7 @@ func (a *Agreement) inherit() {
 		return
 	}
 	parent.findEndings()
-	listing := slices.DeleteFunc(slices.Clone(parent.own), func(e *gate.Signal) bool { return !parent.listedIn(e) })
+	listing := slices.DeleteFunc(slices.Clone(parent.own), func(e *gate.Signal) bool { return !e.Ends(parent.Terms) })
 	best := map[did.DID]*gate.Signal{}
 	for _, e := range byDate(append(listing, parent.inherited...)) {
 		if old := best[e.From]; a.Names(e.From) && (old == nil || worth(e.Standing) < worth(old.Standing)) {
@@ -169,7 +170,7 @@ func (a *Agreement) inherit() {
 // weighDoubts finds an ending that does not count, and so leaves the terms disputed.
 //
 // An inherited one does that too, or disowning an exit would revive the amendments
-// that it closed. It is settled if its sender has signed the amendment only with other
+// that it closed. The doubt goes if its sender has signed the amendment only with other
 // keys that are not stolen, which is how the owner of a stolen key takes part again.
 func (a *Agreement) weighDoubts(ctx context.Context, keys gate.Keys) error {
 	if a.ClosedBy != nil {
@@ -200,8 +201,10 @@ func (a *Agreement) exitsCovering() (found []*gate.Signal) {
 	}
 	for _, peer := range a.Others() {
 		for _, key := range []exitKey{
-			{peer, envelope.TargetPeer, ""}, {peer, envelope.TargetAgreement, strings.ToLower(a.Terms.ID())},
-			{peer, envelope.TargetProject, a.Terms.ProjectID()}, {peer, envelope.TargetSyndicate, a.Terms.SyndicateID()},
+			{peer, envelope.TargetPeer, ""},
+			{peer, envelope.TargetAgreement, strings.ToLower(a.Terms.ID())},
+			{peer, envelope.TargetProject, a.Terms.ProjectID()},
+			{peer, envelope.TargetSyndicate, a.Terms.SyndicateID()},
 		} {
 			found = append(found, a.book.exits[key]...)
 		}
@@ -221,20 +224,24 @@ func (a *Agreement) closedByDate(e *gate.Signal) bool {
 		return true
 	}
 	offered := func(p *gate.Signal) bool { return p.Peer() == e.Peer() && !p.SentAt.After(e.SentAt) }
-	if body, _ := e.Body.(envelope.Exit); body.TargetType == envelope.TargetPeer && slices.ContainsFunc(a.Proposals, offered) {
+	body, _ := e.Body.(envelope.Exit)
+	if body.TargetType == envelope.TargetPeer && slices.ContainsFunc(a.Proposals, offered) {
 		return true
 	}
-	// The date in a list is not signed. So if we had the sender's signature only through
-	// others, createdAt has to do, unless the exit says for itself what it closes. What we
-	// sent decides that, and not what we received, so that no later signal can revive the terms.
-	direct := slices.ContainsFunc(a.carriers[a.book.us], func(ours *gate.Signal) bool { return e.Ours() || ours.To == e.From })
+	// We may know the sender's signature only from a list, whose dates are not signed. The
+	// check of createdAt above then has to do, unless the exit lists what it closes. Whether
+	// we dealt with the sender directly is decided by what we sent, not by what we received,
+	// so that no later signal of a peer's can revive the terms.
+	direct := slices.ContainsFunc(a.carriers[a.book.us], func(ours *gate.Signal) bool {
+		return e.Ours() || ours.To == e.From
+	})
 	return a.listed[e.From] && !direct && e.Env.Closes() == nil
 }
 
 // SparedBy returns an exit that older software takes to close terms which are in force
 // for us, because it goes by other dates. It is nil if there is none.
 func (a *Agreement) SparedBy() *gate.Signal {
-	if a.State != Agreed {
+	if a.State != inbox.AgreementAgreed {
 		return nil
 	}
 	return gate.FirstCounting(slices.DeleteFunc(byDate(a.exitsCovering()), func(e *gate.Signal) bool {
@@ -243,11 +250,11 @@ func (a *Agreement) SparedBy() *gate.Signal {
 	}))
 }
 
-// Crossed reports whether terms that everyone signed were closed by something that
-// crossed the signing. Nobody has then simply left them, and a person may well
-// believe that they, or their parent, are in force.
+// Crossed reports whether terms that everyone signed were closed by an ending that was
+// sent while they were still being signed. Nobody then meant to leave an agreement in
+// force, so a person may well believe that the terms, or their parent, still are.
 func (a *Agreement) Crossed() bool {
-	if a.State != Closed || !a.Complete() || !a.Signed() {
+	if a.State != inbox.AgreementClosed || !a.Complete() || !a.Signed() {
 		return false
 	}
 	// A file is written while terms are in force, so without one we may never have seen that.
@@ -255,7 +262,9 @@ func (a *Agreement) Crossed() bool {
 		return true
 	}
 	return !slices.ContainsFunc(a.own, func(e *gate.Signal) bool {
-		signedAgain := slices.ContainsFunc(a.carriers[e.From], func(s *gate.Signal) bool { return s.SentAt.After(e.SentAt) })
-		return e.Counts() && e.Kind == envelope.KindExit && (a.listedIn(e) || !signedAgain)
+		signedAgain := slices.ContainsFunc(a.carriers[e.From], func(s *gate.Signal) bool {
+			return s.SentAt.After(e.SentAt)
+		})
+		return e.Counts() && e.Kind == envelope.KindExit && (e.Ends(a.Terms) || !signedAgain)
 	})
 }

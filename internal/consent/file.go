@@ -5,38 +5,52 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 )
 
 // This file says when an agreement's file is written, and with which signatures.
 
-// MayAssemble reports whether we may make the first list that has everyone. For terms
+// mayAssemble reports whether we may make the first list that has everyone. For terms
 // that are over, that list would supersede their parent after the fact.
-func (a *Agreement) MayAssemble() bool { return a.AllSigned() && a.State == Incomplete }
+func (a *Agreement) mayAssemble() bool { return a.AllSigned() && a.State == inbox.AgreementIncomplete }
+
+// EndedIncomplete reports whether the terms are over, and were never complete.
+func (a *Agreement) EndedIncomplete() bool { return a.Over() && !a.Complete() }
 
 // TooLateForFile reports whether the terms ended before their file was due. Terms that
 // were withdrawn get none, so that their id is free for the next round.
 func (a *Agreement) TooLateForFile() bool {
-	return a.Over() && !a.Complete() || a.State == Closed && a.Withdrawn() && a.File == nil && a.list == nil
+	withdrawnInTime := a.State == inbox.AgreementClosed && a.Withdrawn() && a.File == nil && a.list == nil
+	return a.EndedIncomplete() || withdrawnInTime
 }
 
-// AwaitsConclusion reports whether all have signed, and the file is not written or not passed on.
+// AwaitsConclusion reports whether all have signed, the file is not written or not passed
+// on, and concluding the id would change that.
 func (a *Agreement) AwaitsConclusion() bool {
-	if !a.Ours() || a.State != Agreed && !a.MayAssemble() || a.book.HoldingID(a.Terms) != nil {
+	if !a.Ours() || a.State != inbox.AgreementAgreed && !a.mayAssemble() {
 		return false
 	}
-	_, owed := a.Conclusions()
-	return !a.hasWholeFile() || len(owed) > 0
+	if _, owed := a.Conclusions(); a.hasWholeFile() && len(owed) == 0 {
+		return false
+	}
+	// Concluding goes by id, so of several terms under one it reaches only those that are meant.
+	id := a.Terms.ID()
+	return a.book.IDTakenBy(a.Terms) == nil && a.book.InvalidFile(id) == nil && a.book.Meant(id) == a
 }
 
 func (a *Agreement) hasWholeFile() bool { return a.File != nil && a.File.ListsEveryone() }
 
-// HoldingID returns the other agreement whose file keeps these terms from having one, or
+// IDTakenBy returns the other agreement whose file keeps these terms from having one, or
 // nil. A file that lacks a signature binds nobody, and gives way.
-func (b *Book) HoldingID(terms *agreement.Terms) *Agreement {
+func (b *Book) IDTakenBy(terms *agreement.Terms) *Agreement {
 	for _, other := range b.Under(terms.ID()) {
-		if other.File != nil && other.Terms.Digest() != terms.Digest() && (Full(other.File) || other.Path != layout.Agreement(terms.ID())) {
+		if other.File == nil || other.Terms.Digest() == terms.Digest() {
+			continue
+		}
+		// A file whose name differs in letter case would stay beside the new one.
+		if Full(other.File) || other.Path != layout.Agreement(terms.ID()) {
 			return other
 		}
 	}
@@ -55,12 +69,14 @@ func (a *Agreement) Conclusions() (sent, owed []*gate.Signal) {
 	told := map[did.DID]bool{}
 	for _, p := range a.Proposals {
 		if p.Ours() && p.Standing.Valid() && p.Env.Concludes() && !told[p.To] {
-			sent, told[p.To] = append(sent, p), true
+			sent = append(sent, p)
+			told[p.To] = true
 		}
 	}
 	for _, p := range a.Proposals {
 		if accept, _ := a.Accept(p); p.Ours() && p.Counts() && accept != nil && !told[p.To] {
-			owed, told[p.To] = append(owed, p), true
+			owed = append(owed, p)
+			told[p.To] = true
 		}
 	}
 	return sent, owed
@@ -71,7 +87,8 @@ func (a *Agreement) Conclusions() (sent, owed []*gate.Signal) {
 func Merge(a, b *gate.File) []agreement.Signature {
 	var merged []agreement.Signature
 	add := func(s agreement.Signature) {
-		if !slices.ContainsFunc(merged, func(other agreement.Signature) bool { return other.Participant == s.Participant }) {
+		sameSigner := func(other agreement.Signature) bool { return other.Participant == s.Participant }
+		if !slices.ContainsFunc(merged, sameSigner) {
 			merged = append(merged, s)
 		}
 	}

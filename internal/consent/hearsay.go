@@ -11,7 +11,8 @@ import (
 // its new key to only some of its peers would leave the others bound in silence, so a
 // person is told.
 
-// NoteHearsay takes a participant's ending, or else its co-signature, that we cannot verify for that cause.
+// NoteHearsay records that a participant is said to have ended the terms or, if isEnding
+// is false, to have signed them.
 func (a *Agreement) NoteHearsay(signer did.DID, isEnding bool) {
 	of := &a.saidSigned
 	if isEnding {

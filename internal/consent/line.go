@@ -17,10 +17,11 @@ import (
 // lines is a union-find over the ids and digests of terms.
 type lines struct {
 	joined map[string]string
-	// standing has, for the root of each line, the terms on which our signature stands.
-	standing map[string][]*Agreement
+	// signed has, for the root of each line, the terms on which our signature stands.
+	signed map[string][]*Agreement
 }
 
+// root returns the name that represents a name's line, and shortens the path to it.
 func (l lines) root(name string) string {
 	root := name
 	for l.joined[root] != "" {
@@ -43,7 +44,8 @@ func (a *Agreement) names() []string {
 }
 
 func (b *Book) drawLines() lines {
-	l, drawn := lines{map[string]string{}, map[string][]*Agreement{}}, map[*Agreement]bool{}
+	l := lines{joined: map[string]string{}, signed: map[string][]*Agreement{}}
+	drawn := map[*Agreement]bool{}
 	for _, signed := range b.agreements {
 		if !signed.Signed() {
 			continue
@@ -60,7 +62,7 @@ func (b *Book) drawLines() lines {
 	for _, a := range b.Agreements() {
 		if a.Stands() {
 			root := l.root(a.Terms.Digest())
-			l.standing[root] = append(l.standing[root], a)
+			l.signed[root] = append(l.signed[root], a)
 		}
 	}
 	return l
@@ -75,7 +77,7 @@ func (a *Agreement) Rival() *Agreement {
 	if !a.Stands() || !a.Complete() {
 		return nil
 	}
-	for _, other := range a.book.lines.standing[a.book.lines.root(a.Terms.Digest())] {
+	for _, other := range a.book.lines.signed[a.book.lines.root(a.Terms.Digest())] {
 		if other != a && other.Complete() && other.Disowner().IsZero() && (other.isRooted() || !a.isRooted()) {
 			return other
 		}
@@ -89,7 +91,8 @@ func (a *Agreement) isRooted() bool {
 	if a.rooted == nil {
 		_, amends := a.Terms.Amends()
 		parent := a.Parent()
-		a.rooted = new(!amends || parent != nil && a.fitsParent() && (!parent.Ours() || parent.Signed()) && parent.isRooted())
+		traceable := parent != nil && a.fitsParent() && (!parent.Ours() || parent.Signed())
+		a.rooted = new(!amends || traceable && parent.isRooted())
 	}
 	return *a.rooted
 }
@@ -135,7 +138,7 @@ func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []
 	if skipped := a.skippedAncestor(); skipped != nil {
 		return nil, &Obstacle{Kind: MissingLink, Agreement: skipped}
 	}
-	for _, other := range a.standingInLine() {
+	for _, other := range a.othersSignedInLine() {
 		if other.OurProposal() == nil || other.Blocker().IsZero() {
 			return nil, &Obstacle{Kind: StillStands, Agreement: other}
 		}
@@ -175,6 +178,7 @@ func (a *Agreement) skippedAncestor() *Agreement {
 	return nil
 }
 
+// checkParent returns what is wrong with the terms that an amendment amends, or nil.
 func (a *Agreement) checkParent(proposing bool) *Obstacle {
 	_, amends := a.Terms.Amends()
 	parent := a.Parent()
@@ -195,9 +199,9 @@ func (a *Agreement) checkParent(proposing bool) *Obstacle {
 	return nil
 }
 
-// standingInLine returns the terms in a's line on which our signature stands, apart
+// othersSignedInLine returns the terms in a's line on which our signature stands, apart
 // from a and those that it would replace.
-func (a *Agreement) standingInLine() (found []*Agreement) {
+func (a *Agreement) othersSignedInLine() (found []*Agreement) {
 	replaced, roots := map[*Agreement]bool{a: true}, map[string]bool{}
 	for each := a; each != nil; each = each.Parent() {
 		// A grandparent stands only if a thief signed the parent.
@@ -209,7 +213,7 @@ func (a *Agreement) standingInLine() (found []*Agreement) {
 		}
 	}
 	for root := range roots {
-		found = append(found, a.book.lines.standing[root]...)
+		found = append(found, a.book.lines.signed[root]...)
 	}
 	slices.SortFunc(found, byID)
 	return slices.DeleteFunc(found, func(other *Agreement) bool { return replaced[other] })

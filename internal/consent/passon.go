@@ -5,6 +5,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -16,6 +17,7 @@ import (
 // the terms, or that they are complete.
 type fact struct{ leaver did.DID }
 
+// theList is the fact that the terms are complete.
 var theList = fact{}
 
 // share notes that a peer holds a fact, because one of us sent it to the other.
@@ -45,13 +47,14 @@ func public(e *gate.Signal) bool {
 
 // enclosable returns one ending of each party that would convince the others. A held
 // one would not, since its sender does not vouch for it, unless it is held only because
-// we have withdrawn our own recognition.
+// we have unrecognized its sender.
 func (a *Agreement) enclosable() (found []*gate.Signal) {
 	seen := map[did.DID]bool{}
 	for _, e := range a.own {
 		convinces := e.Standing.Valid() || e.Standing == sign.Held && a.book.unrecognized[e.From]
-		if !seen[e.From] && convinces && a.listedIn(e) && public(e) {
-			found, seen[e.From] = append(found, e), true
+		if !seen[e.From] && convinces && e.Ends(a.Terms) && public(e) {
+			found = append(found, e)
+			seen[e.From] = true
 		}
 	}
 	return found
@@ -63,22 +66,26 @@ func (a *Agreement) enclosable() (found []*gate.Signal) {
 func (a *Agreement) EndingsToShow(subject *Agreement) []*gate.Signal {
 	all, inPublic := a.Endings(), map[did.DID]bool{}
 	for _, e := range all {
-		inPublic[e.From] = inPublic[e.From] || public(e) && e.Counts() && a.listedIn(e)
+		inPublic[e.From] = inPublic[e.From] || public(e) && e.Counts() && e.Ends(a.Terms)
 	}
-	return slices.DeleteFunc(all, func(e *gate.Signal) bool { return !public(e) && (subject.AmongMany() || inPublic[e.From]) })
+	return slices.DeleteFunc(all, func(e *gate.Signal) bool {
+		return !public(e) && (subject.AmongMany() || inPublic[e.From])
+	})
 }
 
 // NeedsOurExit reports whether terms that we signed are closed by nothing that we can
 // pass on. The others may then still have them in force, and only our own exit tells them.
 func (a *Agreement) NeedsOurExit() bool {
-	return a.AmongMany() && a.Signed() && a.State == Closed && len(a.enclosable()) == 0
+	return a.AmongMany() && a.Signed() && a.State == inbox.AgreementClosed && len(a.enclosable()) == 0
 }
 
 // MayNotKnow returns the participants of closed terms who are not known to hold an ending.
 func (a *Agreement) MayNotKnow() []did.DID {
 	endings := a.Endings()
 	return slices.DeleteFunc(a.Others(), func(p did.DID) bool {
-		return slices.ContainsFunc(endings, func(e *gate.Signal) bool { return e.From == p || e.To == p || a.shared[p][fact{e.From}] })
+		return slices.ContainsFunc(endings, func(e *gate.Signal) bool {
+			return e.From == p || e.To == p || a.shared[p][fact{e.From}]
+		})
 	})
 }
 
@@ -88,9 +95,9 @@ type Notice struct {
 	Body envelope.Notice
 }
 
-// Notices returns what the next participants in the list are not known to have. It goes
-// round from us, and passes over those for whom reaches is false. Each of them does the
-// same, so a fact gets to everyone without each party telling every other.
+// Notices returns the notices that we owe. They go to the few participants who follow us
+// in the list, wrapping round at its end, and passing over those for whom reaches is false.
+// Each of them does the same, so a fact gets to everyone without each party telling every other.
 func (a *Agreement) Notices(reaches func(did.DID) (bool, error)) (owed []Notice, _ error) {
 	if !a.AmongMany() || !a.Ours() {
 		return nil, nil
@@ -109,7 +116,8 @@ func (a *Agreement) Notices(reaches func(did.DID) (bool, error)) (owed []Notice,
 			continue
 		}
 		owed = append(owed, a.noticesTo(peer, complete, endings)...)
-		if reached++; reached == limits.NoticePeers {
+		reached++
+		if reached == limits.NoticePeers {
 			break
 		}
 	}
@@ -134,7 +142,8 @@ func (a *Agreement) noticesTo(peer did.DID, complete bool, endings []*gate.Signa
 			owed = append(owed, Notice{peer, body})
 			body, size = envelope.Notice{TermsDigest: body.TermsDigest}, 0
 		}
-		body.Signals, size = append(body.Signals, string(file)), size+len(file)
+		body.Signals = append(body.Signals, string(file))
+		size += len(file)
 	}
 	if size > 0 {
 		owed = append(owed, Notice{peer, body})

@@ -3,7 +3,6 @@ package consent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -82,13 +81,19 @@ func (b *Book) addAnswer(s *gate.Signal) {
 	}
 }
 
-// AddFile takes an agreement's file. path is empty for one that is not in our store.
-func (b *Book) AddFile(path string, f *gate.File) {
-	a := b.agreementOf(f.Terms)
-	if path != "" {
-		a.Path, a.File = path, f
+// AddFile takes the verdict on an agreement's file. Its Path is empty for a file that is
+// not in our store.
+func (b *Book) AddFile(v gate.FileVerdict) {
+	if v.File == nil {
+		b.invalidFiles = append(b.invalidFiles, v)
+		b.AddRefused(v.Fault)
+		return
 	}
-	a.addList(list{f, inFile})
+	a := b.agreementOf(v.File.Terms)
+	if v.Path != "" {
+		a.Path, a.File = v.Path, v.File
+	}
+	a.addList(list{v.File, inFile})
 }
 
 // AddList takes the signatures that a conclusion or a notice lists, whatever the
@@ -99,14 +104,15 @@ func (b *Book) AddList(kind envelope.Kind, peer did.DID, f *gate.File) {
 		l.source = inNotice
 	}
 	a.addList(l)
-	if f.ListsEveryone() && !slices.ContainsFunc(f.Signers, func(s gate.Signer) bool { return !gate.Counts(s.Standing) }) {
+	doubtful := func(s gate.Signer) bool { return !gate.Counts(s.Standing) }
+	if f.ListsEveryone() && !slices.ContainsFunc(f.Signers, doubtful) {
 		a.share(peer, theList)
 	}
 }
 
 // AddRefused takes why the gate refused a file or a list. Only a stray signature matters.
 func (b *Book) AddRefused(fault error) {
-	if stray, ok := errors.AsType[*gate.StrayError](fault); ok && len(stray.File.Unsigned) == 0 {
+	if stray := gate.CompleteButStray(fault); stray != nil {
 		a := b.agreementOf(stray.File.Terms)
 		if a.strayInList.IsZero() || byDID(stray.Signer, a.strayInList) < 0 {
 			a.strayInList = stray.Signer
@@ -142,7 +148,11 @@ func (a *Agreement) addList(l list) {
 }
 
 func compareLists(a, b list) int {
-	return cmp.Or(len(a.Unchecked)-len(b.Unchecked), cmp.Compare(a.source, b.source), strings.Compare(a.Digest, b.Digest))
+	return cmp.Or(
+		len(a.Unchecked)-len(b.Unchecked),
+		cmp.Compare(a.source, b.source),
+		strings.Compare(a.Digest, b.Digest),
+	)
 }
 
 func byDID(a, b did.DID) int { return strings.Compare(a.String(), b.String()) }
@@ -171,10 +181,17 @@ func (a *Agreement) addSignature(s signature) {
 	if keys := a.signedWith[s.Participant]; !slices.ContainsFunc(keys, s.Key.Equal) {
 		a.signedWith[s.Participant] = append(keys, s.Key)
 	}
-	old, had := a.signatures[s.Participant]
-	if !had || cmp.Or(worth(s.Standing)-worth(old.Standing), cmp.Compare(s.source, old.source), compareSigners(s.Signer, old.Signer)) < 0 {
+	if old, had := a.signatures[s.Participant]; !had || s.betterThan(old) {
 		a.signatures[s.Participant] = s
 	}
+}
+
+func (s signature) betterThan(old signature) bool {
+	return cmp.Or(
+		worth(s.Standing)-worth(old.Standing),
+		cmp.Compare(s.source, old.source),
+		compareSigners(s.Signer, old.Signer),
+	) < 0
 }
 
 // collectSignatures takes the co-signature of each proposal and accept, and gives each
@@ -193,9 +210,12 @@ func (b *Book) collectSignatures(ctx context.Context, keys gate.Keys) error {
 	})
 	for _, each := range b.answers {
 		proposal := b.proposals[each.subject]
+		if proposal == nil {
+			continue
+		}
 		// The gate has compared a peer's answer with its subject. Ours stay valid when
 		// the peer swaps the subject for other text, but no longer answer it.
-		if proposal == nil || !proposal.Ours() && each.reply.Mismatch(proposal.Env.Digest(), proposal.SentAt, proposal.Terms()) != nil {
+		if !proposal.Ours() && each.reply.Mismatch(proposal.Env.Digest(), proposal.SentAt, proposal.Terms()) != nil {
 			continue
 		}
 		if each.decision == envelope.Accept {
@@ -220,18 +240,20 @@ func (b *Book) collectSignatures(ctx context.Context, keys gate.Keys) error {
 // or a party could undo an amendment by disowning only the signal that carried it.
 func (b *Book) addCarried(ctx context.Context, keys gate.Keys, terms *agreement.Terms, carrier *gate.Signal) error {
 	standing, err := carrier.CoSignatureStanding(ctx, keys, terms)
-	if _, refused := errors.AsType[*gate.Refusal](err); refused {
+	if gate.Refused(err) {
 		standing = sign.Stray
 	} else if err != nil {
 		return err
 	}
 	if standing != sign.Stray {
 		carried, _ := carrier.Env.CoSignature()
-		b.agreementOf(terms).addSignature(signature{gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}, inSignal})
+		signer := gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}
+		b.agreementOf(terms).addSignature(signature{signer, inSignal})
 	} else {
 		b.stray[coSignature{carrier.From, terms.Digest()}] = true
 	}
-	// Even a stray signal has a signed date, and the first release archived no others.
+	// A stray carrier is kept for its signed date. On unrecognizing a peer, the first release
+	// archived only its exits, so every other signal of that peer is stray.
 	if a := b.agreements[terms.Digest()]; a != nil {
 		a.carriers[carrier.From] = append(a.carriers[carrier.From], carrier)
 	}
@@ -268,5 +290,7 @@ func (a *Agreement) List(proposal *gate.Signal) (*agreement.Terms, []agreement.S
 	for _, best := range a.Signers() {
 		chosen[best.Participant] = cmp.Or(chosen[best.Participant], best.Signature)
 	}
-	return terms, slices.SortedFunc(maps.Values(chosen), func(x, y agreement.Signature) int { return byDID(x.Participant, y.Participant) })
+	return terms, slices.SortedFunc(maps.Values(chosen), func(x, y agreement.Signature) int {
+		return byDID(x.Participant, y.Participant)
+	})
 }

@@ -6,37 +6,27 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// A State is where an agreement stands.
-type State string
-
-// The states. The first that applies is the one.
-const (
-	Superseded State = "superseded" // an amendment has taken effect
-	Closed     State = "closed"     // an ending counts
-	Incomplete State = "incomplete" // see [Agreement.Complete]
-	Disputed   State = "disputed"   // it rests on something that nobody's word alone can decide
-	Agreed     State = "agreed"     // in force
-)
-
-func (a *Agreement) state() (_ State, dispute string) {
+// state returns the first state that applies, and why if that is disputed.
+func (a *Agreement) state() (_ inbox.AgreementState, dispute string) {
 	switch {
 	case a.SupersededBy != nil:
-		return Superseded, ""
+		return inbox.AgreementSuperseded, ""
 	case a.ClosedBy != nil:
-		return Closed, ""
+		return inbox.AgreementClosed, ""
 	case !a.AllSigned():
-		return Incomplete, ""
+		return inbox.AgreementIncomplete, ""
 	}
 	if why := a.dispute(); why != "" {
-		return Disputed, why
+		return inbox.AgreementDisputed, why
 	}
 	if !a.Complete() {
-		return Incomplete, ""
+		return inbox.AgreementIncomplete, ""
 	}
-	return Agreed, ""
+	return inbox.AgreementAgreed, ""
 }
 
 // Rule 1. Nothing revives.
@@ -58,7 +48,7 @@ func (a *Agreement) findSuccessor() {
 			a.doubtfulAmendment = amendment
 		case !amendment.TookEffect():
 		case !amendment.Disowner().IsZero() && amendment.SupersededBy == nil:
-			// It rests on a thief's signature, until an honest amendment of it settles both.
+			// It rests on a thief's signature, until an honest amendment of it replaces both.
 			a.doubtfulAmendment = amendment
 		case a.SupersededBy == nil, a.SupersededBy.ClosedBy != nil && amendment.ClosedBy == nil:
 			a.SupersededBy = amendment
@@ -100,7 +90,8 @@ func (a *Agreement) dispute() string {
 		if !next.Complete() {
 			signer, standing = next.completeButFor(), sign.Stray
 		}
-		return fmt.Sprintf("the amendment %s would replace it, but the signature of %s on that is %s", next.Terms.ID(), signer, standing)
+		return fmt.Sprintf("the amendment %s would replace it, but the signature of %s on that is %s",
+			next.Terms.ID(), signer, standing)
 	}
 	switch rival := a.Rival(); {
 	case rival == nil:
@@ -122,7 +113,7 @@ func (a *Agreement) EndedBy() string {
 		return a.SupersededBy.Terms.Digest()
 	case a.ClosedBy != nil:
 		return a.ClosedBy.Env.Digest()
-	case a.State != Disputed:
+	case a.State != inbox.AgreementDisputed:
 		return ""
 	case a.doubtfulEnding != nil:
 		return a.doubtfulEnding.Env.Digest()

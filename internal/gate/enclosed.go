@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"errors"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -25,11 +24,16 @@ func (g Gate) Enclosed(ctx context.Context, data []byte) (_ *Signal, claimed *en
 		return nil, nil, nil
 	}
 	a, err := g.authenticate(ctx, r)
-	// A former peer's stray ending is kept as a doubt: it may have counted in another clone.
-	if err != nil || a.bodyErr != nil || a.standing == sign.Stray && a.refusal.Code == BadSignature {
+	// A stray ending of a recognized peer counts for nothing. That of a former peer is kept
+	// as a doubt, because it may have counted in another clone.
+	strayOfRecognized := a.standing == sign.Stray && a.refusal.Code == BadSignature
+	if err != nil || a.bodyErr != nil || strayOfRecognized {
 		return nil, r.env, unlessRefusal(err)
 	}
-	signal := &Signal{Header: r.env.Header(), Env: r.env, Body: a.body, Side: layout.Inbox, Key: a.key, Standing: a.standing, Enclosed: true}
+	signal := &Signal{
+		Header: r.env.Header(), Env: r.env, Body: a.body,
+		Side: layout.Inbox, Key: a.key, Standing: a.standing, Enclosed: true,
+	}
 	if signal.From == g.Us {
 		signal.Side = layout.Outbox
 	}
@@ -43,7 +47,7 @@ func (g Gate) NamesOtherKey(ctx context.Context, signer did.DID, keyID string) (
 }
 
 func unlessRefusal(err error) error {
-	if _, refused := errors.AsType[*Refusal](err); refused {
+	if Refused(err) {
 		return nil
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -37,6 +38,27 @@ func (e *StrayError) Error() string { return e.cause.Error() }
 
 func (e *StrayError) Unwrap() error { return e.cause }
 
+// CompleteButStray returns the error behind a refused file if every participant has
+// signed it, and a signature is stray. Otherwise it returns nil.
+func CompleteButStray(fault error) *StrayError {
+	if stray, ok := errors.AsType[*StrayError](fault); ok && len(stray.File.Unsigned) == 0 {
+		return stray
+	}
+	return nil
+}
+
+// A FileVerdict is the outcome for a record in the agreements folder.
+type FileVerdict struct {
+	Path string
+	// File is nil if the record is invalid, and Fault then says why.
+	File  *File
+	Fault error
+	// ClaimedState is the state that an invalid record gives, if it can be read.
+	ClaimedState string
+	// Participants are those that the record names, even if it is invalid.
+	Participants []did.DID
+}
+
 // Agreement judges an agreement file. It is invalid, with an error that wraps
 // [agreement.ErrInvalid], if
 //
@@ -55,8 +77,7 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if participants := verified.Terms.Participants(); len(verified.Unchecked) > 0 &&
-		(!verified.Terms.AmongMany() || !slices.Contains(participants, g.Us) || len(verified.Keys) == 0) {
+	if len(verified.Unchecked) > 0 && !g.mayLeaveUnchecked(verified) {
 		return nil, g.noKey(ctx, verified.Unchecked[0])
 	}
 	f := &File{File: verified}
@@ -66,7 +87,8 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 			continue
 		}
 		signedAt, _ := record.ParseTime(s.SignedAt)
-		standing, err := g.Keys.Standing(ctx, s.Participant, Signed{key, verified.Terms.Digest(), CoSignature, signedAt})
+		signed := keyring.Signed{Key: key, Digest: verified.Terms.Digest(), Kind: CoSignature, SentAt: signedAt}
+		standing, err := g.Keys.Standing(ctx, s.Participant, signed)
 		if refusal, refused := errors.AsType[*Refusal](err); refused {
 			err = fmt.Errorf("%w: signed by %s: %s", agreement.ErrInvalid, s.Participant, refusal.Detail)
 		}
@@ -74,7 +96,8 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 			return nil, err
 		}
 		if standing == sign.Stray {
-			cause := fmt.Errorf("%w: signed by %s: %w: %s", agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(key, standing))
+			cause := fmt.Errorf("%w: signed by %s: %w: %s",
+				agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(key, standing))
 			return nil, &StrayError{verified, s.Participant, cause}
 		}
 		f.Signers = append(f.Signers, Signer{s, key, standing})
@@ -82,6 +105,13 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 	return f, nil
 }
 
+// mayLeaveUnchecked reports whether a file is among us and several others, and we could
+// check at least one of its signatures.
+func (g Gate) mayLeaveUnchecked(f *agreement.File) bool {
+	return f.Terms.AmongMany() && slices.Contains(f.Terms.Participants(), g.Us) && len(f.Keys) > 0
+}
+
+// noKey returns the error for a file with a signer whose key we lack.
 func (g Gate) noKey(ctx context.Context, signer did.DID) error {
 	why := signer.String()
 	if _, _, err := g.Keys.Pinned(ctx, signer); err != nil {

@@ -4,12 +4,14 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -24,17 +26,9 @@ type Keys interface {
 	// Ever returns every key that has been trusted. Several may share an id.
 	Ever(ctx context.Context, id did.DID) ([]sign.Key, error)
 	// Standing says what a genuine signature under one of those keys is worth.
-	Standing(ctx context.Context, id did.DID, s Signed) (sign.Standing, error)
+	Standing(ctx context.Context, id did.DID, s keyring.Signed) (sign.Standing, error)
 	// Stolen reports whether one of those keys falls under a declared theft.
 	Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, error)
-}
-
-// Signed names what a key signed.
-type Signed struct {
-	Key    sign.Key
-	Digest string
-	Kind   string // a signal's kind, or CoSignature
-	SentAt time.Time
 }
 
 // CoSignature is the kind of a signature over an agreement's terms.
@@ -173,7 +167,7 @@ func (g Gate) judgeParsed(ctx context.Context, side layout.Side, name string, r 
 		}
 	}
 	v.Signal = signal
-	return v, nil
+	return v.refusedWith(v.Refusal), nil
 }
 
 // failed ends the judging with a refusal, unless an earlier step gave one. Any
@@ -183,8 +177,13 @@ func (v Verdict) failed(err error) (Verdict, error) {
 	if !refused {
 		return Verdict{}, err
 	}
-	if v.Refusal == nil {
-		v.Refusal = refusal
+	return v.refusedWith(cmp.Or(v.Refusal, refusal)), nil
+}
+
+// refusedWith sets the refusal, which may be nil, and tells it what is known of the file.
+func (v Verdict) refusedWith(r *Refusal) Verdict {
+	if r != nil {
+		v.Refusal = &Refusal{Code: r.Code, Detail: r.Detail, Standing: v.Standing, Claimed: v.Env}
 	}
-	return v, nil
+	return v
 }

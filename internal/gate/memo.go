@@ -19,8 +19,8 @@ import (
 // each time.
 type Memo struct {
 	capacity int
-	// bulky has large files that need yaml.v3 parsed one at a time: it can take
-	// 200 times a file's size, and strangers choose what we parse.
+	// bulky lets only one large file at a time be parsed by yaml.v3, which can take
+	// 200 times the file's size in memory. Strangers choose what we parse.
 	bulky chan struct{}
 
 	mu      sync.RWMutex
@@ -66,8 +66,9 @@ func (m *Memo) parse(ctx context.Context, data []byte) (*reading, error) {
 	return &reading{sum: sum, env: env}, nil
 }
 
-// turn waits until a large file may be parsed. One in our layout never waits, but
-// finding that out costs a reading, so it is asked only when the turn is taken.
+// turn waits until a large file may be parsed. A file laid out as we write it does not
+// need yaml.v3, and never waits. Finding that out takes a pass over the file, so it is
+// done only if another file has the turn.
 func (m *Memo) turn(ctx context.Context, data []byte) (done func(), _ error) {
 	select {
 	case m.bulky <- struct{}{}:
@@ -98,8 +99,8 @@ func (m *Memo) open(r *reading, key sign.Key) (envelope.Body, error) {
 	return body, err
 }
 
-// verifyFile is agreement.Verify. An earlier outcome serves while keys still returns
-// each key that signed.
+// verifyFile is agreement.Verify. It reuses the outcome for the same bytes, as long as
+// every key that signed is still trusted.
 func (m *Memo) verifyFile(data []byte, keys func(did.DID) ([]sign.Key, error)) (*agreement.File, error) {
 	sum := sha256.Sum256(data)
 	if r := m.get(sum); r != nil && r.file != nil && stillTrusted(r.file, keys) {

@@ -9,10 +9,31 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
+
+// Verified is what inbox.Signal is made of. Its field is private, and users cannot import
+// this package, so they can get a signal only from the gate.
+type Verified struct{ signal Signal }
+
+// Verified returns a copy of the signal for a user, or nil for a nil signal.
+func (s *Signal) Verified() *Verified {
+	if s == nil {
+		return nil
+	}
+	return &Verified{*s}
+}
+
+// Signal returns the signal inside, or nil if v is nil. It must not be changed.
+func (v *Verified) Signal() *Signal {
+	if v == nil {
+		return nil
+	}
+	return &v.signal
+}
 
 // Counts reports whether a signature of this standing keeps its effect on
 // threads and agreements.
@@ -56,13 +77,33 @@ func (s *Signal) Reason() string {
 	return r.Reason
 }
 
+// IsEnding reports whether the signal is an exit, a withdrawal, or an answer of exit.
+func (s *Signal) IsEnding() bool {
+	return s.Kind == envelope.KindExit || s.Decision() == envelope.Withdraw
+}
+
+// Ends reports whether the signal is a participant's ending that lists these terms.
+func (s *Signal) Ends(terms *agreement.Terms) bool {
+	return slices.Contains(s.Env.Closes(), terms.Digest()) && terms.Require(s.From) == nil
+}
+
+// RepliedTo returns the path of the signal of ours that a peer's signal replies to, and
+// which must therefore have arrived. There may be no such signal.
+func RepliedTo(theirs envelope.Header) string {
+	id := theirs.Refs.InReplyTo
+	if theirs.Kind == envelope.KindRespond {
+		_, id = theirs.Refs.Subject()
+	}
+	return layout.Outbox.Signal(theirs.From, id)
+}
+
 // CoSignatureStanding says what the signal's co-signature over terms is worth. That may
 // differ from the signal's own standing, since a vouch list can hold either alone.
 func (s *Signal) CoSignatureStanding(ctx context.Context, keys Keys, terms *agreement.Terms) (sign.Standing, error) {
 	if s.Standing == sign.Current {
 		return sign.Current, nil
 	}
-	signed := Signed{s.Key, terms.Digest(), CoSignature, s.SentAt}
+	signed := keyring.Signed{Key: s.Key, Digest: terms.Digest(), Kind: CoSignature, SentAt: s.SentAt}
 	if s.Standing == sign.Stray {
 		// An archive of the first release holds every co-signature of its key, unlisted.
 		// That must not let the key sign anew, so here only a real list counts.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -33,7 +34,8 @@ func (g Gate) authenticate(ctx context.Context, r *reading) (authorship, error) 
 	}
 	a := authorship{key: pinned, since: since, standing: sign.Current}
 	if !untrusted {
-		if a.body, a.bodyErr = g.Memo.open(r, pinned); genuine(a.bodyErr) {
+		a.body, a.bodyErr = g.Memo.open(r, pinned)
+		if genuine(a.bodyErr) {
 			return a, nil
 		}
 		refusal = Refuse(BadSignature, "%s", Cause(a.bodyErr, sign.ErrInvalid))
@@ -47,11 +49,13 @@ func (g Gate) authenticate(ctx context.Context, r *reading) (authorship, error) 
 		if key.ID != r.env.KeyID() || key.Equal(pinned) {
 			continue
 		}
-		if a.body, a.bodyErr = g.Memo.open(r, key); !genuine(a.bodyErr) {
+		a.body, a.bodyErr = g.Memo.open(r, key)
+		if !genuine(a.bodyErr) {
 			continue
 		}
 		a.key = key
-		if a.standing, err = g.Keys.Standing(ctx, h.From, Signed{key, r.env.Digest(), string(h.Kind), h.SentAt}); err != nil {
+		signed := keyring.Signed{Key: key, Digest: r.env.Digest(), Kind: string(h.Kind), SentAt: h.SentAt}
+		if a.standing, err = g.Keys.Standing(ctx, h.From, signed); err != nil {
 			return authorship{}, err
 		}
 		switch {
@@ -77,12 +81,14 @@ func withoutTrust(s sign.Standing) sign.Standing {
 	return s
 }
 
+// endedKey says why a signature under a key that has ended is not valid.
 func endedKey(key sign.Key, s sign.Standing) string {
 	switch s {
 	case sign.Held:
 		return fmt.Sprintf("it is signed by the ended key %s, and was on file before that key ended", key)
 	case sign.Disowned:
-		return fmt.Sprintf("it is signed by the key %s, which was declared stolen, and its owner does not vouch for it", key)
+		return fmt.Sprintf(
+			"it is signed by the key %s, which was declared stolen, and its owner does not vouch for it", key)
 	default:
 		return fmt.Sprintf("it is signed by the ended key %s, and its owner has not vouched for it", key)
 	}

@@ -15,7 +15,9 @@ import (
 
 // Load judges the signal on file with this peer and id. If kind is set, any other
 // kind is [ErrAbsent]; that is checked first, so that responses cannot chain.
-func (g Gate) Load(ctx context.Context, side layout.Side, peer did.DID, id string, kind envelope.Kind) (Verdict, error) {
+func (g Gate) Load(
+	ctx context.Context, side layout.Side, peer did.DID, id string, kind envelope.Kind,
+) (Verdict, error) {
 	if !record.ValidID(id) {
 		return Verdict{}, fmt.Errorf("%w: %s is not an id (%s)", ErrAbsent, record.Quote(id), record.IDRule)
 	}
@@ -42,16 +44,19 @@ func (g Gate) Subject(ctx context.Context, response *Signal) (*Signal, error) {
 	v, err := g.Load(ctx, response.Side.Opposite(), response.Peer(), id, kind)
 	switch {
 	case errors.Is(err, ErrAbsent):
-		return nil, Refuse(UnknownSubject, "it answers %s, and no %s from %s to %s has that id", id, kind, response.To, response.From)
+		return nil, Refuse(UnknownSubject, "it answers %s, and no %s from %s to %s has that id",
+			id, kind, response.To, response.From)
 	case err != nil:
 		return nil, err
 	case !v.Signal.Counts():
-		return nil, Refuse(UnknownSubject, "the %s that it answers, %s, is on file but not valid (%v)", kind, id, v.Refusal)
+		return nil, Refuse(UnknownSubject, "the %s that it answers, %s, is on file but not valid (%v)",
+			kind, id, v.Refusal)
 	}
-	if refusal := response.Reply().Mismatch(v.Signal.Env.Digest(), v.Signal.SentAt, v.Signal.Terms()); refusal != nil {
+	subject := v.Signal
+	if refusal := response.Reply().Mismatch(subject.Env.Digest(), subject.SentAt, subject.Terms()); refusal != nil {
 		return nil, refusal
 	}
-	return v.Signal, nil
+	return subject, nil
 }
 
 // A Reply is as much of a response as the gate compares with its subject.
@@ -84,7 +89,8 @@ func (r Reply) Mismatch(digest string, sentAt time.Time, terms *agreement.Terms)
 		}
 	}
 	if r.SentAt.Before(sentAt) {
-		return Refuse(BeforeSubject, "it is dated %s, and its subject %s", record.FormatTime(r.SentAt), record.FormatTime(sentAt))
+		return Refuse(BeforeSubject, "it is dated %s, and its subject %s",
+			record.FormatTime(r.SentAt), record.FormatTime(sentAt))
 	}
 	return nil
 }

@@ -9,8 +9,6 @@ const (
 	AgreementClaims = Claims + "/agreements"
 	// StrandedClaims has a claim for each signal that lost a race with a change of our key.
 	StrandedClaims = Claims + "/stranded"
-	// ClaimsComplete exists once every signal in the outbox has its claim.
-	ClaimsComplete = Claims + "/complete.yaml"
 )
 
 // AnswerClaim names the claim on answering a peer's signal.
@@ -36,9 +34,6 @@ func NoticeClaim(peer did.DID, digest string) string {
 
 // ExitClaim names the claim of our latest exit to a peer.
 func ExitClaim(peer did.DID) string { return Claims + "/exits/" + peer.Path() + "/@latest.yaml" }
-
-// ExitReceived exists, in a store that cannot be indexed, once a peer has sent an exit.
-func ExitReceived(peer did.DID) string { return Claims + "/exits/" + peer.Path() + "/@received.yaml" }
 
 // KeyClaim names the claim on sending under an idempotency key.
 func KeyClaim(key string) string { return Claims + "/idempotency/" + hashed(key) + ".yaml" }

@@ -11,6 +11,14 @@ const (
 	Outbox Side = "flyway/outbox"
 )
 
+// SideOf returns the outbox for a signal of ours, and otherwise the inbox.
+func SideOf(ours bool) Side {
+	if ours {
+		return Outbox
+	}
+	return Inbox
+}
+
 // Opposite returns the side that holds the answers to this side's signals.
 func (s Side) Opposite() Side {
 	if s == Inbox {

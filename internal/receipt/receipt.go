@@ -1,9 +1,10 @@
-// Package receipt reads our notes of how far a signal got. Package transport
-// writes and explains them; the index reads them too.
+// Package receipt reads and writes the files that hold a [transport.Receipt], and says what
+// one means for the delivery.
 package receipt
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -12,59 +13,93 @@ import (
 	"unicode"
 
 	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// Schema names the format.
-const Schema = "flyway-receipt-v0"
-
-// The states.
 const (
-	Recorded = "recorded"
-	Offered  = "offered"
-	Accepted = "accepted"
-	Declined = "declined"
+	schema = "flyway-receipt-v0"
+	header = "# flyway receipt: our own note of how far a signal got. Not signed; safe to delete.\n"
 )
 
-// The ways in which a delivery ends while its signal is only recorded.
-const (
-	Refused   = "refused"
-	Abandoned = "abandoned"
-)
-
-// NoTransport is the route of a signal that a person is to hand over.
-const NoTransport = "none"
-
-// A Note is a receipt as it is stored.
-type Note struct {
-	Transport, State, Ref, Detail string
-	At, RetryAt                   time.Time
-	Attempts                      int
-	Queued                        int64
-	Permanent, Abandoned          bool
+// InState returns the receipt in another state. Only a recorded signal is retried, so
+// any other state clears what concerns retries.
+func InState(r transport.Receipt, state transport.State) transport.Receipt {
+	r.State = state
+	r.Delivered = state == transport.Offered || state == transport.Accepted
+	if state != transport.Recorded {
+		r.RetryAt, r.Permanent, r.Abandoned = time.Time{}, false, false
+	}
+	return r
 }
 
-// Outcome returns how the delivery ended, or "" if it has not.
-func (n Note) Outcome() string {
+// Pending reports whether the signal has yet to leave, and nobody has given it up.
+func Pending(r transport.Receipt) bool { return r.State == transport.Recorded && !r.Abandoned }
+
+// Outcome says how a delivery ended, for its event: offered, accepted, declined, abandoned,
+// or refused for good. It is empty if the delivery has not ended.
+func Outcome(r transport.Receipt) string {
 	switch {
-	case n.State != Recorded:
-		return n.State
-	case n.Abandoned:
-		return Abandoned
-	case n.Permanent && n.Transport != NoTransport:
-		return Refused
+	case r.State != transport.Recorded:
+		return string(r.State)
+	case r.Abandoned:
+		return "abandoned"
+	case r.Permanent && r.Transport != transport.NoneName:
+		return "refused"
 	default:
 		return ""
 	}
 }
 
-// Decode returns the note in a file that knows most. It takes a damaged
-// file for none: the outbox holds the signal, and delivering it again does no harm.
-func Decode(data []byte) Note {
-	var found []Note
+// Encode writes the receipt as one line of JSON, which is also YAML. When two
+// clones have written it, git's union merge keeps both lines whole.
+func Encode(r transport.Receipt) []byte {
+	tree := jsonv.Texts("schema", schema, "transport", storable(r.Transport), "state", string(r.State)).
+		With("delivered", r.Delivered).
+		With("at", record.FormatTime(r.At)).
+		WithText("ref", storable(r.Ref)).
+		WithText("detail", storable(r.Detail))
+	if r.Attempts > 0 {
+		tree = tree.With("attempts", float64(r.Attempts))
+	}
+	if r.Queued > 0 {
+		tree = tree.With("queued", float64(r.Queued))
+	}
+	if !r.RetryAt.IsZero() {
+		tree = tree.With("retryAt", record.FormatTime(r.RetryAt))
+	}
+	if r.Permanent {
+		tree = tree.With("permanent", true)
+	}
+	if r.Abandoned {
+		tree = tree.With("abandoned", true)
+	}
+	file := []byte(header)
+	for _, c := range string(jsonv.Marshal(tree)) {
+		// JSON allows some characters bare that YAML refuses, or reads as a line break.
+		if c <= 0xFFFF && !unicode.IsPrint(c) {
+			file = fmt.Appendf(file, `\u%04x`, c)
+		} else {
+			file = append(file, string(c)...)
+		}
+	}
+	return append(file, '\n')
+}
+
+// storable makes whatever a transport said fit for a record.
+func storable(s string) string {
+	return strings.ToValidUTF8(s[:min(len(s), limits.ReceiptText)], "\ufffd")
+}
+
+// Decode reads a receipt's file. If git has merged several receipts into it, the one that got
+// furthest counts. A damaged file is taken for none: the outbox holds the signal, and
+// delivering it again does no harm.
+func Decode(data []byte) transport.Receipt {
+	var found []transport.Receipt
 	add := func(document any, _ error) {
-		if r, ok := noteIn(document); ok {
+		if r, ok := receiptIn(document); ok {
 			found = append(found, r)
 		}
 	}
@@ -81,28 +116,28 @@ func Decode(data []byte) Note {
 		add(codec.ParseYAML(data, limits.Record)) // as a formatter may have left it
 	}
 	if len(found) == 0 {
-		return Note{State: Recorded, Detail: "its receipt is damaged"}
+		return transport.Receipt{State: transport.Recorded, Detail: "its receipt is damaged"}
 	}
-	return slices.MaxFunc(found, func(a, b Note) int {
-		return cmp.Or(cmp.Compare(a.progress(), b.progress()), a.At.Compare(b.At), cmp.Compare(a.Attempts, b.Attempts))
+	return slices.MaxFunc(found, func(a, b transport.Receipt) int {
+		return cmp.Or(cmp.Compare(progress(a), progress(b)), a.At.Compare(b.At), cmp.Compare(a.Attempts, b.Attempts))
 	})
 }
 
-// progress is equal for offered and declined, since either can follow the other.
-func (n Note) progress() int {
-	switch n.State {
-	case Accepted:
+// progress ranks states. It is equal for offered and declined, since either can follow the other.
+func progress(r transport.Receipt) int {
+	switch r.State {
+	case transport.Accepted:
 		return 2
-	case Offered, Declined:
+	case transport.Offered, transport.Declined:
 		return 1
 	default:
 		return 0
 	}
 }
 
-// unmerge takes apart what a union merge may have put together: our lines, and
-// the first release's receipts, which have a line for each key. Where two of
-// those were merged, the first of each key is one receipt and the last the other.
+// unmerge takes apart the receipts that git's union merge may have put in one file. Ours are
+// lines of JSON. The first release wrote a block of YAML with a line for each key; where two
+// of those were merged, the first of each key is one receipt, and the last is the other.
 func unmerge(text string) (lines, blocks []string) {
 	var entries [][]string
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
@@ -128,20 +163,22 @@ func unmerge(text string) (lines, blocks []string) {
 	return lines, slices.Compact([]string{join(first), join(last)})
 }
 
-func noteIn(document any) (Note, bool) {
+func receiptIn(document any) (transport.Receipt, bool) {
 	top := record.Read(document, nil)
-	record.OneOf(top.Key("schema"), Schema)
+	record.OneOf(top.Key("schema"), schema)
 	tree := top.Object()
 	count := func(key string, most float64) int64 {
 		n, _ := top.Key(key).Value().(float64)
 		return int64(min(max(n, 0), most))
 	}
-	r := Note{
-		Transport: tree.Text("transport"), At: top.Key("at").Time(), Ref: tree.Text("ref"), Detail: tree.Text("detail"),
+	r := transport.Receipt{
+		Transport: tree.Text("transport"), At: top.Key("at").Time(),
+		Ref: tree.Text("ref"), Detail: tree.Text("detail"),
 		Attempts: int(count("attempts", math.MaxInt32-1)), Queued: count("queued", 1<<53),
 		Permanent: top.Key("permanent").Value() == true, Abandoned: top.Key("abandoned").Value() == true,
 	}
 	r.RetryAt, _ = record.ParseTime(tree.Text("retryAt"))
-	r.State = record.OneOf(top.Key("state"), Recorded, Offered, Accepted, Declined)
-	return r, top.Err() == nil
+	state := record.OneOf(top.Key("state"),
+		transport.Recorded, transport.Offered, transport.Accepted, transport.Declined)
+	return InState(r, state), top.Err() == nil
 }

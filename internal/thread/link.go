@@ -42,6 +42,7 @@ func (n *node) first() *node {
 	return root
 }
 
+// join puts two signals in one thread.
 func join(a, b *node) {
 	a, b = a.first(), b.first()
 	if c := byDate(a, b); c < 0 {
@@ -80,8 +81,9 @@ func (n *node) linkTo(id string, kind envelope.Kind, senders ...map[string]*node
 	n.share("missing " + id)
 }
 
-func (s *Story) link() {
-	for _, n := range s.nodes {
+// link joins each signal to those that its refs name.
+func (g *Graph) link() {
+	for _, n := range g.nodes {
 		if n.detail == nil {
 			continue
 		}
@@ -119,14 +121,14 @@ func (n *node) accepted() bool {
 
 // findAnswers gives each subject the answer that counts: the latest, except that
 // the earliest accept of a final agreement cannot be taken back.
-func (s *Story) findAnswers() {
-	for _, n := range s.nodes {
+func (g *Graph) findAnswers() {
+	for _, n := range g.nodes {
 		subject := n.subject()
 		if subject == nil {
 			continue
 		}
-		// The gate has asked this of the peer's responses. Ours stay valid when the
-		// peer swaps their subject for other text, but no longer answer it.
+		// The gate has compared the peer's responses with their subjects. Ours stay
+		// valid when the peer swaps their subject for other text, but no longer answer it.
 		if n.ours {
 			var terms *agreement.Terms
 			if a := subject.terms(); a != nil {
@@ -145,7 +147,7 @@ func (s *Story) findAnswers() {
 			subject.answer = n
 		}
 	}
-	for _, n := range s.nodes {
+	for _, n := range g.nodes {
 		if n.detail != nil && n.kind != envelope.KindRespond && n.standing != sign.Disowned {
 			n.replaceParents()
 		}
@@ -159,21 +161,24 @@ func (n *node) replaceParents() {
 		if subject := parent.subject(); subject != nil {
 			parent = subject
 		}
-		if parent != n && (parent.kind == envelope.KindTension || parent.ours == n.ours && parent.stage != envelope.StageFinal) {
+		if parent == n {
+			continue
+		}
+		if parent.kind == envelope.KindTension || parent.ours == n.ours && parent.stage != envelope.StageFinal {
 			parent.replacedBy = n
 		}
 	}
 }
 
 // group sorts the signals into threads, oldest first, each by date.
-func (s *Story) group() {
-	slices.SortFunc(s.nodes, func(a, b *node) int { return cmp.Or(byDate(a.first(), b.first()), byDate(a, b)) })
-	for rest := s.nodes; len(rest) > 0; {
+func (g *Graph) group() {
+	slices.SortFunc(g.nodes, func(a, b *node) int { return cmp.Or(byDate(a.first(), b.first()), byDate(a, b)) })
+	for rest := g.nodes; len(rest) > 0; {
 		end := 1
 		for end < len(rest) && rest[end].first() == rest[0] {
 			end++
 		}
-		s.threads, rest = append(s.threads, rest[:end]), rest[end:]
+		g.threads, rest = append(g.threads, rest[:end]), rest[end:]
 	}
 }
 
@@ -205,7 +210,8 @@ func causalOrder(dated []*node) (ordered []*node, cyclic bool) {
 				}
 				continue
 			}
-			if stack = stack[:len(stack)-1]; n.visit == entered {
+			stack = stack[:len(stack)-1]
+			if n.visit == entered {
 				n.visit = placed
 				ordered = append(ordered, n)
 			}

@@ -7,76 +7,78 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // outcome is where a tension or proposal stands by its answer alone.
-func (n *node) outcome() (State, Turn) {
-	sender, recipient := Them, Us
+func (n *node) outcome() (inbox.ThreadState, inbox.Turn) {
+	sender, recipient := inbox.TurnThem, inbox.TurnUs
 	if n.ours {
 		sender, recipient = recipient, sender
 	}
 	// An objection, or no answer here, changes nothing once all have signed elsewhere.
 	if a := n.terms(); a != nil && (n.accepted() || n.concludes || a.Complete()) {
-		return State(a.State), Nobody
+		return inbox.ThreadState(a.State), inbox.TurnNobody
 	}
 	if n.answer == nil {
-		return Open, recipient
+		return inbox.ThreadOpen, recipient
 	}
 	switch n.answer.decision {
 	case envelope.Acknowledge:
-		return Acknowledged, Nobody
+		return inbox.ThreadAcknowledged, inbox.TurnNobody
 	case envelope.Dispute:
-		return Disputed, sender
+		return inbox.ThreadDisputed, sender
 	case envelope.Dissolve:
-		return Dissolved, Nobody
+		return inbox.ThreadDissolved, inbox.TurnNobody
 	case envelope.Transfer:
-		return Transferred, Nobody
+		return inbox.ThreadTransferred, inbox.TurnNobody
 	case envelope.Object:
-		return Objected, sender
+		return inbox.ThreadObjected, sender
 	case envelope.Withdraw:
-		return Exited, Nobody
+		return inbox.ThreadExited, inbox.TurnNobody
 	}
 	if n.stage != envelope.StageFinal {
-		return Advancing, sender
+		return inbox.ThreadAdvancing, sender
 	}
-	return Accepted, Nobody
+	return inbox.ThreadAccepted, inbox.TurnNobody
 }
 
 // state is outcome, once exits and standings are taken into account.
-func (n *node) state() (State, Turn) {
+func (n *node) state() (inbox.ThreadState, inbox.Turn) {
 	state, turn := n.outcome()
 	coSigned := n.terms() != nil && n.terms().Complete()
 	switch {
 	case n.standing == sign.Disowned && !coSigned:
-		return Disowned, Nobody
-	case n.endedBy != nil && n.endedBy.Env.Withdraws() == n.id && state != Superseded:
-		return TakenBack, Nobody
-	case n.endedBy != nil && state != Superseded:
-		return Closed, Nobody
+		return inbox.ThreadDisowned, inbox.TurnNobody
+	case n.endedBy != nil && n.endedBy.Env.Withdraws() == n.id && state != inbox.ThreadSuperseded:
+		return inbox.ThreadWithdrawn, inbox.TurnNobody
+	case n.endedBy != nil && state != inbox.ThreadSuperseded:
+		return inbox.ThreadClosed, inbox.TurnNobody
 	case n.party.trust != Recognized, !cmp.Or(n.answer, n).standing.Valid():
 		// Nothing can be signed on top of the last word, or sent to its author.
-		return state, Nobody
+		return state, inbox.TurnNobody
 	}
 	return state, turn
 }
 
 // A Subject is where one tension or proposal stands.
 type Subject struct {
-	State State
+	State inbox.ThreadState
 	// EndedBy is the ending that withdrew or closed it, or nil.
 	EndedBy *gate.Signal
 	// ReplacedBy is the id of a later signal of the same sender's that took its place, or "".
 	ReplacedBy string
 	// Round has the copies of a proposal of ours that went to several peers.
-	Round []Copy
+	Round []inbox.Copy
 }
 
-// Subject returns where a signal stands. It is zero if the story lacks the signal.
-func (s *Story) Subject(signal *gate.Signal) Subject {
-	n := s.party(signal.Peer()).from(signal.Ours())[signal.ID]
+// Subject returns where a signal stands. It is zero if the graph lacks the signal.
+func (g *Graph) Subject(signal *gate.Signal) Subject {
+	n := g.party(signal.Peer()).from(signal.Ours())[signal.ID]
 	if n == nil {
 		return Subject{}
 	}
@@ -86,20 +88,21 @@ func (s *Story) Subject(signal *gate.Signal) Subject {
 		found.ReplacedBy = n.replacedBy.id
 	}
 	if n.detail != nil {
-		found.Round = s.round(n)
+		found.Round = g.round(n)
 	}
 	return found
 }
 
 // LatestAnswer returns the id of our latest response that names a peer's signal,
 // whether or not it counts, or "".
-func (s *Story) LatestAnswer(subject *gate.Signal) string {
+func (g *Graph) LatestAnswer(subject *gate.Signal) string {
 	var latest *node
-	for _, n := range s.party(subject.Peer()).ours {
+	for _, n := range g.party(subject.Peer()).ours {
 		if n.kind != envelope.KindRespond || n.standing == sign.Disowned {
 			continue
 		}
-		if kind, id := n.refs.Subject(); kind == subject.Kind && id == subject.ID && (latest == nil || byDate(latest, n) < 0) {
+		kind, id := n.refs.Subject()
+		if kind == subject.Kind && id == subject.ID && (latest == nil || byDate(latest, n) < 0) {
 			latest = n
 		}
 	}
@@ -109,53 +112,90 @@ func (s *Story) LatestAnswer(subject *gate.Signal) string {
 	return latest.id
 }
 
-// A Copy is one peer's part in a round. It converts to inbox.Copy.
-type Copy struct {
-	Peer       did.DID
-	ProposalID string
-	Decision   envelope.Decision
-}
-
 // Round returns the copies in the round with this id.
-func (s *Story) Round(id string) []Copy {
-	if nodes := s.rounds[id]; len(nodes) > 0 {
-		return s.round(nodes[0])
+func (g *Graph) Round(id string) []inbox.Copy {
+	if nodes := g.rounds[id]; len(nodes) > 0 {
+		return g.round(nodes[0])
 	}
 	return nil
 }
 
 // round returns the latest copy to each peer of a proposal of ours, or nil if it
 // is for one peer alone. A participant that was not asked has no ProposalID.
-func (s *Story) round(n *node) []Copy {
-	nodes, copies := s.rounds[n.round], map[did.DID]Copy{}
+func (g *Graph) round(n *node) []inbox.Copy {
+	nodes, copies := g.rounds[n.round], map[did.DID]inbox.Copy{}
 	if a := n.terms(); n.ours && a != nil && a.AmongMany() {
-		nodes = s.proposalsOf(a)
+		nodes = g.proposalsOf(a)
 		for _, p := range a.Others() {
-			copies[p] = Copy{Peer: p}
+			copies[p] = inbox.Copy{Peer: p}
 		}
 	}
 	for _, sent := range slices.SortedFunc(slices.Values(nodes), byDate) {
-		if !sent.ours || sent.concludes || sent.standing == sign.Disowned || copies[sent.party.did].Decision == envelope.Accept {
+		hasAccepted := copies[sent.party.did].Decision == envelope.Accept
+		if !sent.ours || sent.concludes || sent.standing == sign.Disowned || hasAccepted {
 			continue
 		}
-		c := Copy{Peer: sent.party.did, ProposalID: sent.id}
+		c := inbox.Copy{Peer: sent.party.did, ProposalID: sent.id}
 		if sent.answer != nil {
 			c.Decision = sent.answer.decision
 		}
 		copies[c.Peer] = c
 	}
-	var all []Copy
+	var all []inbox.Copy
 	for _, c := range copies {
 		all = append(all, c)
 	}
-	slices.SortFunc(all, func(a, b Copy) int { return strings.Compare(a.Peer.String(), b.Peer.String()) })
+	slices.SortFunc(all, func(a, b inbox.Copy) int { return strings.Compare(a.Peer.String(), b.Peer.String()) })
 	return all
 }
 
-func (s *Story) proposalsOf(a *consent.Agreement) []*node {
+func (g *Graph) proposalsOf(a *consent.Agreement) []*node {
 	nodes := make([]*node, len(a.Proposals))
 	for i, p := range a.Proposals {
-		nodes[i] = s.party(p.Peer()).from(p.Ours())[p.ID]
+		nodes[i] = g.party(p.Peer()).from(p.Ours())[p.ID]
 	}
 	return nodes
+}
+
+// A Place says where a signal is on file.
+type Place struct {
+	Side layout.Side
+	Peer did.DID
+	ID   string
+}
+
+// LeadingTo returns the signals that led to an agreement: its proposals, those of earlier
+// rounds under its id that failed, what they build on, and the answers to all these. A
+// thread may hold more, since one tension can lead to several agreements.
+func (g *Graph) LeadingTo(a *consent.Agreement) []Place {
+	rounds := g.Under(a.Terms.ID())
+	belongs := func(other *consent.Agreement) bool {
+		return other == a || !other.Complete() && slices.Contains(rounds, other) && proposedBefore(other, a)
+	}
+	var next []*node
+	for _, round := range rounds {
+		next = append(next, g.proposalsOf(round)...)
+	}
+	led := map[*node]bool{}
+	for ; len(next) > 0; next = next[1:] {
+		n := next[0]
+		if led[n] || n.terms() != nil && !belongs(n.terms()) {
+			continue
+		}
+		led[n] = true
+		if n.detail != nil {
+			next = append(next, n.parents...)
+		}
+	}
+	var places []Place
+	for _, n := range g.nodes {
+		if led[n] || led[n.subject()] {
+			places = append(places, Place{layout.SideOf(n.ours), n.party.did, n.id})
+		}
+	}
+	return places
+}
+
+func proposedBefore(a, b *consent.Agreement) bool {
+	return len(a.Proposals) > 0 && len(b.Proposals) > 0 && !a.Proposals[0].SentAt.After(b.Proposals[0].SentAt)
 }

@@ -4,84 +4,14 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"time"
 
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
-	"github.com/murmurations-ai/flyway-go/internal/consent"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// State is where a thread stands. Package inbox exports and explains them.
-type State string
-
-// The states.
-const (
-	Open         State = "open"
-	Acknowledged State = "acknowledged"
-	Disputed           = State(consent.Disputed)
-	Dissolved    State = "dissolved"
-	Transferred  State = "transferred"
-	Advancing    State = "advancing"
-	Objected     State = "objected"
-	Accepted     State = "accepted"
-	Agreed             = State(consent.Agreed)
-	Incomplete         = State(consent.Incomplete)
-	Exited       State = "exited"
-	Closed             = State(consent.Closed)
-	Superseded         = State(consent.Superseded)
-	TakenBack    State = "withdrawn"
-	Disowned     State = "disowned"
-)
-
-// Turn is who a thread waits for.
-type Turn string
-
-// The turns.
-const (
-	Us     Turn = "us"
-	Them   Turn = "them"
-	Nobody Turn = "nobody"
-)
-
-// A Thread is one conversation with one peer.
-type Thread struct {
-	ID, Title, Deadline, AgreementID string
-	Peer                             did.DID
-	State                            State
-	Turn                             Turn
-	// Head is the id of the tension or proposal that the state comes from.
-	Head                     string
-	Steps                    []Step
-	Concerns                 []Concern
-	Round                    []Copy
-	Waiting, Missing, Issues []string
-}
-
-// A Step is one signal. It converts to inbox.Step.
-type Step struct {
-	ID         string
-	From, To   did.DID
-	Kind       envelope.Kind
-	SentAt     time.Time
-	Stage      envelope.Stage
-	Decision   envelope.Decision
-	Conclusion bool
-	Standing   sign.Standing
-	Leaves     string
-	Reason     string
-	TargetType envelope.TargetType
-	Target     string
-	PassedOn   bool
-}
-
-// A Concern converts to inbox.Concern.
-type Concern struct {
-	From           did.DID
-	SignalID, Text string
-}
-
+// unlessValid returns a standing as a step shows it: empty for a valid signal.
 func unlessValid(s sign.Standing) sign.Standing {
 	if s.Valid() {
 		return ""
@@ -90,25 +20,25 @@ func unlessValid(s sign.Standing) sign.Standing {
 }
 
 // Threads yields the conversations, oldest first.
-func (s *Story) Threads() iter.Seq[Thread] {
-	return func(yield func(Thread) bool) {
-		for _, nodes := range s.threads {
-			if !yield(s.describe(nodes)) {
+func (g *Graph) Threads() iter.Seq[inbox.Thread] {
+	return func(yield func(inbox.Thread) bool) {
+		for _, nodes := range g.threads {
+			if !yield(g.describe(nodes)) {
 				return
 			}
 		}
 	}
 }
 
-// A weight says how much a subject decides its thread's state. The heaviest is the
-// head, and of equals the last.
+// A thread takes its state from one of its tensions and proposals, called its head. That
+// is the one with the greatest weight, and of several with the same weight the last.
 type weight int
 
 const (
 	countsForNothing weight = iota
 	conclusion
 	replaced
-	settled
+	resolved
 	waitsForThem
 	waitsForUs
 )
@@ -117,15 +47,15 @@ func (n *node) weight(cyclic bool) weight {
 	switch {
 	case n.standing == sign.Disowned:
 		return countsForNothing
-	case n.detail != nil && n.concludes:
+	case n.isConclusion():
 		return conclusion
 	case n.replacedBy != nil && !cyclic:
 		return replaced
 	}
 	switch state, turn := n.state(); {
-	case state != Open || turn == Nobody:
-		return settled
-	case turn == Them:
+	case state != inbox.ThreadOpen || turn == inbox.TurnNobody:
+		return resolved
+	case turn == inbox.TurnThem:
 		return waitsForThem
 	default:
 		return waitsForUs
@@ -133,13 +63,13 @@ func (n *node) weight(cyclic bool) weight {
 }
 
 // describe works out where one thread stands. nodes are sorted by date.
-func (s *Story) describe(nodes []*node) Thread {
+func (g *Graph) describe(nodes []*node) inbox.Thread {
 	p := nodes[0].party
 	if nodes[0].kind == envelope.KindExit {
-		return s.loneExit(nodes[0])
+		return g.loneExit(nodes[0])
 	}
 	nodes, cyclic := causalOrder(nodes)
-	t := Thread{ID: nodes[0].id, Peer: p.did, State: Incomplete, Turn: Nobody}
+	t := inbox.Thread{ID: nodes[0].id, Peer: p.did, State: inbox.ThreadIncomplete, Turn: inbox.TurnNobody}
 	if cyclic {
 		t.Issues = append(t.Issues, "its refs form a cycle")
 	}
@@ -158,7 +88,7 @@ func (s *Story) describe(nodes []*node) Thread {
 	var endings []*gate.Signal
 	heaviest := countsForNothing
 	for _, n := range nodes {
-		s.addStep(&t, n)
+		g.addStep(&t, n)
 		if n.kind == envelope.KindRespond {
 			continue
 		}
@@ -173,22 +103,25 @@ func (s *Story) describe(nodes []*node) Thread {
 	}
 	if head != nil {
 		t.State, t.Turn = head.state()
-		if t.Head = head.id; head.detail != nil {
-			t.Deadline, t.Round = head.deadline, s.round(head)
-			if head.final != nil && t.State == Disputed {
+		t.Head = head.id
+		if head.detail != nil {
+			t.Deadline, t.Round = head.deadline, g.round(head)
+			if head.final != nil && t.State == inbox.ThreadDisputed {
 				t.Issues = append(t.Issues, head.final.Dispute)
 			}
 		}
 	}
-	// The first release archived only a withdrawn peer's exits, so its answers are stray.
-	if p.trust == Untrusted || p.trust == Withdrawn && head != nil && head.ours && head.answer == nil && p.strayAnswers[head.id] {
-		t.State, t.Turn = Incomplete, Nobody
+	// On unrecognizing a peer, the first release archived only its exits. Its answers are
+	// stray, so the thread would wrongly seem to be open.
+	answerIsStray := head != nil && head.ours && head.answer == nil && p.strayAnswers[head.id]
+	if p.trust == Untrusted || p.trust == Unrecognized && answerIsStray {
+		t.State, t.Turn = inbox.ThreadIncomplete, inbox.TurnNobody
 		t.Issues = append(t.Issues, "the peer is not recognized, so its signals are left out")
 	}
 	slices.SortFunc(endings, gate.ByDate)
 	for _, e := range slices.Compact(endings) {
 		if ownAnswer := e.Kind == envelope.KindRespond && p.exchanged(e); !ownAnswer {
-			t.Steps = append(t.Steps, s.EndingStep(e))
+			t.Steps = append(t.Steps, g.EndingStep(e))
 		}
 	}
 	slices.Sort(t.Missing)
@@ -196,23 +129,29 @@ func (s *Story) describe(nodes []*node) Thread {
 	return t
 }
 
-func (s *Story) loneExit(n *node) Thread {
+// loneExit describes an exit that ended no conversation, as a thread of its own.
+func (g *Graph) loneExit(n *node) inbox.Thread {
 	e := n.signal
-	step := s.EndingStep(e)
-	t := Thread{ID: e.ID, Peer: e.Peer(), State: Exited, Turn: Nobody, Title: Title("Exit from " + step.Leaves), Steps: []Step{step}}
+	step := g.EndingStep(e)
+	t := inbox.Thread{
+		ID: e.ID, Peer: e.Peer(), State: inbox.ThreadExited, Turn: inbox.TurnNobody,
+		Title: Title("Exit from " + step.Leaves), Steps: []inbox.Step{step},
+	}
 	switch {
 	case !e.Counts():
-		t.State, t.Title = Disowned, ""
+		t.State, t.Title = inbox.ThreadDisowned, ""
 	case e.Env.Withdraws() != "":
-		t.State, t.Missing = TakenBack, []string{e.Env.Withdraws()}
+		t.State, t.Missing = inbox.ThreadWithdrawn, []string{e.Env.Withdraws()}
 	case n.closed != nil:
-		t.State, t.AgreementID = Closed, n.closed.Terms.ID()
+		t.State, t.AgreementID = inbox.ThreadClosed, n.closed.Terms.ID()
 	}
 	return t
 }
 
-func (s *Story) addStep(t *Thread, n *node) {
-	step := Step{ID: n.id, From: n.party.did, To: s.us, Kind: n.kind, SentAt: n.sentAt, Standing: unlessValid(n.standing)}
+func (g *Graph) addStep(t *inbox.Thread, n *node) {
+	step := inbox.Step{
+		ID: n.id, From: n.party.did, To: g.Us(), Kind: n.kind, SentAt: n.sentAt, Standing: unlessValid(n.standing),
+	}
 	if n.ours {
 		step.From, step.To = step.To, step.From
 	}
@@ -224,7 +163,7 @@ func (s *Story) addStep(t *Thread, n *node) {
 		t.AgreementID = cmp.Or(n.agreement, t.AgreementID)
 		t.Missing = append(t.Missing, n.missing...)
 		for _, text := range n.concerns {
-			t.Concerns = append(t.Concerns, Concern{step.From, n.id, text})
+			t.Concerns = append(t.Concerns, inbox.Concern{From: step.From, SignalID: n.id, Text: text})
 		}
 		if n.issue != "" {
 			t.Issues = append(t.Issues, n.issue)

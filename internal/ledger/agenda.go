@@ -1,0 +1,265 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/records"
+	"github.com/murmurations-ai/flyway-go/internal/remedy"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// Agenda returns all that needs a person, apart from deliveries, most urgent first.
+// within is how far it looks ahead for dates, and back for news.
+func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]inbox.AgendaItem, error) {
+	v, err := r.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := r.Now()
+	p := period{from: now.Add(-within), now: now, to: now.Add(within)}
+	var faults []entry
+	g, err := ReadFaults(ctx, v, Selection{agenda: &p}, func(j records.Judged) {
+		faults = append(faults, flagged(j.Path, j.Peer(), "is not valid: "+string(j.Refusal.Code)))
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	var entries []entry
+	for t := range g.Threads() {
+		entries = append(entries, threadEntries(t)...)
+	}
+	announced := map[*gate.Signal]bool{}
+	for _, a := range g.Agreements() {
+		found, err := agreementEntries(g, a, takesNotices(ctx, v))
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range found {
+			for _, exit := range e.announces {
+				announced[exit] = true
+			}
+		}
+		entries = append(entries, found...)
+	}
+	entries = append(entries, faults...)
+	for _, invalid := range g.InvalidFiles() {
+		entries = append(entries, flagged(invalid.Path, did.DID{}, "does not verify"))
+	}
+	keyChanges, err := keyChangeEntries(ctx, v.Trust, p.from)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.Concat(entries, exitEntries(g, p.from, announced), keyChanges)
+
+	items, err := shown(ctx, v.Store(), entries, p)
+	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
+	return items, err
+}
+
+// A period is the time that an agenda covers: news since from, and dates until to.
+type period struct{ from, now, to time.Time }
+
+func takesNotices(ctx context.Context, v records.View) func(did.DID) (bool, error) {
+	return func(peer did.DID) (bool, error) { return v.Trust.TakesNotices(ctx, peer) }
+}
+
+// An entry is an item that is on the agenda, or will be when its date comes. Entries do not
+// depend on the clock, so the index can note once from when each one shows.
+type entry struct {
+	inbox.AgendaItem
+	// dismissedBy has the keys of which any takes a reminder off the agenda.
+	dismissedBy []string
+	// announces has the exits that the entry tells of, which therefore are not news as well.
+	announces []*gate.Signal
+}
+
+// Suggest returns an item with the command that deals with it.
+func Suggest(item inbox.AgendaItem, c remedy.Command) inbox.AgendaItem {
+	item.Verb, item.Action = c.Verb, c.String()
+	return item
+}
+
+// task makes an entry that goes once a person has done what the command does.
+func task(item inbox.AgendaItem, c remedy.Command) entry { return entry{AgendaItem: Suggest(item, c)} }
+
+// reminder makes an entry that goes only when a person dismisses its key, or one of the others.
+func reminder(item inbox.AgendaItem, key string, others ...string) entry {
+	item.Key = key
+	return entry{AgendaItem: Suggest(item, remedy.Dismiss(key)), dismissedBy: append([]string{key}, others...)}
+}
+
+// waitsForDate returns the span of the entry's date, if the entry shows only when that is near or past.
+func (e entry) waitsForDate() (start, end time.Time, waits bool) {
+	if e.Kind == inbox.AgendaAnswer {
+		return start, end, false // our turn is now, whatever the deadline
+	}
+	return record.DateSpan(e.Due)
+}
+
+// showsFrom returns a time before which no agenda's period has the entry, or zero.
+func (e entry) showsFrom() time.Time {
+	if start, _, waits := e.waitsForDate(); waits {
+		return start
+	}
+	return time.Time{}
+}
+
+func (e entry) showsIn(p period) bool {
+	switch start, end, waits := e.waitsForDate(); {
+	case !waits:
+		return true
+	case e.Kind == inbox.AgendaChase:
+		return p.now.After(end)
+	default:
+		return !start.After(p.to)
+	}
+}
+
+// shown returns the items of the entries that show in a period and are not dismissed, each reminder once.
+func shown(ctx context.Context, s store.Store, entries []entry, p period) ([]inbox.AgendaItem, error) {
+	items, listed := []inbox.AgendaItem{}, map[string]bool{}
+	for _, e := range entries {
+		if !e.showsIn(p) {
+			continue
+		}
+		gone := listed[e.Key]
+		for _, key := range e.dismissedBy {
+			dismissed, err := records.Exists(ctx, s, layout.Dismissed(key))
+			if err != nil {
+				return nil, err
+			}
+			gone = gone || dismissed
+		}
+		if gone {
+			continue
+		}
+		_, end, dated := record.DateSpan(e.Due)
+		e.Overdue = dated && p.now.After(end)
+		e.Due = thread.Title(e.Due) // a peer wrote it, and it may be any text
+		items = append(items, e.AgendaItem)
+		listed[e.Key] = e.Key != ""
+	}
+	return items, nil
+}
+
+const reminderKeyLength = 16 // hex digits
+
+// reminderKey names a reminder, in the same way in every clone. Dismissals are stored under
+// it, so a change here would bring back what users have dismissed.
+func reminderKey(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, " ")))
+	return hex.EncodeToString(sum[:])[:reminderKeyLength]
+}
+
+func keyOf(item inbox.AgendaItem) string {
+	return reminderKey(string(item.Kind), item.Peer.String(), item.ID, item.Due)
+}
+
+// Dismiss takes a reminder off the agenda, for every clone.
+func Dismiss(ctx context.Context, r *records.Records, key string) error {
+	if _, err := hex.DecodeString(key); err != nil || len(key) != reminderKeyLength || key != strings.ToLower(key) {
+		return fmt.Errorf("%w: %s is not the key of an item on the agenda", inbox.ErrNotAllowed, record.Quote(key))
+	}
+	return records.CreateOnce(ctx, r.Store(), layout.Dismissed(key), []byte("schema: flyway-dismissed-v0\n"))
+}
+
+// threadEntries returns what a conversation asks of a person.
+func threadEntries(t inbox.Thread) (entries []entry) {
+	item := inbox.AgendaItem{Kind: inbox.AgendaAnswer, ID: t.Head, Peer: t.Peer, Title: t.Title, Due: t.Deadline}
+	if len(t.Waiting) > 0 {
+		for _, step := range t.Steps {
+			if step.From != t.Peer || !slices.Contains(t.Waiting, step.ID) {
+				continue
+			}
+			// Consent is never the suggested answer.
+			decision := "<DECISION>"
+			if step.Kind == envelope.KindTension {
+				decision = string(envelope.Acknowledge)
+			}
+			item.ID = step.ID
+			entries = append(entries, task(item, remedy.Respond(t.Peer, step.ID, decision)))
+		}
+		return entries
+	}
+
+	switch _, _, hasDeadline := record.DateSpan(t.Deadline); {
+	case t.Turn == inbox.TurnUs && t.State == inbox.ThreadAdvancing:
+		return nextStageEntry(t, item)
+	case t.Turn == inbox.TurnUs:
+		item.Title, item.Due = fmt.Sprintf("The peer has %s, so go on or withdraw: %s", t.State, t.Title), ""
+	case t.Turn == inbox.TurnThem && t.State == inbox.ThreadOpen && hasDeadline:
+		item.Kind = inbox.AgendaChase
+	default:
+		return nil
+	}
+	return []entry{task(item, remedy.Withdraw(t.Head))}
+}
+
+// nextStageEntry asks for the stage after an accepted one. A round goes on to all its peers
+// at once, so it is listed only in the thread of the first peer that has accepted.
+func nextStageEntry(t inbox.Thread, item inbox.AgendaItem) []entry {
+	first := slices.IndexFunc(t.Round, func(c inbox.Copy) bool { return c.Decision == envelope.Accept })
+	if first >= 0 && t.Round[first].Peer != t.Peer {
+		return nil
+	}
+	var to []did.DID
+	for _, c := range t.Round {
+		to = append(to, c.Peer)
+	}
+	if to == nil {
+		to = []did.DID{t.Peer}
+	}
+	item.Title, item.Due = "Accepted, and ready for its next stage: "+t.Title, ""
+	return []entry{task(item, remedy.ProposeNextStage(to, t.Head))}
+}
+
+// flagged makes the entry for a damaged file. Anyone may have chosen its name, so that is in no command.
+func flagged(path string, peer did.DID, problem string) entry {
+	item := inbox.AgendaItem{Kind: inbox.AgendaFlagged, ID: layout.ID(path), Peer: peer, Title: path + " " + problem}
+	return task(item, remedy.Mend())
+}
+
+// exitEntries returns the news of peers' recent exits, apart from those that are announced already.
+func exitEntries(g *thread.Graph, since time.Time, announced map[*gate.Signal]bool) (entries []entry) {
+	for _, exit := range g.Exits() {
+		if !exit.Ours() && !exit.SentAt.Before(since) && exit.Env.Withdraws() == "" && !announced[exit] {
+			item := endingItem(g, exit, nil)
+			entries = append(entries, reminder(item, keyOf(item)))
+		}
+	}
+	return entries
+}
+
+// keyChangeEntries returns the news of peers' recent changes of key.
+func keyChangeEntries(ctx context.Context, trust *peers.Trust, since time.Time) (entries []entry, _ error) {
+	for _, id := range trust.Listed() {
+		peer, err := trust.Peer(ctx, id)
+		if err != nil && !records.Untrusted(err) {
+			return nil, err
+		}
+		if err != nil || peer.KeyChangedAt.IsZero() || peer.KeyChangedAt.Before(since) {
+			continue
+		}
+		item := inbox.AgendaItem{Kind: inbox.AgendaKeyChange, ID: peer.Key.ID, Peer: id, Title: "Changed its key"}
+		if peer.KeyChangedBy == peers.FollowedTheft {
+			item.Title += ", because the old one was stolen"
+		}
+		entries = append(entries, reminder(item, keyOf(item)))
+	}
+	return entries, nil
+}

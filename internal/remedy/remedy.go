@@ -1,0 +1,80 @@
+// Package remedy spells the command lines that errors and the agenda suggest.
+//
+// A person may paste them into a shell, so they hold only ids and DIDs, which have no
+// special characters, and <WORDS> where the person has to decide. Never put a peer's
+// text or a file's name in one.
+package remedy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/did"
+)
+
+// A Command is a use of the flyway command.
+type Command struct {
+	Verb string
+	args []string
+}
+
+func command(verb string, args ...string) Command { return Command{Verb: verb, args: args} }
+
+// String returns the command line.
+func (c Command) String() string {
+	return strings.Join(append([]string{"flyway", c.Verb}, c.args...), " ")
+}
+
+// With returns the command with further flags and their values.
+func (c Command) With(flags ...string) Command {
+	return command(c.Verb, slices.Concat(c.args, flags)...)
+}
+
+// operand keeps an id that starts with a dash from being read as a flag.
+func operand(id string) string {
+	if strings.HasPrefix(id, "-") {
+		return "-- " + id
+	}
+	return id
+}
+
+// Conclude writes an agreement's file.
+func Conclude(agreementID string) Command { return command("conclude", operand(agreementID)) }
+
+// Dismiss takes a reminder off the agenda.
+func Dismiss(key string) Command { return command("agenda", "--dismiss", key) }
+
+// Exit leaves one agreement.
+func Exit(target string) Command {
+	return command("exit", "--target-type", "agreement", "--target", target)
+}
+
+// Mend repairs or names damaged files.
+func Mend() Command { return command("mend") }
+
+// ProposeNextStage sends the stage that follows an accepted proposal.
+func ProposeNextStage(to []did.DID, acceptedID string) Command {
+	c := command("propose")
+	for _, peer := range to {
+		c.args = append(c.args, peer.String())
+	}
+	return c.With("--previous-stage-id", acceptedID,
+		"--stage", "<STAGE>", "--type", "<TYPE>", "--title", "<TITLE>", "--body", "<TEXT>")
+}
+
+// Recognize pins a peer's key.
+func Recognize(peer did.DID) Command { return command("recognize", peer.String()) }
+
+// Resend delivers a signal of ours again.
+func Resend(id string) Command { return command("resend", id) }
+
+// Respond answers a peer's tension or proposal.
+func Respond(peer did.DID, subjectID, decision string) Command {
+	return command("respond", peer.String(), "--subject-id", subjectID, "--decision", decision)
+}
+
+// Vouch vouches for a signal that an ended key of ours signed.
+func Vouch(id string) Command { return command("key", "vouch", operand(id)) }
+
+// Withdraw takes back a tension or a proposal of ours.
+func Withdraw(id string) Command { return command("withdraw", operand(id)) }
