@@ -12,11 +12,13 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
+func TestMain(m *testing.M) { testutil.Main(m) }
+
 func squeezed(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func TestTheGoInTheDocsIsCompiled(t *testing.T) {
 	var code string
-	for _, name := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("examples/*/*.go"))) {
+	for _, name := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("examples/*/*.go")), must(filepath.Glob("internal/scenarios/*.go"))) {
 		code += squeezed(string(must(os.ReadFile(name))))
 	}
 	for _, page := range []string{"README.md", "docs/embedding.md", "docs/serving.md"} {

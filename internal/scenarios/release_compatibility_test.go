@@ -1,0 +1,104 @@
+package scenarios_test
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
+	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/store"
+	"github.com/murmurations-ai/flyway-go/store/postgres"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+// A summary is what a release saw in its own fixture.
+type summary struct {
+	Peers             []flyway.DID
+	Verified, Flagged int
+	Outbox            map[transport.State]int
+	Agreements        map[string]inbox.AgreementState
+	Threads           map[string]inbox.ThreadState
+	Issues            []string
+}
+
+func summarize(t *testing.T, m *flyway.Murmuration) string {
+	t.Helper()
+	status := must(m.Status(ctx))
+	s := summary{nil, status.Verified, status.Flagged, status.Outbox, map[string]inbox.AgreementState{}, map[string]inbox.ThreadState{}, status.Issues}
+	for _, p := range status.Peers {
+		s.Peers = append(s.Peers, p.DID)
+	}
+	for _, a := range status.Agreements {
+		s.Agreements[a.ID] = a.EffectiveState
+	}
+	for _, thread := range testutil.Collect(t, m.Threads(ctx, flyway.ThreadFilter{})) {
+		s.Threads[thread.ID] = thread.State
+	}
+	return string(must(json.MarshalIndent(s, "", "  "))) + "\n"
+}
+
+// standings has what each signal on file is worth.
+func standings(t *testing.T, m *flyway.Murmuration) string {
+	t.Helper()
+	all := map[string]sign.Standing{}
+	for _, r := range slices.Concat(testutil.Collect(t, m.Check(ctx, flyway.Filter{})), testutil.Collect(t, m.Inbox().Outbox(ctx, flyway.Filter{}))) {
+		all[r.Path] = r.Standing
+	}
+	return string(must(json.MarshalIndent(all, "", "  "))) + "\n"
+}
+
+// carryOn opens a fixture, which must read as it did, and goes on working in it.
+func carryOn(t *testing.T, release string, s store.Store) {
+	t.Helper()
+	m := member{Options: flyway.Options{Store: s, Signer: testutil.Signer("a, second key")}}
+	m.Murmuration = must(flyway.Open(ctx, m.Options))
+	if got, want := summarize(t, m.Murmuration), string(must(os.ReadFile(filepath.Join(release, "summary.json")))); got != want {
+		t.Fatalf("it now reads as\n%s\nand its release saw\n%s", got, want)
+	}
+	if want, err := os.ReadFile(filepath.Join(release, "standings.json")); filepath.Base(release) != "v1" && (err != nil || standings(t, m.Murmuration) != string(want)) {
+		t.Fatalf("the standings are now\n%s\nand its release saw\n%s%v", standings(t, m.Murmuration), want, err)
+	}
+	b := create(t, profile("b"), flyway.Options{})
+	for _, d := range testutil.Collect(t, m.Outbox(ctx, flyway.Filter{Peer: b.DID()})) {
+		if r, ok := d.Signal.Body().(flyway.Response); ok {
+			_, subject := d.Signal.Refs().Subject()
+			_, err := m.Respond(ctx, must(m.Inbox().Get(ctx, b.DID(), m.DID(), subject)), r, b.direct())
+			wantError(t, err, inbox.ErrAnswered)
+		}
+	}
+	_, err := m.Propose(ctx, b.DID(), finalTerms("in-force", m, b), b.direct())
+	wantError(t, err, inbox.ErrAgreementExists)
+	delivered(m.Respond(ctx, m.next(t), acknowledge, b.direct()))
+}
+
+func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
+	for _, entry := range must(os.ReadDir(testutil.Path("testdata/releases"))) {
+		release := testutil.Path("testdata/releases/" + entry.Name())
+		t.Run(entry.Name()+"/repository", func(t *testing.T) {
+			dir := t.TempDir()
+			testutil.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(release, "repository"))))
+			carryOn(t, release, testutil.OpenDir(t, dir))
+		})
+		t.Run(entry.Name()+"/postgres", func(t *testing.T) {
+			url := pgtest.URL(t)
+			must(pgtest.Connect(t, url).ExecContext(ctx, string(must(os.ReadFile(filepath.Join(release, "postgres.sql"))))))
+			s := must(postgres.Open(ctx, pgtest.Connect(t, url), "fixture"))
+			if !maps.Equal(testutil.Snapshot(t, s), testutil.Snapshot(t, testutil.OpenDir(t, filepath.Join(release, "repository")))) {
+				t.Error("the database and the repository hold different records")
+			}
+			carryOn(t, release, s)
+		})
+	}
+}
+
+func finalTerms(id string, a, b member) flyway.Proposal {
+	return flyway.Proposal{Type: "agreement", Title: id, Body: "As discussed.", Agreement: must(agreement.New(testutil.Draft(id, a.DID(), b.DID())))}
+}
