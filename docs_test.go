@@ -18,8 +18,10 @@ func squeezed(text string) string { return strings.Join(strings.Fields(text), " 
 
 func TestTheGoInTheDocsIsCompiled(t *testing.T) {
 	var code string
-	for _, name := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("examples/*/*.go")), must(filepath.Glob("internal/scenarios/*.go"))) {
-		code += squeezed(string(must(os.ReadFile(name))))
+	for _, pattern := range []string{"*.go", "examples/*/*.go", "internal/scenarios/*.go"} {
+		for _, name := range must(filepath.Glob(pattern)) {
+			code += squeezed(string(must(os.ReadFile(name))))
+		}
 	}
 	for _, page := range []string{"README.md", "docs/embedding.md", "docs/serving.md"} {
 		for _, block := range testutil.Blocks(t, page, "go") {
@@ -46,17 +48,17 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	}
 }
 
-// shell runs the one block of a page that holds the text, in dir.
-func shell(t *testing.T, page, holding, dir string, env ...string) string {
+// shell runs the one block of a page that contains the text, in dir.
+func shell(t *testing.T, page, text, dir string, env ...string) string {
 	t.Helper()
-	return script(t, block(t, page, holding), dir, env...)
+	return script(t, block(t, page, text), dir, env...)
 }
 
-func block(t *testing.T, page, holding string) string {
+func block(t *testing.T, page, text string) string {
 	t.Helper()
-	blocks := slices.DeleteFunc(testutil.Blocks(t, page, "sh"), func(b string) bool { return !strings.Contains(b, holding) })
+	blocks := slices.DeleteFunc(testutil.Blocks(t, page, "sh"), func(b string) bool { return !strings.Contains(b, text) })
 	if len(blocks) != 1 {
-		t.Fatalf("%s has %d blocks with %q", page, len(blocks), holding)
+		t.Fatalf("%s has %d blocks with %q", page, len(blocks), text)
 	}
 	return blocks[0]
 }
@@ -81,7 +83,15 @@ func TestTheCommandInstallsFromAGitURLAndRunsAsTheDocsShow(t *testing.T) {
 		GIT_WORK_TREE=. git add -- . ':!testdata'
 		GIT_WORK_TREE=. git -c user.name=Test -c user.email=test@example.org commit --quiet -m Release`,
 		".", "GIT_DIR="+origin, "GIT_CONFIG_GLOBAL="+os.DevNull)
-	shell(t, "docs/command.md", "FLYWAY_URL", t.TempDir(), "FLYWAY_URL=file://"+filepath.ToSlash(origin), "GOBIN="+bin)
+	env := []string{"FLYWAY_URL=file://" + filepath.ToSlash(origin), "GOBIN=" + bin}
+	// Go compiles everything again in a clone. So the quick run only has it plan that
+	// build, with -n, and installs from this checkout, which is compiled already.
+	if compilesClone := testutil.Size(false, true); compilesClone {
+		shell(t, "docs/command.md", "FLYWAY_URL", t.TempDir(), env...)
+	} else {
+		shell(t, "docs/command.md", "FLYWAY_URL", t.TempDir(), append(env, "GOFLAGS=-n")...)
+		script(t, "go install -ldflags=-w ./examples/flyway", ".", env...)
+	}
 
 	path := "PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH")
 	if out := shell(t, "README.md", "flyway -C ops init", t.TempDir(), path); !strings.Contains(out, "1 thread (1 waiting for us)") {
@@ -92,19 +102,30 @@ func TestTheCommandInstallsFromAGitURLAndRunsAsTheDocsShow(t *testing.T) {
 	}
 }
 
+// Tidying needs our dependencies' own test dependencies, which go test does not
+// download. So here our pinned versions stand in for it.
 func TestAnotherModuleImportsTheLibraryAsTheREADMEShows(t *testing.T) {
+	const pin = `sed -n '/^require (/,/^)/p' "$FLYWAY/go.mod" >>go.mod; cp "$FLYWAY/go.sum" .`
+	runExampleInNewModule(t, strings.Replace(block(t, "README.md", "go mod edit"), "go mod tidy", pin, 1))
+}
+
+// FLYWAY_TEST_TIDY says that go mod tidy has filled the module cache.
+func TestAnotherModuleTidiesAsTheREADMEShows(t *testing.T) {
+	testutil.Setting(t, "FLYWAY_TEST_TIDY")
+	runExampleInNewModule(t, block(t, "README.md", "go mod edit"))
+}
+
+// runExampleInNewModule makes the Example a program of another module, which gets the
+// library by the given shell commands.
+func runExampleInNewModule(t *testing.T, commands string) {
+	t.Helper()
 	dir := t.TempDir()
-	example := strings.NewReplacer("package flyway_test", "package main", "func Example()", "func main()").Replace(string(must(os.ReadFile("example_test.go"))))
-	testutil.Check(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(example), 0o644))
+	asProgram := strings.NewReplacer("package flyway_test", "package main", "func Example()", "func main()")
+	example := asProgram.Replace(string(must(os.ReadFile("example_test.go"))))
+	testutil.WriteFiles(t, dir, map[string]string{"main.go": example})
 	script(t, "go mod init example.org/user", dir)
-	steps := block(t, "README.md", "go mod edit")
-	// Tidying needs our dependencies' own test dependencies, which `go test` does not
-	// download. Our pinned versions stand in for it, unless the cache is known to be whole.
-	cache := "GOPROXY=file://" + filepath.ToSlash(strings.TrimSpace(script(t, "go env GOMODCACHE", dir))) + "/cache/download"
-	if os.Getenv("FLYWAY_TEST_TIDY") == "" {
-		steps = strings.Replace(steps, "go mod tidy", `sed -n '/^require (/,/^)/p' "$FLYWAY/go.mod" >>go.mod; cp "$FLYWAY/go.sum" .`, 1)
-	}
-	script(t, steps, dir, "FLYWAY="+must(os.Getwd()), cache, "GOFLAGS=-e")
+	cache := filepath.ToSlash(strings.TrimSpace(script(t, "go env GOMODCACHE", dir)))
+	script(t, commands, dir, "FLYWAY="+must(os.Getwd()), "GOPROXY=file://"+cache+"/cache/download", "GOFLAGS=-e")
 	if out := script(t, "go run -buildvcs=false .", dir); !strings.Contains(out, "delivered: true") {
 		t.Errorf("the example prints:\n%s", out)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // rotate gives a party a new key, which the peers follow.
@@ -154,7 +155,7 @@ func TestAConclusionWaitsForASignersRotationToBeFollowed(t *testing.T) {
 func sealedBy(from, to party, d envelope.Draft) {
 	d.From, d.To = from.DID(), to.DID()
 	env := must(envelope.Seal(ctx, from.Signer, from.DID().String()+"#key-1", d))
-	must(inbox.Drop(ctx, to.Store, env.InboxFile()))
+	must(transport.ToStore(to.Store).Deliver(ctx, transport.Parcel{From: d.From, To: d.To, ID: d.ID, Data: env.InboxFile()}))
 	testutil.Check(from.t, from.Store.Create(ctx, "flyway/outbox/"+to.DID().Path()+"/"+d.ID+".yaml", env.OutboxFile()))
 }
 

@@ -3,11 +3,8 @@ package scenarios_test
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,138 +19,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
-
-// A party is a member of a federation, which delivers straight into its peers' stores.
-type party struct {
-	member
-	t   testutil.TB
-	net *federation
-}
-
-type federation struct {
-	clock   *testutil.Clock
-	parties []party
-	// down has the parties whose mail is refused.
-	down map[flyway.DID]bool
-}
-
-func (*federation) Name() string { return "test" }
-
-func (f *federation) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
-	i := slices.IndexFunc(f.parties, func(to party) bool { return to.DID() == p.To })
-	if i < 0 || f.down[p.To] {
-		return transport.Receipt{}, errors.New("it is down")
-	}
-	return transport.ToStore(f.parties[i].Store).Deliver(ctx, p)
-}
-
-// strangers returns parties that have yet to recognize each other.
-func strangers(t testutil.TB, n int) *federation {
-	f := &federation{clock: &testutil.Clock{}, down: map[flyway.DID]bool{}}
-	for i := range n {
-		f.parties = append(f.parties, party{create(t, profile(fmt.Sprint("p", i)), flyway.Options{Transport: f, Now: f.clock.Now}), t, f})
-	}
-	return f
-}
-
-func four(t testutil.TB) (a, b, c, d party) {
-	p := strangers(t, 4).parties
-	acquaint(t, p[0].member, p[1].member, p[2].member, p[3].member)
-	return p[0], p[1], p[2], p[3]
-}
-
-func to(parties ...party) (all []flyway.Recipient) {
-	for _, p := range parties {
-		all = append(all, flyway.Recipient{DID: p.DID()})
-	}
-	return all
-}
-
-func charter(id, purpose string, parties ...party) flyway.Proposal {
-	var ids []flyway.DID
-	for _, p := range parties {
-		ids = append(ids, p.DID())
-	}
-	d := testutil.Draft(id, ids...)
-	d.Purpose = purpose
-	return flyway.Proposal{Type: "agreement", Title: id, Body: "As discussed.", Agreement: must(agreement.New(d))}
-}
-
-func (p party) amending(id string, proposal flyway.Proposal) flyway.Proposal {
-	proposal.Agreement = must(proposal.Agreement.Amending(must(p.Agreement(ctx, id)).Terms))
-	return proposal
-}
-
-func (p party) answers(d envelope.Decision) *flyway.Sent {
-	p.t.Helper()
-	return must(p.Respond(ctx, p.next(p.t), flyway.Response{Decision: d, Reason: "We talked it over."}, nil))
-}
-
-// agrees takes a proposal all the way to everyone's file.
-func (p party) agrees(proposal flyway.Proposal, others ...party) {
-	p.t.Helper()
-	must(p.ProposeToAll(ctx, to(others...), proposal, nil))
-	for _, other := range others {
-		other.answers(flyway.Accept)
-	}
-	want := must(p.Conclude(ctx, proposal.Agreement.ID(), nil, nil)).SHA256
-	for _, other := range others {
-		if got := must(other.Conclude(ctx, proposal.Agreement.ID(), nil, nil)); got.SHA256 != want || len(got.Sent) > 0 {
-			p.t.Fatalf("%s concluded %+v", other.DID(), got)
-		}
-	}
-}
-
-func wantState(want inbox.AgreementState, id string, parties ...party) {
-	for _, p := range parties {
-		p.t.Helper()
-		if got := must(p.Agreement(ctx, id)); got.EffectiveState != want {
-			p.t.Fatalf("%s sees %s as %s (%s), want %s", p.DID(), id, got.EffectiveState, got.Issue, want)
-		}
-	}
-}
-
-// refuses shows that a step fails, names what is at fault, and writes nothing.
-func (p party) refuses(want error, naming string, step func() error) {
-	p.t.Helper()
-	before := testutil.Snapshot(p.t, p.Store)
-	if err := step(); !errors.Is(err, want) || !strings.Contains(err.Error(), naming) {
-		p.t.Fatalf("got %v, want %v naming %s", err, want, naming)
-	}
-	if !maps.Equal(before, testutil.Snapshot(p.t, p.Store)) {
-		p.t.Fatalf("a refused step changed a record")
-	}
-}
-
-func (p party) concluding(id string) func() error {
-	return func() error { _, err := p.Conclude(ctx, id, nil, nil); return err }
-}
-
-func (p party) proposing(proposal flyway.Proposal, peers ...party) func() error {
-	return func() error { _, err := p.ProposeToAll(ctx, to(peers...), proposal, nil); return err }
-}
-
-func (p party) accepting(subject *flyway.Signal) func() error {
-	return func() error {
-		_, err := p.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, nil)
-		return err
-	}
-}
-
-func (p party) sentCount() int { return len(testutil.Collect(p.t, p.Outbox(ctx, flyway.Filter{}))) }
-
-// clone returns a copy of the party that knows nothing of what the original does next.
-func (p party) clone() party {
-	records := store.NewMemory()
-	must(store.Copy(ctx, records, p.Store))
-	p.Store = records
-	p.Murmuration = must(flyway.Open(ctx, p.Options))
-	return p
-}
-
-func (p party) file(id string) []byte {
-	return must(p.Store.Get(ctx, "flyway/agreements/"+id+".yaml", 1<<20))
-}
 
 func TestOneObjectionBlocksTheRoundAndFreesTheID(t *testing.T) {
 	a, b, c, d := four(t)

@@ -20,110 +20,12 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	flyway "github.com/murmurations-ai/flyway-go"
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
-
-func TestMain(m *testing.M) { testutil.Main(m) }
-
-var (
-	ctx         = context.Background()
-	overrun     = flyway.Tension{Conditions: "Reviews overrun.", Effect: "Retrospectives get skipped."}
-	acknowledge = flyway.Response{Decision: flyway.Acknowledge}
-)
-
-// A member is a murmuration, with the options that opened it.
-type member struct {
-	*flyway.Murmuration
-	flyway.Options
-}
-
-func profile(name string) flyway.Profile {
-	return flyway.Profile{DID: did.MustParse("did:web:github.com:test:" + name), Name: name}
-}
-
-// create keeps the murmuration in memory with a fixture key, unless opts say otherwise.
-func create(t testutil.TB, p flyway.Profile, opts flyway.Options) member {
-	t.Helper()
-	if opts.Dir == "" && opts.Store == nil {
-		opts.Store = store.NewMemory()
-	}
-	if opts.Dir == "" && opts.Signer == nil {
-		opts.Signer = testutil.Signer(p.Name)
-	}
-	m, err := flyway.Init(ctx, opts, p)
-	testutil.Check(t, err)
-	return member{m, opts}
-}
-
-func inFolder(t *testing.T, name string) member {
-	t.Helper()
-	m := create(t, profile(name), flyway.Options{Dir: t.TempDir()})
-	t.Cleanup(func() { testutil.Check(t, m.Close()) })
-	return m
-}
-
-func (m member) direct() *flyway.SendOptions {
-	if m.Store == nil {
-		return flyway.ViaDir(m.Dir)
-	}
-	return &flyway.SendOptions{Via: transport.ToStore(m.Store)}
-}
-
-func (m member) next(t testutil.TB) *flyway.Signal {
-	t.Helper()
-	waiting := testutil.Collect(t, m.Waiting(ctx))
-	if len(waiting) != 1 {
-		t.Fatalf("%d signals wait for %s, want 1", len(waiting), m.DID())
-	}
-	return waiting[0]
-}
-
-func acquaint(t testutil.TB, members ...member) {
-	t.Helper()
-	for _, m := range members {
-		for _, other := range members {
-			if m.DID() != other.DID() {
-				_, err := m.Recognize(ctx, must(other.Identity(ctx)), nil)
-				testutil.Check(t, err)
-			}
-		}
-	}
-}
-
-func delivered(sent *flyway.Sent, err error) *flyway.Signal {
-	sent = testutil.Must(sent, err)
-	return testutil.Must(sent.Signal, sent.Err)
-}
-
-func wantError(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Fatalf("got the error %v, want %v", err, want)
-	}
-}
-
-func wantOutbox(t *testing.T, m member, want map[transport.State]int) {
-	t.Helper()
-	if got := must(m.Status(ctx)).Outbox; !maps.Equal(got, want) {
-		t.Fatalf("the outbox has %v, want %v", got, want)
-	}
-}
-
-// converse has a raise a tension and b acknowledge it.
-func converse(t *testing.T, a, b member) {
-	t.Helper()
-	acquaint(t, a, b)
-	delivered(a.Tension(ctx, b.DID(), overrun, b.direct()))
-	delivered(b.Respond(ctx, b.next(t), acknowledge, a.direct()))
-	if threads := testutil.Collect(t, a.Threads(ctx, flyway.ThreadFilter{})); len(threads) != 1 || threads[0].State != inbox.ThreadAcknowledged {
-		t.Fatalf("the threads are %+v", threads)
-	}
-}
 
 func TestASignerLeavesNoKeyOnDisk(t *testing.T) {
 	a := create(t, profile("a"), flyway.Options{Dir: t.TempDir(), Signer: testutil.Signer("a")})
@@ -287,5 +189,3 @@ func TestResendGoesToTheFolderOfTheFailedAttempt(t *testing.T) {
 	_, err := b.Resend(ctx, b.next(t), a.direct())
 	wantError(t, err, inbox.ErrNotAllowed)
 }
-
-func must[T any](v T, err error) T { return testutil.Must(v, err) }

@@ -52,8 +52,8 @@ func tensionFile(n int) []byte {
 	})).InboxFile()
 }
 
-// filled returns a in a folder, with n tensions from b in its inbox.
-func filled(b *testing.B, n int) member {
+// withTensions returns a in a folder, with n tensions from b in its inbox.
+func withTensions(b *testing.B, n int) member {
 	a := create(b, profile("a"), flyway.Options{Dir: b.TempDir(), Signer: testutil.Signer("a")})
 	b.Cleanup(func() { testutil.Check(b, a.Close()) })
 	acquaint(b, a, create(b, profile("b"), flyway.Options{}))
@@ -105,7 +105,7 @@ func checkAll(m *flyway.Murmuration) {
 }
 
 func BenchmarkCheckAgain(b *testing.B) {
-	a := filled(b, 10_000)
+	a := withTensions(b, 10_000)
 	checkAll(a.Murmuration)
 	sideBySide(b, []string{"again", "first"},
 		func() { checkAll(a.Murmuration) },
@@ -129,7 +129,7 @@ func BenchmarkFirstCheck(b *testing.B) {
 			testutil.Check(b, cmd.Run())
 		}
 	}
-	dir, command := filled(b, 10_000).Dir, filepath.Join(b.TempDir(), "flyway.exe")
+	dir, command := withTensions(b, 10_000).Dir, filepath.Join(b.TempDir(), "flyway.exe")
 	run("go", "build", "-o", command, testutil.Path("examples/flyway"))()
 	names, works := []string{"check"}, []func(){run(command, "-C", dir, "check")}
 	if release := os.Getenv("FLYWAY_BENCH_RELEASE"); release != "" {
@@ -142,7 +142,7 @@ func BenchmarkFirstCheck(b *testing.B) {
 }
 
 func BenchmarkLongHistory(b *testing.B) {
-	short, long := filled(b, 100), filled(b, 100_000)
+	short, long := withTensions(b, 100), withTensions(b, 100_000)
 	peer := create(b, profile("b"), flyway.Options{})
 	via := &flyway.SendOptions{Via: transport.ToStore(peer.Store), Force: true}
 	const most = 2000 // iterations, for which signals are made ahead

@@ -92,7 +92,7 @@ func inParallel(workers, n int, do func(i int)) {
 
 func BenchmarkIdleSync(b *testing.B) {
 	// Half of the signals were sent and half received, and all have arrived.
-	holding := func(signals int) *flywaytest.Member {
+	withSignals := func(signals int) *flywaytest.Member {
 		net, db := flywaytest.New(b), pgtest.Open(b)
 		db.SetMaxIdleConns(8)
 		m, peer := net.AddOn("a", must(postgres.Open(ctx, db, "a"))), net.Add("b")
@@ -107,7 +107,7 @@ func BenchmarkIdleSync(b *testing.B) {
 		must(m.Sync(ctx))
 		return m
 	}
-	short, long := holding(100), holding(longHistory())
+	short, long := withSignals(100), withSignals(longHistory())
 	sideBySide(b, []string{"100", fmt.Sprint(longHistory())}, func() { must(short.Sync(ctx)) }, func() { must(long.Sync(ctx)) })
 }
 

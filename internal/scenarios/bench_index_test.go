@@ -52,6 +52,7 @@ func history(signals int) iter.Seq2[string, []byte] {
 // withAgreement gives a the peer b, and the agreement "x" with it.
 func withAgreement(b *testing.B, opts flyway.Options) member {
 	opts.Signer = testutil.Signer("a")
+	opts.HTTPClient = testutil.OfflineClient()
 	m, peer := create(b, profile("a"), opts), create(b, profile("b"), flyway.Options{})
 	acquaint(b, m, peer)
 	delivered(m.Propose(ctx, peer.DID(), finalTerms("x", m, peer), peer.direct()))
@@ -88,8 +89,8 @@ func inRepository(b *testing.B, signals int) member {
 	return m
 }
 
-// afresh runs work as a command would, with nothing in memory.
-func afresh(m member, work func(*flyway.Murmuration)) func() {
+// justOpened runs work as a command would, with nothing in memory.
+func justOpened(m member, work func(*flyway.Murmuration)) func() {
 	return func() {
 		opened := must(flyway.Open(ctx, m.Options))
 		work(opened)
@@ -101,7 +102,7 @@ func checkBothBoxes(m *flyway.Murmuration) {
 	for r, err := range m.Check(ctx, flyway.Filter{}) {
 		must(r, err)
 	}
-	for r, err := range m.Inbox().Outbox(ctx, flyway.Filter{}) {
+	for r, err := range m.Outbox(ctx, flyway.Filter{}) {
 		must(r, err)
 	}
 }
@@ -110,9 +111,9 @@ func checkBothBoxes(m *flyway.Murmuration) {
 // folder. The command check reads only the inbox.
 func BenchmarkShowAgainstCheck(b *testing.B) {
 	m := inRepository(b, 20_000)
-	show := afresh(m, func(m *flyway.Murmuration) { must(m.Thread(ctx, firstTension)) })
+	show := justOpened(m, func(m *flyway.Murmuration) { must(m.Thread(ctx, firstTension)) })
 	show()
-	sideBySide(b, []string{"show", "check"}, show, afresh(m, func(m *flyway.Murmuration) {
+	sideBySide(b, []string{"show", "check"}, show, justOpened(m, func(m *flyway.Murmuration) {
 		for r, err := range m.Check(ctx, flyway.Filter{}) {
 			must(r, err)
 		}
@@ -142,7 +143,7 @@ func BenchmarkLookUpsOnPostgreSQL(b *testing.B) {
 				count++
 			}
 		}},
-		{"sync", func(m *flyway.Murmuration) { must(m.Inbox().Unconcluded(ctx)); testutil.Collect(b, m.Undelivered(ctx)) }},
+		{"sync", func(m *flyway.Murmuration) { must(m.Sync(ctx)) }},
 	} {
 		names := []string{"100", strconv.Itoa(longHistory())}
 		for range 2 {
@@ -152,7 +153,9 @@ func BenchmarkLookUpsOnPostgreSQL(b *testing.B) {
 		b.Run(lookUp.name, func(b *testing.B) {
 			sideBySide(b, names, func() { lookUp.work(short.Murmuration) }, func() { lookUp.work(long.Murmuration) })
 		})
-		b.Run(lookUp.name+"-just-opened", func(b *testing.B) { sideBySide(b, names, afresh(short, lookUp.work), afresh(long, lookUp.work)) })
+		b.Run(lookUp.name+"-just-opened", func(b *testing.B) {
+			sideBySide(b, names, justOpened(short, lookUp.work), justOpened(long, lookUp.work))
+		})
 	}
 }
 
@@ -182,8 +185,8 @@ func peakMemory(work func()) (peak float64) {
 func BenchmarkRebuildingTheIndex(b *testing.B) {
 	run := func(b *testing.B, m member, records store.Store) {
 		var peak float64
-		rebuild := afresh(m, func(m *flyway.Murmuration) { testutil.Collect(b, m.Waiting(ctx)) })
-		sideBySide(b, []string{"check", "rebuild"}, afresh(m, checkBothBoxes), func() {
+		rebuild := justOpened(m, func(m *flyway.Murmuration) { testutil.Collect(b, m.Waiting(ctx)) })
+		sideBySide(b, []string{"check", "rebuild"}, justOpened(m, checkBothBoxes), func() {
 			testutil.Check(b, store.Put(ctx, records, layout.IndexHead, []byte("damaged")))
 			debug.FreeOSMemory()
 			peak = max(peak, peakMemory(rebuild))

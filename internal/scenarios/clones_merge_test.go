@@ -19,19 +19,19 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-const rosterFile = "flyway/peers.yaml"
+const peersFile = "flyway/peers.yaml"
 
-// An office is two git clones of one murmuration, and its peers b and c. d and e are strangers.
-type office struct {
+// twoClones is two git clones of one murmuration, and its peers b and c. d and e are strangers.
+type twoClones struct {
 	*testing.T
 	one, two   member
 	b, c, d, e member
 }
 
-func newOffice(t *testing.T) *office {
+func newTwoClones(t *testing.T) *twoClones {
 	t.Helper()
 	testutil.Program(t, "git")
-	o := &office{T: t}
+	o := &twoClones{T: t}
 	opts := flyway.Options{Now: new(testutil.Clock).Now}
 	for name, m := range map[string]*member{"b": &o.b, "c": &o.c, "d": &o.d, "e": &o.e} {
 		p := profile(name)
@@ -47,12 +47,12 @@ func newOffice(t *testing.T) *office {
 	return o
 }
 
-func (o *office) commit(m member) {
+func (o *twoClones) commit(m member) {
 	testutil.Git(o, m.Dir, "add", "--all")
 	testutil.Git(o, m.Dir, "commit", "--allow-empty", "-m", "Work")
 }
 
-func (o *office) clone() {
+func (o *twoClones) clone() {
 	o.commit(o.one)
 	opts := o.one.Options
 	opts.Dir = o.TempDir()
@@ -62,14 +62,14 @@ func (o *office) clone() {
 	o.handKey(o.one, o.two)
 }
 
-func (o *office) handKey(from, to member) {
+func (o *twoClones) handKey(from, to member) {
 	const name = "flyway/keys/source.key"
 	testutil.Check(o, os.MkdirAll(filepath.Join(to.Dir, "flyway/keys"), 0o700))
 	testutil.Check(o, os.WriteFile(filepath.Join(to.Dir, name), must(os.ReadFile(filepath.Join(from.Dir, name))), 0o600))
 }
 
 // merge pulls the first clone's work into the second, and requires these conflicts.
-func (o *office) merge(conflicts ...string) {
+func (o *twoClones) merge(conflicts ...string) {
 	o.Helper()
 	o.commit(o.one)
 	o.commit(o.two)
@@ -82,7 +82,7 @@ func (o *office) merge(conflicts ...string) {
 }
 
 // mend mends the second clone, and requires that these files are left for a person.
-func (o *office) mend(left ...string) {
+func (o *twoClones) mend(left ...string) {
 	o.Helper()
 	var got []string
 	found := mendAfterDryRun(o.T, o.two.Options)
@@ -99,7 +99,7 @@ func (o *office) mend(left ...string) {
 	}
 }
 
-func (o *office) wantPeers(want ...member) {
+func (o *twoClones) wantPeers(want ...member) {
 	o.Helper()
 	got := must(o.two.Status(ctx)).Peers
 	if len(got) != len(want) || slices.ContainsFunc(want, func(m member) bool {
@@ -109,7 +109,7 @@ func (o *office) wantPeers(want ...member) {
 	}
 }
 
-func (o *office) both(do func(member)) { do(o.one); do(o.two) }
+func (o *twoClones) both(do func(member)) { do(o.one); do(o.two) }
 
 func recognizes(m, peer member) peers.Peer {
 	return must(m.Recognize(ctx, must(peer.Identity(ctx)), nil)).Peer
@@ -183,44 +183,44 @@ var (
 
 func TestWhatTwoClonesDoMerges(t *testing.T) {
 	t.Parallel()
-	for name, play := range map[string]func(*office){
-		"both recognize one peer": func(o *office) {
+	for name, play := range map[string]func(*twoClones){
+		"both recognize one peer": func(o *twoClones) {
 			o.clone()
 			first := recognizes(o.one, o.d)
 			recognizes(o.two, o.d)
 			recognizes(o.two, o.e)
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			o.mend()
 			o.wantPeers(o.b, o.c, o.d, o.e)
 			if got := recognizes(o.two, o.d); !got.RecognizedAt.Equal(first.RecognizedAt) {
 				o.Fatalf("the date is %v, want the earlier %v", got.RecognizedAt, first.RecognizedAt)
 			}
 		},
-		"both follow one change of key": func(o *office) {
+		"both follow one change of key": func(o *twoClones) {
 			delivered(o.b.Tension(ctx, o.one.DID(), overrun, o.one.direct()))
 			o.clone()
 			rekey(&o.b, "b2")
 			o.both(func(m member) { recognizes(m, o.b) })
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			o.mend()
 			o.wantPeers(o.b, o.c)
 			o.two.next(o)
 		},
-		"one follows further than the other": func(o *office) {
+		"one follows further than the other": func(o *twoClones) {
 			delivered(o.b.Tension(ctx, o.one.DID(), overrun, o.one.direct()))
 			o.clone()
 			rekey(&o.b, "b2")
 			recognizes(o.two, o.b)
 			rekey(&o.b, "b3")
 			recognizes(o.one, o.b)
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			o.mend("flyway/peers/b.example.com/build/entity-statement.json")
 			o.wantPeers(o.b, o.c)
 			o.two.next(o)
 			recognizes(o.two, o.b)
 			o.mend()
 		},
-		"both withdraw from one peer": func(o *office) {
+		"both withdraw from one peer": func(o *twoClones) {
 			o.clone()
 			o.both(func(m member) {
 				delivered(o.b.Tension(ctx, m.DID(), overrun, m.direct()))
@@ -235,24 +235,24 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 			recognizes(o.two, o.b)
 			o.wantPeers(o.b, o.c)
 		},
-		"each withdraws from another peer": func(o *office) {
+		"each withdraws from another peer": func(o *twoClones) {
 			o.clone()
 			must(o.one.Unrecognize(ctx, o.b.DID(), ""))
 			must(o.two.Unrecognize(ctx, o.c.DID(), ""))
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			o.mend()
 			o.wantPeers()
 		},
-		"one withdraws and the other follows": func(o *office) {
+		"one withdraws and the other follows": func(o *twoClones) {
 			o.clone()
 			must(o.one.Unrecognize(ctx, o.b.DID(), ""))
 			rekey(&o.b, "b2")
 			recognizes(o.two, o.b)
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			o.mend()
 			o.wantPeers(o.c)
 		},
-		"both conclude one agreement": func(o *office) {
+		"both conclude one agreement": func(o *twoClones) {
 			terms := finalTerms("three", o.one, o.b)
 			terms.Agreement = must(agreement.New(testutil.Draft("three", o.one.DID(), o.b.DID(), o.c.DID())))
 			must(o.one.ProposeToAll(ctx, []flyway.Recipient{{DID: o.b.DID(), Via: o.b.direct().Via}, {DID: o.c.DID(), Via: o.c.direct().Via}}, terms, nil))
@@ -267,7 +267,7 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 				o.Fatal("concluding after the merge wrote more")
 			}
 		},
-		"both accept one proposal and write its file": func(o *office) {
+		"both accept one proposal and write its file": func(o *twoClones) {
 			delivered(o.b.Propose(ctx, o.one.DID(), finalTerms("two", o.b, o.one), o.one.direct()))
 			o.clone()
 			o.both(func(m member) {
@@ -281,7 +281,7 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 				o.Fatalf("we have %+v, and the peer %+v", ours.Materialized, theirs.Materialized)
 			}
 		},
-		"both resend one signal, by different routes": func(o *office) {
+		"both resend one signal, by different routes": func(o *twoClones) {
 			signal := must(o.one.Tension(ctx, o.b.DID(), overrun, handOver)).Signal
 			o.clone()
 			delivered(o.one.Resend(ctx, signal, o.b.direct()))
@@ -292,7 +292,7 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 			o.mend()
 			wantOutbox(o.T, o.two, map[transport.State]int{transport.Accepted: 2, transport.Recorded: 1})
 		},
-		"both use one idempotency key": func(o *office) {
+		"both use one idempotency key": func(o *twoClones) {
 			o.clone()
 			keyed := func(m member, key string) string {
 				return delivered(m.Tension(ctx, o.b.DID(), overrun, &flyway.SendOptions{Via: o.b.direct().Via, IdempotencyKey: key})).ID()
@@ -306,7 +306,7 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 			}
 			wantOutbox(o.T, o.two, map[transport.State]int{transport.Accepted: 3})
 		},
-		"both dismiss one item": func(o *office) {
+		"both dismiss one item": func(o *twoClones) {
 			delivered(o.b.Exit(ctx, o.one.DID(), flyway.Exit{TargetType: "peer"}, o.one.direct()))
 			o.clone()
 			o.both(func(m member) { testutil.Check(o, m.Dismiss(ctx, must(m.Agenda(ctx, nil))[0].Key)) })
@@ -315,34 +315,34 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 				o.Fatalf("the agenda has %+v", items)
 			}
 		},
-		"one rotates while the other signs": func(o *office) {
+		"one rotates while the other signs": func(o *twoClones) {
 			delivered(o.one.Tension(ctx, o.b.DID(), overrun, o.b.direct()))
 			o.clone()
 			must(o.one.Rotate(ctx, nil))
 			late := delivered(o.two.Tension(ctx, o.b.DID(), overrun, o.b.direct()))
 			recognizes(o.two, o.d)
 			must(o.two.Unrecognize(ctx, o.c.DID(), ""))
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			o.handKey(o.one, o.two)
 			archive := must(filepath.Glob(filepath.Join(o.two.Dir, "flyway/archive/peers/c.example.com/build/*")))[0]
-			o.mend(rosterFile, filepath.ToSlash(must(filepath.Rel(o.two.Dir, archive))), late.Path())
+			o.mend(peersFile, filepath.ToSlash(must(filepath.Rel(o.two.Dir, archive))), late.Path())
 			must(o.two.Vouch(ctx, nil))
 			o.mend()
 			o.wantPeers(o.b, o.d)
 		},
-		"both rotate": func(o *office) {
+		"both rotate": func(o *twoClones) {
 			o.clone()
 			o.both(func(m member) { must(m.Rotate(ctx, nil)) })
 			late := delivered(o.two.Tension(ctx, o.b.DID(), overrun, o.b.direct()))
 			identity := []string{".well-known/did.json", "flyway/entity-statement.json", "flyway/key-history.json"}
-			o.merge(append(identity, rosterFile)...)
+			o.merge(append(identity, peersFile)...)
 			o.mend("flyway/key-history.json")
 			testutil.Git(o, o.two.Dir, append([]string{"checkout", "--theirs"}, identity...)...)
 			o.handKey(o.one, o.two)
 			o.mend(late.Path()) // no peer will ever know its key
 			o.wantPeers(o.b, o.c)
 		},
-		"each writes a different part of one agreement": func(o *office) {
+		"each writes a different part of one agreement": func(o *twoClones) {
 			terms := finalTerms("four", o.one, o.b)
 			terms.Agreement = must(agreement.New(testutil.Draft("four", o.one.DID(), o.b.DID(), o.c.DID(), o.d.DID())))
 			must(o.one.ProposeToAll(ctx, []flyway.Recipient{{DID: o.b.DID(), Via: o.b.direct().Via}, {DID: o.c.DID(), Via: o.c.direct().Via}}, terms, nil))
@@ -357,7 +357,7 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 				o.Fatalf("the signers are %+v", signers)
 			}
 		},
-		"git writes CRLF": func(o *office) {
+		"git writes CRLF": func(o *twoClones) {
 			must(o.one.Rotate(ctx, nil))
 			o.clone()
 			testutil.Git(o, o.two.Dir, "config", "core.autocrlf", "true")
@@ -366,16 +366,16 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 			wantWhole(o.T, o.two)
 			recognizes(o.one, o.d)
 			recognizes(o.two, o.e)
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			o.mend()
 			o.wantPeers(o.b, o.c, o.d, o.e)
 		},
-		"joining two entries takes the key": func(o *office) {
+		"joining two entries takes the key": func(o *twoClones) {
 			o.clone()
 			recognizes(o.one, o.d)
 			rekey(&o.d, "d2")
 			recognizes(o.two, o.d)
-			o.merge(rosterFile)
+			o.merge(peersFile)
 			testutil.Check(o, os.RemoveAll(filepath.Join(o.two.Dir, "flyway/keys")))
 			if _, err := flyway.Mend(ctx, o.two.Options, nil); !errors.Is(err, flyway.ErrNoKey) {
 				o.Fatalf("got %v", err)
@@ -384,7 +384,7 @@ func TestWhatTwoClonesDoMerges(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			play(newOffice(t))
+			play(newTwoClones(t))
 		})
 	}
 }

@@ -146,15 +146,15 @@ func TestASignalThatBecomesValidLaterIsAnnounced(t *testing.T) {
 	a.next(t)
 }
 
-// watched counts a store's reads and writes, or refuses the writes.
-type watched struct {
+// countingStore counts a store's reads and writes, or refuses the writes.
+type countingStore struct {
 	*store.Memory
 	mu            sync.Mutex
 	reads, writes int
 	readOnly      bool
 }
 
-func (w *watched) count(n *int) error {
+func (w *countingStore) count(n *int) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if *n++; w.readOnly && n == &w.writes {
@@ -163,27 +163,27 @@ func (w *watched) count(n *int) error {
 	return nil
 }
 
-func (w *watched) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+func (w *countingStore) Get(ctx context.Context, name string, limit int) ([]byte, error) {
 	if strings.HasPrefix(name, "flyway/") {
 		_ = w.count(&w.reads)
 	}
 	return w.Memory.Get(ctx, name, limit)
 }
 
-func (w *watched) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
+func (w *countingStore) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		w.Memory.List(ctx, dir, limit)(func(r store.Record, err error) bool { return w.count(&w.reads) == nil && yield(r, err) })
 	}
 }
 
-func (w *watched) Create(ctx context.Context, name string, data []byte) error {
+func (w *countingStore) Create(ctx context.Context, name string, data []byte) error {
 	if err := w.count(&w.writes); err != nil {
 		return err
 	}
 	return w.Memory.Create(ctx, name, data)
 }
 
-func (w *watched) Swap(ctx context.Context, name string, old, data []byte) error {
+func (w *countingStore) Swap(ctx context.Context, name string, old, data []byte) error {
 	if err := w.count(&w.writes); err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (w *watched) Swap(ctx context.Context, name string, old, data []byte) error
 
 func TestQuestionsReadWhatIsOpenAndWriteNothing(t *testing.T) {
 	const signals = 1200
-	records, reported := &watched{Memory: store.NewMemory()}, 0
+	records, reported := &countingStore{Memory: store.NewMemory()}, 0
 	a := create(t, profile("a"), flyway.Options{Store: records, Progress: func(n int) { reported = n }})
 	acquaint(t, a, create(t, profile("b"), flyway.Options{}))
 	for name, data := range history(signals) {

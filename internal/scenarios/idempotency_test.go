@@ -19,25 +19,25 @@ import (
 	"github.com/murmurations-ai/flyway-go/store/postgres"
 )
 
-// A doomed store ends its caller's goroutine at one write, as a kill would.
-type doomed struct {
+// A killingStore ends its caller's goroutine at one write, as a kill would.
+type killingStore struct {
 	store.Store
 	writes atomic.Int32
 }
 
-func (d *doomed) survive() {
+func (d *killingStore) exitIfDue() {
 	if d.writes.Add(-1) < 0 {
 		runtime.Goexit()
 	}
 }
 
-func (d *doomed) Create(ctx context.Context, name string, data []byte) error {
-	d.survive()
+func (d *killingStore) Create(ctx context.Context, name string, data []byte) error {
+	d.exitIfDue()
 	return d.Store.Create(ctx, name, data)
 }
 
-func (d *doomed) Swap(ctx context.Context, name string, old, data []byte) error {
-	d.survive()
+func (d *killingStore) Swap(ctx context.Context, name string, old, data []byte) error {
+	d.exitIfDue()
 	return d.Store.Swap(ctx, name, old, data)
 }
 
@@ -69,7 +69,7 @@ func TestAKeyedSendKilledAtAnyWriteSignsOnce(t *testing.T) {
 				a, b := net.Add("a"), net.Add("b")
 				net.Acquaint(a, b)
 				send, keyed := keyedSends(t, a, b)[kind], &flyway.SendOptions{IdempotencyKey: "order 7"}
-				opts, dying := a.Options, &doomed{Store: a.Options.Store}
+				opts, dying := a.Options, &killingStore{Store: a.Options.Store}
 				opts.Store = dying
 				dying.writes.Store(writes)
 				var wg sync.WaitGroup

@@ -27,20 +27,20 @@ import (
 // unindexed hides a store's optional methods, so that every question reads everything.
 type unindexed struct{ store.Store }
 
-// editable is a store without a feed from which records can vanish, as from a folder.
-type editable struct {
+// deletableStore is a store without a feed from which records can vanish, as from a folder.
+type deletableStore struct {
 	store.Store
 	deleted map[string]bool
 }
 
-func (e editable) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+func (e deletableStore) Get(ctx context.Context, name string, limit int) ([]byte, error) {
 	if e.deleted[name] {
 		return nil, store.ErrNotFound
 	}
 	return e.Store.Get(ctx, name, limit)
 }
 
-func (e editable) Create(ctx context.Context, name string, data []byte) error {
+func (e deletableStore) Create(ctx context.Context, name string, data []byte) error {
 	if e.deleted[name] {
 		delete(e.deleted, name)
 		return store.Put(ctx, e.Store, name, data)
@@ -48,20 +48,20 @@ func (e editable) Create(ctx context.Context, name string, data []byte) error {
 	return e.Store.Create(ctx, name, data)
 }
 
-func (e editable) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
+func (e deletableStore) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		e.Store.List(ctx, dir, limit)(func(r store.Record, err error) bool { return e.deleted[r.Name] || yield(r, err) })
 	}
 }
 
-func (e editable) Catalog(ctx context.Context, dir string) iter.Seq2[store.Entry, error] {
+func (e deletableStore) Catalog(ctx context.Context, dir string) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
 		e.Store.(store.Cataloger).Catalog(ctx, dir)(func(r store.Entry, err error) bool { return e.deleted[r.Name] || yield(r, err) })
 	}
 }
 
-// A scene is three murmurations. The first is the one that is questioned.
-type scene struct {
+// An indexWorld is three murmurations. The first is the one that is questioned.
+type indexWorld struct {
 	all     []member
 	now     time.Time
 	lossy   bool
@@ -74,9 +74,9 @@ type scene struct {
 	announced map[string]bool
 }
 
-func (*scene) Name() string { return "test" }
+func (*indexWorld) Name() string { return "test" }
 
-func (w *scene) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
+func (w *indexWorld) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
 	to := w.all[slices.IndexFunc(w.all, func(m member) bool { return m.DID() == p.To })]
 	_, _, err := to.Inbox().Receive(ctx, p.Data)
 	if err == nil && w.lossy {
@@ -85,13 +85,13 @@ func (w *scene) Deliver(ctx context.Context, p transport.Parcel) (transport.Rece
 	return transport.Receipt{State: transport.Accepted}, err
 }
 
-func newScene(t *rapid.T) *scene {
-	w := &scene{now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), originals: map[string][]byte{}, announced: map[string]bool{}}
+func newIndexWorld(t *rapid.T) *indexWorld {
+	w := &indexWorld{now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), originals: map[string][]byte{}, announced: map[string]bool{}}
 	for i, name := range []string{"a", "b", "c"} {
 		opts := flyway.Options{Transport: w, Now: func() time.Time { return w.now }}
 		if i == 0 && rapid.Bool().Draw(t, "like a folder") {
 			w.deleted = map[string]bool{}
-			opts.Store = editable{store.NewMemory(), w.deleted}
+			opts.Store = deletableStore{store.NewMemory(), w.deleted}
 		}
 		w.all = append(w.all, create(t, profile(name), opts))
 	}
@@ -100,7 +100,7 @@ func newScene(t *rapid.T) *scene {
 }
 
 // pair returns the first murmuration and another, in either order.
-func (w *scene) pair(t *rapid.T) (from, to member) {
+func (w *indexWorld) pair(t *rapid.T) (from, to member) {
 	w.now, w.lossy = w.now.Add(time.Minute), rapid.IntRange(0, 4).Draw(t, "luck") == 4
 	other := w.all[rapid.IntRange(1, 2).Draw(t, "peer")]
 	if rapid.Bool().Draw(t, "theirs") {
@@ -109,7 +109,7 @@ func (w *scene) pair(t *rapid.T) (from, to member) {
 	return w.all[0], other
 }
 
-func (w *scene) others(m member) (to []flyway.Recipient) {
+func (w *indexWorld) others(m member) (to []flyway.Recipient) {
 	for _, other := range w.all {
 		if other.DID() != m.DID() {
 			to = append(to, flyway.Recipient{DID: other.DID()})
@@ -126,7 +126,7 @@ func pick[T any](t *rapid.T, label string, items []T) T {
 }
 
 // names lists the records in some folders, oldest first, so that rapid can replay a choice.
-func (w *scene) names(t *rapid.T, dirs ...string) (names []string) {
+func (w *indexWorld) names(t *rapid.T, dirs ...string) (names []string) {
 	for _, dir := range dirs {
 		entries := testutil.Collect(t, w.all[0].Store.(store.Cataloger).Catalog(ctx, dir))
 		slices.SortStableFunc(entries, func(a, b store.Entry) int { return a.Written.Compare(b.Written) })
@@ -138,7 +138,7 @@ func (w *scene) names(t *rapid.T, dirs ...string) (names []string) {
 }
 
 // acts are what the murmurations do. Many are refused, which is as good as any outcome.
-func (w *scene) acts() map[string]func(*rapid.T) {
+func (w *indexWorld) acts() map[string]func(*rapid.T) {
 	thread := func(t *rapid.T, m member) inbox.Thread {
 		return pick(t, "thread", testutil.Collect(t, m.Threads(ctx, flyway.ThreadFilter{})))
 	}
@@ -235,9 +235,9 @@ func (w *scene) acts() map[string]func(*rapid.T) {
 }
 
 // accidents are what happens to the first murmuration's records.
-func (w *scene) accidents() map[string]func(*rapid.T) {
+func (w *indexWorld) accidents() map[string]func(*rapid.T) {
 	records := w.all[0].Store
-	spoil := func(t *rapid.T, name string) {
+	damage := func(t *rapid.T, name string) {
 		old := must(records.Get(ctx, name, 1<<30))
 		if w.deleted != nil && rapid.Bool().Draw(t, "deletes") {
 			w.deleted[name] = true
@@ -252,7 +252,7 @@ func (w *scene) accidents() map[string]func(*rapid.T) {
 			if w.originals[name] == nil {
 				w.originals[name] = must(records.Get(ctx, name, 1<<30))
 			}
-			spoil(t, name)
+			damage(t, name)
 			if strings.HasPrefix(name, layout.PeerCache) {
 				// A running process keeps the key histories that it has verified.
 				w.all[0].Murmuration = must(flyway.Open(ctx, w.all[0].Options))
@@ -265,7 +265,7 @@ func (w *scene) accidents() map[string]func(*rapid.T) {
 			clear(w.originals)
 		},
 		"damage the index": func(t *rapid.T) {
-			spoil(t, pick(t, "part", w.names(t, layout.Index)))
+			damage(t, pick(t, "part", w.names(t, layout.Index)))
 			w.all[0].Murmuration = must(flyway.Open(ctx, w.all[0].Options))
 		},
 		"restart": func(*rapid.T) { w.all[0].Murmuration = must(flyway.Open(ctx, w.all[0].Options)) },
@@ -288,12 +288,12 @@ func ask(t *rapid.T, m *flyway.Murmuration, question string, ids []string) strin
 		answers = append(answers, must(m.Agreements(ctx, inbox.AgreementFilter{})))
 	default:
 		answers = append(answers, testutil.Collect(t, m.Waiting(ctx)), testutil.Collect(t, m.Threads(ctx, flyway.ThreadFilter{Open: true})),
-			must(m.Agenda(ctx, nil)), must(m.Inbox().Unconcluded(ctx)), testutil.Collect(t, m.Undelivered(ctx)))
+			must(m.Agenda(ctx, nil)), testutil.Collect(t, m.Undelivered(ctx)))
 	}
 	return string(must(json.MarshalIndent(answers, "", " ")))
 }
 
-func (w *scene) compare(t *rapid.T, questions ...string) {
+func (w *indexWorld) compare(t *rapid.T, questions ...string) {
 	opts := w.all[0].Options
 	opts.Store = unindexed{opts.Store}
 	plain, ids := must(flyway.Open(ctx, opts)), []string{"x", "y", "z"}
@@ -307,8 +307,27 @@ func (w *scene) compare(t *rapid.T, questions ...string) {
 	}
 }
 
+// compareSync checks that Sync concludes the same agreements with the index as on a copy
+// of the records without one. Neither delivers anything, so the peers stay as they are.
+func (w *indexWorld) compareSync(t *rapid.T) {
+	concluded := func(records store.Store) []string {
+		opts := w.all[0].Options
+		opts.Store, opts.Transport, opts.HTTPClient = records, sink{}, testutil.OfflineClient()
+		synced, _ := must(flyway.Open(ctx, opts)).Sync(ctx) // an edited record may fail a part of it
+		return synced.Concluded
+	}
+	plain := unindexed{store.NewMemory()}
+	for name, data := range testutil.Snapshot(t, w.all[0].Store) {
+		testutil.Check(t, plain.Create(ctx, name, []byte(data)))
+	}
+	if got, want := concluded(w.all[0].Store), concluded(plain); !slices.Equal(got, want) {
+		t.Fatalf("sync concludes %q with the index, and %q without", got, want)
+	}
+}
+
 // consume checks that the events so far name every valid signal, and no other as valid.
-func (w *scene) consume(t *rapid.T) {
+// Notices, which Sync signs, have no events.
+func (w *indexWorld) consume(t *rapid.T) {
 	for e, err := range w.all[0].Events(ctx, w.cursor) {
 		if errors.Is(err, flyway.ErrCursor) && w.cursor != "" {
 			w.cursor, w.announced = "", map[string]bool{}
@@ -319,22 +338,29 @@ func (w *scene) consume(t *rapid.T) {
 			w.announced[must(w.all[0].Inbox().Get(ctx, e.Signal.From(), e.Signal.To(), e.ID)).Path()] = true
 		}
 	}
-	box := w.all[0].Inbox()
-	for _, r := range append(testutil.Collect(t, box.Check(ctx, flyway.Filter{})), testutil.Collect(t, box.Outbox(ctx, flyway.Filter{}))...) {
-		if r.Signal != nil && !w.announced[r.Path] {
-			t.Fatalf("no event announced %s", r.Path)
+	wantAnnounced := func(valid *flyway.Signal) {
+		if valid != nil && valid.Kind() != envelope.KindNotice && !w.announced[valid.Path()] {
+			t.Fatalf("no event announced %s", valid.Path())
 		}
+	}
+	for _, r := range testutil.Collect(t, w.all[0].Check(ctx, flyway.Filter{})) {
+		wantAnnounced(r.Signal)
+	}
+	for _, d := range testutil.Collect(t, w.all[0].Outbox(ctx, flyway.Filter{})) {
+		wantAnnounced(d.Signal)
 	}
 }
 
 func TestTheIndexChangesNoAnswer(t *testing.T) {
+	testutil.RandomCases(t, testutil.Size(10, 100))
 	rapid.Check(t, func(t *rapid.T) {
-		w := newScene(t)
+		w := newIndexWorld(t)
 		steps := w.acts()
 		for name, step := range w.accidents() {
 			steps[name] = step
 		}
 		steps["consume"] = w.consume
+		steps["sync"] = w.compareSync
 		steps[""] = func(t *rapid.T) {
 			if rapid.IntRange(0, 2).Draw(t, "asks") == 0 {
 				w.compare(t, "by state")
@@ -342,6 +368,7 @@ func TestTheIndexChangesNoAnswer(t *testing.T) {
 		}
 		t.Repeat(steps)
 		w.compare(t, "by id", "by peer", "by state")
+		w.compareSync(t)
 		w.consume(t)
 	})
 }

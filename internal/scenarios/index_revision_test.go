@@ -26,12 +26,12 @@ func TestAnIndexOfAnEarlierRevisionIsJudgedAgain(t *testing.T) {
 				Cursors, Unread []string
 			}
 			testutil.Check(t, json.Unmarshal(must(os.ReadFile(testutil.Path("testdata/index/"+kind+".json"))), &saved))
-			s := newShelf(map[string]shelved{}, 0)
+			s := newFaultyStore(map[string]versionedRecord{}, 0)
 			for name, rec := range saved.Records {
-				s.records[name], s.serial = shelved{rec.Data, rec.Serial}, max(s.serial, rec.Serial)
+				s.records[name], s.serial = versionedRecord{rec.Data, rec.Serial}, max(s.serial, rec.Serial)
 			}
 			open := func() *flyway.Murmuration {
-				return must(flyway.Open(ctx, flyway.Options{Store: shelfKinds[kind](s), Now: new(testutil.Clock).Now}))
+				return must(flyway.Open(ctx, flyway.Options{Store: storeKinds[kind](s), Now: new(testutil.Clock).Now}))
 			}
 
 			if got := must(open().Agreement(ctx, "one")).EffectiveState; got != inbox.AgreementClosed {

@@ -14,8 +14,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/peers"
 )
 
-// veteran has a record of every kind, and has seen both its own key and a peer's change.
-func veteran(t *testing.T) (a, b member) {
+// withEveryRecord has a record of every kind, and has seen both its own key and a peer's change.
+func withEveryRecord(t *testing.T) (a, b member) {
 	t.Helper()
 	a, b = inFolder(t, "a"), create(t, profile("b"), flyway.Options{})
 	c := create(t, profile("c"), flyway.Options{})
@@ -35,7 +35,7 @@ func veteran(t *testing.T) (a, b member) {
 
 func TestMendRestoresOrNamesEachDamagedFile(t *testing.T) {
 	t.Parallel()
-	a, _ := veteran(t)
+	a, _ := withEveryRecord(t)
 	wantWhole(t, a)
 	under := func(name string, folders ...string) bool {
 		return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(name, folder) })

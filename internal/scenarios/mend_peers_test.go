@@ -19,7 +19,7 @@ func TestMendDropsNoPeerInSilence(t *testing.T) {
 	a, b, c := create(t, profile("a"), flyway.Options{}), create(t, profile("b"), flyway.Options{}), create(t, profile("c"), flyway.Options{})
 	acquaint(t, a, b, c)
 	entry := "- did: " + c.DID().String()
-	testutil.Check(t, store.Put(ctx, a.Store, rosterFile, []byte(strings.Replace(testutil.Snapshot(t, a.Store)[rosterFile], "  "+entry, "\t"+entry, 1))))
+	testutil.Check(t, store.Put(ctx, a.Store, peersFile, []byte(strings.Replace(testutil.Snapshot(t, a.Store)[peersFile], "  "+entry, "\t"+entry, 1))))
 	found := must(a.Mend(ctx, nil))
 	if found.Left() != 1 || !strings.Contains(found.Repairs[0].Text, "flyway recognize "+c.DID().String()) {
 		t.Fatalf("mend found %+v", found)
@@ -32,20 +32,20 @@ func TestMendResolvesEveryMergeOfPeers(t *testing.T) {
 	t.Parallel()
 	program := testutil.Program(t, "git")
 	opts := flyway.Options{Now: new(testutil.Clock).Now}
-	cast := map[byte]member{}
+	members := map[byte]member{}
 	for _, name := range "abcde" {
-		cast[byte(name)] = create(t, profile(string(name)), opts)
+		members[byte(name)] = create(t, profile(string(name)), opts)
 	}
-	acquaint(t, cast['a'], cast['b'], cast['c'])
+	acquaint(t, members['a'], members['b'], members['c'])
 	// A step recognizes a peer (+), does so with a note (*), withdraws (-), or rotates our key (!).
 	histories := []string{"+d", "+e+d", "*d", "-b", "-b-c", "-c+d", "-b+e", "-c+c", "!a"}
 	play := func(history string) member {
-		m := cast['a']
+		m := members['a']
 		m.Store = store.NewMemory()
-		must(store.Copy(ctx, m.Store, cast['a'].Store))
+		must(store.Copy(ctx, m.Store, members['a'].Store))
 		m.Murmuration = must(flyway.Open(ctx, m.Options))
 		for step := range slices.Chunk([]byte(history), 2) {
-			switch peer := cast[step[1]]; step[0] {
+			switch peer := members[step[1]]; step[0] {
 			case '-':
 				must(m.Unrecognize(ctx, peer.DID(), ""))
 			case '!':
@@ -56,7 +56,7 @@ func TestMendResolvesEveryMergeOfPeers(t *testing.T) {
 		}
 		return m
 	}
-	dir, base := t.TempDir(), testutil.Snapshot(t, cast['a'].Store)
+	dir, base := t.TempDir(), testutil.Snapshot(t, members['a'].Store)
 	for i, first := range histories {
 		for _, second := range histories[:min(i+1, len(histories)-1)] {
 			one, two := play(first), play(second)
@@ -67,7 +67,7 @@ func TestMendResolvesEveryMergeOfPeers(t *testing.T) {
 					want[p.DID] = p.RecognizedAt
 				}
 			}
-			for name, peer := range cast {
+			for name, peer := range members {
 				// A withdrawal that the same clone undid is over.
 				if slices.ContainsFunc([]string{first, second}, func(h string) bool {
 					return strings.Contains(h, "-"+string(name)) && !strings.Contains(h, "+"+string(name))
@@ -75,14 +75,14 @@ func TestMendResolvesEveryMergeOfPeers(t *testing.T) {
 					delete(want, peer.DID())
 				}
 			}
-			testutil.WriteFiles(t, dir, map[string]string{"ours": ours[rosterFile], "base": base[rosterFile], "theirs": theirs[rosterFile]})
+			testutil.WriteFiles(t, dir, map[string]string{"ours": ours[peersFile], "base": base[peersFile], "theirs": theirs[peersFile]})
 			for _, style := range []string{"--diff3", "--union"} {
 				merge := exec.CommandContext(ctx, program, "merge-file", "-p", style, "ours", "base", "theirs")
 				merge.Dir, merge.Env = dir, testutil.GitEnv()
 				merged, _ := merge.Output() // it exits with the number of conflicts
 				m := one
 				m.Store = store.NewMemory()
-				for _, files := range []map[string]string{theirs, ours, {rosterFile: string(merged)}} {
+				for _, files := range []map[string]string{theirs, ours, {peersFile: string(merged)}} {
 					for name, data := range files {
 						testutil.Check(t, store.Put(ctx, m.Store, name, []byte(data)))
 					}
@@ -104,7 +104,7 @@ func TestMendResolvesEveryMergeOfPeers(t *testing.T) {
 }
 
 func TestMendKeepsTheSideOfAForkThatAPersonForced(t *testing.T) {
-	o := newOffice(t)
+	o := newTwoClones(t)
 	o.clone()
 	forkOf := func(opts flyway.RotateOptions, key string) *peers.Identity {
 		m := o.b
@@ -117,7 +117,7 @@ func TestMendKeepsTheSideOfAForkThatAPersonForced(t *testing.T) {
 	owner, thief := forkOf(flyway.RotateOptions{Stolen: true, Lost: true}, "owner"), forkOf(flyway.RotateOptions{}, "thief")
 	must(o.one.Recognize(ctx, owner, &flyway.RecognizeOptions{Force: true}))
 	must(o.two.Recognize(ctx, thief, nil))
-	o.merge(rosterFile)
+	o.merge(peersFile)
 
 	found := must(flyway.Mend(ctx, o.two.Options, nil))
 	kept := must(o.two.KeyHistory(ctx, o.b.DID()))

@@ -222,10 +222,7 @@ func TestNoticesGoOnlyToPeersThatTakeThem(t *testing.T) {
 }
 
 func TestAmongAHundredAnExitToldToOneReachesAll(t *testing.T) {
-	n := 100
-	if testing.Short() {
-		n = 20
-	}
+	n := testutil.Size(20, 100)
 	all := strangers(t, n).parties
 	for _, p := range all {
 		id := must(p.Identity(ctx))

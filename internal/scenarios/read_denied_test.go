@@ -14,20 +14,20 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// denying is a store as a user sees it who may not read some records.
-type denying struct {
+// denyingStore is a store as a user sees it who may not read some records.
+type denyingStore struct {
 	*store.Memory
 	denies func(name string) bool
 }
 
-func (d denying) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+func (d denyingStore) Get(ctx context.Context, name string, limit int) ([]byte, error) {
 	if d.denies(name) {
 		return nil, errDenied
 	}
 	return d.Memory.Get(ctx, name, limit)
 }
 
-func (d denying) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
+func (d denyingStore) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		for rec, err := range d.Memory.List(ctx, dir, limit) {
 			if d.denies(rec.Name) {
@@ -41,7 +41,7 @@ func (d denying) List(ctx context.Context, dir string, limit int) iter.Seq2[stor
 }
 
 func (m member) denied(denies func(name string) bool) *flyway.Murmuration {
-	m.Store = denying{m.Store.(*store.Memory), denies}
+	m.Store = denyingStore{m.Store.(*store.Memory), denies}
 	return must(flyway.Open(ctx, m.Options))
 }
 
@@ -53,7 +53,7 @@ func TestCheckAndMendNameEachUnreadableFile(t *testing.T) {
 	}
 	waiting := testutil.Collect(t, a.Waiting(ctx))
 	// The response in the inbox rests on our tension.
-	ours := testutil.Collect(t, a.Inbox().Outbox(ctx, flyway.Filter{}))[0].Path
+	ours := testutil.Collect(t, a.Outbox(ctx, flyway.Filter{}))[0].Path
 	hidden := []string{waiting[0].Path(), waiting[1].Path(), ours}
 	m := a.denied(func(name string) bool { return slices.Contains(hidden, name) })
 	before := testutil.Snapshot(t, a.Store)
@@ -99,7 +99,7 @@ func TestAUserWhoMayNotReadTheIndexDoesWithout(t *testing.T) {
 			t.Errorf("%d signals wait, want %d", got, want)
 		}
 	}
-	if _, err := drained(m.Events(ctx, cursor)); !errors.Is(err, errDenied) || errors.Is(err, flyway.ErrCursor) {
+	if _, err := collect(m.Events(ctx, cursor)); !errors.Is(err, errDenied) || errors.Is(err, flyway.ErrCursor) {
 		t.Errorf("events gave the error %v", err)
 	}
 	testutil.Collect(t, must(flyway.Open(ctx, a.Options)).Events(ctx, cursor))

@@ -21,18 +21,18 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// A past is a history of three parties, and what can be asked of the first.
-type past struct {
+// A playedHistory is a history of three parties, and what can be asked of the first.
+type playedHistory struct {
 	options flyway.Options
 	// midway is the first party's store before the latest endings reached it.
-	midway, end *shelf
+	midway, end *faultyStore
 	calls       map[string]readingCall
 }
 
 // A readingCall returns its result, and every error that the result reports.
 type readingCall func(m *flyway.Murmuration) (any, error)
 
-func drained[T any](seq iter.Seq2[T, error]) (all []T, _ error) {
+func collect[T any](seq iter.Seq2[T, error]) (all []T, _ error) {
 	for item, err := range seq {
 		if err != nil {
 			return nil, err
@@ -66,8 +66,8 @@ func termsAmong(id string, members ...*flywaytest.Member) flyway.Proposal {
 	return flyway.Proposal{Type: "agreement", Title: id, Body: "As discussed.", Agreement: must(agreement.New(testutil.Draft(id, ids...)))}
 }
 
-func playPast(t *testing.T) *past {
-	net, records := flywaytest.New(t), newShelf(map[string]shelved{}, 0)
+func playHistory(t *testing.T) *playedHistory {
+	net, records := flywaytest.New(t), newFaultyStore(map[string]versionedRecord{}, 0)
 	a, b, c := net.AddOn("a", records), net.Add("b"), net.Add("c")
 	net.Acquaint(a, b, c)
 	both := []flyway.Recipient{{DID: b.DID()}, {DID: c.DID()}}
@@ -107,7 +107,7 @@ func playPast(t *testing.T) *past {
 	late := termsAmong("open", a, c)
 	late.Deadline = "2020-01-01" // so that accepting it comes with a warning
 	open := arrived(c.Propose(ctx, a.DID(), late, nil))
-	p := &past{options: a.Options, midway: records.copy()}
+	p := &playedHistory{options: a.Options, midway: records.copy()}
 
 	arrived(b.Withdraw(ctx, withdrawn.ID(), "", nil, nil))
 	arrived(b.Exit(ctx, a.DID(), flyway.Exit{TargetType: "agreement", Target: "left"}, nil))
@@ -140,17 +140,17 @@ func playPast(t *testing.T) *past {
 		"agenda":      func(m M) (any, error) { return m.Agenda(ctx, nil) },
 		"agreement":   func(m M) (any, error) { return m.Agreement(ctx, "left") },
 		"agreements":  func(m M) (any, error) { return m.Agreements(ctx, inbox.AgreementFilter{}) },
-		"check":       func(m M) (any, error) { return drained(m.Check(ctx, flyway.Filter{})) },
+		"check":       func(m M) (any, error) { return collect(m.Check(ctx, flyway.Filter{})) },
 		"events":      func(m M) (any, error) { return eventsWithoutCursors(m) },
 		"identity":    func(m M) (any, error) { return m.Identity(ctx) },
 		"key history": func(m M) (any, error) { return m.KeyHistory(ctx, c.DID()) },
-		"outbox":      func(m M) (any, error) { return drained(m.Outbox(ctx, flyway.Filter{})) },
+		"outbox":      func(m M) (any, error) { return collect(m.Outbox(ctx, flyway.Filter{})) },
 		"reconcile":   func(m M) (any, error) { return m.Reconcile(ctx, theirs) },
 		"status":      func(m M) (any, error) { return m.Status(ctx) },
 		"thread":      func(m M) (any, error) { return m.Thread(ctx, withdrawn.ID()) },
-		"threads":     func(m M) (any, error) { return drained(m.Threads(ctx, flyway.ThreadFilter{Peer: b.DID()})) },
-		"undelivered": func(m M) (any, error) { return drained(m.Undelivered(ctx)) },
-		"waiting":     func(m M) (any, error) { return drained(m.Waiting(ctx)) },
+		"threads":     func(m M) (any, error) { return collect(m.Threads(ctx, flyway.ThreadFilter{Peer: b.DID()})) },
+		"undelivered": func(m M) (any, error) { return collect(m.Undelivered(ctx)) },
+		"waiting":     func(m M) (any, error) { return collect(m.Waiting(ctx)) },
 
 		"tension": func(m M) (any, error) {
 			return withDeliveries(m.Tension(ctx, b.DID(), overrun, &flyway.SendOptions{IdempotencyKey: "once"}))
@@ -201,7 +201,7 @@ func playPast(t *testing.T) *past {
 
 // eventsWithoutCursors leaves out what differs between two journals of one history.
 func eventsWithoutCursors(m *flyway.Murmuration) ([]any, error) {
-	events, err := drained(m.Events(ctx, ""))
+	events, err := collect(m.Events(ctx, ""))
 	var all []any
 	for _, e := range events {
 		all = append(all, []any{e.Type, e.ID, e.Peer, e.State, e.Signal})

@@ -14,62 +14,62 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// A shelf is a store in memory whose copies keep its versions and positions, so an
+// A faultyStore is a store in memory whose copies keep its versions and positions, so an
 // index that is copied with it stays good. It notes each read, and can fail one.
-type shelf struct {
+type faultyStore struct {
 	mu      sync.Mutex
-	records map[string]shelved
+	records map[string]versionedRecord
 	serial  int
 
 	reads  []tracedRead
-	counts map[shelfRead]int
+	counts map[storeRead]int
 	// written has each name with each content that it was given.
 	written map[[2]string]bool
 	// The read failing returns cause.
-	failing shelfRead
+	failing storeRead
 	cause   error
 }
 
-type shelved struct {
+type versionedRecord struct {
 	data   string
 	serial int
 }
 
-// A shelfRead is the nth time that a record or a folder is read in some way.
-type shelfRead struct {
+// A storeRead is the nth time that a record or a folder is read in some way.
+type storeRead struct {
 	how, name string
 	nth       int
 }
 
 // A tracedRead has the calls that led to it, innermost first.
 type tracedRead struct {
-	shelfRead
+	storeRead
 	callers [16]uintptr
 }
 
-func newShelf(records map[string]shelved, serial int) *shelf {
-	return &shelf{records: records, serial: serial, counts: map[shelfRead]int{}, written: map[[2]string]bool{}}
+func newFaultyStore(records map[string]versionedRecord, serial int) *faultyStore {
+	return &faultyStore{records: records, serial: serial, counts: map[storeRead]int{}, written: map[[2]string]bool{}}
 }
 
-func (s *shelf) copy() *shelf {
+func (s *faultyStore) copy() *faultyStore {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return newShelf(maps.Clone(s.records), s.serial)
+	return newFaultyStore(maps.Clone(s.records), s.serial)
 }
 
-// failAt starts counting reads afresh.
-func (s *shelf) failAt(read shelfRead, cause error) {
-	s.reads, s.counts, s.failing, s.cause = nil, map[shelfRead]int{}, read, cause
+// failAt starts counting reads justOpened.
+func (s *faultyStore) failAt(read storeRead, cause error) {
+	s.reads, s.counts, s.failing, s.cause = nil, map[storeRead]int{}, read, cause
 }
 
-func (s *shelf) read(how, name string) error {
+func (s *faultyStore) read(how, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	read := shelfRead{how: how, name: name}
+	read := storeRead{how: how, name: name}
 	s.counts[read]++
 	read.nth = s.counts[read]
 	if s.cause == nil {
-		traced := tracedRead{shelfRead: read}
+		traced := tracedRead{storeRead: read}
 		runtime.Callers(2, traced.callers[:])
 		s.reads = append(s.reads, traced)
 	}
@@ -79,22 +79,22 @@ func (s *shelf) read(how, name string) error {
 	return s.cause
 }
 
-func (s *shelf) lookUp(name string) (shelved, error) {
+func (s *faultyStore) lookUp(name string) (versionedRecord, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if rec, ok := s.records[name]; ok {
 		return rec, nil
 	}
-	return shelved{}, store.ErrNotFound
+	return versionedRecord{}, store.ErrNotFound
 }
 
-func (s *shelf) put(name, data string) {
+func (s *faultyStore) put(name, data string) {
 	s.serial++
-	s.records[name], s.written[[2]string{name, data}] = shelved{data, s.serial}, true
+	s.records[name], s.written[[2]string{name, data}] = versionedRecord{data, s.serial}, true
 }
 
 // contents returns the data of the records whose names pass keep.
-func (s *shelf) contents(keep func(name string) bool) map[string]string {
+func (s *faultyStore) contents(keep func(name string) bool) map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found := map[string]string{}
@@ -106,11 +106,11 @@ func (s *shelf) contents(keep func(name string) bool) map[string]string {
 	return found
 }
 
-func (s *shelf) namesUnder(dir string) []string {
+func (s *faultyStore) namesUnder(dir string) []string {
 	return slices.Sorted(maps.Keys(s.contents(func(name string) bool { return strings.HasPrefix(name, dir+"/") })))
 }
 
-func (s *shelf) data(name string, limit int) ([]byte, error) {
+func (s *faultyStore) data(name string, limit int) ([]byte, error) {
 	rec, err := s.lookUp(name)
 	if err != nil {
 		return nil, err
@@ -120,14 +120,14 @@ func (s *shelf) data(name string, limit int) ([]byte, error) {
 	return []byte(rec.data), nil
 }
 
-func (s *shelf) Get(_ context.Context, name string, limit int) ([]byte, error) {
+func (s *faultyStore) Get(_ context.Context, name string, limit int) ([]byte, error) {
 	if err := s.read("Get", name); err != nil {
 		return nil, err
 	}
 	return s.data(name, limit)
 }
 
-func (s *shelf) Create(_ context.Context, name string, data []byte) error {
+func (s *faultyStore) Create(_ context.Context, name string, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, taken := s.records[name]; taken {
@@ -137,7 +137,7 @@ func (s *shelf) Create(_ context.Context, name string, data []byte) error {
 	return nil
 }
 
-func (s *shelf) Swap(_ context.Context, name string, old, data []byte) error {
+func (s *faultyStore) Swap(_ context.Context, name string, old, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if rec, ok := s.records[name]; !ok {
@@ -150,7 +150,7 @@ func (s *shelf) Swap(_ context.Context, name string, old, data []byte) error {
 }
 
 // listOf yields an item for each name. It can fail at its start and half way.
-func listOf[T any](s *shelf, how, dir string, names []string, item func(i int) T) iter.Seq2[T, error] {
+func listOf[T any](s *faultyStore, how, dir string, names []string, item func(i int) T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		err := s.read(how, dir)
@@ -168,7 +168,7 @@ func listOf[T any](s *shelf, how, dir string, names []string, item func(i int) T
 	}
 }
 
-func (s *shelf) List(_ context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
+func (s *faultyStore) List(_ context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
 	names := s.namesUnder(dir)
 	return listOf(s, "List", dir, names, func(i int) store.Record {
 		rec := store.Record{Name: names[i]}
@@ -182,15 +182,15 @@ func (s *shelf) List(_ context.Context, dir string, limit int) iter.Seq2[store.R
 	})
 }
 
-// A catalogedShelf has the optional methods of a folder.
-type catalogedShelf struct{ *shelf }
+// A faultyCatalog has the optional methods of a folder.
+type faultyCatalog struct{ *faultyStore }
 
-func (s catalogedShelf) entry(name string) store.Entry {
+func (s faultyCatalog) entry(name string) store.Entry {
 	rec, _ := s.lookUp(name)
 	return store.Entry{Name: name, Version: strconv.Itoa(rec.serial)}
 }
 
-func (s catalogedShelf) Version(_ context.Context, name string) (string, error) {
+func (s faultyCatalog) Version(_ context.Context, name string) (string, error) {
 	_, absent := s.lookUp(name)
 	if err := cmp.Or(s.read("Version", name), absent); err != nil {
 		return "", err
@@ -198,15 +198,15 @@ func (s catalogedShelf) Version(_ context.Context, name string) (string, error) 
 	return s.entry(name).Version, nil
 }
 
-func (s catalogedShelf) Catalog(_ context.Context, dir string) iter.Seq2[store.Entry, error] {
+func (s faultyCatalog) Catalog(_ context.Context, dir string) iter.Seq2[store.Entry, error] {
 	names := s.namesUnder(dir)
-	return listOf(s.shelf, "Catalog", dir, names, func(i int) store.Entry { return s.entry(names[i]) })
+	return listOf(s.faultyStore, "Catalog", dir, names, func(i int) store.Entry { return s.entry(names[i]) })
 }
 
-// A fedShelf has the optional methods of a database.
-type fedShelf struct{ catalogedShelf }
+// A faultyFeed has the optional methods of a database.
+type faultyFeed struct{ faultyCatalog }
 
-func (s fedShelf) Changes(_ context.Context, dir, after string, visit func(store.Entry) error) (string, error) {
+func (s faultyFeed) Changes(_ context.Context, dir, after string, visit func(store.Entry) error) (string, error) {
 	serial := func(name string) int {
 		rec, _ := s.lookUp(name)
 		return rec.serial
@@ -214,7 +214,7 @@ func (s fedShelf) Changes(_ context.Context, dir, after string, visit func(store
 	seen, _ := strconv.Atoi(after)
 	names := slices.DeleteFunc(s.namesUnder(dir), func(name string) bool { return serial(name) <= seen })
 	slices.SortFunc(names, func(a, b string) int { return serial(a) - serial(b) })
-	for e, err := range listOf(s.shelf, "Changes", dir, names, func(i int) store.Entry { return s.entry(names[i]) }) {
+	for e, err := range listOf(s.faultyStore, "Changes", dir, names, func(i int) store.Entry { return s.entry(names[i]) }) {
 		if err == nil {
 			err = visit(e)
 		}
@@ -226,9 +226,9 @@ func (s fedShelf) Changes(_ context.Context, dir, after string, visit func(store
 	return after, nil
 }
 
-// shelfKinds has the ways to show a shelf as a store.
-var shelfKinds = map[string]func(*shelf) store.Store{
-	"plain":   func(s *shelf) store.Store { return s },
-	"catalog": func(s *shelf) store.Store { return catalogedShelf{s} },
-	"feed":    func(s *shelf) store.Store { return fedShelf{catalogedShelf{s}} },
+// storeKinds has the ways to show a faultyStore as a store.
+var storeKinds = map[string]func(*faultyStore) store.Store{
+	"plain":   func(s *faultyStore) store.Store { return s },
+	"catalog": func(s *faultyStore) store.Store { return faultyCatalog{s} },
+	"feed":    func(s *faultyStore) store.Store { return faultyFeed{faultyCatalog{s}} },
 }

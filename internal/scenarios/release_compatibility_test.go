@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -49,14 +48,21 @@ func summarize(t *testing.T, m *flyway.Murmuration) string {
 func standings(t *testing.T, m *flyway.Murmuration) string {
 	t.Helper()
 	all := map[string]sign.Standing{}
-	for _, r := range slices.Concat(testutil.Collect(t, m.Check(ctx, flyway.Filter{})), testutil.Collect(t, m.Inbox().Outbox(ctx, flyway.Filter{}))) {
+	for _, r := range testutil.Collect(t, m.Check(ctx, flyway.Filter{})) {
 		all[r.Path] = r.Standing
+	}
+	for _, d := range testutil.Collect(t, m.Outbox(ctx, flyway.Filter{})) {
+		if d.Refusal != nil {
+			all[d.Path] = d.Refusal.Standing
+		} else {
+			all[d.Path] = d.Signal.Standing()
+		}
 	}
 	return string(must(json.MarshalIndent(all, "", "  "))) + "\n"
 }
 
-// carryOn opens a fixture, which must read as it did, and goes on working in it.
-func carryOn(t *testing.T, release string, s store.Store) {
+// wantUsable opens a fixture, which must read as it did, and goes on working in it.
+func wantUsable(t *testing.T, release string, s store.Store) {
 	t.Helper()
 	m := member{Options: flyway.Options{Store: s, Signer: testutil.Signer("a, second key")}}
 	m.Murmuration = must(flyway.Open(ctx, m.Options))
@@ -85,7 +91,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		t.Run(entry.Name()+"/repository", func(t *testing.T) {
 			dir := t.TempDir()
 			testutil.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(release, "repository"))))
-			carryOn(t, release, testutil.OpenDir(t, dir))
+			wantUsable(t, release, testutil.OpenDir(t, dir))
 		})
 		t.Run(entry.Name()+"/postgres", func(t *testing.T) {
 			url := pgtest.URL(t)
@@ -94,7 +100,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 			if !maps.Equal(testutil.Snapshot(t, s), testutil.Snapshot(t, testutil.OpenDir(t, filepath.Join(release, "repository")))) {
 				t.Error("the database and the repository hold different records")
 			}
-			carryOn(t, release, s)
+			wantUsable(t, release, s)
 		})
 	}
 }

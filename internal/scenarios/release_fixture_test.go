@@ -49,7 +49,7 @@ func TestWriteFixture(t *testing.T) {
 	if os.Getenv("FLYWAY_FIXTURE") != "" {
 		dump(t, a.Store, filepath.Join(release, "postgres.sql"))
 	}
-	carryOn(t, release, a.Store)
+	wantUsable(t, release, a.Store)
 }
 
 // playKeysAndRounds adds an amended agreement of three, a withdrawal, a peer's stolen

@@ -21,24 +21,24 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport/github"
 )
 
-// A hosted murmuration has a repository and a token of its own.
-type hosted struct {
+// A githubMember has a repository and a token of its own.
+type githubMember struct {
 	member
 	repo   *githubtest.Repo
 	name   string
 	client *github.Client
 }
 
-func host(t *testing.T, server *githubtest.Server, owner string) hosted {
+func host(t *testing.T, server *githubtest.Server, owner string) githubMember {
 	t.Helper()
 	client := github.New(github.Options{Token: server.User(owner), BaseURL: server.URL()})
 	m := create(t, flyway.Profile{DID: did.MustParse("did:web:github.com:" + owner + ":circle"), Name: owner},
 		flyway.Options{GitHub: client, HTTPClient: server.Client(), AllowPrivate: true})
-	return hosted{m, server.CreateRepo(owner+"/circle", testutil.Snapshot(t, m.Store)), owner + "/circle", client}
+	return githubMember{m, server.CreateRepo(owner+"/circle", testutil.Snapshot(t, m.Store)), owner + "/circle", client}
 }
 
 // merge verifies a pull request, merges it, and pulls the signal.
-func (h hosted) merge(t *testing.T, number int) (path, content string) {
+func (h githubMember) merge(t *testing.T, number int) (path, content string) {
 	t.Helper()
 	verdict := must(h.client.VerifyPR(ctx, h.Inbox(), h.name, number))
 	if !verdict.Valid || len(verdict.Files) != 1 {

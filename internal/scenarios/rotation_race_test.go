@@ -144,18 +144,21 @@ func (r *race) open(s store.Store, keys ...sign.Signer) *flyway.Murmuration {
 }
 
 // run rotates just before the send's operation number at, and lets so many more writes
-// through. It reports whether the send got that far, and whether it was cut off.
+// through. It reports whether the send got that far, and whether it was cut off. The
+// quick run counts only writes as operations, so it tries fewer moments.
 func (r *race) run(at, writes int, keys ...sign.Signer) (rotated, cut bool, err error) {
 	r.records = store.NewMemory()
 	r.later.Store(false)
 	must(store.Copy(ctx, r.records, r.a.Store))
 	started := false
+	countsReads := testutil.Size(false, true)
 	sender := r.open(steppedStore{r.records, func(write bool, _ string) error {
-		if at--; !started {
-			at++
-		} else if at == -1 {
-			rotated = true
-			must(r.open(r.records, r.a.Signer).Rotate(ctx, &flyway.RotateOptions{Next: nextKey}))
+		if started && (write || countsReads) {
+			if at == 0 {
+				rotated = true
+				must(r.open(r.records, r.a.Signer).Rotate(ctx, &flyway.RotateOptions{Next: nextKey}))
+			}
+			at--
 		}
 		if rotated && write {
 			writes--
@@ -185,10 +188,10 @@ func (r *race) outcome() (added, flagged int) {
 	return count(r.records) - count(r.a.Store), len(must(r.open(r.records).Mend(ctx, &flyway.MendOptions{DryRun: true})).Repairs)
 }
 
-func (r *race) want(signals int, story string) {
+func (r *race) want(signals int, when string) {
 	r.Helper()
 	if added, flagged := r.outcome(); added != signals || flagged > 0 {
-		r.Fatalf("%s: %d signals were added, and %d files are flagged", story, added, flagged)
+		r.Fatalf("%s: %d signals were added, and %d files are flagged", when, added, flagged)
 	}
 }
 

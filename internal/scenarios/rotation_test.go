@@ -142,6 +142,7 @@ func withKeyFile(t *testing.T) (a, b member) {
 }
 
 func TestARotationOfTheKeyFileSurvivesACutAtEachWrite(t *testing.T) {
+	t.Parallel()
 	staged := map[int]bool{} // by whether the change had committed
 	for writes, cut := 0, true; cut; writes++ {
 		a, b := withKeyFile(t)

@@ -94,6 +94,7 @@ func TestAnExitReachesANamedParticipantThatWeNeverRecognized(t *testing.T) {
 }
 
 func TestFirstSignalsSentTogetherAllTakeGitHub(t *testing.T) {
+	t.Parallel()
 	hub := githubtest.New(t)
 	client := github.New(github.Options{BaseURL: hub.URL(), Token: hub.User("someone")})
 	a, b := create(t, profile("a"), flyway.Options{GitHub: client}), create(t, profile("b"), flyway.Options{})

@@ -46,6 +46,7 @@ func (n *network) arrive(p transport.Parcel) {
 }
 
 func TestThreeMurmurationsAgreeWhateverTheNetworkDoes(t *testing.T) {
+	testutil.RandomCases(t, testutil.Size(25, 100))
 	rapid.Check(t, func(t *rapid.T) {
 		net, clock := &network{t: t, members: map[flyway.DID]member{}}, &testutil.Clock{}
 		var all []member

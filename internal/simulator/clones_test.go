@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
+// splitOrMerge gives a party a second clone, or merges the one that it has.
 func (w *world) splitOrMerge() {
 	p := pick(w, w.parties)
 	if p.twin != nil {
@@ -17,7 +18,8 @@ func (w *world) splitOrMerge() {
 		return
 	}
 	w.t.Logf("%v makes a second clone", p)
-	p.base, p.twin = w.tracked(p.main), w.copyOf(p.main)
+	p.base = w.tracked(p.main)
+	p.twin = w.copyOf(p.main)
 }
 
 // merge brings the twin's records into the main clone as git does, but by whole files.
@@ -34,7 +36,7 @@ func (w *world) merge(p *party) {
 		switch {
 		case theirs == p.base[name] || theirs == ours[name]:
 			continue
-		case ours[name] == p.base[name]:
+		case ours[name] == p.base[name]: // only the twin changed it
 		case slices.Contains([]string{"peers", "unrecognized", "receipts"}, folder): // merge=union
 			merged = ours[name] + theirs
 		case folder == "peers.yaml" || folder == "agreements":
@@ -49,19 +51,16 @@ func (w *world) merge(p *party) {
 	maps.Copy(p.main.knows, p.twin.knows)
 	maps.Copy(p.main.sawEnd, p.twin.sawEnd)
 	maps.Copy(p.main.sawEndComplete, p.twin.sawEndComplete)
-	p.twin, p.base, p.main.changed = nil, nil, true
+	p.twin, p.base = nil, nil
+	p.main.changed = true
 
 	must(p.main.Mend(ctx, nil))
-	var ids []string
-	for _, r := range testutil.Collect(w.t, p.main.Inbox().Outbox(ctx, flyway.Filter{})) {
-		if r.Signal == nil && p != w.liar {
-			ids = append(ids, r.Unverified.Header().ID)
+	for _, d := range testutil.Collect(w.t, p.main.Outbox(ctx, flyway.Filter{})) {
+		if d.Signal == nil && p != w.liar {
+			w.reached["a rotation between clones"] = true
 		}
 	}
 	must(p.main.Vouch(ctx, nil))
-	if len(ids) > 0 {
-		w.reached["a rotation between clones"] = true
-	}
 	must(p.main.Mend(ctx, nil))
 	w.reached["a merge"] = true
 }

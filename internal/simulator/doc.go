@@ -7,7 +7,8 @@
 // party's states are also compared with those of a model on plain sets, which reads
 // that party's files and shares no code with the library.
 //
-// For a long run, which ends shortly before its timeout:
+// go test plays a few histories, and more with FLYWAY_TEST_FULL set. For a long run,
+// which ends shortly before its timeout:
 //
 //	go test ./internal/simulator -v -timeout 20m -rapid.seed=0 -rapid.checks=1000000
 package simulator

@@ -9,8 +9,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/proof"
 )
 
-// exportOf returns a clone's export under an id, with the agreement that it means by that.
-// The export is nil if there is none that names its owner.
+// exportOf returns the agreement that a clone shows under an id, and its export. The
+// export is nil unless the clone's owner is a participant.
 func (w *world) exportOf(c *clone, id string) ([]byte, inbox.Agreement) {
 	a, err := c.Agreement(ctx, id)
 	if err != nil || a.Terms == nil || !slices.Contains(a.Terms.Participants(), c.owner.did) {
@@ -47,7 +47,8 @@ func (w *world) export(c *clone) {
 		if signer == w.liar || signer.thief != nil || p.CheckIdentity(ctx, must(signer.main.Identity(ctx))) != nil {
 			continue
 		}
-		if w.reached["a confirmed signer"] = true; !w.hasSigned(signer, digest) {
+		w.reached["a confirmed signer"] = true
+		if !w.hasSigned(signer, digest) {
 			w.t.Fatalf("an export by %v confirms %v as a signer of %s, which it never signed", c, signer, p.ID)
 		}
 	}
@@ -63,11 +64,14 @@ func (w *world) audit() {
 	var digest string
 	id, inForce := pick(w, w.ids), 0
 	for _, p := range w.honest() {
-		if data, a := w.exportOf(p.main, id); data != nil && (digest == "" || digest == a.Terms.Digest()) {
-			exports, digest = append(exports, data), a.Terms.Digest()
-			if a.EffectiveState == inbox.AgreementAgreed {
-				inForce++
-			}
+		data, a := w.exportOf(p.main, id)
+		if data == nil || digest != "" && digest != a.Terms.Digest() {
+			continue
+		}
+		exports = append(exports, data)
+		digest = a.Terms.Digest()
+		if a.EffectiveState == inbox.AgreementAgreed {
+			inForce++
 		}
 	}
 	if len(exports) < 2 {
@@ -78,7 +82,9 @@ func (w *world) audit() {
 		w.t.Fatalf("the exports of %s do not verify together: %v", id, err)
 	}
 	w.reached["exports verified together"] = true
-	if agreed := p.EffectiveState == proof.Agreed; agreed && inForce == 0 || !agreed && inForce == len(exports) {
-		w.t.Fatalf("%d of %d exporters have %s in force, and their exports together show it as %s: %s", inForce, len(exports), id, p.EffectiveState, p.Issue)
+	agreed := p.EffectiveState == proof.Agreed
+	if agreed && inForce == 0 || !agreed && inForce == len(exports) {
+		w.t.Fatalf("%d of %d exporters have %s in force, and their exports together show it as %s: %s",
+			inForce, len(exports), id, p.EffectiveState, p.Issue)
 	}
 }

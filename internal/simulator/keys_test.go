@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"slices"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
@@ -28,6 +29,7 @@ type signature struct {
 // dubious reports whether parties may rightly differ on what the signature is worth.
 func (s *signature) dubious() bool { return s.forged || s.unvouched }
 
+// A notingSigner notes each signature that a clone makes in the world's list.
 type notingSigner struct {
 	sign.Signer
 	w *world
@@ -73,6 +75,10 @@ func (w *world) recognizes(c *clone, peer *party) bool {
 	return err == nil
 }
 
+func (w *world) recognizesAll(c *clone) bool {
+	return !slices.ContainsFunc(w.others(c.owner), func(peer *party) bool { return !w.recognizes(c, peer) })
+}
+
 // recognize has c take the identity that another clone publishes, with no force.
 func (w *world) recognize(c, peer *clone) {
 	id := must(peer.Identity(ctx))
@@ -102,22 +108,28 @@ func (w *world) everyoneFollows(p *party) {
 	}
 }
 
-// changeKey replaces a clone's key, and notes what its outbox gives it no reason to vouch for.
+// changeKey replaces a clone's key. The new key vouches only for what is in this clone's
+// outbox, so the party's other signatures are marked as unvouched.
 func (w *world) changeKey(c *clone, opts flyway.RotateOptions) {
 	old := string(must(c.Identity(ctx)).Key().Public)
 	opts.Next = w.newKey()
 	must(c.Rotate(ctx, &opts))
-	c.knows[string(opts.Next.Public())], c.changed = true, true
+	c.knows[string(opts.Next.Public())] = true
+	c.changed = true
 	w.replaced[old] = true
 	sent := map[string]bool{}
 	for _, r := range w.records(c, "flyway/outbox") {
-		sent[r.Signature.Signature], sent[r.Body.AgreementSignature.Signature] = true, true
+		sent[r.Signature.Signature] = true
+		sent[r.Body.AgreementSignature.Signature] = true
 	}
 	for text, s := range w.signatures {
-		s.unvouched = s.unvouched || s.by == c.owner && (!sent[text] || len(opts.Disown) > 0)
+		if s.by == c.owner && (!sent[text] || len(opts.Disown) > 0) {
+			s.unvouched = true
+		}
 	}
 }
 
+// rotate changes a party's key, and keeps a copy with the old one for useEndedKey.
 func (w *world) rotate() {
 	p := pick(w, w.parties)
 	if p.thief != nil {
@@ -133,7 +145,7 @@ func (w *world) rotate() {
 	}
 }
 
-// forge has a copy that is not its owner's sign something.
+// forge has a thief's copy, or one with an ended key, read its mail and sign something.
 func (w *world) forge(c *clone) {
 	for _, l := range w.inFlight {
 		if l.to == c.DID() {
@@ -143,6 +155,7 @@ func (w *world) forge(c *clone) {
 	pick(w, []func(*clone){w.propose, w.acceptAll, w.acceptAll, w.leave, w.withdraw})(c)
 }
 
+// steal gives a thief a copy of an honest party's records and key, and has it sign something.
 func (w *world) steal() {
 	p := pick(w, w.honest())
 	if p.thief == nil {
@@ -151,7 +164,8 @@ func (w *world) steal() {
 		p.thief = w.copyOf(p.main)
 		p.thief.forges = true
 	}
-	if victim := pick(w, w.others(p)); w.chance(1, 5) && w.recognizes(victim.main, p) {
+	victim := pick(w, w.others(p))
+	if w.chance(1, 5) && w.recognizes(victim.main, p) {
 		w.t.Logf("the thief rotates, and %v follows", victim)
 		w.changeKey(p.thief, flyway.RotateOptions{})
 		w.recognize(victim.main, p.thief)
@@ -159,8 +173,8 @@ func (w *world) steal() {
 	w.forge(p.thief)
 }
 
-// takeBack has an owner declare the theft, with the recovery key.
-func (w *world) takeBack(p *party) {
+// declareTheft has an owner declare the theft, with the recovery key.
+func (w *world) declareTheft(p *party) {
 	if p.thief == nil {
 		return
 	}
@@ -179,7 +193,8 @@ func (w *world) takeBack(p *party) {
 			w.t.Fatalf("the thief took %v back from its owner", p)
 		}
 	}
-	p.retired, p.thief = append(p.retired, p.thief), nil
+	p.retired = append(p.retired, p.thief)
+	p.thief = nil
 	w.reached["a declared theft"] = true
 }
 
@@ -204,8 +219,8 @@ func (w *world) useEndedKey() {
 	}
 }
 
-// quarrel withdraws a recognition, which must change no state, or restores it.
-func (w *world) quarrel() {
+// toggleRecognition has a party unrecognize a peer, which must change no state, or recognize it again.
+func (w *world) toggleRecognition() {
 	p := pick(w, w.parties)
 	c, peer := pick(w, p.clones()), pick(w, w.others(p))
 	if !w.recognizes(c, peer) {
@@ -219,6 +234,6 @@ func (w *world) quarrel() {
 	before := w.states(c)
 	must(c.Unrecognize(ctx, peer.did, ""))
 	if after := w.states(c); !maps.Equal(before, after) {
-		w.t.Fatalf("a withdrawal of recognition took %v from %v to %v", c, before, after)
+		w.t.Fatalf("unrecognizing took %v from %v to %v", c, before, after)
 	}
 }

@@ -27,19 +27,20 @@ func (w *world) signAsLiar(domain string, v object) object {
 	key := must(w.liar.main.Identity(ctx)).Key()
 	raw := must(w.signerOf(w.liar.main, key).Sign(ctx, append([]byte("flyway-v1:"+domain+"\x00"), canonical(v)...)))
 	return object{
-		"verificationKeyId": key.ID, "algorithm": "EdDSA", "canonicalization": "flyway-jcs-v1", "domain": "flyway-v1:" + domain,
-		"signature": base64.RawURLEncoding.EncodeToString(raw),
+		"verificationKeyId": key.ID, "algorithm": "EdDSA", "canonicalization": "flyway-jcs-v1",
+		"domain": "flyway-v1:" + domain, "signature": base64.RawURLEncoding.EncodeToString(raw),
 	}
 }
 
+// anyDate returns the present time, or one that is minutes or months off.
 func (w *world) anyDate() string {
 	off := pick(w, []time.Duration{0, 0, 0, -40 * 24 * time.Hour, -10 * time.Minute, 10 * time.Minute, 400 * 24 * time.Hour})
 	return w.now.Add(off).Format("2006-01-02T15:04:05.000Z")
 }
 
-// tell signs a signal and posts it. Most also go to the liar's outbox, so that its next
+// sendAsLiar signs a signal and posts it. Most also go to the liar's outbox, so that its next
 // key vouches for them.
-func (w *world) tell(to, kind string, body, refs object) {
+func (w *world) sendAsLiar(to, kind string, body, refs object) {
 	signal := object{
 		"schema": "flyway-signal-v0", "id": fmt.Sprint("lie-", len(w.signatures)), "from": w.liar.String(), "to": to,
 		"sentAt": w.anyDate(), "kind": kind, "body": body,
@@ -56,7 +57,8 @@ func (w *world) tell(to, kind string, body, refs object) {
 	w.t.Logf("the liar tells %s: %v", to, w.read(l.data))
 	w.posted = append(w.posted, l)
 	if w.chance(5, 6) {
-		testutil.Check(w.t, w.liar.main.opts.Store.Create(ctx, fmt.Sprintf("flyway/outbox/%s/%s.yaml", l.to.Path(), signal["id"]), l.data))
+		name := fmt.Sprintf("flyway/outbox/%s/%s.yaml", l.to.Path(), signal["id"])
+		testutil.Check(w.t, w.liar.main.opts.Store.Create(ctx, name, l.data))
 	}
 }
 
@@ -70,6 +72,7 @@ func (w *world) sentProposals() (all []letter) {
 	return all
 }
 
+// termsIn returns the terms of a final proposal, as JSON.
 func termsIn(l letter) object {
 	var signal struct{ Body struct{ Agreement object } }
 	if err := json.Unmarshal(must(must(envelope.Parse(l.data)).MarshalJSON()), &signal); err != nil {
@@ -78,6 +81,7 @@ func termsIn(l letter) object {
 	return signal.Body.Agreement
 }
 
+// agreed returns the form of the terms that a co-signature covers.
 func agreed(terms object) object {
 	target := maps.Clone(terms)
 	target["state"] = "agreed"
@@ -85,9 +89,13 @@ func agreed(terms object) object {
 }
 
 func (w *world) proposalOf(terms object) object {
-	return object{"type": "agreement", "title": "t", "body": "b", "agreement": terms, "agreementSignature": w.signAsLiar("agreement", agreed(terms))}
+	return object{
+		"type": "agreement", "title": "t", "body": "b",
+		"agreement": terms, "agreementSignature": w.signAsLiar("agreement", agreed(terms)),
+	}
 }
 
+// lie has the liar make one move, mostly about a recent proposal.
 func (w *world) lie() {
 	if w.liar == nil {
 		return
@@ -97,24 +105,31 @@ func (w *world) lie() {
 		w.proposeAnything(proposals)
 		return
 	}
-	pick(w, []func(letter){w.answerAnything, w.endAnything, w.endAnything, w.listAnything, w.listAnything, w.encloseAnything})(pickRecent(w, proposals))
+	move := pick(w, []func(letter){
+		w.answerAnything, w.endAnything, w.endAnything, w.listAnything, w.listAnything, w.encloseAnything,
+	})
+	move(pickRecent(w, proposals))
 }
 
+// proposeAnything proposes new terms, or an amendment that may misname its parent or drop a party.
 func (w *world) proposeAnything(earlier []letter) {
 	var parties []string
 	for _, id := range w.someParties(w.liar) {
 		parties = append(parties, id.String())
 	}
 	terms := object{
-		"id": w.someID(), "schemaVersion": "0.1.0", "createdAt": w.anyDate(), "driver": "d", "purpose": fmt.Sprint("Lie ", len(w.signatures)),
-		"expectations": "e", "decisionRule": "s3-consent", "review": "r", "exit": "x", "state": "proposed", "projectId": project,
+		"id": w.someID(), "schemaVersion": "0.1.0", "createdAt": w.anyDate(),
+		"driver": "d", "purpose": fmt.Sprint("Lie ", len(w.signatures)),
+		"expectations": "e", "decisionRule": "s3-consent", "review": "r", "exit": "x",
+		"state": "proposed", "projectId": project,
 	}
 	if len(earlier) > 0 && w.chance(3, 4) {
-		parent, other := w.termsOf(w.read(pickRecent(w, earlier).data)), w.termsOf(w.read(pick(w, earlier).data))
-		terms["amends"] = pick(w, []object{
-			{"id": parent.ID, "digest": parent.digest}, {"id": parent.ID, "digest": parent.digest}, {"id": parent.ID, "digest": parent.digest},
-			{"id": parent.ID, "digest": digestOf(nil)}, {"id": other.ID, "digest": parent.digest},
-		})
+		parent := w.termsOf(w.read(pickRecent(w, earlier).data))
+		other := w.termsOf(w.read(pick(w, earlier).data))
+		right := object{"id": parent.ID, "digest": parent.digest}
+		wrongDigest := object{"id": parent.ID, "digest": digestOf(nil)}
+		wrongID := object{"id": other.ID, "digest": parent.digest}
+		terms["amends"] = pick(w, []object{right, right, right, wrongDigest, wrongID})
 		if w.chance(5, 6) {
 			parties = append(slices.Clone(parent.Participants), w.liar.String())
 		}
@@ -124,11 +139,12 @@ func (w *world) proposeAnything(earlier []letter) {
 	terms["participants"] = parties
 	for _, to := range parties {
 		if to != w.liar.String() {
-			w.tell(to, "proposal", w.proposalOf(terms), nil)
+			w.sendAsLiar(to, "proposal", w.proposalOf(terms), nil)
 		}
 	}
 }
 
+// answerAnything answers a proposal to the liar, whatever it has answered before.
 func (w *world) answerAnything(l letter) {
 	if l.to != w.liar.did {
 		return
@@ -140,20 +156,23 @@ func (w *world) answerAnything(l letter) {
 	} else if w.chance(1, 2) {
 		body["closes"] = []string{w.termsOf(proposal).digest}
 	}
-	w.tell(proposal.From, "respond", body, object{"proposalId": proposal.ID, "inReplyTo": proposal.ID})
+	w.sendAsLiar(proposal.From, "respond", body, object{"proposalId": proposal.ID, "inReplyTo": proposal.ID})
 }
 
+// endAnything sends an exit about a proposal to any one honest party.
 func (w *world) endAnything(l letter) {
 	proposal, to := w.read(l.data), pick(w, w.honest()).String()
 	terms := w.termsOf(proposal)
 	body := pick(w, []object{
-		{"targetType": "project", "target": "agreement:" + terms.ID}, {"targetType": "project", "target": "signal:" + proposal.ID},
-		{"targetType": "project", "target": project}, {"targetType": "peer", "target": to},
+		{"targetType": "project", "target": "agreement:" + terms.ID},
+		{"targetType": "project", "target": "signal:" + proposal.ID},
+		{"targetType": "project", "target": project},
+		{"targetType": "peer", "target": to},
 	})
 	if w.chance(2, 3) {
 		body["closes"] = []string{terms.digest}
 	}
-	w.tell(to, "exit", body, object{"inReplyTo": proposal.ID})
+	w.sendAsLiar(to, "exit", body, object{"inReplyTo": proposal.ID})
 }
 
 // listAnything shows one party the signatures that exist, or some, with any dates.
@@ -173,17 +192,20 @@ func (w *world) listAnything(l letter) {
 	}
 	var list []object
 	for _, who := range slices.Sorted(maps.Keys(blocks)) {
-		list = append(list, object{"participant": who, "signedAt": w.anyDate(), "signature": blocks[who].Signature, "verificationKeyId": blocks[who].KeyID})
+		list = append(list, object{
+			"participant": who, "signedAt": w.anyDate(),
+			"signature": blocks[who].Signature, "verificationKeyId": blocks[who].KeyID,
+		})
 	}
 	to := pick(w, terms.Participants)
-	switch roll := w.dice.IntN(3); {
+	switch roll := w.random.IntN(3); {
 	case to == w.liar.String() || list == nil:
 	case roll == 0 && named:
 		body := w.proposalOf(tree)
 		body["signatures"] = list
-		w.tell(to, "proposal", body, nil)
+		w.sendAsLiar(to, "proposal", body, nil)
 	case roll == 1:
-		w.tell(to, "notice", object{"termsDigest": terms.digest, "signatures": list}, nil)
+		w.sendAsLiar(to, "notice", object{"termsDigest": terms.digest, "signatures": list}, nil)
 	default:
 		file := agreed(tree)
 		file["signatures"] = list
@@ -191,6 +213,7 @@ func (w *world) listAnything(l letter) {
 	}
 }
 
+// handFile gives a clone an agreement's file, which it may refuse.
 func (w *world) handFile(c *clone, data []byte) {
 	w.t.Logf("%v is handed %v", c, w.read(data))
 	c.changed = true
@@ -207,22 +230,17 @@ func (w *world) encloseAnything(l letter) {
 			enclosed = append(enclosed, string(each.data))
 		}
 	}
-	w.tell(pick(w, w.honest()).String(), "notice", object{"termsDigest": w.termsOf(w.read(l.data)).digest, "signals": enclosed}, nil)
+	body := object{"termsDigest": w.termsOf(w.read(l.data)).digest, "signals": enclosed}
+	w.sendAsLiar(pick(w, w.honest()).String(), "notice", body, nil)
 }
 
-// cryTheft has the liar disown one of its own signals.
-func (w *world) cryTheft() {
+// disownAsLiar has the liar disown one of its own signals.
+func (w *world) disownAsLiar() {
 	if w.liar == nil || w.liar.twin != nil {
 		return
 	}
-	var valid []string
-	for _, r := range testutil.Collect(w.t, w.liar.main.Inbox().Outbox(ctx, flyway.Filter{})) {
-		if r.Signal != nil {
-			valid = append(valid, r.Signal.ID())
-		}
-	}
-	if len(valid) > 0 {
-		id := pick(w, valid)
+	if valid := w.outbox(w.liar.main); len(valid) > 0 {
+		id := pick(w, valid).ID()
 		w.t.Logf("the liar disowns %s", id)
 		w.changeKey(w.liar.main, flyway.RotateOptions{Stolen: true, Recovery: w.liar.recovery, Disown: []string{id}})
 		w.everyoneFollows(w.liar)

@@ -8,6 +8,7 @@ import (
 // The model is the rules of docs/protocol.md on plain sets. It takes every signature
 // at face value, and says where that may be wrong.
 
+// terms has the fields of an agreement that the rules look at.
 type terms struct {
 	ID           string
 	Participants []string
@@ -28,20 +29,23 @@ type offer struct{ from, to, digest string }
 type exit struct {
 	from, to, kind, target string
 	at                     time.Time
-	hasCloses, dubious     bool
+	// hasCloses is whether it lists the digests that it ends, which older software does not.
+	hasCloses bool
+	dubious   bool
 }
 
+// A model is what one clone has on file, as sets. Terms go by their digest.
 type model struct {
 	us    string
 	terms map[string]*terms
 
-	signed   map[act]bool
+	signed   map[act]bool        // the signature is on file
 	dates    map[act][]time.Time // of the signals that carry a signature
 	listed   map[act]bool        // the signature is in some list
 	told     map[act]bool        // our signature went to this party; to us, if it went to any
 	gathered map[string]bool     // one list has everyone
 
-	offers map[offer][]time.Time
+	offers map[offer][]time.Time // when each was sent
 
 	left  map[act]bool    // an ending of this party's lists the digest
 	ended map[string]bool // withdrawn, or answered with exit
@@ -53,14 +57,16 @@ type model struct {
 
 func newModel(us string) *model {
 	return &model{
-		us: us, terms: map[string]*terms{}, signed: map[act]bool{}, dates: map[act][]time.Time{}, listed: map[act]bool{},
-		told: map[act]bool{}, gathered: map[string]bool{}, left: map[act]bool{}, ended: map[string]bool{}, dubious: map[string]bool{},
+		us: us, terms: map[string]*terms{}, signed: map[act]bool{},
+		dates: map[act][]time.Time{}, listed: map[act]bool{}, told: map[act]bool{}, gathered: map[string]bool{},
+		left: map[act]bool{}, ended: map[string]bool{}, dubious: map[string]bool{},
 		offers: map[offer][]time.Time{},
 	}
 }
 
 func (m *model) parent(t *terms) *terms { return m.terms[t.Amends.Digest] }
 
+// complete reports whether all have signed t. Among three or more, one list must show that.
 func (m *model) complete(t *terms) bool {
 	if len(t.Participants) > 2 {
 		return m.gathered[t.digest]
@@ -73,7 +79,7 @@ func fits(t, parent *terms) bool {
 	return t.Amends.ID == parent.ID && !slices.ContainsFunc(parent.Participants, func(who string) bool { return !t.names(who) })
 }
 
-// Rule 1.
+// superseded reports whether all have signed an amendment of t (rule 1).
 func (m *model) superseded(t *terms) bool {
 	for _, other := range m.terms {
 		if m.parent(other) == t && fits(other, t) && m.complete(other) {
@@ -83,24 +89,29 @@ func (m *model) superseded(t *terms) bool {
 	return false
 }
 
-// Rule 2.
+// hasLeft reports whether a participant has left t, or terms that t descends from (rule 2).
 func (m *model) hasLeft(who string, t *terms) bool {
 	return t != nil && t.names(who) && (m.left[act{who, t.digest}] || m.hasLeft(who, m.parent(t)))
 }
 
+// covers reports whether an exit's target takes in t, and both its parties are participants.
 func (m *model) covers(e exit, t *terms) bool {
 	about := e.kind == "peer" || e.target == t.ProjectID || e.target == "agreement:"+t.ID
 	return about && t.names(e.from) && t.names(e.to)
 }
 
+// closedByDate reports whether an exit ends t without listing its digest.
 func (m *model) closedByDate(e exit, t *terms) bool {
 	if !m.covers(e, t) || date(t.CreatedAt).After(e.at) {
 		return false
 	}
-	theirs, byThen := act{e.from, t.digest}, func(at time.Time) bool { return !at.After(e.at) }
+	theirs := act{e.from, t.digest}
+	byThen := func(at time.Time) bool { return !at.After(e.at) }
 	offers := slices.Concat(m.offers[offer{e.from, e.to, t.digest}], m.offers[offer{e.to, e.from, t.digest}])
-	return slices.ContainsFunc(m.dates[theirs], byThen) || e.kind == "peer" && slices.ContainsFunc(offers, byThen) ||
-		!e.hasCloses && m.listed[theirs] && !m.told[theirs]
+	signedBefore := slices.ContainsFunc(m.dates[theirs], byThen)
+	offeredBefore := e.kind == "peer" && slices.ContainsFunc(offers, byThen)
+	onlyInAList := !e.hasCloses && m.listed[theirs] && !m.told[theirs]
+	return signedBefore || offeredBefore || onlyInAList
 }
 
 func (m *model) closed(t *terms) bool {
@@ -109,7 +120,7 @@ func (m *model) closed(t *terms) bool {
 		slices.ContainsFunc(m.exits, func(e exit) bool { return m.closedByDate(e, t) })
 }
 
-// stands reports whether our signature on t does.
+// stands reports whether we have signed t, and t is not over.
 func (m *model) stands(t *terms) bool {
 	return m.signed[act{m.us, t.digest}] && !m.superseded(t) && !m.closed(t)
 }
@@ -125,7 +136,8 @@ func (m *model) ancestry(t *terms) (names []string) {
 	return names
 }
 
-// line returns t and the terms that it is joined with, through those that pass a test.
+// line returns t, followed by the terms that share an id or an ancestor with it, directly
+// or through others. It includes and follows only the terms that pass the test.
 func (m *model) line(t *terms, through func(*terms) bool) []*terms {
 	found := []*terms{t}
 	for i := 0; i < len(found); i++ {
@@ -149,10 +161,18 @@ func (m *model) rivals(t *terms) []*terms {
 // rooted reports whether we can trace t to first terms, through fitting amendments
 // that we signed if they name us.
 func (m *model) rooted(t *terms) bool {
+	if t.Amends.ID == "" {
+		return true
+	}
 	parent := m.parent(t)
-	return t.Amends.ID == "" || parent != nil && fits(t, parent) && (!parent.names(m.us) || m.signed[act{m.us, parent.digest}]) && m.rooted(parent)
+	if parent == nil || !fits(t, parent) {
+		return false
+	}
+	lacksOurSignature := parent.names(m.us) && !m.signed[act{m.us, parent.digest}]
+	return !lacksOurSignature && m.rooted(parent)
 }
 
+// state returns the effective state that the library must show for t.
 func (m *model) state(t *terms) string {
 	contests := func(other *terms) bool { return m.complete(other) && (m.rooted(other) || !m.rooted(t)) }
 	switch {
@@ -171,7 +191,8 @@ func (m *model) state(t *terms) string {
 // unsure reports whether the state of t may depend on what a dubious signature is worth.
 func (m *model) unsure(t *terms) bool {
 	return slices.ContainsFunc(m.line(t, func(*terms) bool { return true }), func(other *terms) bool {
-		return m.dubious[other.digest] || slices.ContainsFunc(m.exits, func(e exit) bool { return e.dubious && m.covers(e, other) })
+		return m.dubious[other.digest] ||
+			slices.ContainsFunc(m.exits, func(e exit) bool { return e.dubious && m.covers(e, other) })
 	})
 }
 

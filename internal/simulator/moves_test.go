@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // These are the moves that anyone can make through the library.
@@ -29,12 +30,13 @@ func (w *world) someID() string {
 func (w *world) someParties(p *party) []flyway.DID {
 	others := w.others(p)
 	all := []flyway.DID{p.did}
-	for _, i := range w.dice.Perm(len(others))[:1+w.dice.IntN(len(others))] {
+	for _, i := range w.random.Perm(len(others))[:1+w.random.IntN(len(others))] {
 		all = append(all, others[i].did)
 	}
 	return all
 }
 
+// propose has a clone propose new terms or, mostly, an amendment of some in force.
 func (w *world) propose(c *clone) {
 	parties := w.someParties(c.owner)
 	var parent *agreement.Terms
@@ -50,7 +52,7 @@ func (w *world) propose(c *clone) {
 		}
 	}
 	draft := testutil.Draft(w.someID(), parties...)
-	draft.Purpose = fmt.Sprint("Purpose ", w.dice.IntN(1000))
+	draft.Purpose = fmt.Sprint("Purpose ", w.random.IntN(1000))
 	if w.chance(1, 3) {
 		draft.ProjectID = project
 	}
@@ -68,40 +70,58 @@ func (w *world) propose(c *clone) {
 		}
 	}
 	w.t.Logf("%v proposes %s to %v", c, draft.ID, parties)
-	w.signing(c, func() error {
-		_, err := c.ProposeToAll(ctx, to, flyway.Proposal{Type: "agreement", Title: draft.ID, Body: "As discussed.", Agreement: terms}, nil)
+	w.checkCoSigning(c, func() error {
+		proposal := flyway.Proposal{Type: "agreement", Title: draft.ID, Body: "As discussed.", Agreement: terms}
+		_, err := c.ProposeToAll(ctx, to, proposal, nil)
 		return err
 	})
 }
 
+// proposePromptly proposes, and has the others accept at once.
 func (w *world) proposePromptly(c *clone) {
 	w.propose(c)
-	w.runOn()
+	w.acceptAndSync()
 }
 
-// proposals returns the valid final proposals on one side of a clone's records, oldest first.
-func (w *world) proposals(results []inbox.Result) (all []*flyway.Signal) {
-	for _, r := range results {
-		if r.Signal != nil && envelope.FinalTerms(r.Signal.Body()) != nil && !r.Signal.Envelope().Concludes() {
-			all = append(all, r.Signal)
+// finalProposals keeps the proposals of final terms, oldest first.
+func finalProposals(signals []*flyway.Signal) []*flyway.Signal {
+	signals = slices.DeleteFunc(signals, func(s *flyway.Signal) bool {
+		return envelope.FinalTerms(s.Body()) == nil || s.Envelope().Concludes()
+	})
+	slices.SortStableFunc(signals, func(a, b *flyway.Signal) int { return a.SentAt().Compare(b.SentAt()) })
+	return signals
+}
+
+// received returns the final proposals in a clone's inbox.
+func (w *world) received(c *clone) []*flyway.Signal {
+	var signals []*flyway.Signal
+	for _, r := range testutil.Collect(w.t, c.Check(ctx, flyway.Filter{})) {
+		if r.Signal != nil {
+			signals = append(signals, r.Signal)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b *flyway.Signal) int { return a.SentAt().Compare(b.SentAt()) })
-	return all
+	return finalProposals(signals)
 }
 
-func (w *world) received(c *clone) []*flyway.Signal {
-	return w.proposals(testutil.Collect(w.t, c.Check(ctx, flyway.Filter{})))
-}
+// proposed returns the final proposals in a clone's outbox.
+func (w *world) proposed(c *clone) []*flyway.Signal { return finalProposals(w.outbox(c)) }
 
-func (w *world) proposed(c *clone) []*flyway.Signal {
-	return w.proposals(testutil.Collect(w.t, c.Inbox().Outbox(ctx, flyway.Filter{})))
+// outbox returns the valid signals that a clone has sent.
+func (w *world) outbox(c *clone) (signals []*flyway.Signal) {
+	for _, d := range testutil.Collect(w.t, c.Outbox(ctx, flyway.Filter{})) {
+		if d.Signal != nil {
+			signals = append(signals, d.Signal)
+		}
+	}
+	return signals
 }
 
 // answer answers any proposal, also one that is answered or over.
 func (w *world) answer(c *clone) {
 	if all := w.received(c); len(all) > 0 {
-		decision := pick(w, []envelope.Decision{flyway.Accept, flyway.Accept, flyway.Accept, flyway.Object, flyway.Object, flyway.Withdraw})
+		decision := pick(w, []envelope.Decision{
+			flyway.Accept, flyway.Accept, flyway.Accept, flyway.Object, flyway.Object, flyway.Withdraw,
+		})
 		w.respond(c, pickRecent(w, all), decision, w.chance(1, 2))
 	}
 }
@@ -109,8 +129,9 @@ func (w *world) answer(c *clone) {
 func (w *world) respond(c *clone, subject *flyway.Signal, decision envelope.Decision, force bool) {
 	w.t.Logf("%v answers %v with %s", c, w.read(subject.Envelope().InboxFile()), decision)
 	c.changed = true
-	w.signing(c, func() error {
-		_, err := c.Respond(ctx, subject, flyway.Response{Decision: decision, Reason: "Because."}, &flyway.SendOptions{Force: force})
+	w.checkCoSigning(c, func() error {
+		response := flyway.Response{Decision: decision, Reason: "Because."}
+		_, err := c.Respond(ctx, subject, response, &flyway.SendOptions{Force: force})
 		return err
 	})
 }
@@ -142,23 +163,22 @@ func (w *world) conclude(c *clone) {
 
 // handOver writes the file that one of a clone's accepts gives, and hands it to a peer.
 func (w *world) handOver(c *clone) {
-	accepts := slices.DeleteFunc(testutil.Collect(w.t, c.Inbox().Outbox(ctx, flyway.Filter{})), func(r inbox.Result) bool {
-		return r.Signal == nil || r.Signal.Kind() != envelope.KindRespond
-	})
+	accepts := slices.DeleteFunc(w.outbox(c), func(s *flyway.Signal) bool { return s.Kind() != envelope.KindRespond })
 	if len(accepts) == 0 {
 		return
 	}
 	w.t.Logf("%v writes a file", c)
-	if file, err := c.Materialize(ctx, pickRecent(w, accepts).Signal); w.allowed(err) {
+	if file, err := c.Materialize(ctx, pickRecent(w, accepts)); w.allowed(err) {
 		w.handFile(pick(w, pick(w, w.others(c.owner)).clones()), must(c.opts.Store.Get(ctx, file.Path, 1<<20)))
 	}
 }
 
+// leave has a clone leave a peer, the project or an agreement.
 func (w *world) leave(c *clone) {
 	var to []flyway.Recipient
 	e := flyway.Exit{TargetType: envelope.TargetAgreement, Reason: "A reason for all."}
 	proposals := append(w.received(c), w.proposed(c)...)
-	switch roll := w.dice.IntN(8); {
+	switch roll := w.random.IntN(8); {
 	case roll < 2 || len(proposals) == 0:
 		to = []flyway.Recipient{{DID: pick(w, w.others(c.owner)).did}}
 		e = pick(w, []flyway.Exit{{TargetType: envelope.TargetPeer}, {TargetType: envelope.TargetProject, Target: project}})
@@ -184,8 +204,8 @@ func (w *world) withdraw(c *clone) {
 
 // deliverSome offers a few letters, each to either clone of its recipient.
 func (w *world) deliverSome() {
-	for n := 1 + w.dice.IntN(5); n > 0 && len(w.inFlight) > 0; n-- {
-		i := w.dice.IntN(len(w.inFlight))
+	for n := 1 + w.random.IntN(5); n > 0 && len(w.inFlight) > 0; n-- {
+		i := w.random.IntN(len(w.inFlight))
 		if l := w.inFlight[i]; w.offer(pick(w, w.party(l.to).clones()), l) {
 			w.inFlight = slices.Delete(w.inFlight, i, i+1)
 		}
@@ -198,13 +218,13 @@ func (w *world) repeat() {
 		l := pickRecent(w, w.sent)
 		c := pick(w, w.party(l.to).clones())
 		w.t.Logf("%v finds %v", c, w.read(l.data))
-		must(inbox.Drop(ctx, c.opts.Store, l.data))
+		must(transport.ToStore(c.opts.Store).Deliver(ctx, transport.Parcel{From: l.from, To: l.to, Data: l.data}))
 		c.changed = true
 	}
 }
 
-// runOn lets everyone consent and sync for a while, so that terms often take effect.
-func (w *world) runOn() {
+// acceptAndSync lets everyone consent and sync for a while, so that terms often take effect.
+func (w *world) acceptAndSync() {
 	w.deliverAll()
 	for _, p := range w.parties {
 		w.acceptAll(p.main)

@@ -43,6 +43,7 @@ func (w *world) states(c *clone) map[string]string {
 	return all
 }
 
+// over reports whether terms in this state have ended.
 func over(state string) bool { return state == "closed" || state == "superseded" }
 
 // check holds every honest clone that has changed to the first three promises, and to the model.
@@ -80,6 +81,7 @@ func (w *world) noteClosedThreads(c *clone) {
 	}
 }
 
+// checkPromises checks the first three promises for each agreement that a clone has in force.
 func (w *world) checkPromises(c *clone, m *model, states map[string]string) {
 	for digest, state := range states {
 		t := m.terms[digest]
@@ -103,20 +105,24 @@ func (w *world) checkPromises(c *clone, m *model, states map[string]string) {
 		if w.sentEnding(c, m.parent(t)) {
 			w.t.Fatalf("promise 2: %v is bound by %s %.4s, though it left %s", c, t.ID, digest, t.Amends.ID)
 		}
-		for _, other := range m.line(t, func(other *terms) bool {
+		signedByUs := func(other *terms) bool {
 			return w.hasSigned(c.owner, other.digest) && m.signed[act{m.us, other.digest}]
-		})[1:] {
+		}
+		for _, other := range m.line(t, signedByUs)[1:] {
 			if states[other.digest] == "agreed" {
 				w.t.Fatalf("promise 3: %v is bound by both %s %.4s and %s %.4s", c, t.ID, digest, other.ID, other.digest)
 			}
 		}
 		if parent := m.parent(t); parent != nil {
 			w.reached["an amendment in force"] = true
-			w.reached["a second amendment in force"] = w.reached["a second amendment in force"] || m.parent(parent) != nil
+			if m.parent(parent) != nil {
+				w.reached["a second amendment in force"] = true
+			}
 		}
 	}
 }
 
+// hasSigned reports whether the party itself, and not only a thief, has signed the terms.
 func (w *world) hasSigned(p *party, digest string) bool {
 	for _, s := range w.signatures {
 		if s.by == p && s.digest == digest && !s.forged {
@@ -133,9 +139,10 @@ func (w *world) sentEnding(c *clone, t *terms) bool {
 	})
 }
 
+// checkModel compares the states that a clone shows with the model's.
 func (w *world) checkModel(c *clone, m *model, states map[string]string) {
-	// The model does not know what was on file when a recognition was withdrawn.
-	if slices.ContainsFunc(w.others(c.owner), func(peer *party) bool { return !w.recognizes(c, peer) }) {
+	// The model does not know what was on file when a peer was unrecognized.
+	if !w.recognizesAll(c) {
 		return
 	}
 	for digest, t := range m.terms {
@@ -154,14 +161,14 @@ func (w *world) checkModel(c *clone, m *model, states map[string]string) {
 	}
 }
 
-// signing makes a call that may co-sign, and holds an honest clone to rule 3.
-func (w *world) signing(c *clone, call func() error) {
+// checkCoSigning makes a call that may co-sign, and holds an honest clone to rule 3.
+func (w *world) checkCoSigning(c *clone, call func() error) {
 	before := w.modelOf(c)
 	if !w.allowed(call()) || c.forges || c.owner == w.liar {
 		return
 	}
 	m := w.modelOf(c)
-	if slices.ContainsFunc(w.others(c.owner), func(peer *party) bool { return !w.recognizes(c, peer) }) {
+	if !w.recognizesAll(c) {
 		return
 	}
 	for digest, t := range m.terms {
@@ -184,13 +191,14 @@ func (w *world) signing(c *clone, call func() error) {
 	}
 }
 
-// comeToRest ends every theft and quarrel, and has the honest parties sync and deal
-// with their agendas until nothing more is sent. The liar falls silent.
+// comeToRest ends every theft, has everyone recognize everyone, and has the honest
+// parties sync and deal with their agendas until nothing more is sent.
+// The liar falls silent.
 func (w *world) comeToRest() {
 	w.t.Logf("coming to rest")
 	for _, p := range w.parties {
 		w.merge(p)
-		w.takeBack(p)
+		w.declareTheft(p)
 		p.skew = 0
 	}
 	for _, p := range w.parties {
@@ -209,20 +217,23 @@ func (w *world) comeToRest() {
 			w.sync(p.main)
 		}
 		// People are slower than syncs, so an agenda is read only when those are done.
-		if len(w.posted) == 0 && !w.dealWithAgendas() {
+		if len(w.posted) == 0 && !w.followAgendas() {
 			return
 		}
 	}
 }
 
-// dealWithAgendas follows each printed command that leaves, and reports whether there was one.
-func (w *world) dealWithAgendas() (acted bool) {
+// followAgendas has each honest party leave an agreement, if its agenda tells it to. It
+// reports whether any did.
+func (w *world) followAgendas() (acted bool) {
 	for _, p := range w.honest() {
 		for _, item := range must(p.main.Agenda(ctx, nil)) {
 			if target, ok := strings.CutPrefix(item.Action, "flyway exit --target-type agreement --target "); ok {
 				w.t.Logf("%v follows its agenda: %s: %s", p, item.Title, item.Action)
 				must(p.main.Leave(ctx, nil, flyway.Exit{TargetType: "agreement", Target: target}, nil))
-				w.reached["an exit that the agenda asked for"], p.main.changed, acted = true, true, true
+				w.reached["an exit that the agenda asked for"] = true
+				p.main.changed = true
+				acted = true
 				break
 			}
 		}
@@ -230,9 +241,16 @@ func (w *world) dealWithAgendas() (acted bool) {
 	return acted
 }
 
-// checkAtRest checks the fourth promise, and that no honest signal was lost or leaked.
+// checkAtRest checks what must hold once nothing more is sent.
 func (w *world) checkAtRest() {
 	w.check()
+	w.checkSameInForce()
+	w.checkNoneLost()
+	w.checkNoReasonLeaked()
+}
+
+// checkSameInForce checks the fourth promise: what binds one honest participant binds all.
+func (w *world) checkSameInForce() {
 	states, models := map[*party]map[string]string{}, map[*party]*model{}
 	for _, p := range w.honest() {
 		states[p], models[p] = w.states(p.main), w.modelOf(p.main)
@@ -257,6 +275,10 @@ func (w *world) checkAtRest() {
 			}
 		}
 	}
+}
+
+// checkNoneLost checks that no gate still refuses a signal between honest parties.
+func (w *world) checkNoneLost() {
 	for _, l := range w.inFlight {
 		r := w.read(l.data)
 		_, err := w.party(l.to).main.Inbox().Verify(ctx, l.data)
@@ -266,8 +288,14 @@ func (w *world) checkAtRest() {
 			w.t.Fatalf("the honest signal %v is lost: %v", r, err)
 		}
 	}
+}
+
+// checkNoReasonLeaked checks that privateReason is only in the exits that it was given for.
+func (w *world) checkNoReasonLeaked() {
 	for _, l := range w.sent {
-		if r := w.read(l.data); r.Body.Target != project && r.Body.TargetType != "peer" && w.party(l.from) != w.liar && bytes.Contains(l.data, []byte(privateReason)) {
+		r := w.read(l.data)
+		mayGiveReason := r.Body.Target == project || r.Body.TargetType == "peer" || w.party(l.from) == w.liar
+		if !mayGiveReason && bytes.Contains(l.data, []byte(privateReason)) {
 			w.t.Fatalf("%v gives away a private reason", r)
 		}
 	}
@@ -307,7 +335,11 @@ func (w *world) readWithoutIndex(c *clone) {
 	opts := c.opts
 	opts.Store = plainStore{opts.Store}
 	answers := func(m *flyway.Murmuration) string {
-		all := []any{testutil.Collect(w.t, m.Waiting(ctx)), must(m.Agenda(ctx, nil)), must(m.Agreements(ctx, inbox.AgreementFilter{}))}
+		all := []any{
+			testutil.Collect(w.t, m.Waiting(ctx)),
+			must(m.Agenda(ctx, nil)),
+			must(m.Agreements(ctx, inbox.AgreementFilter{})),
+		}
 		for _, id := range w.ids {
 			a, _ := m.Agreement(ctx, id)
 			all = append(all, a, testutil.Collect(w.t, m.Threads(ctx, flyway.ThreadFilter{ID: id})))

@@ -35,6 +35,7 @@ type record struct {
 	}
 }
 
+// A block is a signature, alone or as an entry in a list.
 type block struct {
 	Participant, Signature string
 	KeyID                  string `yaml:"verificationKeyId"`
@@ -43,8 +44,9 @@ type block struct {
 func (r *record) String() string {
 	b := r.Body
 	about := fmt.Sprint(b.Decision, b.Target, " ", r.Refs.ProposalID)
-	if b.Agreement != nil {
-		about = fmt.Sprintf("%s %.4s amends %s %.4s among %d", b.Agreement.ID, b.Agreement.digest, b.Agreement.Amends.ID, b.Agreement.Amends.Digest, len(b.Agreement.Participants))
+	if t := b.Agreement; t != nil {
+		about = fmt.Sprintf("%s %.4s amends %s %.4s among %d",
+			t.ID, t.digest, t.Amends.ID, t.Amends.Digest, len(t.Participants))
 	}
 	if b.Closes != nil {
 		about += fmt.Sprintf(" closes %.4s", *b.Closes)
@@ -53,7 +55,7 @@ func (r *record) String() string {
 		r.Kind, r.ID, r.From, r.SentAt, about, b.TermsDigest, len(b.Signatures)+len(r.Signatures), len(b.Signals))
 }
 
-// read returns an empty record for junk.
+// read parses a file, and remembers the result. It returns an empty record for junk.
 func (w *world) read(data []byte) *record {
 	r := w.parsed[string(data)]
 	if r != nil {
@@ -100,7 +102,8 @@ func (r reader) known(b block) *signature {
 }
 
 func (w *world) modelOf(c *clone) *model {
-	r := reader{newModel(c.DID().String()), w, c, append(w.records(c, "flyway/inbox"), w.records(c, "flyway/outbox")...)}
+	r := reader{model: newModel(c.DID().String()), w: w, c: c}
+	r.signals = append(w.records(c, "flyway/inbox"), w.records(c, "flyway/outbox")...)
 	r.signals = slices.DeleteFunc(r.signals, func(s *record) bool { return r.known(s.Signature) == nil })
 	files := slices.DeleteFunc(w.records(c, "flyway/agreements"), func(f *record) bool { return f.digest == "" })
 	for _, f := range files {
@@ -141,15 +144,20 @@ func (r reader) readSignal(s *record) {
 		}
 	case "exit":
 		r.readCloses(s, dubious)
-		if subject := r.proposal(s.From, s.To, s.Refs.InReplyTo); subject != nil && s.Body.Target == "signal:"+subject.ID {
+		subject := r.proposal(s.From, s.To, s.Refs.InReplyTo)
+		if subject != nil && s.Body.Target == "signal:"+subject.ID {
 			r.end(subject.Body.Agreement.digest, dubious || r.known(subject.Signature).dubious())
 		}
-		r.exits = append(r.exits, exit{s.From, s.To, s.Body.TargetType, s.Body.Target, date(s.SentAt), s.Body.Closes != nil, dubious})
+		r.exits = append(r.exits, exit{
+			from: s.From, to: s.To, kind: s.Body.TargetType, target: s.Body.Target,
+			at: date(s.SentAt), hasCloses: s.Body.Closes != nil, dubious: dubious,
+		})
 	case "notice":
 		r.readNotice(s)
 	}
 }
 
+// proposal returns a final proposal that is on file, or nil.
 func (r reader) proposal(from, to, id string) *record {
 	for _, s := range r.signals {
 		if s.From == from && s.To == to && s.ID == id && s.Body.Agreement != nil {
@@ -174,6 +182,7 @@ func (r reader) readCoSignature(s *record, dubious bool) {
 	r.dubious[made.digest] = r.dubious[made.digest] || dubious || made.dubious()
 }
 
+// readList counts a list of signatures, unless the clone lacks the key of any of them.
 func (r reader) readList(digest string, list []block) {
 	for _, b := range list {
 		r.dubious[digest] = r.dubious[digest] || r.w.signatures[b.Signature].dubious()
@@ -197,6 +206,7 @@ func (r reader) readCloses(s *record, dubious bool) {
 	}
 }
 
+// readNotice counts a complete list of signatures, and each enclosed ending of the terms.
 func (r reader) readNotice(s *record) {
 	digest := s.Body.TermsDigest
 	t := r.terms[digest]
@@ -209,7 +219,8 @@ func (r reader) readNotice(s *record) {
 	for _, text := range s.Body.Signals {
 		e := r.w.read([]byte(text))
 		ends := e.Kind == "exit" || e.Body.Decision == "exit"
-		if made := r.known(e.Signature); made != nil && ends && e.Body.Closes != nil && slices.Contains(*e.Body.Closes, digest) {
+		listsTerms := e.Body.Closes != nil && slices.Contains(*e.Body.Closes, digest)
+		if made := r.known(e.Signature); made != nil && ends && listsTerms {
 			r.left[act{e.From, digest}] = true
 			r.dubious[digest] = r.dubious[digest] || made.dubious()
 		}

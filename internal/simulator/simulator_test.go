@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"flag"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -13,14 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.steps": "30", "rapid.checks": "40"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	testutil.Main(m)
-}
+func TestMain(m *testing.M) { testutil.Main(m) }
 
 // moves returns each move as often as it should come up. Each history goes without some
 // kinds of trouble, since with all of them at once little ever takes effect.
@@ -32,7 +24,7 @@ func (w *world) moves() (all []func()) {
 	}
 	chosen := []weighted{
 		{8, by(w.propose)}, {8, by(w.proposePromptly)}, {8, by(w.answer)}, {4, by(w.sync)}, {2, by(w.conclude)},
-		{12, w.deliverSome}, {2, w.repeat}, {6, w.runOn}, {1, by(w.readWithoutIndex)}, {3, by(w.export)},
+		{12, w.deliverSome}, {2, w.repeat}, {6, w.acceptAndSync}, {1, by(w.readWithoutIndex)}, {3, by(w.export)},
 	}
 	for _, trouble := range [][]weighted{
 		{{4, by(w.leave)}},
@@ -41,9 +33,9 @@ func (w *world) moves() (all []func()) {
 		{{2, w.setClock}},
 		{{6, w.splitOrMerge}},
 		{{3, w.rotate}, {4, w.follow}, {1, w.useEndedKey}},
-		{{4, w.steal}, {2, func() { w.takeBack(pick(w, w.honest())) }}},
-		{{1, w.cryTheft}},
-		{{1, w.quarrel}},
+		{{4, w.steal}, {2, func() { w.declareTheft(pick(w, w.honest())) }}},
+		{{1, w.disownAsLiar}},
+		{{1, w.toggleRecognition}},
 	} {
 		if w.chance(1, 2) {
 			chosen = append(chosen, trouble...)
@@ -59,23 +51,26 @@ func (w *world) moves() (all []func()) {
 }
 
 func TestHonestPartiesAgreeOnWhatBindsThem(t *testing.T) {
+	testutil.RandomCases(t, testutil.Size(8, 40))
 	histories, steps, reached := 0, 0, map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
-		// Rapid favours small numbers, so they are mixed with one of this history's.
-		salt, moves := w.dice.Uint64(), w.moves()
+		// Rapid favours small numbers, so histories would share seeds. The salt keeps them apart.
+		salt := w.random.Uint64()
+		moves := w.moves()
 		w.proposePromptly(w.actor())
 		t.Repeat(map[string]func(*rapid.T){
 			"": func(*rapid.T) { w.check() },
 			"move": func(t *rapid.T) {
-				w.dice = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "high")+salt, rapid.Uint64().Draw(t, "low")))
-				w.now, w.losing = w.now.Add(time.Minute), w.chance(1, 10)
+				w.random = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "high")+salt, rapid.Uint64().Draw(t, "low")))
+				w.now = w.now.Add(time.Minute)
+				w.deliveriesFail = w.chance(1, 10)
 				pick(w, moves)()
 				w.collect()
 				steps++
 			},
 		})
-		w.losing = false
+		w.deliveriesFail = false
 		w.comeToRest()
 		w.checkAtRest()
 		w.audit()

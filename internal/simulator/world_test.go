@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -31,27 +30,29 @@ func must[T any](v T, err error) T { return testutil.Must(v, err) }
 // longAgo is when everyone recognized everyone, so that no wrong clock predates it.
 var longAgo = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// A world is one history in the making.
+// A world is the state of one history: the parties, the network and the clock. It is also
+// every party's transport.
 type world struct {
 	t *rapid.T
-	// dice makes the choices within a move. Rapid seeds it anew for each.
-	dice    *rand.Rand
+	// random makes the choices within a move. Rapid seeds it anew for each.
+	random  *rand.Rand
 	now     time.Time
 	parties []*party
-	liar    *party // nil if nobody lies
-	ids     []string
+	liar    *party   // nil if nobody lies
+	ids     []string // every agreement id so far
+	// reached has the situations that this history came to, for the log.
 	reached map[string]bool
 
-	mu         sync.Mutex // Sync delivers and signs from several goroutines
-	keys       map[string]sign.Signer
-	replaced   map[string]bool // the public keys that some copy has replaced
-	signatures map[string]*signature
-	posted     []letter // during this move
-	losing     bool     // whether deliveries fail during this move
+	mu             sync.Mutex             // Sync delivers and signs from several goroutines
+	keys           map[string]sign.Signer // by public key
+	replaced       map[string]bool        // the public keys that some copy has replaced
+	signatures     map[string]*signature  // by their text in a record
+	posted         []letter               // during this move
+	deliveriesFail bool                   // whether deliveries fail during this move
 
 	inFlight []letter
-	sent     []letter // every letter so far, all of which the liar can read
-	parsed   map[string]*record
+	sent     []letter           // every letter so far, all of which the liar can read
+	parsed   map[string]*record // by the file's text
 }
 
 // A party is one murmuration.
@@ -85,6 +86,7 @@ type clone struct {
 	changed bool
 }
 
+// A letter is a signal on the network.
 type letter struct {
 	from, to flyway.DID
 	data     []byte
@@ -93,13 +95,15 @@ type letter struct {
 func newWorld(t *rapid.T) *world {
 	w := &world{
 		t: t, now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), reached: map[string]bool{},
-		keys: map[string]sign.Signer{}, signatures: map[string]*signature{}, parsed: map[string]*record{}, replaced: map[string]bool{},
+		keys: map[string]sign.Signer{}, signatures: map[string]*signature{},
+		parsed: map[string]*record{}, replaced: map[string]bool{},
 	}
-	w.dice = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "world"), 0))
-	for _, name := range strings.Split("abcde", "")[:3+w.dice.IntN(3)] {
+	w.random = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "world"), 0))
+	for _, name := range strings.Split("abcde", "")[:3+w.random.IntN(3)] {
 		p := &party{did: must(flyway.ParseDID("did:web:" + name + ".test")), recovery: w.newKey()}
 		records, key := store.NewMemory(), w.newKey()
-		must(flyway.Init(ctx, flyway.Options{Store: records, Signer: key, Now: w.clockOf(p)}, flyway.Profile{DID: p.did, Name: name}))
+		opts := flyway.Options{Store: records, Signer: key, Now: w.clockOf(p)}
+		must(flyway.Init(ctx, opts, flyway.Profile{DID: p.did, Name: name}))
 		p.main = w.open(p, records)
 		p.main.knows[string(key.Public())] = true
 		must(p.main.CommitRecovery(ctx, p.recovery.Public(), nil))
@@ -133,13 +137,18 @@ func (w *world) clockOf(p *party) func() time.Time {
 	return func() time.Time { return w.now.Add(p.skew) }
 }
 
+// open returns a new clone of p over these records.
 func (w *world) open(p *party, records store.Store) *clone {
-	c := &clone{owner: p, knows: map[string]bool{}, sawEnd: map[string]bool{}, sawEndComplete: map[string]bool{}, changed: true}
+	c := &clone{
+		owner: p, changed: true,
+		knows: map[string]bool{}, sawEnd: map[string]bool{}, sawEndComplete: map[string]bool{},
+	}
 	var seed [32]byte
-	copy(seed[:], fmt.Sprint(w.dice.Uint64()))
+	copy(seed[:], fmt.Sprint(w.random.Uint64()))
 	c.opts = flyway.Options{
 		Store: records, Transport: w, Now: w.clockOf(p), Rand: rand.NewChaCha8(seed),
-		HTTPClient: &http.Client{Transport: offline{}}, AllowPrivate: true, NoGitHubDefault: true,
+		// Sync must look nobody up, since following keys is a move of its own.
+		HTTPClient: testutil.OfflineClient(), AllowPrivate: true, NoGitHubDefault: true,
 		SignerFor: func(_ context.Context, key sign.Key) (sign.Signer, error) { return w.signerOf(c, key), nil },
 	}
 	c.Murmuration = must(flyway.Open(ctx, c.opts))
@@ -153,10 +162,13 @@ func (w *world) copyOf(c *clone) *clone {
 		testutil.Check(w.t, records.Create(ctx, name, []byte(data)))
 	}
 	twin := w.open(c.owner, records)
-	twin.knows, twin.sawEnd, twin.sawEndComplete = maps.Clone(c.knows), maps.Clone(c.sawEnd), maps.Clone(c.sawEndComplete)
+	twin.knows = maps.Clone(c.knows)
+	twin.sawEnd = maps.Clone(c.sawEnd)
+	twin.sawEndComplete = maps.Clone(c.sawEndComplete)
 	return twin
 }
 
+// tracked returns the files of a clone that git would carry.
 func (w *world) tracked(c *clone) map[string]string {
 	all := testutil.Snapshot(w.t, c.opts.Store)
 	maps.DeleteFunc(all, func(name, _ string) bool {
@@ -165,17 +177,12 @@ func (w *world) tracked(c *clone) map[string]string {
 	return all
 }
 
-// offline keeps Sync from looking anyone up. Following keys is a move of its own.
-type offline struct{}
-
-func (offline) RoundTrip(*http.Request) (*http.Response, error) { return nil, errors.New("offline") }
-
 func (*world) Name() string { return "simulated" }
 
 func (w *world) Deliver(_ context.Context, p transport.Parcel) (transport.Receipt, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.losing {
+	if w.deliveriesFail {
 		return transport.Receipt{}, errors.New("lost")
 	}
 	w.posted = append(w.posted, letter{p.From, p.To, p.Data})
@@ -212,11 +219,12 @@ func (w *world) offer(c *clone, l letter) bool {
 // deliverAll offers every letter in flight. One that is refused stays there.
 func (w *world) deliverAll() {
 	w.collect()
-	w.dice.Shuffle(len(w.inFlight), func(i, j int) { w.inFlight[i], w.inFlight[j] = w.inFlight[j], w.inFlight[i] })
+	w.random.Shuffle(len(w.inFlight), func(i, j int) { w.inFlight[i], w.inFlight[j] = w.inFlight[j], w.inFlight[i] })
 	w.inFlight = slices.DeleteFunc(w.inFlight, func(l letter) bool { return w.offer(w.party(l.to).main, l) })
 }
 
-// allowed fails the test unless a step worked, or was refused by a rule.
+// allowed reports whether a step worked. It fails the test on any error that is not a
+// rule's refusal.
 func (w *world) allowed(err error) bool {
 	w.t.Helper()
 	if err == nil {
@@ -224,7 +232,8 @@ func (w *world) allowed(err error) bool {
 	}
 	_, refused := errors.AsType[*inbox.Refusal](err)
 	rules := []error{
-		inbox.ErrNotAllowed, inbox.ErrAgreementExists, inbox.ErrIncomplete, inbox.ErrNotFound, inbox.ErrAnswered, peers.ErrUnrecognized,
+		inbox.ErrNotAllowed, inbox.ErrAgreementExists, inbox.ErrIncomplete,
+		inbox.ErrNotFound, inbox.ErrAnswered, peers.ErrUnrecognized,
 	}
 	if !refused && !slices.ContainsFunc(rules, func(rule error) bool { return errors.Is(err, rule) }) {
 		w.t.Fatalf("unexpected error: %v", err)
@@ -233,14 +242,14 @@ func (w *world) allowed(err error) bool {
 	return false
 }
 
-func pick[T any](w *world, from []T) T { return from[w.dice.IntN(len(from))] }
+func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
 
 // pickRecent prefers the end of a list, where things are still under way.
 func pickRecent[T any](w *world, from []T) T {
-	return from[max(w.dice.IntN(len(from)), w.dice.IntN(len(from)), w.dice.IntN(len(from)))]
+	return from[max(w.random.IntN(len(from)), w.random.IntN(len(from)), w.random.IntN(len(from)))]
 }
 
-func (w *world) chance(times, outOf int) bool { return w.dice.IntN(outOf) < times }
+func (w *world) chance(times, outOf int) bool { return w.random.IntN(outOf) < times }
 
 func (w *world) party(id flyway.DID) *party {
 	return w.parties[slices.IndexFunc(w.parties, func(p *party) bool { return p.did == id })]

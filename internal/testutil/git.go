@@ -2,9 +2,6 @@ package testutil
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/cgi"
 	"os"
@@ -13,23 +10,32 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // GitEnv is an environment in which git has no settings, author or proxy.
 func GitEnv() []string {
-	return []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_TERMINAL_PROMPT=0"}
+	return []string{
+		"PATH=" + os.Getenv("PATH"),
+		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_CONFIG_GLOBAL=" + os.DevNull,
+		"GIT_TERMINAL_PROMPT=0",
+	}
 }
 
 // Git runs git in dir, and returns its trimmed output.
 func Git(t testing.TB, dir string, args ...string) string {
 	t.Helper()
-	settings := []string{"-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "init.defaultBranch=main", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}
+	settings := []string{
+		"-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "init.defaultBranch=main",
+		"-c", "gc.auto=0", "-c", "maintenance.auto=false",
+	}
 	cmd := exec.CommandContext(context.Background(), Program(t, "git"), slices.Concat(settings, args)...)
 	var stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, GitEnv(), &stderr
+	cmd.Dir = dir
+	cmd.Env = GitEnv()
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("git %v: %v\n%s%s", args, err, out, &stderr)
@@ -68,92 +74,5 @@ func GitHandler(t testing.TB, bare string) http.Handler {
 	return &cgi.Handler{
 		Path: Program(t, "git"), Args: []string{"http-backend"},
 		Env: append(GitEnv(), "GIT_PROJECT_ROOT="+filepath.Dir(bare), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test"),
-	}
-}
-
-// A Gitea is the server that .ci/gitea started.
-type Gitea struct {
-	// URL has no final slash.
-	URL string
-	// Password is that of its users, "owner" and "reader".
-	Password string
-}
-
-// NeedGitea skips the test if no Gitea was started, or fails it when CI=true.
-func NeedGitea(t testing.TB) Gitea {
-	t.Helper()
-	g := Gitea{os.Getenv("FLYWAY_TEST_GITEA"), os.Getenv("FLYWAY_TEST_GITEA_PASSWORD")}
-	if g.URL == "" && os.Getenv("CI") == "true" {
-		t.Fatalf("FLYWAY_TEST_GITEA is not set; see .ci/gitea")
-	}
-	if g.URL == "" {
-		t.Skip("FLYWAY_TEST_GITEA is not set; see .ci/gitea")
-	}
-	return g
-}
-
-// Call makes a request of the API as the owner, and returns the reply.
-func (g Gitea) Call(t testing.TB, method, path, body string) (status int, reply []byte) {
-	t.Helper()
-	req := Must(http.NewRequestWithContext(t.Context(), method, g.URL+"/api/v1"+path, strings.NewReader(body)))
-	req.SetBasicAuth("owner", g.Password)
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := http.DefaultClient.Do(req)
-	Check(t, err)
-	defer func() { _ = resp.Body.Close() }()
-	return resp.StatusCode, Must(io.ReadAll(resp.Body))
-}
-
-// NewRepo makes a private repository that the reader may only read, and returns
-// its name, as owner/NAME.
-func (g Gitea) NewRepo(t testing.TB) string {
-	t.Helper()
-	name := strings.ToLower(rand.Text())
-	created, _ := g.Call(t, http.MethodPost, "/user/repos", `{"name":"`+name+`","private":true,"default_branch":"main"}`)
-	shared, _ := g.Call(t, http.MethodPut, "/repos/owner/"+name+"/collaborators/reader", `{"permission":"read"}`)
-	if created != http.StatusCreated || shared != http.StatusNoContent {
-		t.Fatalf("Gitea answered %d and %d", created, shared)
-	}
-	return "owner/" + name
-}
-
-// As returns a repository's URL with a user's login in it.
-func (g Gitea) As(user, repo string) string {
-	return strings.Replace(g.URL, "://", "://"+user+":"+g.Password+"@", 1) + "/" + repo + ".git"
-}
-
-// Push sends a working tree's main branch as the owner, and waits until Gitea has
-// noticed that the repository is not empty.
-func (g Gitea) Push(t testing.TB, work, repo string) {
-	t.Helper()
-	Git(t, work, "push", g.As("owner", repo), "main")
-	g.await(t, http.MethodGet, "/repos/"+repo, "", `"empty":false`)
-}
-
-// Pulls counts a repository's pull requests, open or not.
-func (g Gitea) Pulls(t testing.TB, repo string) int {
-	t.Helper()
-	var pulls []struct{}
-	_, reply := g.Call(t, http.MethodGet, "/repos/"+repo+"/pulls?state=all", "")
-	Check(t, json.Unmarshal(reply, &pulls))
-	return len(pulls)
-}
-
-// Merge merges the first pull request, once Gitea has checked that it can.
-func (g Gitea) Merge(t testing.TB, repo string) {
-	t.Helper()
-	g.await(t, http.MethodPost, "/repos/"+repo+"/pulls/1/merge", `{"Do":"merge"}`, "")
-}
-
-func (g Gitea) await(t testing.TB, method, path, body, want string) {
-	t.Helper()
-	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
-		status, reply := g.Call(t, method, path, body)
-		if status == http.StatusOK && strings.Contains(string(reply), want) {
-			return
-		}
-		if time.Since(start) > time.Minute {
-			t.Fatalf("Gitea answers %s with %d %s", path, status, reply)
-		}
 	}
 }

@@ -1,6 +1,7 @@
 package vectors
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,11 +10,11 @@ import (
 	"slices"
 	"testing"
 
+	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
-	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -88,22 +89,23 @@ func TestVouchLists(t *testing.T) {
 	}
 }
 
-// open returns the reader's records, with trust written over them.
-func open(t *testing.T, trust files) (*inbox.Box, store.Store) {
+// open returns the reader and its store, with the files in trust written over its own.
+func open(t *testing.T, trust files) (*flyway.Murmuration, store.Store) {
 	t.Helper()
 	s, all := store.NewMemory(), read[readerFile](t, "reader.json").Files
 	maps.Copy(all, trust)
 	for name, text := range all {
 		testutil.Check(t, s.Create(t.Context(), name, []byte(text)))
 	}
-	now := new(testutil.Clock).Now
-	return inbox.New(s, peers.New(s, peers.Options{Now: now}), inbox.Options{Now: now}), s
+	m, err := flyway.Open(t.Context(), flyway.Options{Store: s, Now: new(testutil.Clock).Now})
+	testutil.Check(t, err)
+	return m, s
 }
 
 func TestAgreementFiles(t *testing.T) {
 	for _, c := range read[[]agreementCase](t, "agreement-files.json") {
-		box, _ := open(t, c.Trust)
-		a, err := box.VerifyAgreement(t.Context(), []byte(c.File))
+		m, _ := open(t, c.Trust)
+		a, err := m.VerifyAgreement(t.Context(), []byte(c.File))
 		got := stageOf(err, "stray", "the ended key", "signature", "signed by", "shared-key", "with one key", "unknown-signer", "no key for a signer", "format", "")
 		if got != c.Expect || err != nil && !errors.Is(err, agreement.ErrInvalid) {
 			t.Errorf("%s: got %s (%v), want %s", c.Name, got, err, c.Expect)
@@ -128,30 +130,37 @@ func TestScenes(t *testing.T) {
 	}
 }
 
-// play asks after each record that arrives, so that the index and the caches are built
+// play stores a scene's records in one order, and checks what the reader makes of them.
+// It asks for the states after each record, so that the index and the caches are built
 // up in this order. A single reading at the end would always go by path.
 func play(t *testing.T, c scene, order []string) {
 	t.Helper()
-	box, s := open(t, c.Trust)
+	m, s := open(t, c.Trust)
 	var got []state
 	for _, name := range order {
 		testutil.Check(t, s.Create(t.Context(), name, []byte(c.Records[name])))
 		got = nil
 		for _, want := range c.States {
-			got = append(got, state{want.ID, want.Digest, stateOf(t, box, want)})
+			got = append(got, state{want.ID, want.Digest, stateOf(t, m, want)})
 		}
 	}
 	if !slices.Equal(got, c.States) {
 		t.Errorf("in the order %q:\n got %v\nwant %v", order, got, c.States)
 	}
 	standings, refused := map[string]string{}, map[string]string{}
-	for _, r := range slices.Concat(testutil.Collect(t, box.Check(t.Context(), inbox.Filter{})), testutil.Collect(t, box.Outbox(t.Context(), inbox.Filter{}))) {
-		if standings[r.Path] = "none"; r.Standing != "" {
-			standings[r.Path] = string(r.Standing)
+	note := func(path string, signal *inbox.Signal, refusal *inbox.Refusal) {
+		if refusal == nil {
+			standings[path] = string(signal.Standing())
+			return
 		}
-		if r.Refusal != nil {
-			refused[r.Path] = string(r.Refusal.Code)
-		}
+		standings[path] = cmp.Or(string(refusal.Standing), "none")
+		refused[path] = string(refusal.Code)
+	}
+	for _, r := range testutil.Collect(t, m.Check(t.Context(), inbox.Filter{})) {
+		note(r.Path, r.Signal, r.Refusal)
+	}
+	for _, d := range testutil.Collect(t, m.Outbox(t.Context(), inbox.Filter{})) {
+		note(d.Path, d.Signal, d.Refusal)
 	}
 	if c.Standings != nil && !maps.Equal(standings, c.Standings) {
 		t.Errorf("got the standings %v, want %v", standings, c.Standings)
@@ -162,13 +171,13 @@ func play(t *testing.T, c scene, order []string) {
 }
 
 // stateOf also asks the listing, since several sets of terms may share an id.
-func stateOf(t *testing.T, box *inbox.Box, terms state) string {
+func stateOf(t *testing.T, m *flyway.Murmuration, terms state) string {
 	t.Helper()
-	named, err := box.Agreement(t.Context(), terms.ID)
+	named, err := m.Agreement(t.Context(), terms.ID)
 	if !errors.Is(err, inbox.ErrNotFound) {
 		testutil.Check(t, err)
 	}
-	for _, a := range append([]inbox.Agreement{named}, testutil.Must(box.Agreements(t.Context()))...) {
+	for _, a := range append([]inbox.Agreement{named}, testutil.Must(m.Agreements(t.Context(), inbox.AgreementFilter{}))...) {
 		if a.Terms != nil && a.Terms.Digest() == terms.Digest {
 			return string(a.EffectiveState)
 		}

@@ -17,7 +17,7 @@ import (
 func Pooled(t testing.TB, direct string) string {
 	t.Helper()
 	u := testutil.Must(url.Parse(direct))
-	u.Host = testutil.Must(url.Parse(setting(t, "FLYWAY_TEST_PGBOUNCER"))).Host
+	u.Host = testutil.Must(url.Parse(testutil.Setting(t, "FLYWAY_TEST_PGBOUNCER"))).Host
 	query := u.Query()
 	query.Set("default_query_exec_mode", "exec")
 	u.RawQuery = query.Encode()
@@ -85,14 +85,14 @@ func (p *Pair) FailOver() { script(p.t, "fail-over", p.dir) }
 // script runs .ci/postgres, and returns the lines that it prints.
 func script(t testing.TB, args ...string) []string {
 	t.Helper()
-	setting(t, "FLYWAY_TEST_POSTGRES_DIR")
-	var complaints strings.Builder
+	testutil.Setting(t, "FLYWAY_TEST_POSTGRES_DIR")
+	var stderr strings.Builder
 	// Cancelling halfway would leave servers running.
 	cmd := exec.CommandContext(context.Background(), testutil.Path(".ci/postgres"), args...)
-	cmd.Stderr = &complaints
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf(".ci/postgres %q: %v\n%s", args, err, &complaints)
+		t.Fatalf(".ci/postgres %q: %v\n%s", args, err, &stderr)
 	}
 	return strings.Split(strings.TrimSpace(string(out)), "\n")
 }

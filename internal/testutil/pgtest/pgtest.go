@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"net/url"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -15,12 +14,13 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
 
 	"github.com/murmurations-ai/flyway-go/internal/disk"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
 // URL returns the URL of a new empty database, which is dropped after the test.
 func URL(t testing.TB) string {
 	t.Helper()
-	return create(t, setting(t, "FLYWAY_TEST_POSTGRES"))
+	return create(t, testutil.Setting(t, "FLYWAY_TEST_POSTGRES"))
 }
 
 // Open connects to a new empty database.
@@ -45,9 +45,9 @@ func Connect(t testing.TB, url string) *sql.DB {
 // when it takes connections again. Any goroutine may call restart.
 func Restartable(t testing.TB) (url string, restart func()) {
 	t.Helper()
-	server := setting(t, "FLYWAY_TEST_POSTGRES_RESTARTABLE")
-	command := setting(t, "FLYWAY_TEST_POSTGRES_RESTART")
-	reserve(t, setting(t, "FLYWAY_TEST_POSTGRES_DIR"))
+	server := testutil.Setting(t, "FLYWAY_TEST_POSTGRES_RESTARTABLE")
+	command := testutil.Setting(t, "FLYWAY_TEST_POSTGRES_RESTART")
+	reserve(t, testutil.Setting(t, "FLYWAY_TEST_POSTGRES_DIR"))
 	return create(t, server), func() {
 		// Cancelling halfway would leave the server down for other tests.
 		if out, err := exec.CommandContext(context.Background(), "sh", "-c", command).CombinedOutput(); err != nil {
@@ -77,17 +77,7 @@ func reserve(t testing.TB, dir string) {
 	t.Cleanup(unlock)
 }
 
-func setting(t testing.TB, name string) string {
-	t.Helper()
-	value := os.Getenv(name)
-	if value == "" && os.Getenv("CI") == "true" {
-		t.Fatalf("%s must be set in CI: see .ci/postgres", name)
-	} else if value == "" {
-		t.Skipf("%s is not set: see .ci/postgres", name)
-	}
-	return value
-}
-
+// create makes a database on a server, and returns its URL.
 func create(t testing.TB, server string) string {
 	t.Helper()
 	u, err := url.Parse(server)

@@ -8,6 +8,29 @@ import (
 	"testing"
 )
 
+// Build compiles one of the examples, and returns the program's path.
+func Build(t testing.TB, example string) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), example+".exe")
+	buildExample(t, Path("."), example, program)
+	return program
+}
+
+// buildExample leaves out the debugging information, which is slow to link.
+func buildExample(t testing.TB, source, example, program string) {
+	t.Helper()
+	run(t, source, "go", "build", "-buildvcs=false", "-ldflags=-w", "-o", program, "./examples/"+example)
+}
+
+func run(t testing.TB, dir, program string, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s %v: %v\n%s", program, args, err, out)
+	}
+}
+
 // The commits of the releases, which our peers may run for years.
 const (
 	FirstRelease  = "1029efe"
@@ -31,17 +54,9 @@ func Release(t testing.TB, commit string) string {
 	Check(t, os.MkdirAll(cache, 0o700))
 	source := Must(os.MkdirTemp(cache, "source"))
 	defer func() { Check(t, os.RemoveAll(source)) }()
-	for _, step := range [][]string{
-		{git, "-C", Path("."), "archive", "-o", filepath.Join(source, "source.tar"), commit},
-		{Program(t, "tar"), "-xf", "source.tar"},
-		{"go", "build", "-buildvcs=false", "-o", "built.exe", "./examples/flyway"},
-	} {
-		cmd := exec.CommandContext(t.Context(), step[0], step[1:]...)
-		cmd.Dir = source
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %v\n%s", step, err, out)
-		}
-	}
+	run(t, Path("."), git, "archive", "-o", filepath.Join(source, "source.tar"), commit)
+	run(t, source, Program(t, "tar"), "-xf", "source.tar")
+	buildExample(t, source, "flyway", "built.exe")
 	// Packages that build it at the same time each move a whole program into place.
 	Check(t, os.Rename(filepath.Join(source, "built.exe"), program))
 	return program
