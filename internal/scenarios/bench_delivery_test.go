@@ -21,7 +21,7 @@ import (
 func buildExchange(b *testing.B) (released, current string) {
 	source := b.TempDir()
 	released, current = filepath.Join(source, "released.exe"), filepath.Join(source, "current.exe")
-	testutil.Git(b, ".", "archive", "-o", filepath.Join(source, "source.tar"), "1029efe")
+	testutil.Git(b, testutil.Path("."), "archive", "-o", filepath.Join(source, "source.tar"), testutil.FirstRelease)
 	testutil.Check(b, os.CopyFS(filepath.Join(source, "exchange"), os.DirFS(testutil.Path("testdata/exchange"))))
 	for _, step := range [][]string{
 		{source, "tar", "-xf", "source.tar"},
