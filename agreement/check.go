@@ -8,8 +8,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
-// checkReceived is as lax as the TypeScript implementation, which signs terms
-// such as `review: quarterly`.
+// checkReceived applies the rules for terms that a peer signed. They are as lax as
+// those of the TypeScript implementation, which signs terms such as `review:
+// quarterly`.
 func checkReceived(top *record.Field) []did.DID {
 	participants := checkCommon(top)
 	for _, key := range []string{"createdAt", "driver", "purpose", "expectations", "review", "exit", "state"} {
@@ -20,7 +21,8 @@ func checkReceived(top *record.Field) []did.DID {
 	return participants
 }
 
-// checkCommon returns the participants, each once.
+// checkCommon applies the rules that hold for anyone's terms. It returns the
+// participants, each once.
 func checkCommon(top *record.Field) []did.DID {
 	top.Key("id").ID()
 	record.OneOf(top.Key("schemaVersion"), schemaVersion)
@@ -39,7 +41,7 @@ func checkCommon(top *record.Field) []did.DID {
 	return participants
 }
 
-// checkOurs applies every rule, as it must before we put terms to a peer.
+// checkOurs applies every rule. It is for terms that we are about to propose.
 func checkOurs(top *record.Field) []did.DID {
 	if list, _ := top.Key("participants").Value().([]any); len(list) > limits.Participants {
 		top.Key("participants").Fail("lists %d, and the limit is %d", len(list), limits.Participants)
@@ -54,12 +56,12 @@ func checkOurs(top *record.Field) []did.DID {
 	scalars(top.Key("driver"), []string{"conditions", "effect"}, "relevance")
 	scalars(top, []string{"purpose"}, "culture", "disputeResolution", "trigger", "projectId", "syndicateId")
 
-	bound := make(map[did.DID]bool, len(participants))
+	isParticipant := make(map[did.DID]bool, len(participants))
 	for _, p := range participants {
-		bound[p] = true
+		isParticipant[p] = true
 	}
 	for _, item := range top.Key("expectations").SomeItems() {
-		if who := item.Key("participant"); !bound[record.Parsed(who, did.Parse)] {
+		if who := item.Key("participant"); !isParticipant[record.Parsed(who, did.Parse)] {
 			who.Want("one of the participants")
 		}
 		scalars(item, []string{"description"})
@@ -78,7 +80,9 @@ func checkOurs(top *record.Field) []did.DID {
 			}
 		})
 	})
-	each(top.Key("metrics"), func(f *record.Field) { scalars(f, []string{"name"}, "target", "monitoringSchedule") })
+	each(top.Key("metrics"), func(f *record.Field) {
+		scalars(f, []string{"name"}, "target", "monitoringSchedule")
+	})
 	each(top.Key("constraints"), scalar)
 	each(top.Key("concerns"), scalar)
 	each(top.Key("acceptanceCriteria"), func(f *record.Field) { scalars(f, []string{"id", "description"}) })
@@ -98,13 +102,14 @@ func realDates(parent *record.Field, keys ...string) {
 	}
 }
 
-// ifSet passes over an optional key that is absent or was left empty.
+// ifSet checks an optional field, unless it is absent or was left empty.
 func ifSet(f *record.Field, check func(*record.Field)) {
 	if v := f.Value(); v != nil {
 		check(f)
 	}
 }
 
+// each checks every item of an optional list.
 func each(list *record.Field, check func(*record.Field)) {
 	ifSet(list, func(*record.Field) {
 		for _, item := range list.Items() {
@@ -113,7 +118,8 @@ func each(list *record.Field, check func(*record.Field)) {
 	})
 }
 
-// scalar takes numbers too, because people write `notice: 30`.
+// scalar requires text, a number or a truth value. Numbers pass because people write
+// `notice: 30`.
 func scalar(f *record.Field) {
 	switch f.Value().(type) {
 	case float64, bool:
@@ -122,6 +128,8 @@ func scalar(f *record.Field) {
 	}
 }
 
+// scalars requires a scalar under each required key, and under each optional key that
+// is set.
 func scalars(parent *record.Field, required []string, optional ...string) {
 	for _, key := range required {
 		scalar(parent.Key(key))

@@ -42,7 +42,7 @@ type Draft struct {
 	Trigger            string
 	AcceptanceCriteria []Criterion
 	ProjectID          string // an exit from this project closes the agreement
-	SyndicateID        string // likewise
+	SyndicateID        string // an exit from this syndicate closes the agreement
 }
 
 // A Driver is the situation that calls for the agreement. Relevance is optional.
@@ -57,7 +57,7 @@ type Expectation struct {
 // Review says when the agreement is looked at again. Only Cadence is required.
 type Review struct{ Cadence, NextDate, Protocol string }
 
-// Exit says how a participant leaves. Only Notice is required.
+// Exit says how a participant leaves. Only Notice, the notice period, is required.
 type Exit struct{ Notice, Breach, InFlightWork string }
 
 // A Term is how long the agreement is meant to last. Its dates are optional.
@@ -73,37 +73,50 @@ type Metric struct{ Name, Target, MonitoringSchedule string }
 type Criterion struct{ ID, Description string }
 
 // New checks a draft and returns its terms.
-func New(d Draft) (*Terms, error) {
+func New(d Draft) (*Terms, error) { return completeAndCheck(d.tree(), nil) }
+
+// tree returns the draft's fields in the order in which they are sent. Optional
+// fields that are empty are left out.
+func (d Draft) tree() jsonv.Object {
 	tree := jsonv.Texts("id", d.ID, "schemaVersion", schemaVersion)
 	if !d.CreatedAt.IsZero() {
 		tree = tree.With("createdAt", record.FormatTime(d.CreatedAt))
 	}
-	tree = withList(tree, "participants", d.Participants, func(p did.DID) any { return p.String() }).
-		With("driver", jsonv.Texts("conditions", d.Driver.Conditions, "effect", d.Driver.Effect, "relevance", d.Driver.Relevance)).
-		WithText("purpose", d.Purpose)
+	tree = withList(tree, "participants", d.Participants, func(p did.DID) any { return p.String() })
+	tree = tree.With("driver", jsonv.Texts(
+		"conditions", d.Driver.Conditions, "effect", d.Driver.Effect, "relevance", d.Driver.Relevance))
+	tree = tree.WithText("purpose", d.Purpose)
 	tree = withList(tree, "expectations", d.Expectations, func(e Expectation) any {
 		return jsonv.Texts("participant", e.Participant.String(), "description", e.Description)
-	}).
-		WithText("decisionRule", string(d.DecisionRule)).
-		With("review", jsonv.Texts("cadence", d.Review.Cadence, "nextDate", d.Review.NextDate, "protocol", d.Review.Protocol)).
-		With("exit", jsonv.Texts("notice", d.Exit.Notice, "breach", d.Exit.Breach, "inFlightWork", d.Exit.InFlightWork)).
-		With("state", stateProposed).
-		WithText("culture", d.Culture)
+	})
+	tree = tree.WithText("decisionRule", string(d.DecisionRule))
+	tree = tree.With("review", jsonv.Texts(
+		"cadence", d.Review.Cadence, "nextDate", d.Review.NextDate, "protocol", d.Review.Protocol))
+	tree = tree.With("exit", jsonv.Texts(
+		"notice", d.Exit.Notice, "breach", d.Exit.Breach, "inFlightWork", d.Exit.InFlightWork))
+	tree = tree.With("state", stateProposed)
+
+	tree = tree.WithText("culture", d.Culture)
 	if t := d.Term; t != nil {
-		tree = tree.With("term", jsonv.Texts("startDate", t.StartDate, "endDate", t.EndDate).With("renewable", t.Renewable))
+		term := jsonv.Texts("startDate", t.StartDate, "endDate", t.EndDate).With("renewable", t.Renewable)
+		tree = tree.With("term", term)
 	}
 	tree = withList(tree, "metrics", d.Metrics, func(m Metric) any {
 		return jsonv.Texts("name", m.Name, "target", m.Target, "monitoringSchedule", m.MonitoringSchedule)
-	}).WithText("disputeResolution", d.DisputeResolution)
+	})
+	tree = tree.WithText("disputeResolution", d.DisputeResolution)
 	same := func(s string) any { return s }
 	tree = withList(tree, "constraints", d.Constraints, same)
-	tree = withList(tree, "concerns", d.Concerns, same).WithText("trigger", d.Trigger)
+	tree = withList(tree, "concerns", d.Concerns, same)
+	tree = tree.WithText("trigger", d.Trigger)
 	tree = withList(tree, "acceptanceCriteria", d.AcceptanceCriteria, func(c Criterion) any {
 		return jsonv.Texts("id", c.ID, "description", c.Description)
 	})
-	return ours(tree.WithText("projectId", d.ProjectID).WithText("syndicateId", d.SyndicateID), nil)
+	tree = tree.WithText("projectId", d.ProjectID)
+	return tree.WithText("syndicateId", d.SyndicateID)
 }
 
+// withList adds a list under key, unless it would be empty.
 func withList[T any](tree jsonv.Object, key string, items []T, convert func(T) any) jsonv.Object {
 	if len(items) == 0 {
 		return tree

@@ -20,13 +20,14 @@ import (
 // faulty one.
 var ErrNotAgreement = errors.New("not an agreement file")
 
-// ErrUnknownSigner is for the lookup that is passed to [Verify] to return for a signer
-// whose signature should be left unchecked.
+// ErrUnknownSigner is what the keys function of [Verify] returns to have one signer's
+// signature left unchecked.
 var ErrUnknownSigner = errors.New("no key for this signer")
 
 const fileHeader = "# flyway co-signed agreement — byte-identical in every participant repo.\n" +
 	"# Do not hand-edit; the signatures cover the canonical form of this document.\n"
 
+// fileOrder lists the known keys in the order that an agreement file has them.
 const fileOrder = "id schemaVersion createdAt participants driver purpose expectations decisionRule review exit state " +
 	"signatures culture term metrics disputeResolution constraints concerns trigger acceptanceCriteria " +
 	"originTensionId projectId syndicateId"
@@ -43,24 +44,18 @@ type Signature struct {
 
 // Encode returns the agreement file. Every participant gets the same bytes. It
 // fails if the file would be too large to read back.
+//
+// Only flyway's own packages need it.
 func Encode(t *Terms, signatures []Signature) ([]byte, error) {
 	signatures = slices.Clone(signatures)
 	slices.SortFunc(signatures, func(a, b Signature) int {
 		return strings.Compare(a.Participant.String(), b.Participant.String())
 	})
-	tree := slices.Clone(t.agreed().With("signatures", jsonv.List(signatures, func(s Signature) any {
-		return jsonv.Texts("participant", s.Participant.String(), "signedAt", s.SignedAt, "signature", s.Signature, "verificationKeyId", s.KeyID)
-	})))
-	// Known keys rank below zero, which is the rank of every other key.
-	rank := map[string]int{}
-	known := strings.Fields(fileOrder)
-	for i, key := range known {
-		rank[key] = i - len(known)
-	}
-	slices.SortFunc(tree, func(a, b jsonv.Member) int {
-		// JavaScript sorts by UTF-16 units.
-		return cmp.Or(rank[a.Key]-rank[b.Key], slices.Compare(utf16.Encode([]rune(a.Key)), utf16.Encode([]rune(b.Key))))
+	list := jsonv.List(signatures, func(s Signature) any {
+		return jsonv.Texts("participant", s.Participant.String(), "signedAt", s.SignedAt,
+			"signature", s.Signature, "verificationKeyId", s.KeyID)
 	})
+	tree := inFileOrder(t.agreed().With("signatures", list))
 	data := append([]byte(fileHeader), codec.YAML(tree)...)
 	if len(data) > limits.Record {
 		return nil, invalid(fmt.Errorf("its file would be %d bytes, and the limit is %d", len(data), limits.Record))
@@ -68,7 +63,24 @@ func Encode(t *Terms, signatures []Signature) ([]byte, error) {
 	return data, nil
 }
 
-// A File is an agreement file whose signatures verified, but for those in Unchecked.
+// inFileOrder returns a copy of tree with the known keys first. The others follow in
+// the order of their UTF-16 units, which is how JavaScript sorts.
+func inFileOrder(tree jsonv.Object) jsonv.Object {
+	// Known keys rank below zero, which is the rank of every other key.
+	rank := map[string]int{}
+	known := strings.Fields(fileOrder)
+	for i, key := range known {
+		rank[key] = i - len(known)
+	}
+	units := func(key string) []uint16 { return utf16.Encode([]rune(key)) }
+	tree = slices.Clone(tree)
+	slices.SortFunc(tree, func(a, b jsonv.Member) int {
+		return cmp.Or(rank[a.Key]-rank[b.Key], slices.Compare(units(a.Key), units(b.Key)))
+	})
+	return tree
+}
+
+// A File is an agreement file whose signatures verified, except for those in Unchecked.
 type File struct {
 	Terms      *Terms
 	Signatures []Signature
@@ -94,7 +106,8 @@ func Verify(data []byte, keys func(did.DID) ([]sign.Key, error)) (*File, error) 
 	if err != nil {
 		return nil, err
 	}
-	target, owners := jsonv.MarshalSorted(f.Terms.agreed()), map[string]did.DID{}
+	target := jsonv.MarshalSorted(f.Terms.agreed())
+	owners := map[string]did.DID{} // by public key
 	for _, s := range f.Signatures {
 		trusted, err := keys(s.Participant)
 		if errors.Is(err, ErrUnknownSigner) {
@@ -109,9 +122,11 @@ func Verify(data []byte, keys func(did.DID) ([]sign.Key, error)) (*File, error) 
 			return nil, invalid(fmt.Errorf("signed by %s: %w", s.Participant, err))
 		}
 		if other, shared := owners[string(key.Public)]; shared && f.Terms.AmongMany() {
-			return nil, invalid(fmt.Errorf("%s and %s signed with one key, so one signature would count twice", other, s.Participant))
+			return nil, invalid(fmt.Errorf("%s and %s signed with one key, so one signature would count twice",
+				other, s.Participant))
 		}
-		f.Keys[s.Participant], owners[string(key.Public)] = key, s.Participant
+		f.Keys[s.Participant] = key
+		owners[string(key.Public)] = s.Participant
 	}
 	f.Unsigned = slices.DeleteFunc(f.Terms.Participants(), func(p did.DID) bool {
 		_, signed := f.Keys[p]
@@ -127,13 +142,15 @@ func (s Signature) verify(target []byte, trusted []sign.Key) (sign.Key, error) {
 		if key.ID != s.KeyID {
 			continue
 		}
-		if err = key.Verify(sign.Agreement, target, sign.NewBlock(s.KeyID, sign.Agreement, s.Signature)); err == nil {
+		err = key.Verify(sign.Agreement, target, sign.NewBlock(s.KeyID, sign.Agreement, s.Signature))
+		if err == nil {
 			return key, nil
 		}
 	}
 	return sign.Key{}, err
 }
 
+// parseFile reads an agreement file and checks its form. It verifies no signature.
 func parseFile(data []byte) (*File, error) {
 	document, err := codec.ParseYAML(data, limits.Record)
 	if err != nil {
@@ -148,7 +165,8 @@ func parseFile(data []byte) (*File, error) {
 	}
 	f := &File{Terms: terms, Keys: map[did.DID]sign.Key{}}
 	top := record.Read(document, nil)
-	// The target always says "agreed", so any other state would pass unsigned.
+	// The signatures cover the terms with the state "agreed", whatever the file says.
+	// So a file with any other state would show something that nobody signed.
 	record.OneOf(top.Key("state"), stateAgreed)
 	unsigned := make(map[did.DID]bool, len(terms.participants))
 	for _, p := range terms.participants {

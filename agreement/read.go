@@ -7,9 +7,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 )
 
-// A peer's terms may have any shape, so the accessors in this file never fail.
-// Text that stands where a map or list belongs fills the first field, and what
-// is not text is given as JSON: nothing that was signed is hidden.
+// A peer's terms may have any shape, so the accessors in this file never fail, and
+// they hide nothing that was signed. Where a map or a list was expected, plain text
+// goes into the first field of the result. A value that is not text is given as JSON.
 
 // Purpose returns what the agreement is for.
 func (t *Terms) Purpose() string { return asText(t.tree.Value("purpose")) }
@@ -23,7 +23,8 @@ func (t *Terms) Driver() Driver {
 	return Driver{f[0], f[1], f[2]}
 }
 
-// Review returns when the agreement is looked at again. ParseTime in package envelope reads its date.
+// Review returns when the agreement is looked at again. To read its NextDate as a
+// time, use ParseTime in package envelope.
 func (t *Terms) Review() Review {
 	f := fields(t.tree.Value("review"), "cadence", "nextDate", "protocol")
 	return Review{f[0], f[1], f[2]}
@@ -45,8 +46,8 @@ func (t *Terms) Term() *Term {
 	return &Term{EndDate: f[0], StartDate: f[1], Renewable: f[2] == "true"}
 }
 
-// Expectations returns what the participants undertake. Participant is zero where
-// the terms name no DID, and what they name then starts the description.
+// Expectations returns what the participants undertake. Where the terms name someone
+// by other than a DID, Participant is zero and the description starts with that name.
 func (t *Terms) Expectations() []Expectation {
 	v := t.tree.Value("expectations")
 	items, isList := v.([]any)
@@ -65,13 +66,16 @@ func (t *Terms) Expectations() []Expectation {
 	return all
 }
 
-// fields returns the text under each key. A value that has none of the keys is the first.
+// fields returns the text under each key of a map. If v has none of the keys, or is no
+// map, all of it is returned in the first key's place.
 func fields(v any, keys ...string) []string {
-	texts, found := make([]string, len(keys)), false
+	texts := make([]string, len(keys))
+	found := false
 	o, isMap := v.(jsonv.Object)
 	for i, key := range keys {
 		value, ok := o.Get(key)
-		texts[i], found = asText(value), found || ok
+		texts[i] = asText(value)
+		found = found || ok
 	}
 	if !found && (!isMap || len(o) > 0) {
 		texts[0] = asText(v)

@@ -1,12 +1,15 @@
-// Package agreement holds the terms that murmurations co-sign, and the file
-// that records them.
+// Package agreement holds the terms that murmurations co-sign, and the file that
+// records them. A program needs it, beside the root package, to propose an agreement
+// or to read one's terms.
 //
-// Make [Terms] with [New] from a Go value, or with [Parse] from a file that a
-// person typed. [Verify] checks an agreement file given only its signers' keys.
-// The package knows nothing of the signals that carry terms and signatures.
+// Make [Terms] with [New] from a Go value, or with [Parse] from a file that a person
+// typed. [Verify] checks an agreement file given only its signers' keys. The package
+// knows nothing of the signals that carry terms and signatures.
 package agreement
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,6 +50,7 @@ type lazyDigest struct {
 	value string
 }
 
+// with returns terms with another tree, which must list the same participants.
 func (t *Terms) with(tree jsonv.Object) *Terms {
 	return &Terms{tree, t.participants, t.source, &lazyDigest{}}
 }
@@ -59,11 +63,12 @@ func Parse(data []byte) (*Terms, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	return ours(document, source)
+	return completeAndCheck(document, source)
 }
 
-// ours completes and checks terms that we are going to propose.
-func ours(document any, source *codec.Source) (*Terms, error) {
+// completeAndCheck fills in the defaults of terms that we are going to propose, and
+// applies every rule to them.
+func completeAndCheck(document any, source *codec.Source) (*Terms, error) {
 	top := record.Read(document, source)
 	tree := top.Object()
 	// These are compared as text, so `projectId: 007` must not become 7.
@@ -78,8 +83,10 @@ func ours(document any, source *codec.Source) (*Terms, error) {
 	if err := top.Err(); err != nil {
 		return nil, invalid(err)
 	}
-	tree = withDefault(tree.Without("signatures"), "schemaVersion", schemaVersion)
-	return checked(withDefault(tree, "state", stateProposed), source, checkOurs)
+	tree = tree.Without("signatures")
+	tree = withDefault(tree, "schemaVersion", schemaVersion)
+	tree = withDefault(tree, "state", stateProposed)
+	return checked(tree, source, checkOurs)
 }
 
 func withDefault(tree jsonv.Object, key, value string) jsonv.Object {
@@ -89,6 +96,8 @@ func withDefault(tree jsonv.Object, key, value string) jsonv.Object {
 	return tree.With(key, value)
 }
 
+// checked makes terms of a document, if check notes no mistake in it. check returns
+// the participants.
 func checked(document any, source *codec.Source, check func(*record.Field) []did.DID) (*Terms, error) {
 	top := record.Read(document, source)
 	t := &Terms{tree: top.Object(), source: source, participants: check(top), digest: &lazyDigest{}}
@@ -96,63 +105,6 @@ func checked(document any, source *codec.Source, check func(*record.Field) []did
 		return nil, invalid(err)
 	}
 	return t, nil
-}
-
-// Received reads the JSON of terms that a peer signed. It asks only for what
-// every implementation guarantees, and changes nothing.
-func Received(termsJSON []byte) (*Terms, error) {
-	document, err := codec.ParseJSON(termsJSON, limits.Record*limits.Expansion)
-	if err != nil {
-		return nil, invalid(err)
-	}
-	return checked(document, nil, checkReceived)
-}
-
-// Dated returns terms that are fit for us to propose, with createdAt set to now
-// if they had none.
-func (t *Terms) Dated(now time.Time) (*Terms, error) {
-	return checked(withDefault(t.tree, "createdAt", record.FormatTime(now)), t.source, checkOurs)
-}
-
-// WithOrigin returns the terms with originTensionId set to the tension that the
-// proposal grew from, or "" if there was none. Terms that claim another are refused.
-func (t *Terms) WithOrigin(tensionID string) (*Terms, error) {
-	field := record.Read(t.tree, t.source).Key("originTensionId")
-	switch claimed := field.Value(); {
-	case claimed == nil:
-	case tensionID == "":
-		field.Fail("names a tension, but this proposal does not grow from one: promote that tension, or remove the field")
-	case claimed != tensionID:
-		field.Fail("is not %s, the tension that this proposal grows from: remove the field", tensionID)
-	}
-	if err := field.Err(); err != nil {
-		return nil, invalid(err)
-	}
-	return t.with(t.tree.WithText("originTensionId", tensionID)), nil
-}
-
-// WereSentAs reports whether sent are these terms with no change but for what
-// proposing fills in: a createdAt and an originTensionId.
-func (t *Terms) WereSentAs(sent *Terms) bool {
-	tree := t.tree
-	for _, key := range []string{"createdAt", "originTensionId"} {
-		if value := sent.tree.Value(key); tree.Value(key) == nil && value != nil {
-			tree = tree.With(key, value)
-		}
-	}
-	return t.with(tree).Digest() == sent.Digest()
-}
-
-// Require returns an error unless every party is a participant.
-func (t *Terms) Require(parties ...did.DID) error {
-	for _, party := range parties {
-		if !slices.Contains(t.participants, party) {
-			field := record.Read(t.tree, t.source).Key("participants")
-			field.Fail("must include %s", party)
-			return invalid(field.Err())
-		}
-	}
-	return nil
 }
 
 // ID returns the agreement's id, which also names its file.
@@ -174,7 +126,8 @@ func (t *Terms) ProjectID() string { return t.scalar("projectId") }
 // SyndicateID returns the syndicate that the agreement belongs to, or "".
 func (t *Terms) SyndicateID() string { return t.scalar("syndicateId") }
 
-// scalar lets an exit from project "42" find `projectId: 42`.
+// scalar returns a field as text even if it is a number, so that an exit from the
+// project "42" matches `projectId: 42`.
 func (t *Terms) scalar(key string) string {
 	if n, ok := t.tree.Value(key).(float64); ok {
 		return jsonv.Number(n)
@@ -196,12 +149,15 @@ func (t *Terms) String() string { return string(codec.YAML(t.tree)) }
 // MarshalJSON returns every field, in order.
 func (t *Terms) MarshalJSON() ([]byte, error) { return jsonv.Marshal(t.tree), nil }
 
+// agreed returns the tree of [Terms.Target].
 func (t *Terms) agreed() jsonv.Object {
 	return t.tree.Without("signatures").With("state", stateAgreed)
 }
 
 // Target returns the JSON that every participant signs under [sign.Agreement]: the
 // terms with state "agreed" and no signatures.
+//
+// Only flyway's own packages need it.
 func (t *Terms) Target() []byte { return jsonv.Marshal(t.agreed()) }
 
 // Digest returns the terms digest: that of [Terms.Target].
@@ -209,11 +165,50 @@ func (t *Terms) Digest() string {
 	if t.digest == nil {
 		return "" // the zero value
 	}
-	// A parsed tree is always valid JSON.
+	// The error is dropped because a parsed tree is always valid JSON.
 	t.digest.once.Do(func() { t.digest.value, _ = sign.Digest(jsonv.MarshalSorted(t.agreed())) })
 	return t.digest.value
 }
 
-// AmongMany reports whether there are three participants or more. Each of them then sees
-// only the proposer's signature and its own, until the proposer concludes.
+// AmongMany reports whether there are three participants or more. In that case each of
+// them sees only the proposer's signature and its own, until the proposer concludes.
 func (t *Terms) AmongMany() bool { return len(t.participants) > 2 }
+
+// A Ref names one agreement by its id and its terms digest.
+type Ref struct {
+	ID     string `json:"id"`
+	Digest string `json:"digest"`
+}
+
+// Amends returns the agreement that these terms replace. A field "amends" of any
+// shape but {id, digest} is an ordinary term.
+func (t *Terms) Amends() (Ref, bool) {
+	o, _ := t.tree.Value("amends").(jsonv.Object)
+	ref := Ref{o.Text("id"), o.Text("digest")}
+	sum, err := base64.RawURLEncoding.DecodeString(ref.Digest)
+	validDigest := err == nil && len(sum) == sha256.Size
+	if len(o) != 2 || !validDigest || !record.ValidID(ref.ID) {
+		return Ref{}, false
+	}
+	return ref, true
+}
+
+// Amending returns the terms as an amendment of earlier ones. They need an id of
+// their own, and may add participants but not drop any.
+func (t *Terms) Amending(earlier *Terms) (*Terms, error) {
+	top := record.Read(t.tree, t.source)
+	want := Ref{earlier.ID(), earlier.Digest()}
+	if ref, _ := t.Amends(); ref != want && top.Key("amends").Value() != nil {
+		top.Key("amends").Fail("is filled in when you amend %s: remove the field", want.ID)
+	}
+	if SameID(t.ID(), want.ID) {
+		top.Key("id").Fail("is that of the agreement that it amends: an amendment needs a new id")
+	}
+	if err := top.Err(); err != nil {
+		return nil, invalid(err)
+	}
+	if err := t.Require(earlier.participants...); err != nil {
+		return nil, err
+	}
+	return t.with(t.tree.With("amends", jsonv.Texts("id", want.ID, "digest", want.Digest))), nil
+}

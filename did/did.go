@@ -1,9 +1,10 @@
-// Package did names murmurations with did:web identifiers, and reads, writes
-// and fetches their DID documents.
+// Package did names murmurations with did:web identifiers, and reads, writes and
+// fetches their DID documents. Most programs need only the root package, which has the
+// same DID type and flyway.ParseDID.
 //
-// [Parse] and [FromRepoURL] give a [DID] that is safe to use in a file path or
-// a URL. [Resolve] fetches its [Document]. A document says which keys a DID
-// claims; whether to trust them is for package peers.
+// [Parse] and [FromRepoURL] give a [DID] that is safe to use in a file path or a URL.
+// [Resolve] fetches its [Document]. A document only says which keys a DID claims.
+// Package peers decides whether to trust them.
 package did
 
 import (
@@ -40,7 +41,8 @@ func Parse(s string) (DID, error) {
 	case fault == "":
 		return DID{s}, nil
 	case strings.Contains(s, "@"):
-		// Perhaps a git remote, so it is not repeated: it may hold a password.
+		// This may be a git remote with a password in it, so the error does not quote
+		// it.
 		return DID{}, fmt.Errorf("%w: %s", ErrInvalid, fault)
 	default:
 		return DID{}, fmt.Errorf("%w %s: %s", ErrInvalid, record.Quote(s), fault)
@@ -80,6 +82,8 @@ func check(s string) string {
 	}
 }
 
+// checkSegment returns what is wrong with one colon-separated part of a DID, or "".
+// Each part becomes a folder's name.
 func checkSegment(s string) string {
 	if s == "" {
 		return "a segment is empty"

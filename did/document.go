@@ -3,10 +3,10 @@ package did
 import (
 	"bytes"
 	"crypto/ed25519"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -42,31 +42,6 @@ func ParseDocument(data []byte) (*Document, error) {
 	return doc, nil
 }
 
-// NewDocument returns a document with one key. keyID is the DID, "#" and a name;
-// the DID may be left out.
-func NewDocument(id DID, keyID string, pub ed25519.PublicKey) (*Document, error) {
-	if id.IsZero() {
-		return nil, fmt.Errorf("%w document: the DID is missing", ErrInvalid)
-	}
-	if name, ok := strings.CutPrefix(id.absolute(keyID), id.text+"#"); !ok || !visibleASCII(name) {
-		return nil, fmt.Errorf("%w document: the key id must be like %s#key-1, not %s", ErrInvalid, id, record.Quote(keyID))
-	}
-	method := jsonv.Texts("id", keyID, "type", "JsonWebKey2020", "controller", id.text).
-		With("publicKeyJwk", jsonv.Texts("kty", "OKP", "crv", "Ed25519", "x", base64.RawURLEncoding.EncodeToString(pub)))
-	doc, err := ParseDocument(codec.JSON(jsonv.Object{}.
-		With("@context", []any{"https://www.w3.org/ns/did/v1", "https://w3id.org/security/suites/jws-2020/v1"}).
-		With("id", id.text).
-		With("verificationMethod", []any{method}).
-		With("authentication", []any{keyID})))
-	if err != nil {
-		return nil, err
-	}
-	if _, err := doc.Key(keyID); err != nil {
-		return nil, err
-	}
-	return doc, nil
-}
-
 // absolute resolves a reference such as "#key-1" against the DID.
 func (d DID) absolute(ref string) string {
 	if strings.HasPrefix(ref, "#") {
@@ -92,46 +67,11 @@ func (d *Document) InboxURL() string {
 	return ""
 }
 
-// WithInbox returns a document whose one FlywayInbox service is at an HTTPS
-// URL, or that has none if inboxURL is "". Every other field is kept.
-func (d *Document) WithInbox(inboxURL string) (*Document, error) {
-	var services []any
-	var inbox jsonv.Object
-	taken := map[string]bool{}
-	for _, service := range items(d.tree.Value("service")) {
-		o, _ := service.(jsonv.Object)
-		taken[d.id.absolute(o.Text("id"))] = true
-		if !isInbox(o) {
-			services = append(services, service)
-		} else if inbox == nil {
-			inbox = o
-		}
-	}
-	if inboxURL != "" {
-		if err := checkInboxURL(inboxURL); err != nil {
-			return nil, fmt.Errorf("%w document: the inbox URL %w", ErrInvalid, err)
-		}
-		if inbox == nil {
-			id := d.id.text + "#flyway-inbox"
-			for n := 2; taken[id]; n++ {
-				id = fmt.Sprintf("%s#flyway-inbox-%d", d.id, n)
-			}
-			inbox = jsonv.Texts("id", id, "type", inboxType)
-		}
-		services = append(services, inbox.With("serviceEndpoint", inboxURL))
-	} else if inbox == nil {
-		return d, nil
-	}
-	if services == nil {
-		return ParseDocument(codec.JSON(d.tree.Without("service")))
-	}
-	return ParseDocument(codec.JSON(d.tree.With("service", services)))
-}
-
 func isInbox(service jsonv.Object) bool {
 	return slices.Contains(items(service.Value("type")), any(inboxType))
 }
 
+// checkInboxURL says why s is not fit to publish as the address of an inbox.
 func checkInboxURL(s string) error {
 	u, err := url.Parse(s)
 	switch {
@@ -145,14 +85,76 @@ func checkInboxURL(s string) error {
 	return nil
 }
 
+// visibleASCII reports whether s is ASCII, not empty, and free of spaces and control
+// characters.
 func visibleASCII(s string) bool {
 	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf-1 })
 }
 
-// items reads a JSON-LD set, where one value may stand for a list of one.
+// items reads a JSON-LD set, in which a single value stands for a list of one.
 func items(v any) []any {
 	if list, ok := v.([]any); ok || v == nil {
 		return list
 	}
 	return []any{v}
+}
+
+// Key returns the Ed25519 key of a verification method, whether it is listed or
+// embedded in a relationship. Its id, here or in the document, may be relative
+// ("#key-1"). The error wraps [ErrInvalid].
+func (d *Document) Key(id string) (ed25519.PublicKey, error) {
+	key, err := d.key(d.id.absolute(id))
+	if err != nil {
+		return nil, fmt.Errorf("%w key %s: %w", ErrInvalid, record.Quote(id), err)
+	}
+	return key, nil
+}
+
+func (d *Document) key(id string) (ed25519.PublicKey, error) {
+	method, err := d.method(id)
+	if err != nil {
+		return nil, err
+	}
+	if jwk, ok := method.Get("publicKeyJwk"); ok {
+		return record.ReadJWK(jwk)
+	}
+	for _, member := range method {
+		if strings.HasPrefix(member.Key, "publicKey") {
+			return nil, fmt.Errorf("it is given as %s (type %s), and flyway reads only an Ed25519 publicKeyJwk",
+				record.Quote(member.Key), record.Quote(method.Text("type")))
+		}
+	}
+	return nil, fmt.Errorf("it has no publicKeyJwk (type %s)", record.Quote(method.Text("type")))
+}
+
+// method finds the verification method with an absolute id. A document may repeat a
+// method, but may not give one id to two that differ.
+func (d *Document) method(id string) (jsonv.Object, error) {
+	var found jsonv.Object
+	var content any
+	for _, field := range signingFields() {
+		for _, item := range items(d.tree.Value(field)) {
+			method, _ := item.(jsonv.Object)
+			if id == "" || d.id.absolute(method.Text("id")) != id {
+				continue
+			}
+			plain := jsonv.Plain(method.Without("id"))
+			if found != nil && !reflect.DeepEqual(plain, content) {
+				return nil, errors.New("the document gives this id to two different methods")
+			}
+			found, content = method, plain
+		}
+	}
+	if found == nil {
+		return nil, fmt.Errorf("the document of %s has no such key", d.id)
+	}
+	return found, nil
+}
+
+// signingFields returns the fields that may hold a key for signatures. A key that is
+// embedded in keyAgreement is for encryption, so that field is not among them.
+func signingFields() []string {
+	return []string{
+		"verificationMethod", "authentication", "assertionMethod", "capabilityInvocation", "capabilityDelegation",
+	}
 }

@@ -112,10 +112,19 @@ func TestKey(t *testing.T) {
 	}
 }
 
-func TestParseJWK(t *testing.T) {
+// keyOf reads a JWK as the one key of a document.
+func keyOf(jwk string) (ed25519.PublicKey, error) {
+	doc, err := did.ParseDocument([]byte(`{"id":"did:web:a","verificationMethod":[{"id":"#k","publicKeyJwk":` + jwk + `}]}`))
+	if err != nil {
+		return nil, err
+	}
+	return doc.Key("#k")
+}
+
+func TestOnlyAPublicSigningJWKIsAKey(t *testing.T) {
 	x := publicKey()
 	for _, more := range []string{"", `,"use":"sig","alg":"EdDSA","kid":"k"`, `,"alg":"Ed25519","key_ops":["verify"]`} {
-		if key, err := did.ParseJWK([]byte(jwk(x, more))); err != nil || !key.Equal(x) {
+		if key, err := keyOf(jwk(x, more)); err != nil || !key.Equal(x) {
 			t.Errorf("%s: got %x, %v", more, key, err)
 		}
 	}
@@ -125,7 +134,7 @@ func TestParseJWK(t *testing.T) {
 		jwk(x, `,"key_ops":["encrypt"]`), jwk(x, `,"x":"AA"`), jwk(x[:31], ""), jwk(append(x, 0), ""),
 		jwk(append([]byte{1}, make([]byte, 31)...), ""), strings.Replace(jwk(x, ""), `"}`, `="}`, 1),
 	} {
-		if _, err := did.ParseJWK([]byte(text)); !errors.Is(err, did.ErrInvalid) {
+		if _, err := keyOf(text); !errors.Is(err, did.ErrInvalid) {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

@@ -27,11 +27,14 @@ func FromRepoURL(address string) (DID, error) {
 	}
 	text, fault := repoDID(address)
 	if fault != "" {
-		return DID{}, fmt.Errorf("%w: the repository URL must be like https://github.com/owner/repo, on any host: %s", ErrInvalid, fault)
+		return DID{}, fmt.Errorf("%w: the repository URL must be like https://github.com/owner/repo, on any host: %s",
+			ErrInvalid, fault)
 	}
 	return DID{text}, nil
 }
 
+// repoDID returns the text of the DID for a repository's address, or else what is
+// wrong with the address.
 func repoDID(address string) (text, fault string) {
 	if address == "" {
 		return "", "it is empty"
@@ -43,9 +46,13 @@ func repoDID(address string) (text, fault string) {
 	if !slices.Contains([]string{"https", "http", "ssh", "git", "git+https", "git+ssh"}, u.Scheme) {
 		return "", "its scheme is not https, ssh or git"
 	}
-	host, web := siteOf(u.Hostname()), strings.Contains(u.Scheme, "http")
-	// Only a full web address is believed when its host is a single word.
-	if host != gitHubHost && strings.Contains("."+host+".", "."+gitHubHost+".") || !isSiteName(host) && (!web || !strings.Contains(address, "://")) {
+	host := canonicalHost(u.Hostname())
+	web := strings.Contains(u.Scheme, "http")
+	// People name their ssh aliases like work.github.com or github.com.work.
+	gitHubAlias := host != gitHubHost && strings.Contains("."+host+".", "."+gitHubHost+".")
+	// Any other host that looks like an alias is accepted only in a full web address.
+	fullWebAddress := web && strings.Contains(address, "://")
+	if gitHubAlias || !isSiteName(host) && !fullWebAddress {
 		return "", "its host is missing, or looks like an alias; give the address that a browser shows"
 	}
 	path := strings.TrimSuffix(strings.Trim(u.EscapedPath(), "/"), ".git")
@@ -62,7 +69,9 @@ func repoDID(address string) (text, fault string) {
 	case strings.ContainsAny(host+path, ":%~"):
 		return "", "its host or path has a character that a DID cannot hold; give a DID of your choice"
 	}
-	if port := u.Port(); web && host != gitHubHost && port != "" && port != "443" && port != "80" {
+	port := u.Port()
+	usualPort := port == "" || port == "443" || port == "80"
+	if web && host != gitHubHost && !usualPort {
 		host += portMark + port
 	}
 	text = prefix + host + ":" + strings.Join(segments, ":")
@@ -74,16 +83,21 @@ var (
 	portOrFolder = regexp.MustCompile(`^[^@/:]+:[0-9]+/`)
 )
 
-// isSiteName tells gitlab.com from aliases such as work and gitlab.com-work.
+// isSiteName reports whether host is a real name or address such as gitlab.com, and
+// not an alias such as work or gitlab.com-work.
 func isSiteName(host string) bool {
 	_, notAddress := netip.ParseAddr(host)
 	return domainName.MatchString(host) || notAddress == nil || host == "localhost"
 }
 
-// siteOf gives the names of one service one spelling, since DIDs compare exactly.
-func siteOf(host string) string {
-	switch host = strings.TrimSuffix(strings.ToLower(host), "."); host {
-	case "www.github.com", "ssh.github.com", "www.gitlab.com", "altssh.gitlab.com", "www.bitbucket.org", "altssh.bitbucket.org":
+// canonicalHost gives all the names of one service a single spelling, because DIDs
+// compare exactly.
+func canonicalHost(host string) string {
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	switch host {
+	case "www.github.com", "ssh.github.com",
+		"www.gitlab.com", "altssh.gitlab.com",
+		"www.bitbucket.org", "altssh.bitbucket.org":
 		_, host, _ = strings.Cut(host, ".")
 	}
 	return host

@@ -76,6 +76,7 @@ func Resolve(ctx context.Context, id DID, opts ResolveOptions) (*Resolution, err
 	return found, nil
 }
 
+// A resolver fetches what one DID publishes.
 type resolver struct {
 	id     DID
 	client fetch.Client
@@ -103,7 +104,7 @@ func (r resolver) resolve(ctx context.Context, branch string) (*Resolution, erro
 	return &Resolution{Document: doc, Statement: statement, URL: s.url, Base: s.base}, nil
 }
 
-func (r resolver) visit(ctx context.Context, base, file string) (site, error) {
+func (r resolver) fetchDocument(ctx context.Context, base, file string) (site, error) {
 	address := base + file
 	data, err := r.client.Get(ctx, address, limits.Record)
 	if err != nil {
@@ -116,13 +117,15 @@ func (r resolver) visit(ctx context.Context, base, file string) (site, error) {
 	return site{base, address, doc}, nil
 }
 
+// locate finds the DID's document. On GitHub it reads the given branch or, if there is
+// none, main and then the repository's default branch.
 func (r resolver) locate(ctx context.Context, branch string) (site, error) {
 	owner, repo, onGitHub := r.id.GitHubRepo()
 	if !onGitHub {
-		return r.visitHost(ctx)
+		return r.fetchFromHost(ctx)
 	}
 	repo = owner + "/" + repo
-	s, missing := r.visitBranch(ctx, repo, cmp.Or(branch, mainBranch))
+	s, missing := r.fetchFromBranch(ctx, repo, cmp.Or(branch, mainBranch))
 	if branch != "" || !errors.Is(missing, ErrNotFound) {
 		return s, missing
 	}
@@ -130,37 +133,44 @@ func (r resolver) locate(ctx context.Context, branch string) (site, error) {
 	if branch == mainBranch {
 		return site{}, missing
 	}
-	// The API allows few anonymous calls. HEAD needs none, but GitHub does not
-	// document it, so it is the last resort and its silence proves nothing.
-	s, err := r.visitBranch(ctx, repo, cmp.Or(branch, "HEAD"))
+	// GitHub's API allows few anonymous calls, so asking for the default branch may
+	// have failed. The name HEAD works without the API, but is not documented. So it
+	// is the last resort, and finding nothing there does not prove that there is no
+	// document.
+	s, err := r.fetchFromBranch(ctx, repo, cmp.Or(branch, "HEAD"))
 	switch {
 	case askErr == nil || !errors.Is(err, ErrNotFound):
 		return s, err
 	case errors.Is(askErr, ErrNotFound):
 		return site{}, fmt.Errorf("%w: the repository does not exist or is private", missing)
 	default:
-		return site{}, fmt.Errorf("main has no %s and the default branch is unknown, so name the branch: %w", documentFile, askErr)
+		return site{}, fmt.Errorf("main has no %s and the default branch is unknown, so name the branch: %w",
+			documentFile, askErr)
 	}
 }
 
-// visitHost follows the did:web rule. Under a path that rule wants did.json at
-// the top, so a repository that is served as it is needs a second look.
-func (r resolver) visitHost(ctx context.Context) (site, error) {
+// fetchFromHost fetches the document from the DID's own host. For a DID with a path,
+// did:web puts it at did.json under that path. A repository that is served as it is
+// has it in .well-known instead, so that is tried second.
+func (r resolver) fetchFromHost(ctx context.Context) (site, error) {
 	path := r.id.Path()
 	base := "https://" + strings.Replace(path, portMark, ":", 1) + "/"
 	if !strings.Contains(path, "/") {
-		return r.visitDotFolder(ctx, base)
+		return r.fetchWellKnown(ctx, base)
 	}
 	// Static hosts answer for a missing file with 404, with 403 or with a web page.
-	s, first := r.visit(ctx, base, "did.json")
-	if _, noAnswer := errors.AsType[net.Error](first); first == nil || noAnswer || ctx.Err() != nil || errors.Is(first, ErrPrivateAddress) {
+	s, first := r.fetchDocument(ctx, base, "did.json")
+	_, noAnswer := errors.AsType[net.Error](first)
+	unreachable := noAnswer || ctx.Err() != nil || errors.Is(first, ErrPrivateAddress)
+	if first == nil || unreachable {
 		return s, first
 	}
-	s, second := r.visitDotFolder(ctx, base)
+	s, second := r.fetchWellKnown(ctx, base)
 	if second == nil {
 		return s, nil
 	}
-	// It is ErrNotFound only if neither file is there.
+	// Only one of the two errors is wrapped, so that the result is ErrNotFound only if
+	// both files are missing.
 	const hint = "a repository on a git host is named by its git URL, not by its DID"
 	if errors.Is(first, ErrNotFound) {
 		return site{}, fmt.Errorf("%s; %w; %s", first.Error(), second, hint)
@@ -168,15 +178,19 @@ func (r resolver) visitHost(ctx context.Context) (site, error) {
 	return site{}, fmt.Errorf("%w; %s; %s", first, second.Error(), hint)
 }
 
-func (r resolver) visitDotFolder(ctx context.Context, base string) (site, error) {
-	s, err := r.visit(ctx, base, documentFile)
+// fetchWellKnown fetches .well-known/did.json under base.
+func (r resolver) fetchWellKnown(ctx context.Context, base string) (site, error) {
+	s, err := r.fetchDocument(ctx, base, documentFile)
 	if errors.Is(err, ErrNotFound) {
-		err = fmt.Errorf("%w (some hosts hide folders that start with a dot: on GitHub Pages, the publisher must add a file named .nojekyll)", err)
+		err = fmt.Errorf("%w (some hosts hide folders that start with a dot: "+
+			"on GitHub Pages, the publisher must add a file named .nojekyll)", err)
 	}
 	return s, err
 }
 
-func (r resolver) visitBranch(ctx context.Context, repo, branch string) (site, error) {
+// fetchFromBranch fetches the document from a branch of the GitHub repository
+// "owner/name".
+func (r resolver) fetchFromBranch(ctx context.Context, repo, branch string) (site, error) {
 	parts := strings.Split(branch, "/")
 	for i, part := range parts {
 		// Git allows none of these, and a server may read them as steps to another repository.
@@ -185,9 +199,11 @@ func (r resolver) visitBranch(ctx context.Context, repo, branch string) (site, e
 		}
 		parts[i] = url.PathEscape(part)
 	}
-	return r.visit(ctx, "https://raw.githubusercontent.com/"+repo+"/"+strings.Join(parts, "/")+"/", documentFile)
+	base := "https://raw.githubusercontent.com/" + repo + "/" + strings.Join(parts, "/") + "/"
+	return r.fetchDocument(ctx, base, documentFile)
 }
 
+// defaultBranch asks GitHub's API for a repository's default branch.
 func (r resolver) defaultBranch(ctx context.Context, repo string) (string, error) {
 	address := "https://api.github.com/repos/" + repo
 	data, err := r.client.Get(ctx, address, limits.Record)

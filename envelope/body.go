@@ -3,7 +3,6 @@ package envelope
 import (
 	"fmt"
 
-	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
@@ -14,14 +13,16 @@ type Body interface {
 	tree() (jsonv.Object, error)
 }
 
-// bodyReader applies the rules of a body. Ours must meet all of them; a peer's
-// gets the slack that the TypeScript implementation's output needs.
+// A bodyReader reads a body and notes the first rule that it breaks. A body of ours
+// must meet every rule. A peer's is let off those that the TypeScript implementation
+// does not keep.
 type bodyReader struct {
 	*record.Field
 	header Header
 	ours   bool
 }
 
+// optional reads a text field that may be absent. A peer may also leave it blank.
 func (r bodyReader) optional(f *record.Field) string {
 	if r.ours {
 		return ifPresent(f, (*record.Field).Text)
@@ -29,6 +30,8 @@ func (r bodyReader) optional(f *record.Field) string {
 	return ifPresent(f, (*record.Field).AnyText)
 }
 
+// readBody returns the body of the kind that the header names. ours is set for one
+// that we are about to sign.
 func readBody(h Header, tree any, ours bool) (Body, error) {
 	r := bodyReader{record.Read(tree, nil), h, ours}
 	if ours {
@@ -65,7 +68,8 @@ type Tension struct {
 func (Tension) Kind() Kind { return KindTension }
 
 func (t Tension) tree() (jsonv.Object, error) {
-	return jsonv.Texts("conditions", t.Conditions, "effect", t.Effect, "relevance", t.Relevance, "proposedOwner", t.ProposedOwner), nil
+	return jsonv.Texts("conditions", t.Conditions, "effect", t.Effect,
+		"relevance", t.Relevance, "proposedOwner", t.ProposedOwner), nil
 }
 
 func (r bodyReader) tension() Tension {
@@ -126,7 +130,10 @@ func (r bodyReader) response() Response {
 	if kind == KindProposal {
 		allowed = []Decision{Accept, Object, Withdraw}
 	}
-	b := Response{Decision: record.OneOf(r.Key("decision"), allowed...), Reason: r.optional(r.Key("reason"))}
+	b := Response{
+		Decision: record.OneOf(r.Key("decision"), allowed...),
+		Reason:   r.optional(r.Key("reason")),
+	}
 	if b.Decision != Acknowledge && b.Decision != Accept && record.Blank(b.Reason) {
 		r.Key("reason").Fail("is required when the decision is %s", b.Decision)
 	}
@@ -142,63 +149,6 @@ func (r bodyReader) response() Response {
 		for _, item := range concerns.SomeItems() {
 			b.Concerns = append(b.Concerns, item.Text())
 		}
-	}
-	return b
-}
-
-// TargetType is what an exit leaves.
-type TargetType string
-
-// What can be left.
-const (
-	TargetPeer      TargetType = "peer"
-	TargetProject   TargetType = "project"
-	TargetSyndicate TargetType = "syndicate"
-	// TargetAgreement is for sending. It is signed, and reads back, as an exit from a
-	// project, which older peers accept; [Exit.AgreementID] tells it from one.
-	TargetAgreement TargetType = "agreement"
-)
-
-// An Exit leaves a peer, or a project, syndicate or agreement shared with it.
-type Exit struct {
-	TargetType TargetType
-	// Target is the id of the project, syndicate or agreement. For TargetPeer it is the
-	// recipient's DID, and may be left empty.
-	Target string
-	Reason string // optional
-}
-
-// Kind returns [KindExit].
-func (Exit) Kind() Kind { return KindExit }
-
-// Covers reports whether the exit is about an agreement between its sender and
-// its recipient. It closes the agreement only if it was sent after the signing.
-func (e Exit) Covers(terms *agreement.Terms) bool {
-	if agreement.SameID(e.AgreementID(), terms.ID()) {
-		return true
-	}
-	switch e.TargetType {
-	case TargetProject:
-		return terms.ProjectID() == e.Target
-	case TargetSyndicate:
-		return terms.SyndicateID() == e.Target
-	default:
-		return e.TargetType == TargetPeer
-	}
-}
-
-func (e Exit) tree() (jsonv.Object, error) {
-	return jsonv.Texts("target", e.Target, "targetType", string(e.TargetType), "reason", e.Reason), nil
-}
-
-func (r bodyReader) exit() Exit {
-	b := Exit{
-		TargetType: record.OneOf(r.Key("targetType"), TargetPeer, TargetProject, TargetSyndicate),
-		Target:     r.Key("target").Text(),
-		Reason:     r.optional(r.Key("reason")),
-	}
-	if to := r.header.To.String(); b.TargetType == TargetPeer && b.Target != to {
-		r.Key("target").Want("the recipient, " + to)
 	}
 	return b
 }

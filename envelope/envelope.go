@@ -1,9 +1,10 @@
-// Package envelope builds, signs, encodes and parses signals. It does no I/O.
+// Package envelope builds, signs, encodes and parses signals. It does no I/O. Most
+// programs need only the root package, which has the same body types.
 //
-// [Seal] validates and signs a signal. [Parse] reads one without trusting it,
-// and [Envelope.Open] returns a [Body] only under a key that verifies. That is
-// part of the gate, not all of it: to judge a signal, use package inbox. An
-// Envelope's header, JSON and files are only what the signal claims.
+// [Seal] validates and signs a signal. [Parse] reads one without trusting it: an
+// Envelope's header, JSON and files are only what the signal claims. [Envelope.Open]
+// returns a [Body] only under a key that verifies. That is only one of the checks on a
+// signal that arrives, so use package inbox to judge one.
 package envelope
 
 import (
@@ -65,9 +66,9 @@ func (k Kind) domain() sign.Domain {
 	}
 }
 
-// signedJSON returns what the signature of a signal of this kind is over. For a notice
-// that is only a digest, since flyway sends notices unasked, and some signers take no
-// more than 4,096 bytes.
+// signedJSON returns the JSON that the signature of a signal covers. For a notice that
+// is only a digest of the signal. flyway sends notices without being asked to, so they
+// must also work with signers that take no more than 4,096 bytes.
 func (k Kind) signedJSON(unsigned jsonv.Object) []byte {
 	whole := jsonv.MarshalSorted(unsigned)
 	if k != KindNotice {
@@ -130,6 +131,7 @@ func Parse(data []byte) (*Envelope, error) {
 	return e, nil
 }
 
+// readHeader reads and checks the fields around the body. Mistakes are noted in top.
 func readHeader(top *record.Field) Header {
 	record.OneOf(top.Key("schema"), schema)
 	h := Header{
@@ -151,6 +153,7 @@ func readHeader(top *record.Field) Header {
 	return h
 }
 
+// ifPresent reads an optional field, and returns "" if it is absent.
 func ifPresent(f *record.Field, read func(*record.Field) string) string {
 	if !f.Present() {
 		return ""
@@ -178,20 +181,28 @@ func (e *Envelope) Open(key sign.Key) (Body, error) {
 	}
 	if terms := FinalTerms(body); terms != nil {
 		if err := e.VerifyCoSignature(key, terms); err != nil {
-			// Not wrapped: the signal's own signature is good.
+			// err is not wrapped, because sign.ErrInvalid would say that the signal's
+			// own signature is bad.
 			return nil, fmt.Errorf("%w: %s", ErrInvalidBody, err.Error())
 		}
 	}
 	return body, nil
 }
 
-func (e *Envelope) coSignature() (record.Block, error) {
+// body returns the body's tree, which has not been verified.
+func (e *Envelope) body() jsonv.Object {
 	body, _ := e.tree.Value("body").(jsonv.Object)
-	field := record.Read(body, nil).Key("agreementSignature")
+	return body
+}
+
+func (e *Envelope) coSignature() (record.Block, error) {
+	field := record.Read(e.body(), nil).Key("agreementSignature")
 	return field.Block(), field.Err()
 }
 
 // VerifyCoSignature checks that the signal carries key's signature over terms.
+//
+// Only flyway's own packages need it.
 func (e *Envelope) VerifyCoSignature(key sign.Key, terms *agreement.Terms) error {
 	block, err := e.coSignature()
 	if err != nil {
@@ -205,8 +216,10 @@ func (e *Envelope) VerifyCoSignature(key sign.Key, terms *agreement.Terms) error
 
 // CoSignature returns the signature over an agreement that the signal carries,
 // if any. It does not verify it.
+//
+// Only flyway's own packages need it.
 func (e *Envelope) CoSignature() (agreement.Signature, bool) {
-	if body, _ := e.tree.Value("body").(jsonv.Object); body.Value("agreementSignature") == nil {
+	if e.body().Value("agreementSignature") == nil {
 		return agreement.Signature{}, false
 	}
 	block, err := e.coSignature()
@@ -221,19 +234,23 @@ func (e *Envelope) Digest() string {
 	if known := e.digest.Load(); known != nil {
 		return *known
 	}
-	// A parsed tree is always valid JSON.
+	// The error is dropped because a parsed tree is always valid JSON.
 	digest, _ := sign.Digest(jsonv.MarshalSorted(e.tree))
 	e.digest.Store(&digest)
 	return digest
 }
 
 // Matches reports whether a file holds this same signal, however it is laid out.
+//
+// Only flyway's own packages need it.
 func (e *Envelope) Matches(data []byte) bool {
 	other, err := Parse(data)
 	return err == nil && other.Digest() == e.Digest()
 }
 
 // Footprint estimates the bytes of memory that the envelope and its body hold.
+//
+// Only flyway's own packages need it.
 func (e *Envelope) Footprint() int {
 	size := 512 + jsonv.Size(e.tree)
 	if e.header.Kind == KindProposal {
@@ -250,3 +267,15 @@ func (e *Envelope) OutboxFile() []byte { return append([]byte(outboxHeader), cod
 
 // MarshalJSON returns the whole signal, unknown fields included, in order.
 func (e *Envelope) MarshalJSON() ([]byte, error) { return jsonv.Marshal(e.tree), nil }
+
+// ParseTime reads a time as a person types it, by the rule that deadlines and
+// other dates in a signal follow: 2026-07-01, 2026-07-01T17:00, or any RFC 3339
+// time. A space may stand for the T, and letters may be in lower case. A time
+// with no zone is in UTC, and a date alone is its first instant.
+func ParseTime(s string) (time.Time, error) {
+	t, ok := record.ParseTypedTime(s)
+	if !ok {
+		return time.Time{}, fmt.Errorf("%s is not %s", record.Quote(s), record.TimeRule)
+	}
+	return t, nil
+}

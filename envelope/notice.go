@@ -6,9 +6,10 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
-// A Notice passes on what its sender holds about one set of terms. It asks for no
-// answer. Its own signature proves nothing about its contents: the reader verifies each
-// of them. Older software refuses this kind, so it goes only to peers that take it.
+// A Notice passes on the signatures and endings that its sender has for one set of
+// terms. It asks for no answer. Its own signature proves nothing about them, so the
+// reader verifies each one. Older software refuses this kind of signal, so it goes
+// only to peers whose profile asks for it.
 type Notice struct {
 	TermsDigest string
 	// Signatures is the list from the agreement's file, or empty.
@@ -31,8 +32,8 @@ func (n Notice) tree() (jsonv.Object, error) {
 	return tree, nil
 }
 
-// notice leaves out whatever is malformed or over a limit, and refuses nothing. A
-// refusal would put a peer's junk on a person's agenda.
+// notice reads a notice's body. It leaves out whatever is malformed or over a limit,
+// and refuses nothing, because a refused signal shows up on a person's agenda.
 func (r bodyReader) notice() Notice {
 	body := r.Object()
 	n := Notice{TermsDigest: body.Text("termsDigest")}

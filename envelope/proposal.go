@@ -101,7 +101,9 @@ func (p Proposal) tree() (jsonv.Object, error) {
 		"previousStageId", p.PreviousStageID, "deadline", p.Deadline, "roundId", p.Round)
 	if len(p.Requirements) > 0 {
 		tree = tree.With("requirements", jsonv.List(p.Requirements, func(r Requirement) any {
-			return append(jsonv.Texts("id", r.ID, "description", r.Description, "mustOrShould", r.MustOrShould, "rationale", r.Rationale), r.unknown...)
+			known := jsonv.Texts("id", r.ID, "description", r.Description,
+				"mustOrShould", r.MustOrShould, "rationale", r.Rationale)
+			return append(known, r.unknown...)
 		}))
 	}
 	if p.Agreement == nil {
@@ -127,6 +129,7 @@ func (r bodyReader) proposal() Proposal {
 		PreviousStageID: r.optional(r.Key("previousStageId")),
 		Deadline:        r.optional(r.Key("deadline")),
 	}
+	// Older software ignores roundId, so a bad one from a peer is ignored here too.
 	if round := r.Object().Text("roundId"); record.ValidID(round) {
 		b.Round = round
 	} else if r.ours && round != "" {
@@ -141,12 +144,14 @@ func (r bodyReader) proposal() Proposal {
 	if r.ours && b.Deadline != "" {
 		r.Key("deadline").Date()
 	}
-	if list := r.Key("requirements"); b.Stage == StageRequirements {
+	list := r.Key("requirements")
+	if b.Stage == StageRequirements {
 		b.Requirements = r.requirements(list)
 	} else if list.Present() {
 		list.Fail("are only for the stage requirements")
 	}
-	if terms := r.Key("agreement"); b.Type == TypeAgreement {
+	terms := r.Key("agreement")
+	if b.Type == TypeAgreement {
 		b.Agreement = r.terms(terms)
 	} else if terms.Present() {
 		terms.Fail("is only for the type agreement")
@@ -154,6 +159,8 @@ func (r bodyReader) proposal() Proposal {
 	return b
 }
 
+// terms reads a proposal's agreement, in which its sender and its recipient must both
+// take part.
 func (r bodyReader) terms(f *record.Field) *agreement.Terms {
 	terms, err := agreement.Received(jsonv.Marshal(f.Object()))
 	if err == nil {

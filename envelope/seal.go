@@ -31,7 +31,7 @@ type Draft struct {
 // Its error wraps [ErrInvalidBody], [ErrMalformed] or [ErrTooLarge].
 func (d Draft) Validate(keyID string) error {
 	_, err := d.build(func(domain sign.Domain, _ []byte) (sign.Block, error) {
-		// A stand-in of a signature's length shows whether the file will fit.
+		// A placeholder as long as a real signature shows whether the file will fit.
 		return sign.NewBlock(keyID, domain, strings.Repeat("A", 86)), nil
 	})
 	return err
@@ -47,7 +47,8 @@ func Seal(ctx context.Context, signer sign.Signer, keyID string, d Draft) (*Enve
 	})
 }
 
-// build returns the signal as its recipient will read it.
+// build checks the draft and signs it with signWith. It then writes the file and
+// parses it again, and so returns the signal exactly as its recipient will read it.
 func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*Envelope, error) {
 	body, coSigned, err := d.checkedBody()
 	if err != nil {
@@ -58,21 +59,17 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 		if err != nil {
 			return nil, err
 		}
-		// Everyone must be able to store what they sign.
-		var all []agreement.Signature
-		for _, p := range coSigned.Participants() {
-			all = append(all, agreement.Signature{Participant: p, SignedAt: record.FormatTime(d.SentAt), Signature: block.Signature, KeyID: p.String() + "#key-100"})
-		}
-		if _, err := agreement.Encode(coSigned, all); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrTooLarge, err)
+		if err := checkFileFits(coSigned, block.Signature, d.SentAt); err != nil {
+			return nil, err
 		}
 		body = body.With("agreementSignature", record.Block(block).Object())
 	}
-	body = d.added.to(body, d.Body.Kind())
+	body = d.added.addTo(body, d.Body.Kind())
 	tree := jsonv.Texts("schema", schema, "id", d.ID, "from", d.From.String(), "to", d.To.String(),
 		"sentAt", record.FormatTime(d.SentAt), "kind", string(d.Body.Kind())).With("body", body)
 	if r := d.Refs; r != (Refs{}) {
-		tree = tree.With("refs", jsonv.Texts("tensionId", r.TensionID, "proposalId", r.ProposalID, "inReplyTo", r.InReplyTo, "subjectDigest", r.SubjectDigest))
+		tree = tree.With("refs", jsonv.Texts("tensionId", r.TensionID, "proposalId", r.ProposalID,
+			"inReplyTo", r.InReplyTo, "subjectDigest", r.SubjectDigest))
 	}
 	top := record.Read(tree, nil)
 	readHeader(top)
@@ -95,7 +92,22 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 	return read, err
 }
 
-// checkedBody returns the body's tree, and the terms that it co-signs.
+// checkFileFits refuses terms whose agreement file would be too large to read back once
+// everyone has signed. One signature stands in for all of them.
+func checkFileFits(terms *agreement.Terms, signature string, at time.Time) error {
+	var all []agreement.Signature
+	for _, p := range terms.Participants() {
+		all = append(all, agreement.Signature{
+			Participant: p, SignedAt: record.FormatTime(at), Signature: signature, KeyID: p.String() + "#key-100",
+		})
+	}
+	if _, err := agreement.Encode(terms, all); err != nil {
+		return fmt.Errorf("%w: %w", ErrTooLarge, err)
+	}
+	return nil
+}
+
+// checkedBody returns the body's tree, and the terms that it co-signs, if any.
 func (d Draft) checkedBody() (jsonv.Object, *agreement.Terms, error) {
 	body, err := d.completeBody()
 	if err != nil {
@@ -140,6 +152,8 @@ func (d Draft) completeBody() (Body, error) {
 	}
 }
 
+// completeProposal puts the deadline in its normal form. Unless the terms are to be
+// kept as they are, it also fills in their date and, at the final stage, their origin.
 func (d Draft) completeProposal(p Proposal) (_ Proposal, err error) {
 	if deadline, ok := record.NormalizeTime(p.Deadline); ok {
 		p.Deadline = deadline
@@ -147,7 +161,7 @@ func (d Draft) completeProposal(p Proposal) (_ Proposal, err error) {
 	if p.Agreement == nil {
 		return p, nil
 	}
-	if d.added != nil && d.added.settled {
+	if d.added != nil && d.added.keepTerms {
 		return p, p.Agreement.Require(d.From, d.To)
 	}
 	if p.Agreement, err = p.Agreement.Dated(d.SentAt); err != nil {

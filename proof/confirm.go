@@ -16,17 +16,18 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// This file settles whose keys an export holds.
+// This file checks whether the keys in an export really are their DIDs'.
 
-// A claim is a signature that the exports put down to a DID.
+// A claim is a signature that the exports attribute to a DID. To confirm the DID, a
+// check must account for each of its claims.
 type claim struct {
 	keyring.Signed
 	// mayBeHeld is set if it is enough that the key was once the DID's, and was not
 	// stolen. That is so for the signature over an export, which no list can vouch
 	// for, and for a record that is shown as resting on the exporter's word.
 	mayBeHeld bool
-	// unvouched is set for a co-signature of the agreement that the exports themselves
-	// do not show its owner to stand by. Nothing confirms that.
+	// unvouched is set for a co-signature of the agreement that is neither current nor
+	// vouched even by the keys in the exports. No check can confirm such a signature.
 	unvouched bool
 }
 
@@ -35,7 +36,8 @@ func (k keys) noteClaims(readings []*reading, subject *consent.Agreement) {
 	exporters := map[did.DID]bool{}
 	for _, r := range readings {
 		exporters[r.by] = true
-		k[r.by].claims = append(k[r.by].claims, claim{Signed: keyring.Signed{Key: r.keys[r.by].History.Head().Key}, mayBeHeld: true})
+		exportKey := r.keys[r.by].History.Head().Key
+		k[r.by].claims = append(k[r.by].claims, claim{Signed: keyring.Signed{Key: exportKey}, mayBeHeld: true})
 	}
 	for _, s := range subject.Signers() {
 		id := k[s.Participant]
@@ -46,7 +48,8 @@ func (k keys) noteClaims(readings []*reading, subject *consent.Agreement) {
 		if standing != sign.Stray {
 			id.onFile = append(id.onFile, s)
 		}
-		// An exporter has signed the whole, and so answers for its own held records.
+		// An exporter's held records need no claim, because it has signed the whole
+		// export, which includes them.
 		if standing.Valid() || standing == sign.Held && !exporters[party] {
 			id.claims = append(id.claims, claim{Signed: s, mayBeHeld: standing == sign.Held})
 		}
@@ -58,7 +61,8 @@ func (k keys) noteClaims(readings []*reading, subject *consent.Agreement) {
 			}
 		}
 		for _, s := range slices.Concat(r.signals, r.enclosed) {
-			note(s.From, keyring.Signed{Key: s.Key, Digest: s.Env.Digest(), Kind: string(s.Kind), SentAt: s.SentAt}, s.Standing)
+			signed := keyring.Signed{Key: s.Key, Digest: s.Env.Digest(), Kind: string(s.Kind), SentAt: s.SentAt}
+			note(s.From, signed, s.Standing)
 		}
 	}
 }
@@ -82,7 +86,8 @@ func (c claim) fault(trusted sign.Standing) string {
 	return ""
 }
 
-func spell(key sign.Key) string { return base64.RawURLEncoding.EncodeToString(key.Public) }
+// publicKeyText returns a key as a JWK spells it, which is how people compare keys.
+func publicKeyText(key sign.Key) string { return base64.RawURLEncoding.EncodeToString(key.Public) }
 
 // named returns the key that a fingerprint or a public key stands for.
 func (id *identity) named(value string) (sign.Key, bool) {
@@ -92,7 +97,7 @@ func (id *identity) named(value string) (sign.Key, bool) {
 		}
 	}
 	for _, key := range slices.Backward(id.ever) {
-		if spell(key) == value {
+		if publicKeyText(key) == value {
 			return key, true
 		}
 	}
@@ -116,7 +121,8 @@ func (p *Proof) CheckFingerprint(party did.DID, value string, more ...string) er
 	for _, value := range append([]string{value}, more...) {
 		key, found := id.named(strings.TrimSpace(value))
 		if !found {
-			return fmt.Errorf("%w: the export gives %s the fingerprint %s, not %s", ErrUnconfirmed, party, id.party().Fingerprint, record.Quote(value))
+			return fmt.Errorf("%w: the export gives %s the fingerprint %s, not %s",
+				ErrUnconfirmed, party, id.party().Fingerprint, record.Quote(value))
 		}
 		trusted = append(trusted, id.History.Reach(key))
 	}
@@ -126,13 +132,15 @@ func (p *Proof) CheckFingerprint(party did.DID, value string, more ...string) er
 		}
 	}
 	last := id.History.Head().Key
-	p.confirm(party, slices.ContainsFunc(trusted, func(h *keyring.History) bool { return h.Since(last) >= 0 }), strings.TrimSpace(value))
+	reachedLast := slices.ContainsFunc(trusted, func(h *keyring.History) bool { return h.Since(last) >= 0 })
+	p.confirm(party, reachedLast, strings.TrimSpace(value))
 	return nil
 }
 
 // faultBy says why none of the trusted histories accounts for a claim, or returns "".
 func (id *identity) faultBy(trusted []*keyring.History, c claim) string {
-	why := fmt.Sprintf("the export has it sign with the key %s, and no endorsed change links that key to the fingerprint", c.Key)
+	why := fmt.Sprintf("the export has it sign with the key %s, "+
+		"and no endorsed change links that key to the fingerprint", c.Key)
 	for _, h := range trusted {
 		// An error means that the export lacks a part of a list, which then vouches for nothing.
 		if standing, err := h.Standing(c.Signed, id.Vouched); err == nil && standing != sign.Stray {
@@ -168,8 +176,9 @@ func (p *Proof) CheckIdentity(ctx context.Context, published *peers.Identity) er
 			return fmt.Errorf("%w by %s: %s", ErrUnconfirmed, party, why)
 		}
 	}
-	last := spell(id.History.Head().Key)
-	p.confirm(party, slices.ContainsFunc(published.History(), func(e peers.KeyEntry) bool { return e.PublicKey == last }), published.Fingerprint())
+	last := publicKeyText(id.History.Head().Key)
+	reachedLast := slices.ContainsFunc(published.History(), func(e peers.KeyEntry) bool { return e.PublicKey == last })
+	p.confirm(party, reachedLast, published.Fingerprint())
 	return nil
 }
 
@@ -180,8 +189,10 @@ func (p *Proof) identity(party did.DID) (*identity, error) {
 	return p.keys[party], nil
 }
 
-// confirm marks a party. Unless the check reached the last key of its history, what
-// that key says of it may be a forger's, and gives way to the value that was checked.
+// confirm marks a party as confirmed. reachedLast says whether the check covered the
+// last key of the party's history. If it did not, that key may be a forger's, and so
+// may the name and fingerprint that it signed. They are then replaced with the value
+// that was checked.
 func (p *Proof) confirm(id did.DID, reachedLast bool, checked string) {
 	mark := func(party *Party) {
 		if party.DID != id {

@@ -18,11 +18,13 @@ import (
 type outcome struct {
 	agreement *consent.Agreement
 	state     State
-	// wordOf is the export that only says so, or nil if its records show it.
+	// wordOf is the export that asserts this state without records to show it, or nil.
 	wordOf *file
 }
 
-// byPrecedence puts first the outcome that counts. The order of the exports decides nothing.
+// byPrecedence sorts first the outcome that counts: the state that is furthest from
+// agreed, and then one that records show before one that is only asserted. The order
+// in which the exports were given never matters.
 func byPrecedence(a, b outcome) int {
 	states := []State{Superseded, Closed, Disputed, Incomplete, Agreed}
 	if c := slices.Index(states, a.state) - slices.Index(states, b.state); c != 0 {
@@ -41,11 +43,20 @@ func byPrecedence(a, b outcome) int {
 	return strings.Compare(a.agreement.Dispute, b.agreement.Dispute)
 }
 
+// describe makes the proof for the outcome that counts.
 func describe(k keys, readings []*reading, o outcome) *Proof {
 	a := o.agreement
 	p := &Proof{
-		ID: a.Terms.ID(), Purpose: a.Terms.Purpose(), Terms: a.Terms, EffectiveState: o.state, Signers: []Signer{}, Unsigned: a.Unsigned(),
-		Signals: countTrail(readings), ExportedBy: readings[0].by, ExportedAt: readings[0].at, keys: k,
+		ID:             a.Terms.ID(),
+		Purpose:        a.Terms.Purpose(),
+		Terms:          a.Terms,
+		EffectiveState: o.state,
+		Signers:        []Signer{},
+		Unsigned:       a.Unsigned(),
+		Signals:        countSignals(readings),
+		ExportedBy:     readings[0].by,
+		ExportedAt:     readings[0].at,
+		keys:           k,
 	}
 	if ref, amends := a.Terms.Amends(); amends {
 		p.Amends = ref.ID
@@ -71,6 +82,8 @@ func describe(k keys, readings []*reading, o outcome) *Proof {
 	return p
 }
 
+// describeEnd fills in what superseded, closed or disputes the agreement, if anything
+// does.
 func (p *Proof) describeEnd(o outcome) {
 	if f := o.wordOf; f != nil {
 		p.OnWordOf = f.by
@@ -78,7 +91,8 @@ func (p *Proof) describeEnd(o outcome) {
 			p.SupersededBy = f.notInForce.Digest
 		}
 		if o.state == Disputed {
-			p.Issue = fmt.Sprintf("%s says that it is disputed, by the record with the digest %s", f.by, f.notInForce.Digest)
+			p.Issue = fmt.Sprintf("%s says that it is disputed, by the record with the digest %s",
+				f.by, f.notInForce.Digest)
 		}
 		return
 	}
@@ -86,7 +100,8 @@ func (p *Proof) describeEnd(o outcome) {
 	if next := o.agreement.SupersededBy; next != nil {
 		p.SupersededBy = next.Terms.ID()
 	} else if exit := o.agreement.ClosedBy; exit != nil {
-		p.ClosedBy = &Exit{exit.ID, exit.From, exit.Reason(), signature(exit.Key, record.FormatTime(exit.SentAt), exit.Standing)}
+		signed := signature(exit.Key, record.FormatTime(exit.SentAt), exit.Standing)
+		p.ClosedBy = &Exit{exit.ID, exit.From, exit.Reason(), signed}
 	}
 }
 
@@ -94,7 +109,8 @@ func (p *Proof) describeEnd(o outcome) {
 func whyNotValid(a *consent.Agreement) string {
 	for _, s := range a.Signers() {
 		if !s.Standing.Valid() {
-			return fmt.Sprintf("the signature of %s is by an ended key, and it does not vouch for that signature", s.Participant)
+			return fmt.Sprintf("the signature of %s is by an ended key, and it does not vouch for that signature",
+				s.Participant)
 		}
 	}
 	switch {
@@ -106,25 +122,26 @@ func whyNotValid(a *consent.Agreement) string {
 	return ""
 }
 
-// countTrail counts the signals that led to the agreement. Two exports may share some.
-func countTrail(readings []*reading) int {
-	trail := map[string]bool{}
+// countSignals counts the signals that led to the agreement. Two exports may share some.
+func countSignals(readings []*reading) int {
+	digests := map[string]bool{}
 	for _, r := range readings {
 		for _, s := range r.signals {
 			if s.Kind != envelope.KindExit {
-				trail[s.Env.Digest()] = true
+				digests[s.Env.Digest()] = true
 			}
 		}
 	}
-	return len(trail)
+	return len(digests)
 }
 
 func signature(key sign.Key, signedAt string, standing sign.Standing) Signature {
 	return Signature{SignedAt: signedAt, KeyID: key.ID, Standing: standing, OnExportersWord: standing == sign.Held}
 }
 
-// party describes the identity by its last key, unless its history does not account for
-// one of its claims. It would then lend a forger its owner's name and fingerprint.
+// party describes the identity by its last key. But if its history does not account
+// for one of its claims, it is described by the key of that claim. Otherwise a
+// forger's signature would be shown under the real owner's name and fingerprint.
 func (id *identity) party() Party {
 	key := id.History.Head().Key
 	for _, c := range id.claims {
@@ -133,7 +150,7 @@ func (id *identity) party() Party {
 			break
 		}
 	}
-	p := Party{DID: id.History.DID, Fingerprint: spell(key), Withdrawn: id.withdrawn}
+	p := Party{DID: id.History.DID, Fingerprint: publicKeyText(key), Withdrawn: id.withdrawn}
 	if i := slices.IndexFunc(id.statements, func(s keyring.Statement) bool { return s.Key.Equal(key) }); i >= 0 {
 		p.Name, p.Fingerprint = id.statements[i].Name, id.statements[i].Fingerprint
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
@@ -36,6 +37,8 @@ type file struct {
 	agreements, signals, enclosed []string
 }
 
+// parse reads an export, and verifies its own signature and its key histories. It does
+// not judge the records in it.
 func parse(data []byte) (*file, error) {
 	tree, err := parseJSON(data)
 	if err != nil {
@@ -44,10 +47,15 @@ func parse(data []byte) (*file, error) {
 	top := record.Read(tree, nil)
 	record.OneOf(top.Key("schema"), schema, extendedSchema)
 	f := &file{
-		by: record.Parsed(top.Key("exportedBy"), did.Parse), at: top.Key("exportedAt").Time(),
-		subject:    agreement.Ref{ID: top.Key("agreement").Key("id").ID(), Digest: top.Key("agreement").Key("digest").Text()},
-		agreements: texts(top.Key("agreements")), signals: texts(top.Key("signals")),
-		keys: keys{},
+		by: record.Parsed(top.Key("exportedBy"), did.Parse),
+		at: top.Key("exportedAt").Time(),
+		subject: agreement.Ref{
+			ID:     top.Key("agreement").Key("id").ID(),
+			Digest: top.Key("agreement").Key("digest").Text(),
+		},
+		agreements: texts(top.Key("agreements")),
+		signals:    texts(top.Key("signals")),
+		keys:       keys{},
 	}
 	if enclosed := top.Key("enclosed"); enclosed.Present() {
 		f.enclosed = texts(enclosed)
@@ -58,7 +66,8 @@ func parse(data []byte) (*file, error) {
 			Digest: record.Parsed(word.Key("digest"), keyring.ParseDigest).String(),
 		}
 	}
-	// The signature comes first, so that any edit is named as one, and costs little.
+	// The signature is checked before the key histories. That way any edit is reported
+	// as an edit, and is cheap to refuse.
 	exporter := exporterKey(top.Key("identities"), f.by)
 	block := sign.Block(top.Key("signature").Block())
 	if err := top.Err(); err != nil {
@@ -87,9 +96,11 @@ func texts(f *record.Field) (all []string) {
 	return all
 }
 
-// parseJSON tells a damaged export from a file that never was one.
+// parseJSON parses an export within the limits. Its error wraps [ErrNotExport] for a
+// file that never was an export, as opposed to a damaged one.
 func parseJSON(data []byte) (jsonv.Object, error) {
-	if !bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("{")) || !bytes.Contains(data, []byte(`"`+schemaFamily)) {
+	isObject := bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("{"))
+	if !isObject || !bytes.Contains(data, []byte(`"`+schemaFamily)) {
 		if bytes.IndexByte(data[:min(4, len(data))], 0) >= 0 {
 			return nil, fmt.Errorf("%w: the file is not UTF-8", ErrNotExport)
 		}
@@ -98,10 +109,10 @@ func parseJSON(data []byte) (jsonv.Object, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", MaxSize>>20)
 	}
-	switch values, open := outline(data); {
+	switch values, truncated := outline(data); {
 	case values > limits.ExportValues:
 		return nil, fmt.Errorf("it holds over %d values, which is the limit", limits.ExportValues)
-	case open:
+	case truncated:
 		return nil, fmt.Errorf("it is cut short, after %d bytes", len(data))
 	}
 	value, err := codec.ParseJSON(data, MaxSize)
@@ -109,15 +120,16 @@ func parseJSON(data []byte) (jsonv.Object, error) {
 		return nil, errors.New("it is damaged: " + err.Error())
 	}
 	tree, _ := value.(jsonv.Object)
-	if named := tree.Text("schema"); !bytes.HasPrefix([]byte(named), []byte(schemaFamily)) {
+	if named := tree.Text("schema"); !strings.HasPrefix(named, schemaFamily) {
 		return nil, fmt.Errorf("%w: its schema is %s", ErrNotExport, record.Quote(named))
 	}
 	return tree, nil
 }
 
-// outline counts the values in JSON, since a tree of millions of tiny ones would take
-// gigabytes, and reports whether the text stops before its last bracket.
-func outline(data []byte) (values int, open bool) {
+// outline counts the values in JSON text without parsing it, because a tree of
+// millions of tiny values would take gigabytes. It also reports whether the file is
+// cut short.
+func outline(data []byte) (values int, truncated bool) {
 	depth, inText := 0, false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
@@ -129,11 +141,13 @@ func outline(data []byte) (values int, open bool) {
 		case c == ',':
 			values++
 		case c == '[' || c == '{':
-			values, depth = values+1, depth+1
+			values++
+			depth++
 		case c == ']' || c == '}':
 			depth--
 		}
 	}
-	// A lost quote or bracket also leaves something open, but the last line in place.
+	// A quote or bracket that was lost in the middle also leaves a bracket open. Such
+	// a file still has its last line, so it is damaged and not cut short.
 	return values, depth > 0 && !bytes.HasSuffix(bytes.TrimRight(data, " \t\r\n"), []byte("\n}"))
 }

@@ -15,6 +15,7 @@ import (
 // An identity is one DID's keys, as the exports give them.
 type identity struct {
 	*keyring.Excerpt
+	// ever has every key that a signature of its may verify under.
 	ever       []sign.Key
 	statements []keyring.Statement
 	// withdrawn is whether an exporter no longer recognizes it.
@@ -27,8 +28,10 @@ type identity struct {
 
 func readIdentity(f *record.Field) *identity {
 	id := &identity{Excerpt: keyring.ReadExcerpt(f)}
-	// Proof is needed most after a quarrel, so the exporter's trust changes no standing.
-	id.withdrawn, id.Withdrawn = id.Withdrawn, false
+	// Proof is needed most after a quarrel. So the fact that the exporter has stopped
+	// recognizing an identity is reported, but does not lower the standing of its signatures.
+	id.withdrawn = id.Withdrawn
+	id.Withdrawn = false
 	id.ever = id.Keys()
 	for _, item := range f.Key("statements").Items() {
 		if f.Err() != nil {
@@ -41,6 +44,7 @@ func readIdentity(f *record.Field) *identity {
 	return id
 }
 
+// exporterKey returns the key that an export gives for its own exporter.
 func exporterKey(identities *record.Field, by did.DID) sign.Key {
 	for _, item := range identities.Items() {
 		if item.Object().Text("did") == by.String() {
@@ -89,7 +93,8 @@ func join(files []*file) (keys, error) {
 				joined[party] = all
 			}
 			if !all.Join(id.Excerpt, id.onFile) {
-				return nil, fmt.Errorf("export %d gives %s keys that are not of one history with those in the exports before it; verify each alone, with a fingerprint from %[2]s", i+1, party)
+				return nil, fmt.Errorf("export %d gives %s keys that are not of one history with those "+
+					"in the exports before it; verify each alone, with a fingerprint from %[2]s", i+1, party)
 			}
 			all.statements = append(all.statements, id.statements...)
 			all.withdrawn = all.withdrawn || id.withdrawn

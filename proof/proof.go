@@ -1,11 +1,12 @@
 // Package proof lets someone with no identity, records or network check an agreement.
+// Only a program that verifies exports needs it.
 //
 // A participant writes an export with flyway.Murmuration.Export, and anyone passes it
 // to [Verify]. That applies the rules that the participants themselves apply, but
 // under keys that came in the same file. So two things stay open:
 //
 //   - whether those keys are really the signers'. [Proof.CheckFingerprint] and
-//     [Proof.CheckIdentity] settle that;
+//     [Proof.CheckIdentity] answer that;
 //   - whether the exporter left out an exit or an amendment. Only an export by
 //     another participant can tell, so [Verify] takes several.
 //
@@ -59,9 +60,9 @@ type Proof struct {
 	Terms   *agreement.Terms `json:"terms"`
 	// EffectiveState is where the agreement stands by the exports.
 	EffectiveState State `json:"effectiveState"`
-	// OnWordOf is the exporter who says that the agreement has that state, if the records
-	// do not show it. That is enough for terms that are no longer in force, since any
-	// participant could have left them.
+	// OnWordOf is set if the records do not show that state, and only this exporter
+	// says so. One participant's word is enough to show that terms are not in force,
+	// because any participant could have left them.
 	OnWordOf did.DID `json:"onWordOf,omitzero"`
 	// Issue is why it is not valid.
 	Issue    string    `json:"issue,omitempty"`
@@ -76,7 +77,7 @@ type Proof struct {
 	// SupersededBy is the terms digest of the amendment that replaced it, or its id if
 	// an export holds that amendment.
 	SupersededBy string `json:"supersededBy,omitempty"`
-	// Signals is how many of those that led to it came with the exports.
+	// Signals counts the signals in the exports that led to the agreement.
 	Signals int `json:"signals"`
 	// ExportedBy and ExportedAt are of the first export. The time is a claim, like any date.
 	ExportedBy did.DID   `json:"exportedBy"`
@@ -110,7 +111,8 @@ type Signer struct {
 
 // A Signature is what one signature in an export is worth.
 type Signature struct {
-	// SignedAt is a claim, and for a co-signature the exporter's.
+	// SignedAt is only a claim. For a co-signature it is the exporter who makes that
+	// claim.
 	SignedAt string        `json:"signedAt"`
 	KeyID    string        `json:"verificationKeyId"`
 	Standing sign.Standing `json:"standing"`

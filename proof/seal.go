@@ -17,12 +17,15 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// Contents are the records for an export. Package inbox chooses them.
+// Contents are the records that go into an export.
+//
+// Only flyway's own packages need it.
 type Contents struct {
 	Agreement agreement.Ref
 	At        time.Time
-	// Agreements and Signals are files. So is Enclosed, which has endings that count
-	// only for the terms that they list, whoever they were sent to.
+	// Each item of these lists is the text of a file. Enclosed has endings that were
+	// passed on in notices. They count only for the terms that they list, whoever they
+	// were sent to.
 	Agreements, Signals, Enclosed []string
 	// NotInForce is set if those files do not show why the agreement has ended.
 	NotInForce NotInForce
@@ -31,14 +34,19 @@ type Contents struct {
 }
 
 // NotInForce is an exporter's word that an agreement is superseded, closed or disputed.
+//
+// Only flyway's own packages need it.
 type NotInForce struct {
 	State State
-	// Digest is that of the amendment, ending or rival terms. It gives away nothing of them.
+	// Digest identifies the amendment, the ending or the rival terms, without
+	// revealing them.
 	Digest string
 }
 
-// Seal adds each signer's keys to the contents, and signs the whole with our key.
-// Most programs want flyway.Murmuration.Export instead.
+// Seal adds each signer's keys to the contents, and signs the whole with our key. It
+// is the last step of flyway.Murmuration.Export.
+//
+// Only flyway's own packages need it.
 func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Contents) ([]byte, error) {
 	if err := trust.CheckSigner(signer); err != nil {
 		return nil, err
@@ -60,12 +68,15 @@ func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Content
 	}
 	tree := jsonv.Texts("schema", schema, "exportedBy", self.DID().String(), "exportedAt", record.FormatTime(c.At)).
 		With("agreement", jsonv.Texts("id", c.Agreement.ID, "digest", c.Agreement.Digest)).
-		With("agreements", jsonv.Strings(c.Agreements)).With("signals", jsonv.Strings(c.Signals)).With("identities", identities)
+		With("agreements", jsonv.Strings(c.Agreements)).
+		With("signals", jsonv.Strings(c.Signals)).
+		With("identities", identities)
 	if len(c.Enclosed) > 0 {
 		tree = tree.With("schema", extendedSchema).With("enclosed", jsonv.Strings(c.Enclosed))
 	}
 	if word := c.NotInForce; word.State != "" {
-		tree = tree.With("schema", extendedSchema).With("notInForce", jsonv.Texts("state", string(word.State), "digest", word.Digest))
+		tree = tree.With("schema", extendedSchema).
+			With("notInForce", jsonv.Texts("state", string(word.State), "digest", word.Digest))
 	}
 	block, err := sign.Sign(ctx, signer, self.Key().ID, domain, jsonv.MarshalSorted(tree))
 	if err != nil {

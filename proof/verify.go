@@ -20,7 +20,7 @@ import (
 //  2. Each key history and entity statement verifies.
 //  3. Each agreement and signal passes the gate, as at the exporter.
 //  4. It holds the agreement that it names, and the exporter takes part in that.
-//  5. All name the same terms, and give no DID two histories that part.
+//  5. All name the same terms, and give no DID two key histories that fork.
 //
 // Several exports are judged as one: an ending or a declared theft in any of them counts.
 //
@@ -48,7 +48,8 @@ func verify(ctx context.Context, exports [][]byte) (*Proof, error) {
 		if err != nil {
 			return nil, err
 		}
-		if files = append(files, f); f.subject != files[0].subject {
+		files = append(files, f)
+		if f.subject != files[0].subject {
 			return nil, fmt.Errorf("export %d is of other terms than the first: %s (%s), not %s (%s)",
 				i+1, f.subject.ID, f.subject.Digest, files[0].subject.ID, files[0].subject.Digest)
 		}
@@ -81,7 +82,8 @@ func judge(ctx context.Context, memo *gate.Memo, k keys, files ...*file) (*Proof
 		if err := r.read(ctx, len(files) > 1); err != nil {
 			return nil, err
 		}
-		readings, lists = append(readings, r), append(lists, r.lists...)
+		readings = append(readings, r)
+		lists = append(lists, r.lists...)
 	}
 	var outcomes []outcome
 	for _, r := range readings {
@@ -99,9 +101,9 @@ func judge(ctx context.Context, memo *gate.Memo, k keys, files ...*file) (*Proof
 	return describe(k, readings, slices.MinFunc(outcomes, byPrecedence)), nil
 }
 
-// read puts each record through the gate. rereading is set once the export has passed
-// alone. Another export's keys may then disown the subject of a response, which is
-// passed over.
+// read puts each record through the gate. rereading is set when the export has already
+// passed alone, and is now judged under the keys of all the exports. Those may disown
+// the subject of a response, so a refused signal is then passed over.
 func (r *reading) read(ctx context.Context, rereading bool) error {
 	for i, text := range r.agreements {
 		list, err := r.gate.Agreement(ctx, []byte(text))
@@ -156,7 +158,9 @@ func (r *reading) fileSignals(ctx context.Context) (records []gate.Record, sides
 		if _, repeated := onFile[rec.Name]; repeated {
 			return nil, nil, fmt.Errorf("signals[%d] repeats the id %s", i, h.ID)
 		}
-		onFile[rec.Name], records, sides = rec, append(records, rec), append(sides, side)
+		onFile[rec.Name] = rec
+		records = append(records, rec)
+		sides = append(sides, side)
 	}
 	r.gate.Read = func(_ context.Context, name string) (gate.Record, error) {
 		if rec, ok := onFile[name]; ok {

@@ -1,10 +1,10 @@
-// Package sign makes and checks flyway's signatures.
+// Package sign makes and checks flyway's signatures. Most programs need only the root
+// package. One that keeps its key outside a file also needs [Signer], or [FromCrypto]
+// to make one.
 //
-// A signature is Ed25519 over a [Domain], a NUL byte and the RFC 8785 form of a
-// JSON record. The domain says what kind of record it is, so a signature made
-// for one purpose is useless for any other.
-//
-// Most programs need only [Signer], or [FromCrypto] to make one.
+// A signature is Ed25519 over a [Domain], a NUL byte and the RFC 8785 form of a JSON
+// record. The domain says what kind of record it is, so a signature made for one
+// purpose is useless for any other.
 package sign
 
 import (
@@ -59,6 +59,8 @@ type Block struct {
 
 // NewBlock returns the block for an encoded signature, for records that carry
 // only the key's id and the signature.
+//
+// Only flyway's own packages need it.
 func NewBlock(keyID string, domain Domain, signature string) Block {
 	return Block{keyID, algorithm, canonicalization, string(domain), signature}
 }
@@ -90,10 +92,12 @@ func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
 		{"domain", block.Domain, string(domain)},
 	} {
 		if field.got != field.want {
-			return fmt.Errorf("%w: its %s is %s, not %s", ErrInvalid, field.name, record.Quote(field.got), record.Quote(field.want))
+			return fmt.Errorf("%w: its %s is %s, not %s",
+				ErrInvalid, field.name, record.Quote(field.got), record.Quote(field.want))
 		}
 	}
-	// Several spellings decode alike, and each would give the record another digest.
+	// Base64 has several spellings for the same bytes. Only one is accepted, because
+	// each would give the signed record a different digest.
 	signature, err := base64.RawURLEncoding.DecodeString(block.Signature)
 	if err != nil || len(signature) != ed25519.SignatureSize || encode(signature) != block.Signature {
 		return fmt.Errorf("%w: it is not 64 bytes in canonical, unpadded base64url", ErrInvalid)
@@ -101,8 +105,8 @@ func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
 	if len(k.Public) != ed25519.PublicKeySize {
 		return fmt.Errorf("%w: the key is not an Ed25519 key", ErrInvalid)
 	}
-	var room [2048]byte // most messages fit, and then are not allocated
-	msg, err := appendMessage(room[:0], domain, recordJSON)
+	var buffer [2048]byte // most messages fit, which saves an allocation
+	msg, err := appendMessage(buffer[:0], domain, recordJSON)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
@@ -138,6 +142,8 @@ func Sign(ctx context.Context, signer Signer, keyID string, domain Domain, recor
 
 // Digest returns the base64url SHA-256 of a JSON record's RFC 8785 form. Records
 // with equal digests are the same record, whatever their bytes.
+//
+// Only flyway's own packages need it.
 func Digest(recordJSON []byte) (string, error) {
 	canonical, err := canonicalize(recordJSON)
 	if err != nil {
@@ -147,15 +153,20 @@ func Digest(recordJSON []byte) (string, error) {
 	return encode(sum[:]), nil
 }
 
+// appendMessage appends the bytes that Ed25519 signs: the domain, a NUL and the
+// canonical form of the record.
 func appendMessage(msg []byte, domain Domain, recordJSON []byte) ([]byte, error) {
 	canonical, err := canonicalize(recordJSON)
 	if err != nil {
 		return nil, err
 	}
-	return append(append(append(msg, domain...), 0), canonical...), nil
+	msg = append(msg, domain...)
+	msg = append(msg, 0)
+	return append(msg, canonical...), nil
 }
 
-// canonicalize asks jcs, unless it is plain that jcs would change nothing.
+// canonicalize returns the RFC 8785 form of a record. Package jcs is slow, so it is
+// skipped for JSON that is surely canonical already.
 func canonicalize(recordJSON []byte) ([]byte, error) {
 	if jsonv.IsCanonical(recordJSON) {
 		return recordJSON, nil
@@ -168,3 +179,28 @@ func canonicalize(recordJSON []byte) ([]byte, error) {
 }
 
 func encode(b []byte) string { return base64.RawURLEncoding.EncodeToString(b) }
+
+// A Standing is what a genuine signature is worth, given what has become of its key.
+// It never depends on a date, because whoever holds a key can sign any date.
+type Standing string
+
+// The standings.
+const (
+	// Current means that the key is the one that we have pinned.
+	Current Standing = "current"
+	// Vouched means that the key has ended, and that its owner has put the signature
+	// on a vouch list.
+	Vouched Standing = "vouched"
+	// Held means that the signature is not vouched for, but was on file while we
+	// trusted its key. It keeps the effect that it had, but we sign nothing new on top
+	// of it.
+	Held Standing = "held"
+	// Disowned is like Held, except that the key was declared stolen. The signature
+	// counts for nothing.
+	Disowned Standing = "disowned"
+	// Stray means that the key has ended, and that none of the above applies.
+	Stray Standing = "stray"
+)
+
+// Valid reports whether the standing is [Current] or [Vouched].
+func (s Standing) Valid() bool { return s == Current || s == Vouched }

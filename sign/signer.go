@@ -40,7 +40,8 @@ func FromCrypto(s crypto.Signer) (Signer, error) {
 }
 
 type cryptoSigner struct {
-	// A function, so that printing the signer cannot print the key.
+	// Only the method is kept, and not its receiver, so that printing a cryptoSigner
+	// cannot print the private key.
 	sign   func(io.Reader, []byte, crypto.SignerOpts) ([]byte, error)
 	public ed25519.PublicKey
 }

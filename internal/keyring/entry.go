@@ -213,7 +213,7 @@ func (h *History) Append(ctx context.Context, c Change) (*History, error) {
 	if c.Endorser != nil {
 		id := head.Key.ID
 		if public := c.Endorser.Public(); !public.Equal(head.Key.Public) {
-			id, tree = recoveryID(h.DID), tree.With("recoveryKey", JWK(public))
+			id, tree = recoveryID(h.DID), tree.With("recoveryKey", record.JWK(public))
 		}
 		if tree, err = Sign(ctx, c.Endorser, id, endorsementDomain, tree, "endorsement"); err != nil {
 			return nil, err

@@ -2,7 +2,6 @@ package keyring
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -11,23 +10,18 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// JWK spells a public key. The order of its fields is part of the format.
-func JWK(public []byte) jsonv.Object {
-	return jsonv.Texts("kty", "OKP", "crv", "Ed25519", "x", base64.RawURLEncoding.EncodeToString(public))
-}
-
-// ReadJWK reads what [JWK] wrote.
+// ReadJWK reads a public key in the form of [record.JWK]. Mistakes are noted in f.
 func ReadJWK(f *record.Field) []byte {
-	public, err := did.ParseJWK(jsonv.Marshal(f.Object()))
+	public, err := record.ParseJWK(jsonv.Marshal(f.Object()))
 	if err != nil {
-		f.Fail("is not valid: %v", err)
+		f.Fail("is not valid: %v key: %v", did.ErrInvalid, err)
 	}
 	return public
 }
 
 // KeyTree spells a key with its id.
 func KeyTree(k sign.Key) jsonv.Object {
-	return jsonv.Texts("verificationKeyId", k.ID).With("publicKey", JWK(k.Public))
+	return jsonv.Texts("verificationKeyId", k.ID).With("publicKey", record.JWK(k.Public))
 }
 
 // ReadKey reads what [KeyTree] wrote.
@@ -62,3 +56,6 @@ func DigestOf(tree jsonv.Object) (Digest, error) {
 	}
 	return ParseDigest(text)
 }
+
+// JWK is [record.JWK].
+func JWK(public []byte) jsonv.Object { return record.JWK(public) }
