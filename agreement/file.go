@@ -28,8 +28,8 @@ const fileHeader = "# flyway co-signed agreement — byte-identical in every par
 	"# Do not hand-edit; the signatures cover the canonical form of this document.\n"
 
 // fileOrder lists the known keys in the order that an agreement file has them.
-const fileOrder = "id schemaVersion createdAt participants driver purpose expectations decisionRule review exit state " +
-	"signatures culture term metrics disputeResolution constraints concerns trigger acceptanceCriteria " +
+const fileOrder = "id schemaVersion createdAt participants driver purpose expectations decisionRule review exit " +
+	"state signatures culture term metrics disputeResolution constraints concerns trigger acceptanceCriteria " +
 	"originTensionId projectId syndicateId"
 
 // A Signature is one participant's signature over [Terms.Target].

@@ -142,7 +142,8 @@ func (d Draft) completeBody() (Body, error) {
 		return b, nil
 	case Exit:
 		if b.TargetType == TargetAgreement && !record.ValidID(b.Target) {
-			return nil, fmt.Errorf("target must be an agreement's id (%s), not %s", record.IDRule, record.Quote(b.Target))
+			return nil, fmt.Errorf("target must be an agreement's id (%s), not %s",
+				record.IDRule, record.Quote(b.Target))
 		}
 		return b.SignedFor(d.To), nil
 	case Proposal:

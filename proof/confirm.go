@@ -144,7 +144,8 @@ func (id *identity) faultBy(trusted []*keyring.History, c claim) string {
 	for _, h := range trusted {
 		// An error means that the export lacks a part of a list, which then vouches for nothing.
 		if standing, err := h.Standing(c.Signed, id.Vouched); err == nil && standing != sign.Stray {
-			if why = c.fault(standing); why == "" {
+			why = c.fault(standing)
+			if why == "" {
 				break
 			}
 		}

@@ -297,7 +297,7 @@ func TestAnExportCompletesNoRound(t *testing.T) {
 	}
 }
 
-func TestALaterRoundIsNotInTheTrail(t *testing.T) {
+func TestAnExportLeavesOutALaterRound(t *testing.T) {
 	t.Parallel()
 	all := groups(t, "a", "b")
 	a, b := all[0], all[1]

@@ -26,10 +26,11 @@ import (
 // Beside the records it adds .gitignore and .gitattributes files where there are
 // none, so that git takes and merges the records, and leaves out what is derived.
 type Dir struct {
-	path    string
-	tree    *disk.Tree
-	git     map[string]gitFiles
-	toldGit atomic.Bool
+	path string
+	tree *disk.Tree
+	git  map[string]gitFiles // by folder
+	// gitFilesChecked is set once every folder in git has been given its files.
+	gitFilesChecked atomic.Bool
 }
 
 // OpenDir opens the store in a folder that exists. It creates nothing.
@@ -47,7 +48,8 @@ func OpenDir(path string) (*Dir, error) {
 }
 
 // bookkeeping reports whether a name is part of the index, the fence or the claims.
-// Every user of the folder has to replace those, whoever happened to make them.
+// Every user of the folder must be able to replace those files, whichever user made
+// them.
 func bookkeeping(name string) bool {
 	return strings.HasPrefix(name+"/", layout.Index+"/") || strings.HasPrefix(name+"/", layout.Claims+"/")
 }
@@ -64,7 +66,7 @@ func (d *Dir) Get(ctx context.Context, name string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	data, err := d.tree.Read(name, limit)
-	return data, missing(name, err)
+	return data, asNotFound(name, err)
 }
 
 // Create implements [Store].
@@ -91,7 +93,7 @@ func (d *Dir) Swap(ctx context.Context, name string, old, data []byte) error {
 	}
 	folder, err := d.tree.Folder(path.Dir(name))
 	if err != nil {
-		return missing(name, err)
+		return asNotFound(name, err)
 	}
 	defer folder.Close()
 	return folder.Locked(ctx, func() error {
@@ -99,7 +101,7 @@ func (d *Dir) Swap(ctx context.Context, name string, old, data []byte) error {
 		if errors.Is(err, ErrTooLarge) || err == nil && !bytes.Equal(current, old) {
 			return fmt.Errorf("%s: %w", name, ErrChanged)
 		} else if err != nil {
-			return missing(name, err)
+			return asNotFound(name, err)
 		}
 		if err := d.prepare(folder); err != nil {
 			return err
@@ -108,10 +110,10 @@ func (d *Dir) Swap(ctx context.Context, name string, old, data []byte) error {
 	})
 }
 
-// prepare readies a folder for a write. The index is not worth a sync: it checks
-// itself, and can be rebuilt.
+// prepare readies a folder for a write. Writes to the index are not synced, because
+// the index detects its own damage and can be rebuilt.
 func (d *Dir) prepare(folder *disk.Folder) error {
-	err := d.tellGit(folder)
+	err := d.ensureGitFiles(folder)
 	folder.Unsynced = strings.HasPrefix(folder.Name()+"/", layout.Index+"/")
 	return err
 }
@@ -138,7 +140,7 @@ func (d *Dir) Version(ctx context.Context, name string) (string, error) {
 	}
 	now := time.Now()
 	stamp, err := d.tree.Stamp(name)
-	return stamp.Version(now), missing(name, err)
+	return stamp.Version(now), asNotFound(name, err)
 }
 
 // Catalog implements [Cataloger]. A symlink or a special file is an entry with only
@@ -176,7 +178,8 @@ func (d *Dir) walk(ctx context.Context, dir string, w disk.Walk, visit func(disk
 	return cmp.Or(err, cancelled)
 }
 
-func missing(name string, err error) error {
+// asNotFound turns the file system's error for a missing file into [ErrNotFound].
+func asNotFound(name string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w", name, ErrNotFound)
 	}

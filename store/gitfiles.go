@@ -22,12 +22,12 @@ const (
 	keepBoth    = gitHeading + "* merge=union\n"
 )
 
-// gitFolders is the table of folders and their files. Any other folder directly
-// in flyway/ is treated like the inbox.
+// gitFolders says which files each folder gets. Any other folder directly in flyway/
+// is treated like the inbox.
 //
-// git does not look into a folder that is ignored as a whole. So flyway/.gitignore
-// takes back those that say whom we trust, and leaves alone those that hold
-// signals or receipts, which a user may mean to keep private.
+// git does not look into a folder that the user's rules ignore as a whole. So
+// flyway/.gitignore includes again the folders that say whom we trust. It does not do
+// so for those with signals or receipts, which a user may mean to keep private.
 func gitFolders() map[string]gitFiles {
 	return map[string]gitFiles{
 		".well-known": {ignore: takeOurs + "!/did.json\n"},
@@ -47,10 +47,11 @@ func gitFolders() map[string]gitFiles {
 	}
 }
 
-// tellGit adds the files that are missing above a record which is about to be
-// written, in folders that exist. The first write under flyway/ does so in all
-// folders, for the sake of what older software wrote.
-func (d *Dir) tellGit(folder *disk.Folder) error {
+// ensureGitFiles adds any missing .gitignore and .gitattributes to the folder that is
+// about to be written to, and to those above it. The first write under flyway/ also
+// adds them to every other folder that exists, because older software made its folders
+// without them.
+func (d *Dir) ensureGitFiles(folder *disk.Folder) error {
 	for f := folder; f != nil; f = f.Parent() {
 		files, listed := d.git[f.Name()]
 		if !listed && f.Parent() != nil && f.Parent().Name() == "flyway" {
@@ -60,7 +61,7 @@ func (d *Dir) tellGit(folder *disk.Folder) error {
 			return err
 		}
 	}
-	if !strings.HasPrefix(folder.Name()+"/", "flyway/") || d.toldGit.Load() {
+	if !strings.HasPrefix(folder.Name()+"/", "flyway/") || d.gitFilesChecked.Load() {
 		return nil
 	}
 	for dir, files := range d.git {
@@ -76,12 +77,13 @@ func (d *Dir) tellGit(folder *disk.Folder) error {
 			return err
 		}
 	}
-	d.toldGit.Store(true)
+	d.gitFilesChecked.Store(true)
 	return nil
 }
 
-// addGitFiles leaves whatever has a file's name already. A writer that may not add
-// one, such as a peer who can only write to its own inbox folder, goes on without.
+// addGitFiles adds a folder's two files, but never replaces one. If this user may not
+// write to the folder, as with a peer who can write only to its own inbox folder, it
+// adds none and returns no error.
 func (d *Dir) addGitFiles(f *disk.Folder, g gitFiles) error {
 	for _, file := range [][2]string{{".gitignore", g.ignore}, {".gitattributes", g.attributes}} {
 		name, text := file[0], file[1]

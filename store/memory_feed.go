@@ -33,6 +33,7 @@ func (m *Memory) put(name string, data []byte) {
 	}
 }
 
+// superseded reports whether the record has been written again since w.
 func (m *Memory) superseded(w write) bool { return m.records[w.name].number != w.number }
 
 func (r memoryRecord) entry(name string) Entry {
@@ -63,7 +64,9 @@ func (m *Memory) Catalog(ctx context.Context, dir string) iter.Seq2[Entry, error
 }
 
 // Changes implements [Feed].
-func (m *Memory) Changes(ctx context.Context, dir, after string, visit func(Entry) error) (next string, err error) {
+func (m *Memory) Changes(
+	ctx context.Context, dir, after string, visit func(Entry) error,
+) (next string, err error) {
 	if err := cmp.Or(ctx.Err(), CheckFolder(dir)); err != nil {
 		return "", err
 	}
@@ -71,7 +74,8 @@ func (m *Memory) Changes(ctx context.Context, dir, after string, visit func(Entr
 	var seen uint64
 	if after != "" {
 		number, ours := strings.CutPrefix(after, m.id+".")
-		if seen, err = strconv.ParseUint(number, 10, 64); err != nil || !ours {
+		seen, err = strconv.ParseUint(number, 10, 64)
+		if err != nil || !ours {
 			return "", fmt.Errorf("%.80q: %w", after, ErrPosition)
 		}
 	}
@@ -92,10 +96,13 @@ func (m *Memory) Changes(ctx context.Context, dir, after string, visit func(Entr
 func (m *Memory) since(dir string, seen uint64) (entries []Entry, last uint64) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	log, last := m.log[dir], seen
-	for _, w := range log[sort.Search(len(log), func(i int) bool { return log[i].number > seen }):] {
+	log := m.log[dir]
+	first := sort.Search(len(log), func(i int) bool { return log[i].number > seen })
+	last = seen
+	for _, w := range log[first:] {
 		if !m.superseded(w) {
-			entries, last = append(entries, m.records[w.name].entry(w.name)), w.number
+			entries = append(entries, m.records[w.name].entry(w.name))
+			last = w.number
 		}
 	}
 	return entries, last

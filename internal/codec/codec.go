@@ -1,5 +1,9 @@
 // Package codec turns YAML and JSON files into jsonv trees and back. It is the
 // only package that imports a YAML parser.
+//
+// There is one YAML writer and there are two readers. A file that is laid out as
+// the writer would write it takes the quick reader, in readlayout.go. Any other
+// goes to yaml.v3, within the bounds of cost.go.
 package codec
 
 import (
@@ -40,6 +44,7 @@ func admit(data []byte, limit int) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte(bom)), nil
 }
 
+// firstInvalid returns the offset of the first byte that is not valid UTF-8.
 func firstInvalid(data []byte) int {
 	i := 0
 	for {
@@ -72,6 +77,7 @@ func excerpt(s string) string {
 // enough to need no map.
 type keySet map[string]struct{}
 
+// add notes the next key of an object, and fails if the members so far have it.
 func (s *keySet) add(sofar jsonv.Object, key string) error {
 	const small = 16
 	var repeated bool

@@ -28,12 +28,15 @@ func checkDirectives(data []byte) error {
 		if i < 0 {
 			return nil
 		}
-		if at += i; at > 0 && data[at-1] != '\n' && data[at-1] != '\r' {
+		at += i
+		if at > 0 && data[at-1] != '\n' && data[at-1] != '\r' {
 			continue
 		}
 		line, _ := cutLine(data[at:])
-		if found++; found > limits.TagDirectives || len(line) > limits.TagDirective {
-			return atLine(lineOf(data, at), fmt.Errorf("%w: a file may have %d %%TAG directives of %d bytes each, and needs none: remove them",
+		found++
+		if found > limits.TagDirectives || len(line) > limits.TagDirective {
+			return atLine(lineOf(data, at), fmt.Errorf(
+				"%w: a file may have %d %%TAG directives of %d bytes each, and needs none: remove them",
 				ErrTooLarge, limits.TagDirectives, limits.TagDirective))
 		}
 	}
@@ -59,13 +62,13 @@ func tokenBudget(size, limit int) int {
 	return max(limits.YAMLTokens, size/limits.YAMLTokenBytes)
 }
 
-// A meter feeds a file to yaml.v3 in small pieces, and stops when the file has
-// proved too deep or too dense.
+// A meter feeds a file to yaml.v3 in small chunks, and stops once the file has proved
+// to nest too deeply or to hold too many tokens.
 //
-// Only a YAML scanner can tell a comma in a list from one in a text, and a
-// second scanner could be led to disagree with the first. So the meter reads the
-// counters of yaml.v3's own, by reflection, since it does not export them. That
-// module no longer changes; with other names, every file would be refused.
+// Only a YAML scanner can tell a comma in a list from a comma in text, and an attacker
+// could make a second scanner disagree with the first. So the meter reads the counters
+// in yaml.v3's own scanner. It uses reflection, because they are not exported. That
+// module is frozen, and if the fields were ever renamed, every file would be refused.
 type meter struct {
 	rest   []byte
 	budget int
@@ -74,6 +77,7 @@ type meter struct {
 	tokens, comments, indents, flowLevel reflect.Value
 }
 
+// watch finds the counters in the decoder that reads from m.
 func (m *meter) watch(decoder *yaml.Decoder) {
 	scanner := reflect.ValueOf(decoder).Elem().FieldByName("parser").Elem().FieldByName("parser")
 	m.tokens, m.comments = scanner.FieldByName("tokens_parsed"), scanner.FieldByName("comments")
@@ -81,17 +85,18 @@ func (m *meter) watch(decoder *yaml.Decoder) {
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	const piece = 512
+	const chunk = 512
 	switch {
 	case m.indents.Len()+int(m.flowLevel.Int()) > limits.Depth:
 		m.err = errTooDeep
 	case int(m.tokens.Int())+limits.YAMLComment*m.comments.Len() > m.budget:
-		m.err = fmt.Errorf("%w: it holds over %d keys, values, comments and marks between them, which is the limit for a file that is not laid out as flyway writes it",
+		m.err = fmt.Errorf("%w: it holds over %d keys, values, comments and marks between them, "+
+			"which is the limit for a file that is not laid out as flyway writes it",
 			ErrTooLarge, m.budget)
 	case len(m.rest) == 0:
 		return 0, io.EOF
 	default:
-		n := copy(p[:min(piece, len(p))], m.rest)
+		n := copy(p[:min(chunk, len(p))], m.rest)
 		m.rest = m.rest[n:]
 		return n, nil
 	}

@@ -25,7 +25,8 @@ type ruler struct {
 	at    int
 }
 
-// The bytes of a ruler for other characters.
+// In a ruler, these bytes stand for the first and the second UTF-16 unit of a
+// character that is not ASCII.
 const firstUnit, secondUnit = 0x80, 0x81
 
 func newRuler(line string) ruler {
@@ -34,7 +35,8 @@ func newRuler(line string) ruler {
 	}
 	units := make([]byte, 0, len(line))
 	for _, r := range line {
-		if units = append(units, byte(min(r, firstUnit))); utf16.RuneLen(r) == 2 {
+		units = append(units, byte(min(r, firstUnit)))
+		if utf16.RuneLen(r) == 2 {
 			units = append(units, secondUnit)
 		}
 	}
@@ -47,7 +49,8 @@ func (r *ruler) cut(end int) string {
 	if len(r.rest) != len(r.units)-r.at { // some units are longer than a byte
 		for n = 0; r.at < end; {
 			c, size := utf8.DecodeRuneInString(r.rest[n:])
-			n, r.at = n+size, r.at+utf16.RuneLen(c)
+			n += size
+			r.at += utf16.RuneLen(c)
 		}
 	}
 	row := r.rest[:n]
@@ -61,8 +64,10 @@ func (r *ruler) cut(end int) string {
 // fits is false if a word overflowed, or a cut would have halved a character.
 func wrap(line string, first, rest int, doubleQuoted bool) (rows []string, fits bool) {
 	r := newRuler(line)
-	units, searched := r.units, 0
-	rows, fits = make([]string, 0, 2+len(units)/rest), true
+	units := r.units
+	searched := 0
+	rows = make([]string, 0, 2+len(units)/rest)
+	fits = true
 	for edge := first; edge < len(units); edge = max(r.at+rest, edge+1) {
 		gap := lastGap(units, searched, edge)
 		switch {

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -40,7 +39,8 @@ func (e *syntaxError) atStart() bool {
 	return false
 }
 
-// decode parses exactly one document, and returns its top node.
+// decode has yaml.v3 parse exactly one document of at most budget tokens, and returns
+// its top node.
 func decode(data []byte, budget int) (root *yaml.Node, err error) {
 	input := &meter{rest: data, budget: budget}
 	defer func() {
@@ -69,7 +69,8 @@ func decode(data []byte, budget int) (root *yaml.Node, err error) {
 	return nil, &syntaxError{documents[1].Line, "a second document starts here, and a file holds only one"}
 }
 
-// explainYAML reads an error's text, because yaml.v3 gives it no type.
+// explainYAML turns an error of yaml.v3 into a [syntaxError] that says how to mend the
+// file. It has to parse the error's text, because yaml.v3 gives it no type.
 func explainYAML(err error) error {
 	e := &syntaxError{problem: strings.TrimPrefix(err.Error(), "yaml: ")}
 	if rest, ok := strings.CutPrefix(e.problem, "line "); ok {
@@ -85,28 +86,18 @@ func explainYAML(err error) error {
 	}
 	if rest, ok := strings.CutPrefix(e.problem, "unknown anchor '"); ok {
 		name, _, _ := strings.Cut(rest, "'")
-		e.problem = fmt.Sprintf(`the alias %s has no anchor: put quotes around text that starts with "*"`, excerpt(name))
+		e.problem = fmt.Sprintf(`the alias %s has no anchor: put quotes around text that starts with "*"`,
+			excerpt(name))
 	}
 	if e.problem == "found character that cannot start any token" {
 		e.line = max(e.line, 1) // yaml.v3 names no line for the first
-		e.problem = "a tab, ` or @ starts a value: indent with spaces, remove any Markdown fence, and put quotes around such text"
+		e.problem = "a tab, ` or @ starts a value: " +
+			"indent with spaces, remove any Markdown fence, and put quotes around such text"
 	}
 	if e.problem == "mapping values are not allowed in this context" {
 		e.problem = `unexpected ":": check the indentation, and put quotes around text that holds ": "`
 	}
 	return e
-}
-
-// conflict looks for the likeliest reason that a file in Git does not parse.
-func conflict(data []byte) error {
-	number := 0
-	for line := range bytes.Lines(data) {
-		number++
-		if bytes.HasPrefix(line, []byte("<<<<<<< ")) {
-			return atLine(number, errors.New("the file holds a Git conflict marker: resolve the merge"))
-		}
-	}
-	return nil
 }
 
 func eachNode(n *yaml.Node, visit func(*yaml.Node)) {

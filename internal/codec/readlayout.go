@@ -53,8 +53,9 @@ func readLayout(data []byte) (any, bool) {
 	return v, true
 }
 
-// A guesser undoes the writer, method for method. Each method starts where the
-// writer's output stood, and stops before the line break that follows its value.
+// A guesser does the reverse of the writer, with one method for each of the writer's.
+// Each method starts where the writer's would start, and stops before the line break
+// that follows its value.
 type guesser struct {
 	rest   []byte
 	failed bool
@@ -191,7 +192,8 @@ func (g *guesser) scalar(indent, depth int) any {
 	text := append(make([]byte, 0, 256), row...)
 	for g.newline(indent) {
 		// An odd backslash at the end of a row cuts a word. Any other break is a space.
-		if backslashes := len(row) - len(bytes.TrimRight(row, `\`)); escapes && backslashes%2 == 1 {
+		backslashes := len(row) - len(bytes.TrimRight(row, `\`))
+		if escapes && backslashes%2 == 1 {
 			text = text[:len(text)-1]
 		} else {
 			text = append(text, ' ')
@@ -231,7 +233,8 @@ func (g *guesser) block(indent int) string {
 			text.WriteByte('\n')
 		}
 		text.Write(row)
-		if afterEmpty = len(row) == 0; !afterEmpty {
+		afterEmpty = len(row) == 0
+		if !afterEmpty {
 			afterProse = prose
 		}
 	}

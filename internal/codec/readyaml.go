@@ -33,6 +33,8 @@ func readYAML(data []byte, limit int) (any, error) {
 	return readTree(root, limit, nil)
 }
 
+// readNodes parses a file with yaml.v3. To a syntax error it adds the likely cause, if
+// it sees one.
 func readNodes(data []byte, limit int) (*yaml.Node, error) {
 	root, err := parseNodes(data, tokenBudget(len(data), limit))
 	if err != nil && !errors.Is(err, ErrTooLarge) {
@@ -41,12 +43,14 @@ func readNodes(data []byte, limit int) (*yaml.Node, error) {
 		}
 		// Text copied from a web page has these, and they look like spaces.
 		if at := bytes.Index(data, []byte(":\u00a0")); at >= 0 {
-			return nil, fmt.Errorf(`%w; line %d has a no-break space after ":", where a key needs an ordinary one`, err, lineOf(data, at))
+			return nil, fmt.Errorf(`%w; line %d has a no-break space after ":", where a key needs an ordinary one`,
+				err, lineOf(data, at))
 		}
 	}
 	return root, err
 }
 
+// readTree turns nodes into a tree. It fills in source, unless that is nil.
 func readTree(root *yaml.Node, limit int, source *Source) (any, error) {
 	r := yamlReader{budget: int64(limit) * limits.Expansion}
 	return r.value(root, 1, source)
@@ -101,15 +105,20 @@ func (r *yamlReader) value(n *yaml.Node, depth int, source *Source) (any, error)
 	if r.anchors == nil {
 		r.anchors = map[*yaml.Node]anchor{}
 	}
-	r.anchors[n] = anchor{value: v, size: r.size - size, values: r.values - values, height: r.deepest - depth, source: source}
+	r.anchors[n] = anchor{
+		value: v, size: r.size - size, values: r.values - values, height: r.deepest - depth, source: source,
+	}
 	r.deepest = max(r.deepest, deepest)
 	return v, err
 }
 
+// alias returns the value that an alias stands for, and counts it against the limits
+// as if it were written out.
 func (r *yamlReader) alias(n *yaml.Node, depth int, source *Source) (any, error) {
 	a, ok := r.anchors[n.Alias]
 	if !ok {
-		return nil, atLine(n.Line, fmt.Errorf("%w: the alias %s is inside the value it stands for", ErrTooLarge, excerpt(n.Value)))
+		return nil, atLine(n.Line, fmt.Errorf("%w: the alias %s is inside the value it stands for",
+			ErrTooLarge, excerpt(n.Value)))
 	}
 	if source != nil {
 		if a.source != nil {
@@ -119,12 +128,14 @@ func (r *yamlReader) alias(n *yaml.Node, depth int, source *Source) (any, error)
 	}
 	// Sharing costs us nothing, but whoever reads the tree pays for each copy.
 	r.values += a.values
-	if r.copies += a.values; r.copies > limits.AliasValues {
+	r.copies += a.values
+	if r.copies > limits.AliasValues {
 		return nil, atLine(n.Line, fmt.Errorf("%w: aliases repeat over %d values", ErrTooLarge, limits.AliasValues))
 	}
 	return a.value, r.grow(n, a.size, depth+a.height)
 }
 
+// content reads a node that is not an alias.
 func (r *yamlReader) content(n *yaml.Node, depth int, source *Source) (any, error) {
 	source.note(n.Line, n.Value)
 	r.values++
@@ -150,7 +161,8 @@ func (r *yamlReader) content(n *yaml.Node, depth int, source *Source) (any, erro
 	return nil, atLine(n.Line, badTag(n.Tag))
 }
 
-// scalar ignores the tags that yaml.v3 infers, which are those of YAML 1.1.
+// scalar returns a scalar's value. It ignores the tags that yaml.v3 infers, because
+// those follow YAML 1.1.
 func scalar(n *yaml.Node) (any, error) {
 	switch {
 	case n.Style == 0:

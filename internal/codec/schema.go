@@ -70,6 +70,7 @@ func skipDigits(s string) (rest string, found bool) {
 	return s[i:], i > 0
 }
 
+// only reports whether s is not empty, and has only characters from alphabet.
 func only(s, alphabet string) bool {
 	return s != "" && strings.TrimLeft(s, alphabet) == ""
 }
@@ -104,7 +105,8 @@ func number(s string) (float64, bool) {
 	if digits, ok := strings.CutPrefix(s, "0o"); ok {
 		// big.Int is quadratic, and no float64 has this many octal digits.
 		const most = 342
-		if digits = strings.TrimLeft(digits, "0"); len(digits) > most {
+		digits = strings.TrimLeft(digits, "0")
+		if len(digits) > most {
 			return 0, false
 		}
 		n, _ := new(big.Int).SetString("0"+digits, 8)

@@ -19,21 +19,22 @@ type Source struct {
 // otherwise as YAML. It refuses YAML in which typed text would be cut or changed
 // in silence, such as {fee: 1,500 EUR} or "task: Fix #42" without the quotes.
 func ParseTyped(data []byte, limit int) (any, *Source, error) {
-	v, source, slips, err := ParseTypedList(data, limit, "")
-	// A slip is the likelier cause of any other error.
-	if err := cmp.Or(slips[OutsideList], err); err != nil {
+	v, source, typos, err := ParseTypedList(data, limit, "")
+	// A typo is the likelier cause of any other error.
+	if err := cmp.Or(typos[OutsideList], err); err != nil {
 		return nil, nil, err
 	}
 	return v, source, nil
 }
 
-// OutsideList stands for the index of an item where a slip is in none.
+// OutsideList is the index under which [ParseTypedList] reports a typo that is in no
+// item of the list.
 const OutsideList = -1
 
-// ParseTypedList is ParseTyped for a file with a list under a top-level key, one
-// of whose items must not spoil the others. Text that was cut or changed is not
-// its error: slips has the first such mistake of each item, by index.
-func ParseTypedList(data []byte, limit int, key string) (v any, source *Source, slips map[int]error, err error) {
+// ParseTypedList is ParseTyped for a file with a list under a top-level key, where one
+// bad item must not spoil the others. Text that YAML would cut or change does not
+// cause an error. Instead, typos has the first such mistake in each item, by index.
+func ParseTypedList(data []byte, limit int, key string) (v any, source *Source, typos map[int]error, err error) {
 	if data, err = admit(data, limit); err != nil {
 		return nil, nil, nil, err
 	}
@@ -46,9 +47,9 @@ func ParseTypedList(data []byte, limit int, key string) (v any, source *Source, 
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	slips = proofread(data, root, key)
+	typos = proofread(data, root, key)
 	v, err = readTree(root, limit, source)
-	return v, source, slips, err
+	return v, source, typos, err
 }
 
 // At follows keys and decimal list indexes. It returns the line of the value
@@ -90,7 +91,8 @@ func (s *Source) follow(path []string) (nearest *Source, found bool) {
 	return s, true
 }
 
-// The readers call what follows on a nil Source when nobody wants one.
+// The methods below do nothing on a nil Source, which is what the readers have when
+// nobody needs line numbers.
 
 func (s *Source) note(line int, text string) {
 	if s != nil {

@@ -11,8 +11,8 @@ const (
 	narrowest = 20 // columns left for text, however deep it is indented
 )
 
-// ordinary reports whether s is free of the characters that only escapes carry
-// safely between the two implementations.
+// ordinary reports whether s can be written without escapes, and still be read alike
+// by the Go and the TypeScript implementations.
 func ordinary(s string) bool {
 	return printableASCII(s) || !strings.ContainsFunc(s, needsEscape)
 }
@@ -53,6 +53,7 @@ func inline(s string) string {
 	return quoted(s)
 }
 
+// quoted puts one line in double quotes, or in single quotes if that saves escapes.
 func quoted(s string) string {
 	if strings.Contains(s, `"`) && !strings.Contains(s, "'") {
 		return "'" + s + "'"
@@ -79,6 +80,7 @@ func appendQuoted(b []byte, s string) []byte {
 	return append(b, '"')
 }
 
+// spellKey returns a map's key as it is written at this indentation.
 func spellKey(key string, indent int) string {
 	switch {
 	case !ordinary(key) || strings.Contains(key, "\n"):
@@ -92,7 +94,8 @@ func spellKey(key string, indent int) string {
 // text writes a string; see value for indent and label.
 func (w *writer) text(s string, indent, label int) {
 	if ordinary(s) {
-		if multiline := strings.Contains(s, "\n"); multiline && w.block(s, indent) || !multiline && w.line(s, indent, label) {
+		multiline := strings.Contains(s, "\n")
+		if multiline && w.block(s, indent) || !multiline && w.line(s, indent, label) {
 			return
 		}
 	}
@@ -108,7 +111,8 @@ func (w *writer) line(s string, indent, label int) bool {
 		return true
 	}
 	// The key's own indentation is not counted against the first line.
-	first, below := columns-indent, label > columns-narrowest
+	first := columns - indent
+	below := label > columns-narrowest // the key is so long that the text starts on the next line
 	if label > 0 && !below {
 		first = columns - label
 	}

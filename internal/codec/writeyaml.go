@@ -23,8 +23,9 @@ func writesAs(v any, data []byte) bool {
 
 type writer struct {
 	out []byte
-	// Past most bytes the output is of no use, and indenting stops: that is
-	// what could make it many times the size of a stranger's file.
+	// most is the length beyond which the output is known to be useless, as when it is
+	// compared with a shorter file. Indenting then stops, because indentation could
+	// make the output many times the size of a stranger's file.
 	most int
 }
 

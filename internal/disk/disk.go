@@ -49,7 +49,8 @@ func Open(dir string) (*Tree, error) {
 // Close releases the tree.
 func (t *Tree) Close() error { return t.root.Close() }
 
-// do runs one file operation.
+// do runs one file operation, or the Fault in its place. Its error names the file as
+// the tree does, and not by its local path.
 func (t *Tree) do(op, name string, run func() error) error {
 	var err error
 	if t.Fault != nil {
@@ -105,7 +106,8 @@ func (t *Tree) MakeFolder(dir string, perm fs.FileMode) (*Folder, error) {
 			return nil, err
 		}
 		made := err == nil
-		if sub, err = f.enter(part); err == nil && made {
+		sub, err = f.enter(part)
+		if err == nil && made {
 			f.shareFolder(part, sub)
 		}
 		return sub, err
@@ -124,8 +126,9 @@ func (f *Folder) shareFile(name string, made *os.File) {
 	}
 }
 
-// shareFolder is shareFile for a new folder. One that holds anything may be another
-// that was moved into its place, and is not ours to give away.
+// shareFolder is shareFile for a folder that we have just made. It leaves alone one
+// that is not empty, because someone may have moved another folder into its place, and
+// that one is not ours to give away.
 func (f *Folder) shareFolder(name string, sub *Folder) {
 	if !f.shares(name) {
 		return
@@ -139,6 +142,7 @@ func (f *Folder) shareFolder(name string, sub *Folder) {
 	}
 }
 
+// descend opens dir by calling step for each of its parts, from the top.
 func (t *Tree) descend(dir string, step func(*Folder, string) (*Folder, error)) (*Folder, error) {
 	f := &Folder{tree: t, name: ".", root: t.root}
 	if dir == "." {
@@ -150,7 +154,8 @@ func (t *Tree) descend(dir string, step func(*Folder, string) (*Folder, error)) 
 			f.Close()
 			return nil, err
 		}
-		sub.parent, f = f, sub
+		sub.parent = f
+		f = sub
 	}
 	return f, nil
 }
@@ -204,6 +209,7 @@ func (f *Folder) Close() {
 	}
 }
 
+// handle returns the folder as an open file, which is closed with f.
 func (f *Folder) handle() (*os.File, error) {
 	if f.file != nil {
 		return f.file, nil

@@ -31,6 +31,7 @@ func (d descriptor) Read(p []byte) (int, error) {
 	return max(n, 0), err
 }
 
+// uninterrupted repeats a system call for as long as a signal interrupts it.
 func uninterrupted(call func() (int, error)) (int, error) {
 	for {
 		if n, err := call(); !errors.Is(err, unix.EINTR) {
@@ -75,7 +76,8 @@ func (f *Folder) open(name, full string) (descriptor, int64, error) {
 	return descriptor(fd), stat.Size, nil
 }
 
-// stamp costs one system call. full is the file's name in the tree.
+// stamp returns a regular file's stamp, with one system call. full is the file's name
+// in the tree.
 func (f *Folder) stamp(name, full string) (Stamp, error) {
 	dir, err := f.handle()
 	if err != nil {

@@ -67,7 +67,9 @@ func (f *Folder) stamp(name, full string) (Stamp, error) {
 		return Stamp{}, err
 	}
 	inode := uint64(id.FileIndexHigh)<<32 | uint64(id.FileIndexLow)
-	return Stamp{inode, size, time.Unix(0, basic.lastWrite.Nanoseconds()), time.Unix(0, basic.changedAt.Nanoseconds())}, nil
+	modified := time.Unix(0, basic.lastWrite.Nanoseconds())
+	changed := time.Unix(0, basic.changedAt.Nanoseconds())
+	return Stamp{inode, size, modified, changed}, nil
 }
 
 // Writable reports whether dir exists. Only a write would tell more.

@@ -8,11 +8,11 @@ import (
 	"syscall"
 )
 
-// share hands a file or folder that we have just made to those who may write to the
-// folder that holds it. It gets that folder's owner and group, as far as we may give
-// it away, and whatever the umask, they may use it. Nobody else gains any right.
+// share makes a file or folder that we have just made usable by all who may write to
+// the folder that holds it, whatever the umask. It gets that folder's owner and group,
+// as far as we are allowed to change them. Nobody else gains any right.
 //
-// Some file systems have no owners or modes, so a refusal is no error.
+// Some file systems have no owners or modes, so failures are ignored.
 func share(made, holder *os.File) {
 	own, err := made.Stat()
 	if err != nil {
@@ -24,7 +24,8 @@ func share(made, holder *os.File) {
 	}
 	is, known := own.Sys().(*syscall.Stat_t)
 	want, _ := above.Sys().(*syscall.Stat_t)
-	// Where the sticky bit is set, writing gives no say over others' files.
+	// In a folder with the sticky bit, users are not meant to replace each other's
+	// files.
 	if !known || want == nil || above.Mode()&fs.ModeSticky != 0 {
 		return
 	}

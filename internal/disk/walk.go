@@ -61,6 +61,7 @@ type entry struct {
 	mode fs.FileMode
 }
 
+// folder walks a folder, and reports whether the walk goes on.
 func (w Walk) folder(f *Folder) bool {
 	entries, err := f.entries()
 	if err != nil {
@@ -74,6 +75,8 @@ func (w Walk) folder(f *Folder) bool {
 	return true
 }
 
+// entry visits a file or walks a subfolder, and reports whether the walk goes on. An
+// entry that has vanished since the listing is passed over.
 func (w Walk) entry(f *Folder, e entry) bool {
 	name := strings.TrimSuffix(e.key, "/")
 	full := name
@@ -105,6 +108,8 @@ func (w Walk) entry(f *Folder, e entry) bool {
 	return errors.Is(err, fs.ErrNotExist) || w.Visit(file)
 }
 
+// entries lists the folder in order, without the regular files whose names start with
+// a dot.
 func (f *Folder) entries() ([]entry, error) {
 	dir, err := f.handle()
 	if err != nil {

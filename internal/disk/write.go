@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// TempPrefix starts temporary files' names. Listings pass over them for the dot.
+	// TempPrefix starts the name of each temporary file. Its dot keeps them out of
+	// listings.
 	TempPrefix = ".flyway-tmp-"
-	// Only the lock's holder uses this name, and so can clear a killed holder's file.
+	// lockedTemp is used only under the folder's lock. So if the file exists, a killed
+	// process left it, and it is safe to remove.
 	lockedTemp = TempPrefix + "locked"
 )
 

@@ -1,10 +1,10 @@
 // Package fence orders a change of trust against the writers that race it.
 //
-// A change scans the records and then commits by swapping one of them, its target.
-// A record that is written between the scan and the swap would be missed. So the
-// change posts a notice before it scans, and a writer calls [Settle] after it
-// writes. If there is no notice, any later scan sees the record. If there is one,
-// Settle waits for it to go, or else alters the target so that the swap fails.
+// A change scans the records and then commits by swapping one of them, its target. It
+// would miss a record that is written between the scan and the swap. So the change
+// posts a marker before it scans, and a writer calls [Settle] after it writes. If the
+// writer finds no marker, any later scan will see its record. If it finds one, it
+// waits for the marker to go, or else alters the target so that the swap fails.
 package fence
 
 import (
@@ -22,13 +22,13 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// A notice is one line of the fence's record.
-type notice struct {
-	token   string
-	target  string
-	content string // the hash of what the change expects its target to hold
-	beats   int    // grows while the change is alive
-	waiters int    // grows with each writer that waits for it
+// A marker says that one change is under way. It is one line of the fence's record.
+type marker struct {
+	token      string // random; tells this marker from others
+	target     string
+	content    string // the hash of what the change expects its target to hold
+	heartbeats int    // grows while the change is alive
+	waiters    int    // grows with each writer that waits for it
 }
 
 func hash(data []byte) string {
@@ -38,6 +38,7 @@ func hash(data []byte) string {
 	return fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
+// get returns a record, or nil if there is none.
 func get(ctx context.Context, s store.Store, name string) ([]byte, error) {
 	data, err := s.Get(ctx, name, limits.Peers)
 	if errors.Is(err, store.ErrNotFound) {
@@ -46,26 +47,30 @@ func get(ctx context.Context, s store.Store, name string) ([]byte, error) {
 	return data, err
 }
 
-func read(ctx context.Context, s store.Store) (data []byte, notices []notice, err error) {
+// read returns the fence's record and the markers in it. It skips a line that it
+// cannot parse.
+func read(ctx context.Context, s store.Store) (data []byte, markers []marker, err error) {
 	data, err = get(ctx, s, layout.Fence)
 	for line := range bytes.Lines(data) {
-		var n notice
-		if _, err := fmt.Sscan(string(line), &n.token, &n.target, &n.content, &n.beats, &n.waiters); err == nil {
-			notices = append(notices, n)
+		var m marker
+		_, malformed := fmt.Sscan(string(line), &m.token, &m.target, &m.content, &m.heartbeats, &m.waiters)
+		if malformed == nil {
+			markers = append(markers, m)
 		}
 	}
-	return data, notices, err
+	return data, markers, err
 }
 
-func update(ctx context.Context, s store.Store, edit func([]notice) []notice) error {
+// update rewrites the markers, and starts over if another process does so first.
+func update(ctx context.Context, s store.Store, edit func([]marker) []marker) error {
 	for {
-		old, notices, err := read(ctx, s)
+		old, markers, err := read(ctx, s)
 		if err != nil {
 			return err
 		}
 		data := []byte{}
-		for _, n := range edit(notices) {
-			data = fmt.Appendln(data, n.token, n.target, n.content, n.beats, n.waiters)
+		for _, m := range edit(markers) {
+			data = fmt.Appendln(data, m.token, m.target, m.content, m.heartbeats, m.waiters)
 		}
 		if bytes.Equal(old, data) {
 			return nil
@@ -76,9 +81,9 @@ func update(ctx context.Context, s store.Store, edit func([]notice) []notice) er
 	}
 }
 
-// alter edits one notice, if it is still there.
-func alter(ctx context.Context, s store.Store, token string, edit func(*notice)) error {
-	return update(ctx, s, func(all []notice) []notice {
+// alter edits one marker, if it is still there.
+func alter(ctx context.Context, s store.Store, token string, edit func(*marker)) error {
+	return update(ctx, s, func(all []marker) []marker {
 		if i := index(all, token); i >= 0 {
 			edit(&all[i])
 		}
@@ -87,31 +92,37 @@ func alter(ctx context.Context, s store.Store, token string, edit func(*notice))
 }
 
 func remove(ctx context.Context, s store.Store, token string) error {
-	return update(ctx, s, func(all []notice) []notice {
-		return slices.DeleteFunc(all, func(n notice) bool { return n.token == token })
+	return update(ctx, s, func(all []marker) []marker {
+		return slices.DeleteFunc(all, func(m marker) bool { return m.token == token })
 	})
 }
 
-func index(all []notice, token string) int {
-	return slices.IndexFunc(all, func(n notice) bool { return n.token == token })
+func index(all []marker, token string) int {
+	return slices.IndexFunc(all, func(m marker) bool { return m.token == token })
 }
 
-// Commit swaps target from old, which is nil if it does not exist, to what prepare
-// returns. prepare does the scan, and calls alive often, so that writers keep
-// waiting. It runs again for their sake if any came. The error is
-// [store.ErrChanged] if the caller must read the target again and start over.
-func Commit(ctx context.Context, s store.Store, target string, old []byte, prepare func(alive func()) ([]byte, error)) error {
-	ours := notice{token: rand.Text(), target: target, content: hash(old)}
-	if err := update(ctx, s, func(all []notice) []notice { return append(all, ours) }); err != nil {
+// Commit swaps target from old to what prepare returns. old is nil if the target does
+// not exist.
+//
+// prepare does the scan. It must call alive often, so that writers keep waiting. If a
+// writer began to wait during the scan, prepare runs again to see that writer's
+// record. The error is [store.ErrChanged] if the caller must read the target again and
+// start over.
+func Commit(
+	ctx context.Context, s store.Store, target string, old []byte, prepare func(alive func()) ([]byte, error),
+) error {
+	ours := marker{token: rand.Text(), target: target, content: hash(old)}
+	if err := update(ctx, s, func(all []marker) []marker { return append(all, ours) }); err != nil {
 		return err
 	}
-	// A notice that is left behind only makes the next writer clear it.
+	// If this fails, the next writer clears the marker.
 	defer func() { _ = remove(ctx, s, ours.token) }()
 	last := time.Now()
 	alive := func() {
 		if time.Since(last) > limits.FenceGrace/5 {
-			// Without the beat, a writer may make the swap fail, which is safe.
-			_ = alter(ctx, s, ours.token, func(n *notice) { n.beats++ })
+			// If the heartbeat is lost, a writer may make our swap fail, which is
+			// safe.
+			_ = alter(ctx, s, ours.token, func(m *marker) { m.heartbeats++ })
 			last = time.Now()
 		}
 	}
@@ -135,27 +146,33 @@ func Commit(ctx context.Context, s store.Store, target string, old []byte, prepa
 	}
 }
 
-// Settle returns once each change that was under way has committed, or no longer
-// can without a new scan. blank gives, for each possible target, content that
-// means the same as its absence. A final newline must not alter a target's meaning.
+// Settle waits until each change that was under way has committed, or cannot commit
+// without a new scan.
+//
+// To stop a stuck change, it appends a newline to that change's target, so that the
+// swap fails. Targets must tolerate that. If the target does not exist, Settle creates
+// it with what blank returns, which must mean the same as no record. Markers for which
+// blank returns nil are ignored.
 func Settle(ctx context.Context, s store.Store, blank func(target string) []byte) error {
 	_, all, err := read(ctx, s)
-	for _, n := range all {
-		if err == nil && blank(n.target) != nil {
-			err = await(ctx, s, n, blank(n.target))
+	for _, m := range all {
+		if err == nil && blank(m.target) != nil {
+			err = await(ctx, s, m, blank(m.target))
 		}
 	}
 	return err
 }
 
-func await(ctx context.Context, s store.Store, n notice, blank []byte) error {
-	if now, err := get(ctx, s, n.target); err != nil {
+// await waits for one change for as long as its heartbeat goes on, and stops it if
+// that ends.
+func await(ctx context.Context, s store.Store, m marker, blank []byte) error {
+	if now, err := get(ctx, s, m.target); err != nil {
 		return err
-	} else if hash(now) != n.content {
-		_ = remove(ctx, s, n.token) // it has committed or lost a race, so this only tidies
+	} else if hash(now) != m.content {
+		_ = remove(ctx, s, m.token) // it has committed or lost a race, so this only tidies
 		return nil
 	}
-	if err := alter(ctx, s, n.token, func(n *notice) { n.waiters++ }); err != nil {
+	if err := alter(ctx, s, m.token, func(m *marker) { m.waiters++ }); err != nil {
 		return err
 	}
 	for heard := time.Now(); time.Since(heard) < limits.FenceGrace; {
@@ -165,26 +182,28 @@ func await(ctx context.Context, s store.Store, n notice, blank []byte) error {
 		case <-time.After(limits.FencePoll):
 		}
 		_, all, err := read(ctx, s)
-		i := index(all, n.token)
+		i := index(all, m.token)
 		if err != nil || i < 0 {
 			return err
 		}
-		if all[i].beats != n.beats {
-			n.beats, heard = all[i].beats, time.Now()
+		if all[i].heartbeats != m.heartbeats {
+			m.heartbeats = all[i].heartbeats
+			heard = time.Now()
 		}
 	}
-	// The change was killed, or is stuck. The notice goes only after its swap is sure to fail.
-	old, err := get(ctx, s, n.target)
+	// The change was killed, or is stuck. Its marker may be removed only once its swap
+	// is sure to fail.
+	old, err := get(ctx, s, m.target)
 	if err != nil {
 		return err
 	}
-	if hash(old) == n.content {
+	if hash(old) == m.content {
 		if old != nil {
 			blank = append(slices.Clip(old), '\n')
 		}
-		if err := store.Replace(ctx, s, n.target, old, blank); err != nil && !errors.Is(err, store.ErrChanged) {
+		if err := store.Replace(ctx, s, m.target, old, blank); err != nil && !errors.Is(err, store.ErrChanged) {
 			return err
 		}
 	}
-	return remove(ctx, s, n.token)
+	return remove(ctx, s, m.token)
 }

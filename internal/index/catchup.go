@@ -33,10 +33,11 @@ func (tx *Tx) CatchUp(folders []string, all bool) error {
 	if err := tx.catchUp(folders, all); err != nil || tx.err != nil {
 		return err
 	}
-	// Saving a long run now halves what is in memory at once. If it fails, the last
-	// save fails too, and is dealt with.
-	if tx.flush(); all && tx.read >= limits.IndexReport {
-		if err := tx.commit(); retries(err) {
+	// After reading many records, saving at this point halves the peak use of memory.
+	// Other failures can be ignored here, because the final save will meet them again.
+	tx.flush()
+	if all && tx.read >= limits.IndexReport {
+		if err := tx.commit(); mustRetry(err) {
 			return err
 		}
 	}
@@ -44,7 +45,7 @@ func (tx *Tx) CatchUp(folders []string, all bool) error {
 }
 
 func (tx *Tx) catchUp(folders []string, all bool) error {
-	changed, err := tx.follow()
+	changed, err := tx.readFeed()
 	if errors.Is(err, errors.ErrUnsupported) {
 		changed, err = tx.compare(folders, all)
 	}
@@ -68,8 +69,8 @@ func (tx *Tx) catchUp(folders []string, all bool) error {
 	return nil
 }
 
-// follow asks the store's feed what has changed.
-func (tx *Tx) follow() (changed []store.Entry, err error) {
+// readFeed asks the store's feed what has changed since the saved position.
+func (tx *Tx) readFeed() (changed []store.Entry, err error) {
 	feed, ok := tx.store.(store.Feed)
 	if !ok {
 		return nil, errors.ErrUnsupported
@@ -80,7 +81,8 @@ func (tx *Tx) follow() (changed []store.Entry, err error) {
 	}
 	watched := slices.Concat(Folders(did.DID{}), []string{layout.Receipts}, trustFolders(), trustFiles())
 	position, err = feed.Changes(tx.ctx, "flyway", position, func(e store.Entry) error {
-		if e.Version = hash(e.Version, 8); underAny(e.Name, watched) {
+		e.Version = hash(e.Version, 8)
+		if underAny(e.Name, watched) {
 			changed = append(changed, e)
 		}
 		return nil
@@ -92,7 +94,8 @@ func (tx *Tx) follow() (changed []store.Entry, err error) {
 	return changed, nil
 }
 
-// link files those of the changed records, which are sorted, that are under dir.
+// link reads the changed records that are under dir, and files each under its keys.
+// changed is sorted by name.
 func (tx *Tx) link(dir string, changed []store.Entry) error {
 	var names []string
 	for _, e := range changed {
@@ -105,8 +108,11 @@ func (tx *Tx) link(dir string, changed []store.Entry) error {
 		if err != nil {
 			return err
 		}
-		at, _ := slices.BinarySearchFunc(changed, rec.Name, func(e store.Entry, name string) int { return strings.Compare(e.Name, name) })
-		l, old := linksOf(rec.Name, rec.Data), tx.Record(RefOf(rec.Name))
+		at, _ := slices.BinarySearchFunc(changed, rec.Name, func(e store.Entry, name string) int {
+			return strings.Compare(e.Name, name)
+		})
+		l := linksOf(rec.Name, rec.Data)
+		old := tx.Record(RefOf(rec.Name))
 		for _, link := range l.all {
 			if key := Key(link[1:]); link[:1] != needs && !old.Filed(key) {
 				tx.put(keyGroup+string(key), string(old.Ref), "1")

@@ -71,6 +71,8 @@ func (tx *Tx) compare(folders []string, all bool) (changed []store.Entry, _ erro
 	return changed, nil
 }
 
+// list gives a version to each record in a folder, or to one of the trustFiles, and
+// sums them up. A record for which the store has no version is read and hashed.
 func list(ctx context.Context, s store.Store, name string) listing {
 	l := listing{name: name}
 	if slices.Contains(trustFiles(), name) {
@@ -92,7 +94,8 @@ func list(ctx context.Context, s store.Store, name string) listing {
 			}
 			e.Version = hash(string(data), 16)
 		}
-		line = append(append(append(append(line[:0], e.Name...), 0), e.Version...), 0)
+		line = append(append(line[:0], e.Name...), 0)
+		line = append(append(line, e.Version...), 0)
 		sum.Write(line)
 	}
 	l.sum = string(sum.Sum(nil))
@@ -104,7 +107,8 @@ func catalog(ctx context.Context, s store.Store, dir string) (entries []store.En
 	if c, ok := s.(store.Cataloger); ok {
 		var err error
 		for e, failure := range c.Catalog(ctx, dir) {
-			if err = failure; err == nil {
+			err = failure
+			if err == nil {
 				entries = append(entries, e)
 			}
 		}

@@ -33,20 +33,25 @@ type Index struct {
 	// store has the records, and home the index itself.
 	store, home store.Store
 	progress    func(records int)
-	turn        chan struct{}
-	// last is where the last use ended. It serves while the stored head is the same.
+	// turn is a lock that a caller can stop waiting for.
+	turn chan struct{}
+	// last is the state at the end of the last use. It is reused while the stored head
+	// is unchanged.
 	last *state
 	// standIn is an index in memory, for a user who may not read the stored one.
 	standIn *Index
 }
 
+// A state is the table as one process has it, with the changes that it has yet to
+// save.
 type state struct {
 	table
 	version string // of the head, if the store gave one
 	// unsaved counts the records, and other changes, that only this process knows of.
 	unsaved int
-	// stuck is why an earlier save could not be finished.
-	stuck error
+	// foldErr is why a save that was found half done could not be finished. Nothing
+	// more can be saved until it is.
+	foldErr error
 }
 
 // New returns the index in a store. progress may be nil.
@@ -55,12 +60,12 @@ func New(s store.Store, progress func(records int)) *Index {
 	return &Index{store: s, home: s, progress: progress, turn: make(chan struct{}, 1)}
 }
 
-// Use runs work, again if need be, and saves what it changed. A damaged index is
-// emptied first, so that catching up rebuilds it.
+// Use runs work and saves what it changed. If another process saves first, work may
+// run again. A damaged index is emptied first, so that catching up rebuilds it.
 //
-// A failure to save only costs time later, and is no error unless durable is set.
-// Even then a read-only store is none. Likewise, unless durable is set, a user who
-// may not read the index does without it, and leaves it as it is.
+// Without durable, a failure to save is no error, since it only costs time later, and
+// a user who may not read the stored index gets one in memory. With durable, both are
+// errors, except that a read-only store is still none.
 func (x *Index) Use(ctx context.Context, durable bool, work func(*Tx) error) error {
 	select {
 	case x.turn <- struct{}{}:
@@ -84,6 +89,8 @@ func forbidden(err error) bool {
 	return ok && under(unread.Name, layout.Index) && errors.Is(unread, fs.ErrPermission)
 }
 
+// use runs work, and starts over for as long as other processes change the index under
+// it.
 func (x *Index) use(ctx context.Context, durable bool, work func(*Tx) error) error {
 	var err error
 	for range limits.IndexTries {
@@ -93,7 +100,7 @@ func (x *Index) use(ctx context.Context, durable bool, work func(*Tx) error) err
 			err = x.run(tx, work, durable, first)
 		}
 		if errors.Is(err, errMismatch) || errors.Is(err, store.ErrPosition) {
-			err = x.recover(ctx, tx)
+			err = x.resetIfDamaged(ctx, tx)
 		}
 		if !errors.Is(err, store.ErrChanged) {
 			return err
@@ -102,6 +109,8 @@ func (x *Index) use(ctx context.Context, durable bool, work func(*Tx) error) err
 	return fmt.Errorf("the index keeps changing: %w", err)
 }
 
+// begin starts a Tx from the stored head. It reuses what it can of the last use, and
+// finishes any save that was interrupted.
 func (x *Index) begin(ctx context.Context) (*Tx, error) {
 	tx := &Tx{ctx: ctx, store: x.store, progress: x.progress}
 	var version string
@@ -124,20 +133,29 @@ func (x *Index) begin(ctx context.Context) (*Tx, error) {
 	tx.state = state{table: table{home: x.home, head: head}, version: version}
 	tx.decode()
 	for i := range tx.parts {
-		if p := &tx.parts[i]; x.last != nil && p.size == x.last.parts[i].size && p.sum == x.last.parts[i].sum && x.last.parts[i].next == "" {
-			p.content = x.last.parts[i].content
+		if x.last == nil {
+			break
+		}
+		p, last := &tx.parts[i], &x.last.parts[i]
+		if p.size == last.size && p.sum == last.sum && last.next == "" {
+			p.content = last.content
 		}
 	}
-	if err := tx.fold(ctx); retries(err) {
+	if err := tx.fold(ctx); mustRetry(err) {
 		return tx, err
 	} else if err != nil {
-		tx.stuck = err
+		tx.foldErr = err
 	}
 	return tx, nil
 }
 
-func retries(err error) bool { return errors.Is(err, store.ErrChanged) || errors.Is(err, errMismatch) }
+// mustRetry reports whether an error calls for starting the use over.
+func mustRetry(err error) bool {
+	return errors.Is(err, store.ErrChanged) || errors.Is(err, errMismatch)
+}
 
+// run calls work once, and saves if that is due. first is set for the first use in
+// this process.
 func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
 	tx.revise()
 	if tx.err != nil {
@@ -150,13 +168,15 @@ func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
 		return err
 	}
 	tx.flush()
-	// A command runs once, so it always saves. A service saves now and then.
-	if err = tx.stuck; tx.unsaved > 0 && (durable || first || tx.unsaved >= limits.IndexUnsaved) {
+	// The first use always saves, because a command has only the one. A service, which
+	// uses the index again and again, saves once enough has piled up.
+	err = tx.foldErr
+	if tx.unsaved > 0 && (durable || first || tx.unsaved >= limits.IndexUnsaved) {
 		if err = tx.commit(); err != nil {
 			tx.unsaved = 1 // a read-only store is not asked again at once
 		}
 	}
-	if tx.stuck == nil {
+	if tx.foldErr == nil {
 		x.last = new(tx.state)
 	}
 	if err != nil && (errors.Is(err, errMismatch) || durable && !readOnly(err)) {
@@ -167,14 +187,15 @@ func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
 
 // readOnly reports whether a save failed because the store takes no writes from us.
 func readOnly(err error) bool {
-	refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported)
+	refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) ||
+		errors.Is(err, errors.ErrUnsupported)
 	return refused && !strict.Failed(err)
 }
 
 // commit saves what is flushed. After a failure the Tx still has it.
 func (tx *Tx) commit() error {
-	if tx.stuck != nil {
-		return tx.stuck
+	if tx.foldErr != nil {
+		return tx.foldErr
 	}
 	saved := tx.table
 	err := saved.save(tx.ctx)
@@ -184,9 +205,10 @@ func (tx *Tx) commit() error {
 	return err
 }
 
-// recover has the next try start from nothing, unless another process's save
-// explains the mismatch.
-func (x *Index) recover(ctx context.Context, tx *Tx) error {
+// resetIfDamaged follows a failed checksum or a refused feed position. If the head is
+// unchanged, no other process's save explains that, so the next try starts from an
+// empty index. It returns [store.ErrChanged] to have the caller try again.
+func (x *Index) resetIfDamaged(ctx context.Context, tx *Tx) error {
 	head, err := readHead(ctx, x.home)
 	if err != nil {
 		return err
@@ -200,21 +222,24 @@ func (x *Index) recover(ctx context.Context, tx *Tx) error {
 // A Tx is one use of the index. After a failure to read it finds nothing, and
 // [Index.Use] reports the failure.
 //
-// Values belong to the members of groups. A group is in one part, with the groups
-// whose names differ only in the first letter, which says what the group is for.
+// The index maps a group and a member to a value. The first letter of a group's name
+// says what the group is for, and the rest chooses the part that holds it. So the
+// different groups about one record are read together.
 type Tx struct {
 	state
 	ctx      context.Context
 	store    store.Store
 	err      error
 	progress func(records int)
-	read     int
-	// written is unsorted, and unseen until it is flushed.
+	read     int // how many records this use has read
+	// written has the new lines for each part, unsorted. Lookups do not see them until
+	// flush.
 	written [limits.IndexParts][]byte
 }
 
 func partOf(group string) int { return int(checksum([]byte(group[1:])) % limits.IndexParts) }
 
+// lines returns a part's stored lines, and the recent changes that override them.
 func (tx *Tx) lines(part int) (older, recent lines) {
 	if tx.err == nil {
 		older, tx.err = tx.content(tx.ctx, part)
@@ -245,12 +270,13 @@ func (tx *Tx) members(group string) iter.Seq2[string, string] {
 	}
 }
 
+// within returns the current lines of a part whose keys start with prefix.
 func (tx *Tx) within(part int, prefix string) lines {
 	older, recent := tx.lines(part)
 	return older.within(prefix).with(recent.within(prefix), false)
 }
 
-// put deletes the member if the value is empty.
+// put sets a member's value. An empty value deletes the member.
 func (tx *Tx) put(group, member, value string) {
 	w := &tx.written[partOf(group)]
 	for _, text := range [...]string{group, " ", member, "\t", value, "\n"} {
@@ -258,7 +284,8 @@ func (tx *Tx) put(group, member, value string) {
 	}
 }
 
-// change is put for a value that is likely to be there. It reports whether it was not.
+// change is put, but writes only if the value differs from the present one. It reports
+// whether it did.
 func (tx *Tx) change(group, member, value string) bool {
 	differs := tx.get(group, member) != value
 	if differs {
@@ -267,11 +294,14 @@ func (tx *Tx) change(group, member, value string) bool {
 	return differs
 }
 
+// flush merges the written lines into their parts' recent changes, where lookups see
+// them.
 func (tx *Tx) flush() {
 	for i, text := range &tx.written {
 		if p := &tx.parts[i]; text != nil {
 			p.recent = p.recent.with(sorted(text), p.size > 0 || p.next != "")
-			tx.written[i], tx.unsaved = nil, max(tx.unsaved, 1)
+			tx.written[i] = nil
+			tx.unsaved = max(tx.unsaved, 1)
 		}
 	}
 }
@@ -279,7 +309,8 @@ func (tx *Tx) flush() {
 // Count notes that a record has been read for the index, and reports progress.
 func (tx *Tx) Count() {
 	tx.unsaved++
-	if tx.read++; tx.progress != nil && tx.read%limits.IndexReport == 0 {
+	tx.read++
+	if tx.progress != nil && tx.read%limits.IndexReport == 0 {
 		tx.progress(tx.read)
 	}
 }

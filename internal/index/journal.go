@@ -18,17 +18,19 @@ var ErrCursor = errors.New("not a cursor of this journal")
 
 // An Event is one entry of the journal. Only its ID may hold white space.
 //
-// A cursor is the event's number and a hash of the journal up to it, which starts
-// from a random value. So a journal that was rebuilt, or set back and then
-// continued, matches no cursor for which it could skip an event.
+// A cursor is the event's number and a hash of the journal up to it, which starts from
+// a random value. So if the journal is rebuilt, or restored from a backup and then
+// continued, an old cursor is refused and cannot skip events unnoticed.
 type Event struct {
 	Cursor                string
 	Type, ID, Peer, State string
 	At                    time.Time
 }
 
+// placeOf returns where the event with this number is kept.
 func placeOf(number uint64) (group, member string) {
-	return eventGroup + strconv.FormatUint(number/limits.EventPage, 36), fmt.Sprintf("%03d", number%limits.EventPage)
+	return eventGroup + strconv.FormatUint(number/limits.EventPage, 36),
+		fmt.Sprintf("%03d", number%limits.EventPage)
 }
 
 func splitCursor(cursor string) (number uint64, chain string, ok bool) {
@@ -46,7 +48,8 @@ func (tx *Tx) Append(events iter.Seq[Event]) {
 	first := number
 	for e := range events {
 		text := strings.Join([]string{e.Type, url.PathEscape(e.ID), e.Peer, e.State, timeText(e.At)}, " ")
-		number, chain = number+1, hash(chain+text, 12)
+		number++
+		chain = hash(chain+text, 12)
 		group, member := placeOf(number)
 		tx.put(group, member, chain+" "+text)
 	}
@@ -72,7 +75,8 @@ func (tx *Tx) Events(after string) ([]Event, error) {
 		return nil, fmt.Errorf("%.80q is %w: it is malformed", after, ErrCursor)
 	}
 	if e, _ := tx.event(number); e.Cursor != after {
-		return nil, fmt.Errorf("%.80q is %w: it is from another store, or from before the index was rebuilt", after, ErrCursor)
+		return nil, fmt.Errorf("%.80q is %w: it is from another store, or from before the index was rebuilt",
+			after, ErrCursor)
 	}
 	var page []Event
 	for len(page) < limits.EventPage {

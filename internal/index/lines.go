@@ -47,7 +47,8 @@ func (l lines) get(key string) (value string, found bool) {
 func (l lines) all() iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
 		for line := range strings.Lines(string(l)) {
-			if key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t"); !yield(key, value) {
+			key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+			if !yield(key, value) {
 				return
 			}
 		}
@@ -66,7 +67,8 @@ func (l lines) with(newer lines, keepDeletes bool) lines {
 		key := keyOf(line)
 		at := l.seek(key)
 		merged.WriteString(string(l[:at]))
-		if l = l[at:]; keyOf(string(l)) == key {
+		l = l[at:]
+		if keyOf(string(l)) == key {
 			_, rest, _ := strings.Cut(string(l), "\n")
 			l = lines(rest)
 		}
@@ -83,13 +85,15 @@ func sorted(text []byte) lines {
 	all := slices.Collect(strings.Lines(string(text)))
 	slices.Reverse(all)
 	slices.SortStableFunc(all, func(a, b string) int { return strings.Compare(keyOf(a), keyOf(b)) })
-	return lines(strings.Join(slices.CompactFunc(all, func(a, b string) bool { return keyOf(a) == keyOf(b) }), ""))
+	all = slices.CompactFunc(all, func(a, b string) bool { return keyOf(a) == keyOf(b) })
+	return lines(strings.Join(all, ""))
 }
 
 func checksum(data []byte) uint32 { return crc32.ChecksumIEEE(data) }
 
-// hash makes any text short, and safe in a line. 16 letters are beyond a search
-// for collisions; 8 do where a collision only causes more reading, or is an accident.
+// hash shortens any text to a number of letters that are safe in a line. With 16
+// letters, nobody can search for a collision. 8 are enough where a collision only
+// causes more reading, or where it could only be an accident.
 func hash(text string, letters int) string {
 	sum := sha256.Sum256([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:letters*3/4])

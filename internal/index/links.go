@@ -18,8 +18,8 @@ type Key string
 
 const keyLetters = 8
 
-// ID is the key of an id or a terms digest. All kinds of id share it, in any
-// letter case and with any peer, since finding too much does no harm.
+// ID is the key of an id or a terms digest. Equal ids share a key whatever their kind,
+// letter case or peer, because finding too many records does no harm.
 func ID(id string) Key { return Key(hash(strings.ToLower(id), keyLetters)) }
 
 // Exits is the key of the exits, to or from a peer, that leave it, a project or a syndicate.
@@ -33,8 +33,8 @@ func Terms(participant did.DID) Key { return ID("terms " + participant.String())
 const (
 	needs = ">" // the records under the key bear on this one
 	filed = "<" // this one is under the key
-	both  = "="
-	// shared is both, for a key that records with other peers may have.
+	both  = "=" // needs and filed
+	// shared is like both, for a key that records with other peers may also have.
 	shared = "+"
 )
 
@@ -56,6 +56,8 @@ func (l *links) ids(how string, ids ...string) {
 	}
 }
 
+// linksOf parses a signal or an agreement file, and returns its links. A file that
+// does not parse still gets the link for the id in its name.
 func linksOf(name string, data []byte) links {
 	var l links
 	l.ids(both, layout.ID(name))
@@ -82,7 +84,8 @@ func (l *links) signal(tree jsonv.Object, peerText string) {
 	refs, _ := tree.Value("refs").(jsonv.Object)
 	body, _ := tree.Value("body").(jsonv.Object)
 	l.ids(both, refs.Text("tensionId"), refs.Text("proposalId"), refs.Text("inReplyTo"))
-	// One way only, or a single exit would tie all of a peer's threads together.
+	// A signal needs its peer's exits, but is not filed with them. Otherwise a single
+	// exit would tie all of a peer's threads together.
 	l.add(needs, Exits(peer))
 	switch envelope.Kind(tree.Text("kind")) {
 	case envelope.KindProposal:
@@ -100,8 +103,10 @@ func (l *links) signal(tree jsonv.Object, peerText string) {
 		l.closes(body)
 		e := envelope.Exit{TargetType: envelope.TargetType(body.Text("targetType")), Target: body.Text("target")}
 		withdrawal := envelope.Withdrawal(refs.Text("inReplyTo"), "")
-		withdraws := refs.Text("inReplyTo") != "" && e.TargetType == withdrawal.TargetType && e.Target == withdrawal.Target
-		if l.ids(shared, e.AgreementID()); e.AgreementID() == "" && !withdraws {
+		withdraws := refs.Text("inReplyTo") != "" &&
+			e.TargetType == withdrawal.TargetType && e.Target == withdrawal.Target
+		l.ids(shared, e.AgreementID())
+		if e.AgreementID() == "" && !withdraws {
 			l.add(filed, Exits(peer))
 		}
 	default:
@@ -122,7 +127,8 @@ func (l *links) terms(tree jsonv.Object) {
 		return
 	}
 	amended, _ := terms.Amends()
-	// A project may be named so that the exit from another agreement covers it.
+	// If the project's id has the form "agreement:x", an exit from the agreement x
+	// also covers these terms.
 	covering := envelope.Exit{TargetType: envelope.TargetProject, Target: terms.ProjectID()}
 	l.ids(shared, terms.ID(), terms.Digest(), amended.ID, amended.Digest, covering.AgreementID())
 	l.add(filed, Terms(did.DID{}))
@@ -133,8 +139,9 @@ func (l *links) terms(tree jsonv.Object) {
 	}
 }
 
-// text joins the links with earlier ones. Those stay, so that what an edited or
-// deleted record used to bear on is judged again.
+// text returns the links as they are stored, together with the record's earlier ones.
+// Those are kept, so that whatever an edited or deleted record used to bear on is
+// judged again.
 func (l *links) text(earlier string) string {
 	for how, key := range eachLink(earlier) {
 		l.add(how, key)
@@ -143,6 +150,7 @@ func (l *links) text(earlier string) string {
 	return strings.Join(slices.Compact(l.all), "")
 }
 
+// eachLink yields the links in what [links.text] returned.
 func eachLink(text string) func(yield func(how string, key Key) bool) {
 	return func(yield func(string, Key) bool) {
 		for rest := text; len(rest) > keyLetters && yield(rest[:1], Key(rest[1:1+keyLetters])); {
@@ -151,6 +159,7 @@ func eachLink(text string) func(yield func(how string, key Key) bool) {
 	}
 }
 
+// under reports whether name is dir, or is inside it.
 func under(name, dir string) bool {
 	return strings.HasPrefix(name, dir) && (len(name) == len(dir) || name[len(dir)] == '/')
 }

@@ -31,8 +31,9 @@ func (tx *Tx) Reader() Reader {
 func (r Reader) Read(ctx context.Context, dir string, names []string) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		rest := names
-		// A folder can hold a file whose name only a listing reaches.
-		if len(rest) >= r.bulk || slices.ContainsFunc(rest, func(name string) bool { return store.CheckName(name) != nil }) {
+		// A folder can hold a file with a name that Get refuses, and only a listing reads that.
+		invalid := func(name string) bool { return store.CheckName(name) != nil }
+		if len(rest) >= r.bulk || slices.ContainsFunc(rest, invalid) {
 			for rec, err := range r.store.List(ctx, dir, limits.Record) {
 				if err != nil {
 					yield(rec, err)
@@ -52,6 +53,7 @@ func (r Reader) Read(ctx context.Context, dir string, names []string) iter.Seq2[
 	}
 }
 
+// each gets the records one by one, and reports whether to go on.
 func (r Reader) each(ctx context.Context, names []string, yield func(store.Record, error) bool) bool {
 	for _, name := range names {
 		data, err := r.store.Get(ctx, name, limits.Record)

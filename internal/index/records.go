@@ -90,8 +90,9 @@ func (r Record) Filed(key Key) bool {
 	return false
 }
 
-// Broad reports whether the record is an exit from a peer, a project or a
-// syndicate. What it bears on is not among its links.
+// Broad reports whether the record is an exit from a peer, a project or a syndicate.
+// Such an exit can end any thread with that peer, and the index does not link it to
+// them.
 func (r Record) Broad() bool {
 	for how, key := range eachLink(r.links) {
 		if how == needs && r.Filed(key) {
@@ -118,7 +119,8 @@ func (tx *Tx) Closure(refs []Ref) []Record {
 	seen, followed := map[Ref]bool{}, map[Key]bool{}
 	for todo := slices.Clone(refs); len(todo) > 0; {
 		ref := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; seen[ref] {
+		todo = todo[:len(todo)-1]
+		if seen[ref] {
 			continue
 		}
 		seen[ref] = true
@@ -129,7 +131,8 @@ func (tx *Tx) Closure(refs []Ref) []Record {
 		found = append(found, r)
 		for how, key := range eachLink(r.links) {
 			if how != filed && !followed[key] {
-				followed[key], todo = true, append(todo, tx.Under(key)...)
+				followed[key] = true
+				todo = append(todo, tx.Under(key)...)
 			}
 		}
 	}
@@ -161,8 +164,9 @@ func (tx *Tx) Marked(set Set, keep func(time.Time) bool) []Ref {
 	return refs
 }
 
-// Note keeps the hash of a fact about something, and reports whether it differs from
-// the last under that one-word topic. Before the first, every fact is empty.
+// Note stores the hash of a fact about something, under a one-word topic. It reports
+// whether the fact differs from the one stored before. If none was, that counts as an
+// empty fact.
 func (tx *Tx) Note(about Ref, topic, fact string) bool {
 	if fact != "" {
 		fact = hash(fact, 12)
@@ -182,8 +186,9 @@ func (tx *Tx) Parties() []did.DID {
 	return all
 }
 
-// Unsettled returns the records that have changed since it was last called, each
-// with when its receipt was written, if that changed last.
+// Unsettled returns the records that have changed since it was last called, and clears
+// that list. If the last change was to a signal's receipt, the time is when the
+// receipt was written. Otherwise it is zero.
 func (tx *Tx) Unsettled() map[Ref]time.Time {
 	changed := map[Ref]time.Time{}
 	for ref, at := range tx.members(changedGroup) {
@@ -208,8 +213,9 @@ func (tx *Tx) With(peer did.DID) ([]Ref, error) {
 	return refs, nil
 }
 
-// Alone reports whether there are records, and nothing outside their peer's
+// Alone reports whether refs is not empty, and only records in their own peer's
 // folders can bear on them.
 func (tx *Tx) Alone(refs []Ref) bool {
-	return len(refs) > 0 && !slices.ContainsFunc(tx.Closure(refs), func(r Record) bool { return strings.Contains(r.links, shared) })
+	crossesPeers := func(r Record) bool { return strings.Contains(r.links, shared) }
+	return len(refs) > 0 && !slices.ContainsFunc(tx.Closure(refs), crossesPeers)
 }

@@ -29,11 +29,12 @@ type table struct {
 	// head is as it was read or written, and nil if there is none.
 	head  []byte
 	parts [limits.IndexParts]part
-	// revision is the head's last line before its checksum. A release that has none
-	// passes over that line, and drops it when it saves, so its work is noticed.
+	// revision names the rules that derived the table. It is the head's last line
+	// before the checksum, and is empty in a head that older software saved.
 	revision string
 }
 
+// A part is what the head says about one of the table's records.
 type part struct {
 	size   int // zero if the record is unused, whatever it holds
 	sum    uint32
@@ -107,7 +108,8 @@ func (t *table) decode() {
 		parts[i] = part{size: int(numbers[0]), sum: uint32(numbers[1]), next: line, recent: lines(rest[:numbers[2]])}
 		rest = rest[numbers[2]:]
 	}
-	t.parts, t.revision = parts, strings.TrimSpace(strings.TrimPrefix(rest, revisionLabel))
+	t.parts = parts
+	t.revision = strings.TrimSpace(strings.TrimPrefix(rest, revisionLabel))
 }
 
 // content returns a part's lines, without its recent changes.
@@ -127,10 +129,12 @@ func (t *table) content(ctx context.Context, i int) (lines, error) {
 	return p.content, nil
 }
 
-// save returns [store.ErrChanged] if another process has saved first.
+// save takes the three steps. It returns [store.ErrChanged] if another process has
+// saved first.
 func (t *table) save(ctx context.Context) error {
 	for i := range t.parts {
-		// A large part waits for more, so that rewriting it costs each change the same.
+		// A larger part collects more changes before it is rewritten, so that the cost
+		// per change stays the same.
 		if p := &t.parts[i]; len(p.recent) >= max(limits.IndexFold, p.size/limits.IndexParts) {
 			content, err := t.content(ctx, i)
 			if err != nil {
@@ -157,16 +161,19 @@ func (t *table) swapHead(ctx context.Context) error {
 // fold rewrites the parts that are due, then swaps the head: the last two steps of saving.
 func (t *table) fold(ctx context.Context) error {
 	due := false
-	// An unused part may hold anything. So those are read before the head is looked
-	// at again: what is then overwritten is no later head's.
+	// The record of an unused part may hold anything, so no checksum can show that it
+	// is safe to overwrite. Those records are read first, and the head is checked
+	// afterwards. If the head has not moved, what was read belongs to no later save.
 	unused, occupied := map[int][]byte{}, false
 	for i, p := range &t.parts {
-		if due = due || p.next != ""; p.next != "" && p.size == 0 {
+		due = due || p.next != ""
+		if p.next != "" && p.size == 0 {
 			data, err := t.readPart(ctx, i)
 			if err != nil {
 				return err
 			}
-			unused[i], occupied = data, occupied || data != nil
+			unused[i] = data
+			occupied = occupied || data != nil
 		}
 	}
 	if !due {
@@ -184,7 +191,8 @@ func (t *table) fold(ctx context.Context) error {
 			continue
 		}
 		old, err := unused[i], error(nil)
-		if delete(unused, i); p.size > 0 {
+		delete(unused, i)
+		if p.size > 0 {
 			old, err = t.readPart(ctx, i)
 		}
 		if err == nil {
@@ -206,6 +214,8 @@ func (t *table) readPart(ctx context.Context, i int) ([]byte, error) {
 	return data, err
 }
 
+// foldPart writes a part with its recent changes folded in, unless another process has
+// done so. old is what the record holds.
 func (t *table) foldPart(ctx context.Context, i int, old []byte) error {
 	p, data := t.parts[i], old
 	if old == nil || hex(checksum(old)) != p.next {
@@ -213,7 +223,8 @@ func (t *table) foldPart(ctx context.Context, i int, old []byte) error {
 		if p.size > 0 {
 			content = lines(old)
 		}
-		if data = []byte(content.with(p.recent, false)); hex(checksum(data)) != p.next {
+		data = []byte(content.with(p.recent, false))
+		if hex(checksum(data)) != p.next {
 			return errMismatch
 		}
 		if err := store.Replace(ctx, t.home, layout.IndexPart(i), old, data); err != nil {

@@ -18,7 +18,7 @@ func trustFolders() []string {
 	return []string{layout.PeerCache, layout.Archive, layout.Unrecognized, layout.VouchLists}
 }
 
-// The subjects that are not one peer.
+// A change to those records concerns one peer, or else one of these.
 const (
 	everyone Ref = "everyone"
 	nobody   Ref = "nobody"
@@ -43,9 +43,11 @@ func trustSubject(name string) Ref {
 }
 
 // Suspects returns the parties whose recognitions or keys may have changed since it
-// was last called, or all if all is set. others adds to those that records name.
-// A party is true if more than its entry in the roster has changed.
-// This keeps one recognition among thousands from having them all verified again.
+// was last called, or every party if all is set. It saves verifying thousands of
+// recognitions again when one has changed.
+//
+// It considers the parties that records name, and those that others returns. A party
+// maps to true if more than its entry in the roster has changed.
 func (tx *Tx) Suspects(all bool, others func() []did.DID) (map[did.DID]bool, error) {
 	changed := map[Ref]bool{}
 	for subject := range tx.members(trustGroup) {

@@ -48,12 +48,14 @@ func skipItems(b []byte, end byte, depth int) (rest []byte, ok bool) {
 	for first := true; ; first, b = false, b[1:] {
 		if end == '}' {
 			var key []byte
-			if key, b, ok = cutKey(b); !ok || !first && bytes.Compare(before, key) >= 0 {
+			key, b, ok = cutKey(b)
+			if !ok || !first && bytes.Compare(before, key) >= 0 {
 				return nil, false
 			}
 			before = key
 		}
-		if b, ok = skipValue(b, depth+1); !ok || len(b) == 0 {
+		b, ok = skipValue(b, depth+1)
+		if !ok || len(b) == 0 {
 			return nil, false
 		}
 		if b[0] != ',' {
@@ -62,7 +64,8 @@ func skipItems(b []byte, end byte, depth int) (rest []byte, ok bool) {
 	}
 }
 
-// cutKey takes only ASCII without escapes, whose bytes sort as RFC 8785 sorts it.
+// cutKey steps over a key and its colon. It accepts only ASCII without escapes,
+// because only then is the order of the bytes surely that of RFC 8785.
 func cutKey(b []byte) (key, rest []byte, ok bool) {
 	if len(b) == 0 || b[0] != '"' {
 		return nil, nil, false

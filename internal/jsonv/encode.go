@@ -50,7 +50,7 @@ func Number(f float64) string {
 	return s
 }
 
-// maxExact is as far as a float64 holds every integer.
+// maxExact bounds the range in which a float64 holds every integer.
 const maxExact = 1 << 53
 
 func appendValue(b []byte, v any, sorted bool) []byte {
@@ -85,7 +85,8 @@ func appendValue(b []byte, v any, sorted bool) []byte {
 			if i > 0 {
 				b = append(b, ',')
 			}
-			b = appendValue(append(appendString(b, m.Key), ':'), m.Value, sorted)
+			b = append(appendString(b, m.Key), ':')
+			b = appendValue(b, m.Value, sorted)
 		}
 		return append(b, '}')
 	default:

@@ -67,9 +67,10 @@ type Entry struct {
 	Profile Digest
 
 	tree jsonv.Object
-	// says is the digest without the signatures. The entry's key can sign it again
-	// in another way, which changes Digest and nothing that was endorsed.
-	says Digest
+	// content is the digest of the entry without its signatures. The entry's key can
+	// sign the same entry again with different bytes. That changes Digest, but not
+	// content.
+	content Digest
 }
 
 // Commitment returns what an entry holds of a recovery key until it is used.
@@ -84,25 +85,30 @@ func recoveryID(id did.DID) string { return id.String() + "#recovery" }
 //  4. Only the recovery key changes the commitment, once there is one.
 //  5. A working key declares no key stolen but itself.
 func (h *History) next(value any) (Entry, error) {
-	head, f := h.Head(), record.Read(value, nil)
+	head := h.Head()
+	f := record.Read(value, nil)
 	e := Entry{tree: f.Object(), Recovery: head.Recovery, StolenFrom: NoTheft}
 
-	// 1.
+	// Rule 1.
 	record.OneOf(f.Key("did"), h.DID.String())
 	e.Sequence = readNumber(f.Key("sequence"), len(h.Entries), len(h.Entries))
 	if e.tree.Text("previous") != head.Digest.String() {
 		f.Key("previous").Fail("is not the digest of the entry before it")
 	}
-	e.At, e.Reason, e.Key = f.Key("createdAt").Time(), f.Key("reason").ID(), ReadKey(f.Key("key"))
+	e.At = f.Key("createdAt").Time()
+	e.Reason = f.Key("reason").ID()
+	e.Key = ReadKey(f.Key("key"))
 	e.Vouches = ReadList(f.Key("vouches"))
 	if commitment := f.Key("recoveryCommitment"); commitment.Present() {
-		if e.Recovery = record.Parsed(commitment, ParseDigest); e.Recovery.IsZero() {
+		e.Recovery = record.Parsed(commitment, ParseDigest)
+		if e.Recovery.IsZero() {
 			commitment.Fail("commits to no key")
 		}
 	}
 	if since := f.Key("stolenSince"); since.Present() || e.Reason == Stolen {
 		id := since.Text()
-		if e.StolenFrom = slices.IndexFunc(h.Entries, func(e Entry) bool { return e.Key.ID == id }); e.StolenFrom < 0 {
+		e.StolenFrom = slices.IndexFunc(h.Entries, func(e Entry) bool { return e.Key.ID == id })
+		if e.StolenFrom < 0 {
 			since.Want("the id of an earlier key")
 		}
 	}
@@ -115,25 +121,27 @@ func (h *History) next(value any) (Entry, error) {
 		e.Endorser = ByKey
 	}
 	if jwk := f.Key("recoveryKey"); jwk.Present() {
-		e.Endorser, endorser = ByRecovery, sign.Key{ID: recoveryID(h.DID), Public: ReadJWK(jwk)}
+		e.Endorser = ByRecovery
+		endorser = sign.Key{ID: recoveryID(h.DID), Public: ReadJWK(jwk)}
 	}
 	if err := f.Err(); err != nil {
 		return e, err
 	}
 
-	// 2.
+	// Rule 2.
 	if err := Verify(e.Key, entryDomain, e.tree, "signature"); err != nil {
 		return e, err
 	}
 	sameKey := e.Key.Equal(head.Key)
-	if !sameKey && slices.ContainsFunc(h.Entries, func(old Entry) bool { return old.Key.ID == e.Key.ID || old.Key.Public.Equal(e.Key.Public) }) {
+	reused := func(old Entry) bool { return old.Key.ID == e.Key.ID || old.Key.Public.Equal(e.Key.Public) }
+	if !sameKey && slices.ContainsFunc(h.Entries, reused) {
 		return e, fmt.Errorf("the key %s, or its id, was used before", e.Key)
 	}
 	if Commitment(e.Key.Public) == e.Recovery {
 		return e, errors.New("the recovery key may not be the working key")
 	}
 
-	// 3.
+	// Rule 3.
 	if e.Endorser == ByRecovery && Commitment(endorser.Public) != head.Recovery {
 		return e, errors.New("its recovery key is not the one that the history committed to")
 	}
@@ -143,17 +151,18 @@ func (h *History) next(value any) (Entry, error) {
 		}
 	}
 
-	// 4.
+	// Rule 4.
 	if e.Recovery != head.Recovery && !head.Recovery.IsZero() && e.Endorser != ByRecovery {
 		return e, errors.New("it changes the recovery key without that key's endorsement")
 	}
 
-	// 5.
+	// Rule 5.
 	if e.StolenFrom != NoTheft && sameKey {
 		return e, errors.New("it declares its own key stolen")
 	}
 	if e.Endorser == ByKey && e.StolenFrom < h.Since(head.Key) {
-		return e, errors.New("it declares a key stolen that ended before its endorser began, which takes the recovery key")
+		return e, errors.New("it declares a key stolen that ended before its endorser began, " +
+			"which takes the recovery key")
 	}
 
 	total := e.Vouches.Count()
@@ -164,7 +173,7 @@ func (h *History) next(value any) (Entry, error) {
 		return e, fmt.Errorf("with it the lists hold %d digests, and the limit is %d", total, limits.Vouched)
 	}
 	var err error
-	if e.says, err = DigestOf(e.tree.Without("signature").Without("endorsement")); err != nil {
+	if e.content, err = DigestOf(e.tree.Without("signature").Without("endorsement")); err != nil {
 		return e, err
 	}
 	e.Digest, err = DigestOf(e.tree)
@@ -193,7 +202,9 @@ type Change struct {
 // [Parse] would refuse.
 func (h *History) Append(ctx context.Context, c Change) (*History, error) {
 	head := h.Head()
-	tree := jsonv.Texts("did", h.DID.String()).With("sequence", float64(len(h.Entries))).WithText("previous", head.Digest.String())
+	tree := jsonv.Texts("did", h.DID.String()).
+		With("sequence", float64(len(h.Entries))).
+		WithText("previous", head.Digest.String())
 	if head.Sequence == 0 {
 		tree = tree.With("previousKey", KeyTree(head.Key))
 	}
@@ -213,7 +224,8 @@ func (h *History) Append(ctx context.Context, c Change) (*History, error) {
 	if c.Endorser != nil {
 		id := head.Key.ID
 		if public := c.Endorser.Public(); !public.Equal(head.Key.Public) {
-			id, tree = recoveryID(h.DID), tree.With("recoveryKey", record.JWK(public))
+			id = recoveryID(h.DID)
+			tree = tree.With("recoveryKey", record.JWK(public))
 		}
 		if tree, err = Sign(ctx, c.Endorser, id, endorsementDomain, tree, "endorsement"); err != nil {
 			return nil, err

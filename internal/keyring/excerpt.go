@@ -29,9 +29,9 @@ func NewExcerpt(h *History) *Excerpt {
 	return &Excerpt{Ring: Ring{History: h}, parts: map[Part][]Digest{}}
 }
 
-// Join adds all that another excerpt of the identity says, and keeps the longer history.
-// It holds the signatures in onFile, whose key may have ended in that history. It reports
-// false if neither history goes on from the other.
+// Join adds all that another excerpt of the same identity says, and keeps the longer
+// history. The signatures in onFile are marked as held, in case the longer history has
+// ended their key. It reports false if neither history extends the other.
 func (x *Excerpt) Join(other *Excerpt, onFile []Signed) bool {
 	switch Compare(x.History, other.History).Relation {
 	case Same, Stale:
@@ -40,7 +40,9 @@ func (x *Excerpt) Join(other *Excerpt, onFile []Signed) bool {
 	case Displaces, Forks, Unrelated:
 		return false
 	}
-	x.Left, x.Outside, x.joined = append(x.Left, other.Left...), append(x.Outside, other.Outside...), true
+	x.Left = append(x.Left, other.Left...)
+	x.Outside = append(x.Outside, other.Outside...)
+	x.joined = true
 	maps.Copy(x.parts, other.parts)
 	for _, s := range onFile {
 		x.held = append(x.held, s.Mark())
@@ -80,8 +82,9 @@ func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
 			x.Outside = append(x.Outside, s.Key)
 		}
 	}
-	// Only the order of our archives shows that a key came before a former history's
-	// theft. The excerpt has no such order, so it gives that key a stolen branch.
+	// We may know that a key is stolen only from the order of our archives, which
+	// shows that it came before a theft in a former history. An excerpt does not keep
+	// that order. So it gets a made-up branch in which that key is stolen.
 	for _, key := range x.Outside {
 		if r.Stolen(key) && !x.Stolen(key) {
 			x.Left = slices.Concat([]Branch{{Start(r.History.DID, key), 0}}, x.Left)
@@ -117,11 +120,13 @@ func (h *History) Standing(s Signed, read Reader) (sign.Standing, error) {
 // archive makes one archive of the held marks.
 func (x *Excerpt) archive() {
 	slices.SortFunc(x.held, compare)
-	if x.held = slices.Compact(x.held); len(x.held) > 0 {
+	x.held = slices.Compact(x.held)
+	if len(x.held) > 0 {
 		x.Archives = []Archive{{Held: List{describe(x.held)}, Listed: true}}
 	}
 }
 
+// heldPart is the [Reader] for the one part of the excerpt's one archive.
 func (x *Excerpt) heldPart(Part) ([]Digest, error) { return x.held, nil }
 
 // Vouched reads the parts that came with the excerpt.
@@ -155,7 +160,8 @@ func (x *Excerpt) Tree() (jsonv.Object, error) {
 		left = append(left, item)
 	}
 	var parts jsonv.Object
-	for _, p := range slices.SortedFunc(maps.Keys(x.parts), func(a, b Part) int { return compare(a.Digest, b.Digest) }) {
+	byDigest := func(a, b Part) int { return compare(a.Digest, b.Digest) }
+	for _, p := range slices.SortedFunc(maps.Keys(x.parts), byDigest) {
 		parts = parts.With(p.Digest.String(), string(PartFile(x.parts[p])))
 	}
 	return slices.Concat(jsonv.Texts("did", x.History.DID.String()), tree, jsonv.Object{
@@ -167,6 +173,8 @@ func (x *Excerpt) Tree() (jsonv.Object, error) {
 	}), nil
 }
 
+// historyTree returns a history as an export holds it: the last key, and the history's
+// file if it has one.
 func historyTree(h *History) (jsonv.Object, error) {
 	tree := jsonv.Object{{Key: "key", Value: KeyTree(h.Head().Key)}}
 	if len(h.Entries) == 1 {
@@ -182,7 +190,8 @@ func ReadExcerpt(f *record.Field) *Excerpt {
 	id := record.Parsed(f.Key("did"), did.Parse)
 	x := NewExcerpt(readHistory(f, id))
 	var isBool bool
-	if x.Withdrawn, isBool = f.Key("withdrawn").Value().(bool); !isBool {
+	x.Withdrawn, isBool = f.Key("withdrawn").Value().(bool)
+	if !isBool {
 		f.Key("withdrawn").Want("true or false")
 	}
 	for _, item := range f.Key("formerHistories").Items() {
@@ -224,6 +233,8 @@ func readHistory(f *record.Field, id did.DID) *History {
 	})
 }
 
+// readParts reads the parts of vouch lists that came with the excerpt, and checks each
+// against the history that names it.
 func (x *Excerpt) readParts(f *record.Field) {
 	named := map[string]Part{}
 	for _, b := range append(slices.Clip(x.Left), Branch{History: x.History}) {
@@ -246,8 +257,9 @@ func (x *Excerpt) readParts(f *record.Field) {
 }
 
 // Reach returns as much of the history as someone who trusts one of its keys can
-// trust: all before that key, which it signed, and each entry that may be followed
-// from it. For a key from outside, that is the key alone.
+// trust. That is everything before the key, since the key signed it, and the later
+// entries for as long as each can be followed without asking a person. For a key from
+// outside the history, it is that key alone.
 func (h *History) Reach(key sign.Key) *History {
 	n := h.Since(key)
 	if n < 0 {

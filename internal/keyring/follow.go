@@ -18,9 +18,9 @@ const (
 	Stale
 	// Extends goes on from ours.
 	Extends
-	// Displaces parts from ours, and the recovery key takes its side.
+	// Displaces forks from ours, and the recovery key has endorsed its side.
 	Displaces
-	// Forks parts from ours, and nothing says which is right.
+	// Forks forks from ours, and nothing shows which side is right.
 	Forks
 	// Unrelated does not have the key that we pinned.
 	Unrelated
@@ -29,7 +29,8 @@ const (
 // A Move is what following an offered history would mean.
 type Move struct {
 	Relation Relation
-	// Shared is the number of the offered entry after which all are new to us.
+	// Shared is the number of the last offered entry that we already have. All after
+	// it are new to us.
 	Shared int
 	// Doubt, if set, says why a person must confirm the move.
 	Doubt string
@@ -40,12 +41,12 @@ type Move struct {
 // alike reports whether two entries differ at most in the bytes of their signatures.
 // Otherwise a thief could sign the recovery key's entry again, and so have that key
 // on both sides of a fork.
-func alike(a, b Entry) bool { return a.says == b.says && a.Endorser == b.Endorser }
+func alike(a, b Entry) bool { return a.content == b.content && a.Endorser == b.Endorser }
 
 // Compare applies the rules for following. For an identity without a history, pass
 // the result of [Start].
 //  1. A history that ours goes on from is stale.
-//  2. One that parts from ours is a fork, unless the recovery key that was committed
+//  2. One that diverges from ours is a fork, unless the recovery key that was committed
 //     there endorsed an entry on its side and none on ours.
 //  3. Each new entry needs an endorsement, and a reason that we know.
 func Compare(ours, offered *History) Move {
@@ -59,7 +60,8 @@ func Compare(ours, offered *History) Move {
 	case !ours.Entries[0].Key.Equal(offered.Entries[0].Key):
 		m.Shared = -1
 	default:
-		for m.Shared+1 < min(len(ours.Entries), len(offered.Entries)) && alike(ours.Entries[m.Shared+1], offered.Entries[m.Shared+1]) {
+		for m.Shared+1 < min(len(ours.Entries), len(offered.Entries)) &&
+			alike(ours.Entries[m.Shared+1], offered.Entries[m.Shared+1]) {
 			m.Shared++
 		}
 	}
@@ -81,24 +83,26 @@ func Compare(ours, offered *History) Move {
 		m.Relation = Same
 	case len(left) == 0:
 		m.Relation = Extends
-	case len(taken) == 0: // 1.
+	case len(taken) == 0: // Rule 1.
 		m.Relation = Stale
-	case committed && slices.ContainsFunc(taken, recovers) && !slices.ContainsFunc(left, recovers): // 2.
+	case committed && slices.ContainsFunc(taken, recovers) && !slices.ContainsFunc(left, recovers): // Rule 2.
 		m.Relation, m.Theft = Displaces, true
 	default:
 		// If the key at the fork was stolen, what it endorsed on our side was the thief's.
-		m.Relation, m.Theft = Forks, offered.Stolen(offered.Entries[m.Shared].Key)
+		m.Relation = Forks
+		m.Theft = offered.Stolen(offered.Entries[m.Shared].Key)
 		m.Doubt = fmt.Sprintf("its key history forks from the one that we follow at entry %d", m.Shared+1)
 		if committed && !slices.ContainsFunc(taken, recovers) && slices.ContainsFunc(left, recovers) {
 			m.Doubt += ", and the recovery key endorsed only ours, so the new one is probably a thief's"
 		}
 		return m
 	}
-	for _, e := range taken { // 3.
+	for _, e := range taken { // Rule 3.
 		if e.Endorser == Nobody {
 			m.Doubt = fmt.Sprintf("no earlier key endorsed entry %d of its key history", e.Sequence)
 		} else if !slices.Contains([]string{Rotation, Stolen, Lost, Recovery, Vouch}, e.Reason) {
-			m.Doubt = fmt.Sprintf("entry %d of its key history has the unknown reason %s", e.Sequence, record.Quote(e.Reason))
+			m.Doubt = fmt.Sprintf("entry %d of its key history has the unknown reason %s",
+				e.Sequence, record.Quote(e.Reason))
 		}
 		if m.Doubt != "" {
 			break

@@ -31,8 +31,9 @@ type History struct {
 	Pending Pending
 }
 
-// Pending lets any reader finish a change of key, which replaces the history first
-// and the other two identity files after it. Entries do not sign it.
+// Pending lets any reader finish an interrupted change of key. Such a change replaces
+// the history's file first, and the DID document and the entity statement after it. No
+// entry signs these fields.
 type Pending struct {
 	// Statement is the entity statement by the last key. It has not been verified.
 	Statement jsonv.Object
@@ -90,7 +91,8 @@ func (h *History) add(tree any) error {
 
 // File returns the history's file. Without pending, equal histories give equal bytes.
 func (h *History) File(pending Pending) ([]byte, error) {
-	tree := jsonv.Texts("schema", schema).With("entries", jsonv.List(h.Entries[1:], func(e Entry) any { return e.tree }))
+	entries := jsonv.List(h.Entries[1:], func(e Entry) any { return e.tree })
+	tree := jsonv.Texts("schema", schema).With("entries", entries)
 	if pending.Statement != nil {
 		tree = tree.With("statement", pending.Statement).WithText("replaces", pending.Replaces)
 	}
@@ -165,7 +167,7 @@ func (h *History) Stolen(key sign.Key) bool {
 	return slices.ContainsFunc(h.Entries[h.until(key):], func(e Entry) bool { return e.StolenFrom != NoTheft })
 }
 
-// stolenAmong is Stolen for a key that may be on a branch which parted from this
+// stolenAmong is Stolen for a key that may be on a branch that forked from this
 // history. Such a key is as old as the last one that both have.
 func (h *History) stolenAmong(branches []Branch, key sign.Key) bool {
 	if h.Since(key) >= 0 {

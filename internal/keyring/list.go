@@ -79,6 +79,7 @@ func NewList(digests []Digest, write func(Part, []byte) error) (List, error) {
 	return list, nil
 }
 
+// describe returns the part that holds these digests, which are sorted and not empty.
 func describe(digests []Digest) Part {
 	hash := sha256.New()
 	for i := range digests {
@@ -102,7 +103,8 @@ func (p Part) Parse(data []byte) ([]Digest, error) {
 	line := 0
 	for text := range bytes.Lines(bytes.TrimPrefix(data, []byte("\ufeff"))) {
 		line++
-		if text = bytes.TrimSpace(text); len(text) == 0 {
+		text = bytes.TrimSpace(text)
+		if len(text) == 0 {
 			continue
 		}
 		d, err := parseDigest(text)
@@ -173,6 +175,7 @@ func ReadList(f *record.Field) List {
 	return list
 }
 
+// readNumber requires a whole number in a range.
 func readNumber(f *record.Field, least, most int) int {
 	n, _ := f.Value().(float64)
 	switch {

@@ -64,7 +64,9 @@ func (p *SignedProfile) TakesNotices() bool {
 // NextProfile returns the file of a profile that takes notices. It keeps all else
 // that the last one, which may be nil, said. The file holds no date, so two clones
 // that both publish it write the same bytes.
-func NextProfile(ctx context.Context, signer sign.Signer, id did.DID, keyID string, last *SignedProfile) ([]byte, error) {
+func NextProfile(
+	ctx context.Context, signer sign.Signer, id did.DID, keyID string, last *SignedProfile,
+) ([]byte, error) {
 	if last == nil {
 		last = &SignedProfile{Tree: jsonv.Texts("schema", profileSchema, "did", id.String())}
 	}
@@ -93,6 +95,8 @@ func (h *History) Counts(p *SignedProfile) bool {
 	return h.carries(p) || Verify(h.Head().Key, profileDomain, p.Tree, "signature") == nil
 }
 
+// carries reports whether the entry that brought in the current key names this
+// profile.
 func (h *History) carries(p *SignedProfile) bool {
 	return h.Entries[h.Since(h.Head().Key)].Profile == p.Digest
 }

@@ -28,7 +28,7 @@ func (s Signed) Mark() Digest {
 type Ring struct {
 	// History ends in the key that we pinned last.
 	History *History
-	// Withdrawn is whether we no longer recognize the identity.
+	// Withdrawn is whether we have unrecognized the identity.
 	Withdrawn bool
 	// Left are the histories that we followed before, oldest first.
 	Left []Branch
@@ -56,14 +56,16 @@ type Archive struct {
 	Next sign.Key
 	// Held has the [Signed.Mark] of each signature that no earlier archive has.
 	Held List
-	// Listed is false for older software, which gives Exits or only Until.
+	// Listed is whether the archive has that list. One by older software has only
+	// Exits, the digests of the exits on file, or only Until, the time when it was
+	// made.
 	Listed bool
 	Exits  []string // sorted
 	Until  time.Time
 }
 
-// HoldsExit reports whether an exit was on file, or for want of a list, whether it
-// is dated no later than the withdrawal.
+// HoldsExit reports whether the archive covers an exit. One with Until covers every
+// exit that is dated no later. Any other covers those in Exits.
 func (a Archive) HoldsExit(digest string, sentAt time.Time) bool {
 	if !a.Until.IsZero() {
 		return !sentAt.After(a.Until)
@@ -72,7 +74,7 @@ func (a Archive) HoldsExit(digest string, sentAt time.Time) bool {
 	return found
 }
 
-// Lists read the parts of the two kinds of list.
+// Lists has a reader for each of the two kinds of list.
 type Lists struct{ Vouched, Held Reader }
 
 // Keys returns each key that a signature may verify under, the last one pinned
@@ -105,28 +107,29 @@ func (r *Ring) Keys() []sign.Key {
 //  3. It is then disowned if its key is [Ring.Stolen], and held if not. It is also
 //     held if a history that we followed after the theft vouched for it.
 func (r *Ring) Standing(s Signed, read Lists) (sign.Standing, error) {
-	// 1.
-	worth := sign.Current
+	// Rule 1.
+	standing := sign.Current
 	if !s.Key.Equal(r.History.Head().Key) {
 		vouched, err := r.vouches(r.History, s, read.Vouched)
 		if err != nil {
 			return "", err
 		}
-		if worth = ""; vouched {
-			worth = sign.Vouched
+		standing = ""
+		if vouched {
+			standing = sign.Vouched
 		}
 	}
-	if worth.Valid() && !r.Withdrawn {
-		return worth, nil
+	if standing.Valid() && !r.Withdrawn {
+		return standing, nil
 	}
 
-	// 2.
+	// Rule 2.
 	if held, err := r.Holds(s, read.Held); !held || err != nil {
 		return sign.Stray, err
 	}
 
-	// 3.
-	if worth.Valid() {
+	// Rule 3.
+	if standing.Valid() {
 		return sign.Held, nil
 	}
 	stolen, since := r.theft(s.Key)
@@ -153,8 +156,9 @@ func (r *Ring) Stolen(key sign.Key) bool {
 	return stolen
 }
 
-// theft is Stolen. It also returns the former histories that we followed from the
-// latest such declaration on, whose lists the owner made knowing of the theft.
+// theft is [Ring.Stolen]. If the theft is declared in a former history, it also
+// returns that history and those that we followed after it. The owner made their lists
+// knowing of the theft.
 func (r *Ring) theft(key sign.Key) (stolen bool, since []Branch) {
 	if key.Equal(r.History.Head().Key) {
 		return false, nil
@@ -185,6 +189,8 @@ func (r *Ring) lastArchive(key sign.Key) int {
 	return -1
 }
 
+// vouches reports whether the owner stands by a signature of an ended key, going by
+// the history h.
 func (r *Ring) vouches(h *History, s Signed, read Reader) (bool, error) {
 	if r.Unlisted && !h.Ended(s.Key) && slices.ContainsFunc(r.Outside, s.Key.Equal) {
 		return true, nil

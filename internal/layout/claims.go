@@ -2,8 +2,7 @@ package layout
 
 import "github.com/murmurations-ai/flyway-go/did"
 
-// Claims keep racing writers from signing one thing twice. The first release
-// uses the same names, so its replicas and ours exclude each other.
+// Claims keep racing writers from signing one thing twice.
 const (
 	Claims          = "flyway/claims"
 	AgreementClaims = Claims + "/agreements"

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"github.com/murmurations-ai/flyway-go/did"
 )
 
 // Shared returns the folders that every clone needs. Receipts are not among them.
 func Shared() []string {
 	return []string{
-		".well-known", "flyway", string(Inbox), string(Outbox), Agreements, PeerCache, Unrecognized, Archive, VouchLists,
+		".well-known", "flyway", string(Inbox), string(Outbox), Agreements,
+		PeerCache, Unrecognized, Archive, VouchLists,
 		keyNotes, Dismissals, PullRequestMarks, privateMarks,
 	}
 }
@@ -24,3 +27,60 @@ func hashed(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return fmt.Sprintf("%x", sum[:16])
 }
+
+// A Side is the inbox or the outbox.
+type Side string
+
+// The two sides.
+const (
+	Inbox  Side = "flyway/inbox"
+	Outbox Side = "flyway/outbox"
+)
+
+// Opposite returns the side that holds the answers to this side's signals.
+func (s Side) Opposite() Side {
+	if s == Inbox {
+		return Outbox
+	}
+	return Inbox
+}
+
+// Peer returns which of a signal's two parties is not us.
+func (s Side) Peer(from, to did.DID) did.DID {
+	if s == Outbox {
+		return to
+	}
+	return from
+}
+
+// Folder holds the signals with one peer, or with all if peer is zero.
+func (s Side) Folder(peer did.DID) string {
+	if peer.IsZero() {
+		return string(s)
+	}
+	return string(s) + "/" + peer.Path()
+}
+
+// Signal names one signal with a peer.
+func (s Side) Signal(peer did.DID, id string) string {
+	return string(s) + "/" + peer.Path() + "/" + id + ".yaml"
+}
+
+// Agreements holds the co-signed files.
+const Agreements = "flyway/agreements"
+
+// Agreement names an agreement's file.
+func Agreement(id string) string { return Agreements + "/" + id + ".yaml" }
+
+// Index is the folder of the index, which is derived from the records. It is outside
+// flyway/, so that a copy of the records does not take it along.
+const Index = ".flyway-index"
+
+// IndexHead names the record that says what the index's parts must hold.
+const IndexHead = Index + "/head"
+
+// IndexPart names one part of the index.
+func IndexPart(n int) string { return fmt.Sprintf("%s/parts/%02x", Index, n) }
+
+// Fence has a marker for each change of trust that is under way. Git ignores it.
+const Fence = Index + "/fence"

@@ -14,8 +14,8 @@ const (
 	Name      = 4 << 10 // our own source name, which every peer copies
 )
 
-// DID is the most bytes in a DID. A withdrawal's file is named after one, and
-// file systems allow 255.
+// DID is the most bytes in a DID. The record that ends a recognition is named after
+// one, and file systems allow 255 bytes in a name.
 const DID = 240
 
 // Bounds on a parsed document.
@@ -32,8 +32,8 @@ const (
 	// YAMLTokens is how many keys, values and marks between them a file may
 	// hold; "key: value" is four. yaml.v3 spends up to 350 bytes on each.
 	YAMLTokens = 1 << 17
-	// YAMLTokenBytes gives a kind of file that may be larger than a Record
-	// more of them: one for so many of its bytes.
+	// YAMLTokenBytes raises that limit for kinds of file that may be larger than a
+	// Record. They may hold one token for every so many of their bytes.
 	YAMLTokenBytes = 3
 	// YAMLComment is how many tokens one comment counts as.
 	YAMLComment = 4
@@ -64,7 +64,7 @@ const Participants = 100
 // Line is how many earlier terms a proposal of an amendment lists.
 const Line = 100
 
-// Bounds on passing things on.
+// Bounds on notices.
 const (
 	// NoticePeers is how many participants each party passes a fact on to. It reaches
 	// everyone unless this many in a row are silent.
@@ -94,8 +94,8 @@ const (
 	Title   = 120      // characters of a thread's title
 )
 
-// ClaimGrace is how long a writer that has claimed a signal gets to record it,
-// before another takes it for interrupted and does so in its place.
+// ClaimGrace is how long a writer that has claimed a signal has to record it. After
+// that, another writer assumes that it was interrupted, and records the signal itself.
 const ClaimGrace = time.Second
 
 // Bounds on a writer that has claimed a signal, and has yet to record it.
@@ -128,16 +128,17 @@ const KeyLock = 30 * time.Second
 
 // Bounds on a writer that meets a change of trust under way.
 const (
-	// FenceGrace is how long the change may show no sign of life before it is taken
-	// for interrupted.
+	// FenceGrace is how long a writer waits for the change's next heartbeat, before it
+	// assumes that the change was interrupted.
 	FenceGrace = time.Second
 	FencePoll  = 10 * time.Millisecond
-	// FenceRescans is how often a change starts over for writers that wait.
+	// FenceRescans is the most times that a change scans again because writers are
+	// waiting.
 	FenceRescans = 3
 )
 
-// MendTries is how many ways to put its entries together are tried on a peers.yaml
-// that a merge has broken. Each costs a signature check.
+// MendTries is how many combinations of lines are tried, to restore the entries of a
+// peers.yaml that a merge has mixed up. Each costs a signature check.
 const MendTries = 200_000
 
 // --- Storage and the index ---
@@ -168,8 +169,8 @@ const (
 	CoarseTick = 2*time.Second + FineTick
 )
 
-// FeedSkips is how many changes in other folders an idle reader of PostgreSQL's
-// feed passes over again on each call, before it is given a new position.
+// FeedSkips is for a reader of PostgreSQL's feed whose own folder has not changed. It
+// keeps its position until more than this many records in other folders have.
 const FeedSkips = 16
 
 // Bounds on adding the feed to a PostgreSQL table that is in use.
@@ -186,12 +187,13 @@ const (
 const (
 	IndexParts  = 256     // records that its lines are spread over
 	IndexRecord = 1 << 30 // bytes in its head or in one part
-	// IndexFold is how many bytes of changes to a part wait in the head, at least.
+	// IndexFold is the fewest bytes of changes that the head collects for a part,
+	// before that part is rewritten.
 	IndexFold = 384
 	// IndexUnsaved is how many records a process indexes before it saves again.
 	IndexUnsaved = 64
 	IndexTries   = 100  // attempts, while other processes save first
-	IndexBulk    = 256  // records, from which one listing may beat reading each
+	IndexBulk    = 256  // the fewest records for which listing a folder may beat reading each
 	IndexReport  = 1000 // records between two reports of progress
 	EventPage    = 128  // events that are kept, and read, together
 )
@@ -226,8 +228,9 @@ const (
 	SyncEvery  = 5 * time.Second
 	SyncPasses = 8  // under way at once, while slow peers keep earlier ones waiting
 	SyncPeers  = 64 // contacted at once in a pass
-	// FollowEvery is the time between two looks at a peer's keys, and FollowSoonest
-	// the least that a signal under an unknown key can shorten it to.
+	// FollowEvery is the time between two looks at a peer's keys. A signal under an
+	// unknown key brings the next look forward, but no closer to the last than
+	// FollowSoonest.
 	FollowEvery   = time.Hour
 	FollowSoonest = time.Minute
 )
@@ -302,7 +305,8 @@ const (
 	BodyTimeout = 20 * time.Second // for a body to arrive, by default
 	TurnTimeout = 30 * time.Second // for its turn at the gate after that
 	RetryAfter  = 5 * time.Second  // what a sender that was shed is asked to wait
-	// Head is added to a request's age, so that among new ones size decides which is shed.
+	// Head is added to each request's age when one must be shed, so that among
+	// requests that have only just arrived, size decides.
 	Head = 100 * time.Millisecond
 )
 
@@ -312,11 +316,11 @@ const (
 	NodeWeight    = 32
 	LeastWeight   = 2 << 10
 	KeyFileWeight = 64 << 10 // of reading a key history or a vouch list
-	LightestLane  = 8 << 10  // the heaviest body of the first lane; each next takes four times that
+	LightestLane  = 8 << 10  // the heaviest body in the first lane; each further lane takes four times more
 	QuickLanes    = 6
-	SlowLanes     = 5         // so that yaml.v3 has only one body that can take it 50 MB
-	QuickLane     = 512 << 10 // weight at work in one lane of the quick reader
-	SlowLane      = 128 << 10 // and in one of yaml.v3
+	SlowLanes     = 5         // few enough that yaml.v3 works on only one body that can cost it 50 MB
+	QuickLane     = 512 << 10 // the weight that one lane of the quick reader parses at once
+	SlowLane      = 128 << 10 // the same for a lane of yaml.v3
 )
 
 // Bounds on what a stranger can make the HTTP handler log or hand to a hook.

@@ -6,7 +6,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 )
 
-// Block converts to and from sign.Block, which this package cannot import.
+// A Block has the fields of sign.Block, and converts to and from it. This package
+// cannot use that type, because package sign imports this one.
 type Block struct {
 	KeyID            string
 	Algorithm        string
@@ -26,11 +27,12 @@ func (b Block) Object() jsonv.Object {
 	}
 }
 
-var errBlock = errors.New("must hold exactly five strings: verificationKeyId, algorithm, canonicalization, domain and signature")
+var errBlock = errors.New("must hold exactly five strings: " +
+	"verificationKeyId, algorithm, canonicalization, domain and signature")
 
-// ParseBlock reads a signature block. Nothing signs the block itself, so it may
+// parseBlock reads a signature block. Nothing signs the block itself, so it may
 // hold nothing more.
-func ParseBlock(v any) (Block, error) {
+func parseBlock(v any) (Block, error) {
 	o, _ := v.(jsonv.Object)
 	if len(o) != 5 {
 		return Block{}, errBlock
@@ -41,7 +43,13 @@ func ParseBlock(v any) (Block, error) {
 		complete = complete && ok
 		return s
 	}
-	b := Block{text("verificationKeyId"), text("algorithm"), text("canonicalization"), text("domain"), text("signature")}
+	b := Block{
+		KeyID:            text("verificationKeyId"),
+		Algorithm:        text("algorithm"),
+		Canonicalization: text("canonicalization"),
+		Domain:           text("domain"),
+		Signature:        text("signature"),
+	}
 	if !complete {
 		return Block{}, errBlock
 	}

@@ -50,6 +50,8 @@ func (f *Field) Fail(format string, args ...any) {
 	f.reader.err = fmt.Errorf("%s %s", name, fmt.Sprintf(format, args...))
 }
 
+// name returns the field's place as a message gives it, such as
+// .expectations[0].participant.
 func (f *Field) name() string {
 	switch {
 	case f.parent == nil:
@@ -82,7 +84,8 @@ func (f *Field) Want(what string) {
 	case nil:
 		f.Fail("is missing")
 	case string:
-		// A whole file that is not YAML reads as one string, and may be a key.
+		// A whole file that is not YAML reads as one string. It is not quoted, because
+		// it may be a private key.
 		if f.parent == nil {
 			f.Fail("must be %s, not plain text", what)
 		}
@@ -110,7 +113,8 @@ func (f *Field) Object() jsonv.Object {
 
 // Key requires a map, and steps into it.
 func (f *Field) Key(key string) *Field {
-	child := f.member(key) // apart, so that Key is inlined and child need not be allocated
+	// member does the work, so that Key is small enough to inline and child can stay on the stack.
+	child := f.member(key)
 	return &child
 }
 
@@ -217,7 +221,7 @@ func (f *Field) Date() {
 // Block requires a signature block.
 func (f *Field) Block() Block {
 	f.Object()
-	b, err := ParseBlock(f.value)
+	b, err := parseBlock(f.value)
 	if err != nil {
 		f.Fail("%v", err)
 	}

@@ -38,7 +38,8 @@ func ReadJWK(v any) (ed25519.PublicKey, error) {
 		return nil, errors.New(`the JWK holds a private key ("d"); if it was published, replace the key`)
 	}
 	if kty, crv := jwk.Text("kty"), jwk.Text("crv"); kty != "OKP" || crv != "Ed25519" {
-		return nil, fmt.Errorf("the JWK has kty %s and crv %s, and flyway needs OKP and Ed25519", Quote(kty), Quote(crv))
+		return nil, fmt.Errorf("the JWK has kty %s and crv %s, and flyway needs OKP and Ed25519",
+			Quote(kty), Quote(crv))
 	}
 	// go-jose accepts any use, alg and key_ops, so they are checked here.
 	if err := checkJWKField(jwk, "use", "sig"); err != nil {

@@ -1,5 +1,6 @@
-// Package record has the spellings that all signed records share: ids, times,
-// text and signature blocks.
+// Package record has what all signed records share: the spelling of ids, times, keys
+// and signature blocks, and [Field], which reads a parsed record and names its first
+// mistake.
 package record
 
 import (
@@ -58,4 +59,13 @@ func Choices[T ~string](words []T) string {
 		fmt.Fprint(&b, w)
 	}
 	return b.String()
+}
+
+// List names things in a message, with commas between them.
+func List[T fmt.Stringer](items []T) string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.String()
+	}
+	return strings.Join(names, ", ")
 }

@@ -25,8 +25,9 @@ func (f *Field) Signable() {
 	})
 }
 
-// asTyped notes a number that would be signed in another spelling than it was
-// typed in: 007, +4930123, 1.10 or 1.500. Only 2.0 and 2.00 can mean nothing but 2.
+// asTyped notes a number that would be signed in another spelling than it was typed
+// in, such as 007, +4930123, 1.10 or 1.500. A whole number followed by ".0" or ".00"
+// passes, since it cannot have been meant as anything else.
 func (f *Field) asTyped(n float64) {
 	typed := f.reader.source.BareNumber(f.path()...)
 	if typed == "" {
@@ -34,6 +35,7 @@ func (f *Field) asTyped(n float64) {
 	}
 	signed := jsonv.Number(n)
 	if typed != signed && typed != signed+".0" && typed != signed+".00" {
-		f.Fail("would be signed as the number %s, not as %s: put quotes around it if it is text, or type %[1]s", signed, Quote(typed))
+		f.Fail("would be signed as the number %s, not as %s: put quotes around it if it is text, or type %[1]s",
+			signed, Quote(typed))
 	}
 }

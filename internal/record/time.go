@@ -14,7 +14,8 @@ func FormatTime(t time.Time) string {
 // ParseTime reads any RFC 3339 time. time.Parse alone refuses some (lower case,
 // a leap second) and takes some that are not (a comma, an offset of 24 hours).
 func ParseTime(s string) (time.Time, bool) {
-	// First, because upper case can be shorter.
+	// This comes before the check of the length, because some letters have fewer bytes
+	// in upper case.
 	s = strings.ToUpper(s)
 	if len(s) < len("2006-01-02T15:04:05Z") || s[13] != ':' || s[19] == ',' {
 		return time.Time{}, false
@@ -71,8 +72,10 @@ func parseTyped(s string) (t time.Time, normal string, ok bool) {
 	if len(s) < minute || !strings.ContainsAny(s[day:day+1], "Tt ") {
 		return time.Time{}, "", false
 	}
-	// Without a zone, JavaScript would take the reader's own.
-	start, rest := s[:day]+"T"+s[day+1:minute], strings.ToUpper(s[minute:])
+	// A missing zone is written out as Z, or JavaScript would use the reader's local
+	// time.
+	start := s[:day] + "T" + s[day+1:minute]
+	rest := strings.ToUpper(s[minute:])
 	if !strings.ContainsAny(rest, "Z+-") {
 		rest += "Z"
 	}
@@ -80,7 +83,8 @@ func parseTyped(s string) (t time.Time, normal string, ok bool) {
 	if strings.ContainsAny(rest[:1], "Z+-") {
 		seconds = ":00"
 	}
-	if t, ok = ParseTime(start + seconds + rest); ok && strings.HasPrefix(rest, ":60") {
+	t, ok = ParseTime(start + seconds + rest)
+	if ok && strings.HasPrefix(rest, ":60") {
 		return t, FormatTime(t), true // JavaScript knows no leap second
 	}
 	return t, start + rest, ok

@@ -41,10 +41,14 @@ func Failed(err error) bool {
 	return failed
 }
 
-// named makes a [*store.ReadError] of a failure to read. A fact about the record,
-// and the end of the caller's own context, stay as they are.
-func named(ctx context.Context, name string, err error) error {
-	if err == nil || store.Unusable(err) || Failed(err) || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+// asReadError wraps a failure to read in a [*store.ReadError]. It leaves alone an
+// error that is a fact about the record, and one that comes from the caller's own
+// context.
+func asReadError(ctx context.Context, name string, err error) error {
+	if err == nil || store.Unusable(err) || Failed(err) {
+		return err
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return err
 	}
 	return &store.ReadError{Name: name, Err: err}
@@ -55,11 +59,12 @@ func named(ctx context.Context, name string, err error) error {
 func Survey(ctx context.Context, s store.Store, dir string, limit int) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		for rec, err := range unwrap(s).List(ctx, dir, limit) {
-			if rec.Err = named(ctx, rec.Name, rec.Err); err == nil && rec.Err != nil {
+			rec.Err = asReadError(ctx, rec.Name, rec.Err)
+			if err == nil && rec.Err != nil {
 				err = ctx.Err()
 			}
 			if err != nil {
-				yield(store.Record{}, named(ctx, dir, err))
+				yield(store.Record{}, asReadError(ctx, dir, err))
 				return
 			}
 			if !yield(rec, nil) {
@@ -69,12 +74,13 @@ func Survey(ctx context.Context, s store.Store, dir string, limit int) iter.Seq2
 	}
 }
 
+// plain wraps a store that has neither a catalog nor a feed.
 type plain struct{ store.Store }
 
 func (p plain) Get(ctx context.Context, name string, limit int) ([]byte, error) {
 	data, err := p.Store.Get(ctx, name, limit)
 	if err != nil {
-		return nil, named(ctx, name, err)
+		return nil, asReadError(ctx, name, err)
 	}
 	return data, nil
 }
@@ -99,19 +105,20 @@ func (p plain) Version(ctx context.Context, name string) (string, error) {
 	}
 	version, err := versioner.Version(ctx, name)
 	if err != nil {
-		return "", namedIfSupported(ctx, name, err)
+		return "", asReadErrorIfSupported(ctx, name, err)
 	}
 	return version, nil
 }
 
-// namedIfSupported is named for the optional methods, which a store may decline.
-func namedIfSupported(ctx context.Context, name string, err error) error {
+// asReadErrorIfSupported is asReadError for the optional methods, which a store may decline.
+func asReadErrorIfSupported(ctx context.Context, name string, err error) error {
 	if errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
-	return named(ctx, name, err)
+	return asReadError(ctx, name, err)
 }
 
+// indexable wraps a store that has a catalog, a feed or both.
 type indexable struct{ plain }
 
 func (x indexable) Catalog(ctx context.Context, dir string) iter.Seq2[store.Entry, error] {
@@ -122,7 +129,7 @@ func (x indexable) Catalog(ctx context.Context, dir string) iter.Seq2[store.Entr
 			return
 		}
 		for entry, err := range cataloger.Catalog(ctx, dir) {
-			if !yield(entry, namedIfSupported(ctx, dir, err)) || err != nil {
+			if !yield(entry, asReadErrorIfSupported(ctx, dir, err)) || err != nil {
 				return
 			}
 		}
@@ -138,5 +145,5 @@ func (x indexable) Changes(ctx context.Context, dir, after string, visit func(st
 	if errors.Is(err, store.ErrPosition) {
 		return "", err
 	}
-	return next, namedIfSupported(ctx, dir, err)
+	return next, asReadErrorIfSupported(ctx, dir, err)
 }

@@ -14,14 +14,15 @@ import (
 )
 
 // stampColumns are what scanStamp reads. None of them touches a record's data.
-const stampColumns = `name, written_by::text AS xid, coalesce((extract(epoch FROM written_at) * 1000000)::bigint, 0) AS micros, xmin::text AS row_xid`
+const stampColumns = `name, written_by::text AS xid, ` +
+	`coalesce((extract(epoch FROM written_at) * 1000000)::bigint, 0) AS micros, xmin::text AS row_xid`
 
 // A stamp is what the trigger noted in a row. A row from before the upgrade has zeros.
 type stamp struct {
 	name   string
 	xid    uint64 // the transaction that wrote it
 	micros int64  // when, since 1970
-	rowXID string // the server's own note of that transaction, which a restore renews
+	rowXID string // the row's xmin, which is new after a dump is restored
 }
 
 func scanStamp(rows *sql.Rows) (s stamp, err error) {

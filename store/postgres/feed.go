@@ -23,7 +23,9 @@ import (
 //
 // With nothing new under dir it costs two index lookups, and returns the same
 // position until several records elsewhere have changed.
-func (s *Store) Changes(ctx context.Context, dir, after string, visit func(store.Entry) error) (next string, err error) {
+func (s *Store) Changes(
+	ctx context.Context, dir, after string, visit func(store.Entry) error,
+) (next string, err error) {
 	if err := cmp.Or(ctx.Err(), store.CheckFolder(dir)); err != nil {
 		return "", err
 	}
@@ -58,7 +60,8 @@ func (s *Store) Changes(ctx context.Context, dir, after string, visit func(store
 				return "", err
 			}
 		}
-		if more = len(page) == limits.ListingRows; more {
+		more = len(page) == limits.ListingRows
+		if more {
 			unread.resumeAfter(page[len(page)-1])
 		}
 	}
@@ -79,18 +82,23 @@ func (s *spans) add(from, before uint64) {
 	s.from, s.before = append(s.from, from), append(s.before, before)
 }
 
+// resumeAfter drops all that comes before a row, and the row itself, so that the next
+// page starts after it.
 func (s *spans) resumeAfter(row stamp) {
 	i := slices.IndexFunc(s.before, func(before uint64) bool { return row.xid < before })
-	s.from, s.before, s.afterName = s.from[i:], s.before[i:], row.name
+	s.from, s.before = s.from[i:], s.before[i:]
+	s.afterName = row.name
 	s.from[0] = row.xid
 }
 
-// changesQuery selects the first page of rows in some spans.
+// changesQuery selects the first page of rows in some spans. It steers the planner,
+// which cannot see a value inside (SELECT …):
 //
-// A value inside (SELECT …) is hidden from the planner. For the ids, that lets it
-// keep one plan for all calls. For the inner limit, it makes it follow the index
-// whatever its statistics say. The next limit is plain, so that it expects little
-// work, and does not compile the query to machine code on every call.
+//   - The ids are hidden, so that one plan serves all calls.
+//   - The inner limit is hidden, so that it follows the index whatever its
+//     statistics say.
+//   - The next limit is in plain sight, so that it expects little work and does
+//     not compile the query to machine code on every call.
 func changesQuery() string {
 	limit := strconv.Itoa(limits.ListingRows)
 	return `
@@ -106,8 +114,9 @@ func changesQuery() string {
 	ORDER BY written_by, name LIMIT ` + limit
 }
 
-// nowQuery selects the present position, and the newest row that an earlier one
-// ($2, $3) counts as read. The first three values are new after a dump is restored.
+// nowQuery selects the present position, and the newest row that an earlier position
+// ($2, $3) counts as read. Its first column identifies the server, the database and
+// the trigger, and so is different after a dump is restored.
 const nowQuery = `
 	SELECT concat_ws(' ', (SELECT system_identifier FROM pg_control_system()),
 			(SELECT oid FROM pg_database WHERE datname = current_database()), stamp.oid),
@@ -115,7 +124,8 @@ const nowQuery = `
 		coalesce(newest.xid, '0'), coalesce(newest.micros, 0)
 	FROM (` + stampTrigger + `) AS stamp LEFT JOIN (
 		SELECT ` + stampColumns + ` FROM flyway_records
-		WHERE murmuration = $1 AND written_by < (SELECT $2::text::xid8) AND written_by <> ALL ((SELECT $3::text)::xid8[])
+		WHERE murmuration = $1 AND written_by < (SELECT $2::text::xid8)
+			AND written_by <> ALL ((SELECT $3::text)::xid8[])
 		ORDER BY written_by DESC LIMIT 1
 	) AS newest ON true`
 
@@ -150,9 +160,11 @@ func (s *Store) since(ctx context.Context, after string) (now position, unread s
 		unread.add(0, max(now.next, newest.xid+1))
 		return now, unread, nil
 	}
-	// A server that is set back to a backup of its files hands out ids again. Until
-	// it catches up, the position is ahead of it. After that, any row that would be
-	// missed has an id that counts as read, but a time after the position's.
+	// A server that was restored from a backup of its files hands out the same
+	// transaction ids again, so the position must be refused. At first the position's
+	// next id is ahead of the server's. Once the server has caught up, any row that we
+	// would miss has an id that counts as read, but was written after the position's
+	// time.
 	if old.store != now.store || old.next > now.next || newest.micros > old.micros {
 		return now, unread, refused
 	}

@@ -51,7 +51,9 @@ func (s *Store) List(ctx context.Context, dir string, limit int) iter.Seq2[store
 
 // paged yields what is under dir. fetch returns the first items between two
 // names, and the last one's name if more may follow.
-func paged[T any](ctx context.Context, dir string, fetch func(after, before string) (page []T, last string, err error)) iter.Seq2[T, error] {
+func paged[T any](
+	ctx context.Context, dir string, fetch func(after, before string) (page []T, last string, err error),
+) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		if err := cmp.Or(ctx.Err(), store.CheckFolder(dir)); err != nil {
@@ -81,13 +83,16 @@ func paged[T any](ctx context.Context, dir string, fetch func(after, before stri
 // inIndexOrder is collect for a query that must follow an index. Without
 // statistics, as after an import, the planner would read and sort the whole
 // folder for every page.
-func inIndexOrder[T any](ctx context.Context, db *sql.DB, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+func inIndexOrder[T any](
+	ctx context.Context, db *sql.DB, scan func(*sql.Rows) (T, error), query string, args ...any,
+) ([]T, error) {
 	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted, ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}
 	defer tx.Rollback() //nolint:errcheck // nothing was written
-	_, err = tx.ExecContext(ctx, `SELECT set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true)`)
+	_, err = tx.ExecContext(ctx,
+		`SELECT set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true)`)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +106,9 @@ type querier interface {
 }
 
 // collect returns all of a query's rows, so that the connection is free again.
-func collect[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+func collect[T any](
+	ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any,
+) ([]T, error) {
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// A position says which transactions had ended at some moment. Transactions are
-// numbered as they first write, but commit in any order, so a number alone would
-// not do.
+// A position says which transactions had ended at some moment. A single transaction id
+// would not be enough, because transactions get their ids in one order and commit in
+// another.
 type position struct {
 	store  string   // a hash that tells this store from others, and from its own copies
 	micros int64    // the server's clock, or the latest write if that is later

@@ -1,5 +1,5 @@
 // Package postgres keeps records in PostgreSQL, for services with several
-// replicas and no working tree.
+// replicas and no working tree. Other programs do not need it.
 //
 // It uses only [database/sql], so the program chooses the driver. Call [Open]
 // with a pool and a name; one database holds any number of murmurations. It
@@ -43,7 +43,8 @@ type Store struct {
 // Open also tries [Upgrade], for at most 30 seconds. The store works without it.
 func Open(ctx context.Context, db *sql.DB, name string) (*Store, error) {
 	if name == "" || len(name) > limits.Tenant || !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
-		return nil, fmt.Errorf("postgres: the store's name %.80q is not 1 to %d bytes of UTF-8 without NUL", name, limits.Tenant)
+		return nil, fmt.Errorf("postgres: the store's name %.80q is not 1 to %d bytes of UTF-8 without NUL",
+			name, limits.Tenant)
 	}
 	if err := prepare(ctx, db); err != nil {
 		return nil, failure(ctx, "preparing the schema", err)
@@ -79,19 +80,21 @@ func (s *Store) Get(ctx context.Context, name string, limit int) ([]byte, error)
 	return rec.Data, rec.Err
 }
 
+// record makes the result for a row, whose data was not fetched if size is over limit.
 func record(name string, data []byte, size, limit int) store.Record {
 	if size > limit {
-		return store.Record{Name: name, Err: fmt.Errorf("%s: %w (%d bytes, limit %d)", name, store.ErrTooLarge, size, limit)}
+		err := fmt.Errorf("%s: %w (%d bytes, limit %d)", name, store.ErrTooLarge, size, limit)
+		return store.Record{Name: name, Err: err}
 	}
 	return store.Record{Name: name, Data: notNil(data)}
 }
 
-// Create implements [store.Store]. It waits for a synchronous standby before
-// ErrExists too.
+// Create implements [store.Store]. With a synchronous standby, it returns ErrExists
+// only once the standby has the existing record.
 func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 	return s.write(ctx, name, func(tx *sql.Tx) (refusal, err error) {
 		// On a conflict this changes nothing, but locks the row.
-		done, err := changes(ctx, tx, `
+		done, err := changesRow(ctx, tx, `
 			INSERT INTO flyway_records (murmuration, name, data) VALUES ($1, $2, $3)
 			ON CONFLICT (murmuration, name) DO UPDATE SET data = excluded.data WHERE false`,
 			s.name, name, notNil(data))
@@ -102,11 +105,11 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 	})
 }
 
-// Swap implements [store.Store]. It waits for a synchronous standby before
-// ErrChanged too.
+// Swap implements [store.Store]. With a synchronous standby, it returns ErrChanged
+// only once the standby has the changed record.
 func (s *Store) Swap(ctx context.Context, name string, old, data []byte) error {
 	return s.write(ctx, name, func(tx *sql.Tx) (refusal, err error) {
-		done, err := changes(ctx, tx, `
+		done, err := changesRow(ctx, tx, `
 			UPDATE flyway_records SET data = $4 WHERE murmuration = $1 AND name = $2 AND data = $3`,
 			s.name, name, notNil(old), notNil(data))
 		if err != nil || done {
@@ -137,7 +140,9 @@ func (s *Store) write(ctx context.Context, name string, run func(*sql.Tx) (refus
 		refusal, err = run(tx)
 		return err
 	})
-	// If the driver cancels that wait and stays to listen, the server reports success.
+	// The context is checked even after a success. If the driver cancels the wait for
+	// the standby and keeps the connection, the server reports that the commit
+	// succeeded.
 	if err := cmp.Or(err, ctx.Err(), refusal); err != nil {
 		return failure(ctx, "writing "+name, err)
 	}
@@ -152,7 +157,8 @@ func transact(ctx context.Context, db *sql.DB, run func(*sql.Tx) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // a no-op after Commit
-	// Every other value waits for the local flush, and is the operator's to choose.
+	// Only "off" is overridden. Every other setting waits for the local flush, and is
+	// the operator's to choose.
 	_, err = tx.ExecContext(ctx, `
 		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`)
 	if err != nil {
@@ -164,8 +170,8 @@ func transact(ctx context.Context, db *sql.DB, run func(*sql.Tx) error) error {
 	return tx.Commit()
 }
 
-// changes runs a statement and reports whether it changed a row.
-func changes(ctx context.Context, tx *sql.Tx, statement string, args ...any) (bool, error) {
+// changesRow runs a statement and reports whether it changed a row.
+func changesRow(ctx context.Context, tx *sql.Tx, statement string, args ...any) (bool, error) {
 	result, err := tx.ExecContext(ctx, statement, args...)
 	if err != nil {
 		return false, err
@@ -174,7 +180,8 @@ func changes(ctx context.Context, tx *sql.Tx, statement string, args ...any) (bo
 	return n > 0, err
 }
 
-// notNil keeps an empty record from being taken for NULL, or for none.
+// notNil turns nil into an empty slice. A driver would send nil as NULL, and a caller
+// of Get would take it for no record.
 func notNil(data []byte) []byte {
 	if data == nil {
 		return []byte{}
@@ -208,7 +215,8 @@ func failure(ctx context.Context, doing string, err error) error {
 		return fmt.Errorf("postgres: %s: %w (%w)", doing, err, cause)
 	}
 	if code := sqlState(err); code == duplicateStatement || code == unknownStatement {
-		return fmt.Errorf("postgres: %s: %w; behind PgBouncer, add default_query_exec_mode=exec to pgx's URL", doing, err)
+		return fmt.Errorf("postgres: %s: %w; behind PgBouncer, add default_query_exec_mode=exec to pgx's URL",
+			doing, err)
 	}
 	return fmt.Errorf("postgres: %s: %w", doing, err)
 }

@@ -17,6 +17,7 @@ const (
 	indexLock     = schemaLock + 1
 )
 
+// prepare creates the tables if there are none, and otherwise checks their version.
 func prepare(ctx context.Context, db *sql.DB) error {
 	return transact(ctx, db, func(tx *sql.Tx) error {
 		if err := lockSchema(ctx, tx); err != nil {
@@ -46,7 +47,8 @@ func prepare(ctx context.Context, db *sql.DB) error {
 	})
 }
 
-// lockSchema makes replicas, of any release, take turns until tx ends.
+// lockSchema makes replicas take turns to change the schema. The lock lasts until tx
+// ends.
 func lockSchema(ctx context.Context, tx *sql.Tx) error {
 	_, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1::bigint)`, int64(schemaLock))
 	return err
@@ -88,7 +90,8 @@ const hiddenQuery = `
 		SELECT array_agg(coalesce(replace(part[1], '""', '"'), lower(part[2]))) AS path
 		FROM regexp_matches(current_setting('search_path'), '"((?:[^"]|"")*)"|([^,[:space:]]+)', 'g') AS part
 	) AS search
-	WHERE relname = 'flyway_records' AND relkind IN ('r', 'p') AND relpersistence <> 't' AND NOT pg_table_is_visible(c.oid)
+	WHERE relname = 'flyway_records' AND relkind IN ('r', 'p') AND relpersistence <> 't'
+		AND NOT pg_table_is_visible(c.oid)
 		AND (nspname = ANY (path)
 			OR has_table_privilege(c.oid, 'SELECT, INSERT') AND NOT has_schema_privilege(n.oid, 'USAGE')
 			OR '$user' = ANY (path))
@@ -106,5 +109,6 @@ func checkNoneHidden(ctx context.Context, tx *sql.Tx) error {
 	return fmt.Errorf("flyway's tables are in the schema %[1]s, which the role %[2]s cannot see. To use them, run: "+
 		"GRANT USAGE ON SCHEMA %[1]s TO %[2]s; GRANT SELECT ON %[1]s.flyway_store_version TO %[2]s; "+
 		"GRANT SELECT, INSERT, UPDATE ON %[1]s.flyway_records TO %[2]s; ALTER ROLE %[2]s SET search_path = %[1]s; "+
-		"For a separate store, give the role no rights on them, and a search_path of only the new schema", schema, role)
+		"For a separate store, give the role no rights on them, and a search_path of only the new schema",
+		schema, role)
 }

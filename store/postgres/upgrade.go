@@ -15,8 +15,8 @@ import (
 // or later, and the role that owns the tables. [Open] tries the same, but gives
 // up in time and does not say why; call Upgrade from a migration to be sure.
 //
-// Replicas of any release may run meanwhile. No row is rewritten, and they are
-// held up only for moments. Calling it again is safe, also after a failure.
+// Replicas may keep running meanwhile. No row is rewritten, and they are held up
+// only for moments. Calling it again is safe, also after a failure.
 func Upgrade(ctx context.Context, db *sql.DB) error {
 	if err := prepare(ctx, db); err != nil {
 		return failure(ctx, "preparing the schema", err)
@@ -71,7 +71,8 @@ func upgrade(ctx context.Context, db *sql.DB) error {
 			continue
 		}
 		if sqlState(err) == lockNotAvailable {
-			if tries++; tries == limits.UpgradeTries {
+			tries++
+			if tries == limits.UpgradeTries {
 				return fmt.Errorf("a long transaction, such as a dump, is using it: %w", err)
 			}
 		} else if !errors.Is(err, errBeingIndexed) {
@@ -87,8 +88,8 @@ func upgrade(ctx context.Context, db *sql.DB) error {
 
 const changesIndex = `flyway_changes ON flyway_records (murmuration, written_by, name)`
 
-// addStamps has every write note its transaction and time in the row. A trigger
-// does it, so that it holds for the first release's writes too.
+// addStamps adds the columns in which each row notes the transaction and the time of
+// its last write. A trigger fills them, so that no writer can leave them out.
 func addStamps(ctx context.Context, tx *sql.Tx) error {
 	if err := lockSchema(ctx, tx); err != nil {
 		return err
@@ -97,8 +98,9 @@ func addStamps(ctx context.Context, tx *sql.Tx) error {
 	if err != nil || t.stamped {
 		return err
 	}
-	// Everyone queues behind a wait for ALTER TABLE's lock, so that wait is short.
-	// Autovacuum takes longer to yield; the weaker lock moves it aside first.
+	// While ALTER TABLE waits for its lock, every other query queues behind it, so
+	// that wait must be short. Autovacuum takes longer than that to yield. So a weaker
+	// lock, which holds up no query, is taken first to move it aside.
 	err = execAll(ctx, tx,
 		fmt.Sprintf(`SET LOCAL lock_timeout = %d`, limits.UpgradeVacuum.Milliseconds()),
 		`LOCK TABLE flyway_records IN SHARE UPDATE EXCLUSIVE MODE`,
@@ -112,7 +114,8 @@ func addStamps(ctx context.Context, tx *sql.Tx) error {
 				NEW.written_at := pg_catalog.clock_timestamp();
 				RETURN NEW;
 			END $$`,
-		// A trigger that was switched off has missed writes. Making it anew voids all positions.
+		// A trigger that was switched off has missed writes. A new trigger has a new
+		// oid, which makes every earlier position invalid.
 		`DROP TRIGGER IF EXISTS flyway_stamp ON flyway_records`,
 		`CREATE TRIGGER flyway_stamp BEFORE INSERT OR UPDATE ON flyway_records
 			FOR EACH ROW EXECUTE FUNCTION `+t.schema+`.flyway_stamp()`,
@@ -140,7 +143,8 @@ func addIndex(ctx context.Context, db *sql.DB) error {
 	}
 	defer guard.Rollback() //nolint:errcheck // nothing was written
 	var ours bool
-	if err := guard.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock($1::bigint)`, int64(indexLock)).Scan(&ours); err != nil {
+	err = guard.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock($1::bigint)`, int64(indexLock)).Scan(&ours)
+	if err != nil {
 		return err
 	} else if !ours {
 		return errBeingIndexed
@@ -149,12 +153,14 @@ func addIndex(ctx context.Context, db *sql.DB) error {
 	if err != nil || t.indexed {
 		return err
 	}
-	// This statement also frees the last one's snapshot, which the build would wait for.
+	// The guard stays idle during the build, and must not time out. Running a
+	// statement also releases the previous one's snapshot, which the build would wait
+	// for.
 	if err := execAll(ctx, guard, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
 		return err
 	}
 	if db.Stats().MaxOpenConnections == 1 {
-		_ = guard.Rollback() // a pool of one must do without
+		_ = guard.Rollback() // the build needs the only connection, so it goes without the lock
 	}
 	// A build that was interrupted leaves an invalid index.
 	if _, err := db.ExecContext(ctx, `DROP INDEX CONCURRENTLY IF EXISTS `+t.schema+`.flyway_changes`); err != nil {
@@ -171,7 +177,8 @@ func (s *Store) optional(ctx context.Context, doing string, query func() error) 
 		if t, err := inspect(ctx, s.db); err != nil {
 			return failure(ctx, doing, err)
 		} else if !t.upgraded() {
-			return fmt.Errorf("postgres: %s: %w until the role that owns flyway_records runs postgres.Upgrade", doing, errors.ErrUnsupported)
+			return fmt.Errorf("postgres: %s: %w until the role that owns flyway_records runs postgres.Upgrade",
+				doing, errors.ErrUnsupported)
 		}
 		s.upgraded.Store(true)
 	}

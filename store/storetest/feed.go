@@ -40,7 +40,7 @@ func (s suite) changed(f store.Feed, after string, want ...string) (next string)
 		s.Errorf("Changes:\n got %q\nwant %q", got, want)
 	}
 	for _, e := range entries {
-		s.describes(e)
+		s.checkEntry(e)
 		if e.Name[:2] != "d/" {
 			s.Errorf("Changes under d gave %q", e.Name)
 		}
@@ -60,7 +60,8 @@ func (s suite) changesSince() {
 	second := s.changed(f, first, "d/b", "d/z")
 	s.changed(f, first, "d/b", "d/z") // a position can be used again
 
-	// A reader that stores its position elsewhere in the store must come to rest.
+	// Writes outside the folder must not move the position. Otherwise a reader that
+	// saves its position in the same store would never be done.
 	s.fill("e/position")
 	s.expect("Create", s.store.Create(s.Context(), "d/b", nil), store.ErrExists)
 	if entries, next := s.changes(f, second); len(entries) > 0 || next != second {
@@ -92,7 +93,7 @@ func (s suite) changesInterrupted() {
 	if visits != 1 {
 		s.Errorf("Changes made %d visits, though the first failed", visits)
 	}
-	_, err = f.Changes(s.ended(), "d", "", passOver)
+	_, err = f.Changes(s.cancelledContext(), "d", "", passOver)
 	s.expect("Changes after cancelling", err, context.Canceled)
 	_, err = f.Changes(s.Context(), "flyway/keys", "", passOver)
 	s.expect("Changes of the keys", err, store.ErrInvalidName)

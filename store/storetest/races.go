@@ -59,7 +59,9 @@ func (s suite) swapRace() {
 	for round := range rounds {
 		name := fmt.Sprint("d/", round)
 		s.fill(name)
-		s.oneWins(name, store.ErrChanged, func(data []byte) error { return s.store.Swap(s.Context(), name, []byte(name), data) })
+		s.oneWins(name, store.ErrChanged, func(data []byte) error {
+			return s.store.Swap(s.Context(), name, []byte(name), data)
+		})
 	}
 }
 
@@ -84,7 +86,7 @@ func (s suite) noLostUpdate() {
 }
 
 func (s suite) noTornRead() {
-	// A version's first byte gives away all the rest.
+	// A version's first byte determines its length and content, so a torn read shows.
 	version := func(n byte) []byte { return bytes.Repeat([]byte{n}, 64<<10+int(n)) }
 	check := func(data []byte, err error) error {
 		if err == nil && (len(data) == 0 || !bytes.Equal(data, version(data[0]))) {

@@ -52,7 +52,9 @@ func (s suite) exactBytes() {
 	for i := range every {
 		every[i] = byte(i)
 	}
-	samples := [][]byte{every, {0}, []byte("\xff\xc0\x80"), []byte("\uFEFFa\r\nb \n\n"), []byte(`\x41'\\000`), []byte("e\u0301")}
+	samples := [][]byte{
+		every, {0}, []byte("\xff\xc0\x80"), []byte("\uFEFFa\r\nb \n\n"), []byte(`\x41'\\000`), []byte("e\u0301"),
+	}
 	for i, data := range samples {
 		dir := fmt.Sprint("bytes/", i)
 		name, next := dir+"/r", samples[(i+1)%len(samples)]
@@ -68,7 +70,8 @@ func (s suite) exactBytes() {
 func (s suite) emptyRecords() {
 	s.create(record, nil)
 	s.holds(record, nil)
-	if got := s.list("flyway", 0); len(got) != 1 || got[0].Err != nil || got[0].Data == nil || len(got[0].Data) != 0 {
+	got := s.list("flyway", 0)
+	if len(got) != 1 || got[0].Err != nil || got[0].Data == nil || len(got[0].Data) != 0 {
 		s.Errorf("List = %#v, want one record with empty data that is not nil", got)
 	}
 	s.expect("Create over an empty record", s.store.Create(s.Context(), record, []byte("x")), store.ErrExists)

@@ -1,5 +1,5 @@
-// Package storetest checks that a [store.Store] keeps its contract. Call [Run]
-// from a test of your own store.
+// Package storetest checks that a [store.Store] keeps its contract. Only the author of
+// a new kind of store needs it: call [Run] from that store's tests.
 package storetest
 
 import (
@@ -88,6 +88,7 @@ func (s suite) fill(names ...string) {
 	}
 }
 
+// holds checks that a record has exactly these bytes.
 func (s suite) holds(name string, want []byte) {
 	s.Helper()
 	got, err := s.store.Get(s.Context(), name, noLimit)

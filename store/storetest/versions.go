@@ -28,8 +28,8 @@ func (s suite) swapTo(name, old, data string) {
 	}
 }
 
-// settled waits until a record has a version.
-func (s suite) settled(v store.Versioner, name string) string {
+// awaitVersion waits until a record has a version.
+func (s suite) awaitVersion(v store.Versioner, name string) string {
 	s.Helper()
 	for range 1000 {
 		version, err := v.Version(s.Context(), name)
@@ -44,7 +44,7 @@ func (s suite) settled(v store.Versioner, name string) string {
 	return ""
 }
 
-func (s suite) ended() context.Context {
+func (s suite) cancelledContext() context.Context {
 	ctx, cancel := context.WithCancel(s.Context())
 	cancel()
 	return ctx
@@ -57,17 +57,18 @@ func (s suite) version() {
 	})
 	s.create("d/a", []byte("00"))
 	for name, want := range map[string]error{
-		"d/b": store.ErrNotFound, "e/a": store.ErrNotFound, "../a": store.ErrInvalidName, "flyway/keys/source.key": store.ErrInvalidName,
+		"d/b": store.ErrNotFound, "e/a": store.ErrNotFound,
+		"../a": store.ErrInvalidName, "flyway/keys/source.key": store.ErrInvalidName,
 	} {
 		_, err := v.Version(s.Context(), name)
 		s.expect("Version "+name, err, want)
 	}
-	_, err := v.Version(s.ended(), "d/a")
+	_, err := v.Version(s.cancelledContext(), "d/a")
 	s.expect("Version after cancelling", err, context.Canceled)
 
-	first := s.settled(v, "d/a")
+	first := s.awaitVersion(v, "d/a")
 	s.fill("d/other")
-	if again := s.settled(v, "d/a"); again != first {
+	if again := s.awaitVersion(v, "d/a"); again != first {
 		s.Errorf("an unchanged record went from version %q to %q", first, again)
 	}
 	// Quick changes of one size are the hardest to tell apart.
@@ -77,7 +78,7 @@ func (s suite) version() {
 		version, err := v.Version(s.Context(), "d/a")
 		s.expect("Version", err, nil)
 		if n == 19 {
-			version = s.settled(v, "d/a")
+			version = s.awaitVersion(v, "d/a")
 		}
 		if version != "" && slices.Contains(seen, version) {
 			s.Fatalf("different content has the same version %q", version)
@@ -106,7 +107,8 @@ func (s suite) catalogs(c store.Cataloger, dir string, want ...string) []store.E
 		if err != nil {
 			s.Fatalf("Catalog %q: %v", dir, err)
 		}
-		if entries = append(entries, e); len(entries) == 1 {
+		entries = append(entries, e)
+		if len(entries) == 1 {
 			s.holds(e.Name, []byte(e.Name))
 		}
 	}
@@ -124,11 +126,12 @@ func namesOf(entries []store.Entry) []string {
 	return names
 }
 
-// describes checks an entry of a record that has not changed since.
-func (s suite) describes(e store.Entry) {
+// checkEntry checks an entry of a record that has not changed since.
+func (s suite) checkEntry(e store.Entry) {
 	s.Helper()
 	if v, ok := s.store.(store.Versioner); ok && e.Version != "" {
-		if version, err := v.Version(s.Context(), e.Name); !errors.Is(err, errors.ErrUnsupported) && version != e.Version {
+		version, err := v.Version(s.Context(), e.Name)
+		if !errors.Is(err, errors.ErrUnsupported) && version != e.Version {
 			s.Errorf("%q has version %q in its entry, but %q, %v alone", e.Name, e.Version, version, err)
 		}
 	}
@@ -145,14 +148,14 @@ func (s suite) catalog() {
 	}
 	s.fill("d-e/x", "d0/x")
 	for _, e := range s.catalogs(c, "d", want...) {
-		s.describes(e)
+		s.checkEntry(e)
 	}
 	s.catalogs(c, "d/a", "d/a/b/c")
 	s.catalogs(c, "d/_")
 	s.catalogs(c, "d/a0")
 	s.expect("Catalog, left early", firstError(s.Context(), c, "d"), nil)
 	s.expect("Catalog of the keys", firstError(s.Context(), c, "flyway/keys"), store.ErrInvalidName)
-	s.expect("Catalog after cancelling", firstError(s.ended(), c, "d"), context.Canceled)
+	s.expect("Catalog after cancelling", firstError(s.cancelledContext(), c, "d"), context.Canceled)
 }
 
 func (s suite) catalogMany() {

@@ -28,7 +28,8 @@ func FailEach(t *testing.T, run func(t *testing.T, fault Fault) error) {
 				var failed string
 				calls := 0
 				err := run(t, func(op, _ string) error {
-					if calls++; calls != n {
+					calls++
+					if calls != n {
 						return nil
 					}
 					failed, more = op, true
@@ -83,7 +84,8 @@ func Child() (dir string, fault Fault, ok bool) {
 	dir, ok = os.LookupEnv(dirVariable)
 	left, _ := strconv.Atoi(os.Getenv(killVariable))
 	return dir, func(string, string) error {
-		if left--; left != 0 {
+		left--
+		if left != 0 {
 			return nil
 		}
 		self, err := os.FindProcess(os.Getpid())
@@ -99,7 +101,8 @@ func Child() (dir string, fault Fault, ok bool) {
 
 func child(t *testing.T, dir string, killAt int) ([]byte, error) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), dirVariable+"="+dir, killVariable+"="+strconv.Itoa(killAt), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(),
+		dirVariable+"="+dir, killVariable+"="+strconv.Itoa(killAt), "GORACE=atexit_sleep_ms=0")
 	return cmd.CombinedOutput()
 }
 

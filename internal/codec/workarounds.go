@@ -14,7 +14,9 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// parseNodes is decode for the valid text that yaml.v3 changes or refuses.
+// parseNodes is decode with workarounds for the valid YAML that yaml.v3 would change
+// or refuse: a %YAML 1.2 directive, certain characters, and a block whose text starts
+// with a tab.
 func parseNodes(data []byte, budget int) (*yaml.Node, error) {
 	if err := checkDirectives(data); err != nil {
 		return nil, err
@@ -27,7 +29,8 @@ func parseNodes(data []byte, budget int) (*yaml.Node, error) {
 	if len(found) == 0 {
 		return decodeWithTabs(data, budget)
 	}
-	// Each awkward character goes through the parser disguised as a harmless one.
+	// Each awkward character is swapped for one that the file does not use, and
+	// swapped back after parsing.
 	masks, err := unusedRunes(data, len(found))
 	if err != nil {
 		return nil, err
@@ -48,7 +51,8 @@ func asVersion11(data []byte) []byte {
 		start := len(data) - len(rest)
 		var line []byte
 		line, rest = cutLine(rest)
-		if version, ok := bytes.CutPrefix(line, []byte("%YAML")); ok && bytes.HasPrefix(bytes.TrimLeft(version, " \t"), []byte("1.2")) {
+		version, ok := bytes.CutPrefix(line, []byte("%YAML"))
+		if ok && bytes.HasPrefix(bytes.TrimLeft(version, " \t"), []byte("1.2")) {
 			data = bytes.Clone(data)
 			data[start+bytes.IndexByte(line, '2')] = '1'
 			break
@@ -85,6 +89,8 @@ func prescan(data []byte) (found []rune, err error) {
 	return found, nil
 }
 
+// translate returns a function that maps each character of from to the one at the same
+// place in to.
 func translate(from, to []rune) func(rune) rune {
 	return func(r rune) rune {
 		if r >= 0x7F {
@@ -114,7 +120,8 @@ func unusedRunes(data []byte, n int) ([]rune, error) {
 	var unused []rune
 	for r := unicode.MaxRune; r >= lowest; r-- {
 		if !used[r] {
-			if unused = append(unused, r); len(unused) == n {
+			unused = append(unused, r)
+			if len(unused) == n {
 				return unused, nil
 			}
 		}
@@ -136,7 +143,8 @@ func decodeWithTabs(data []byte, budget int) (*yaml.Node, error) {
 		return root, err
 	}
 	var blocks []tabBlock
-	for _, m := range regexp.MustCompile(`[|>][-+]?\r?\n()(?: *\r?\n)*( +)\t`).FindAllSubmatchIndex(data, -1) {
+	header := regexp.MustCompile(`[|>][-+]?\r?\n()(?: *\r?\n)*( +)\t`)
+	for _, m := range header.FindAllSubmatchIndex(data, -1) {
 		blocks = append(blocks, tabBlock{m[2], data[m[4]:m[5]]})
 	}
 	if len(blocks) == 0 {
@@ -168,7 +176,8 @@ func decodeMarked(data []byte, blocks []tabBlock, mark string, budget int) (*yam
 		before := data[done:b.offset]
 		marked = fmt.Appendf(append(marked, before...), "%s%s%d\n", b.indent, mark, i)
 		line += lineOf(before, len(before))
-		added[i], done = line, b.offset
+		added[i] = line
+		done = b.offset
 	}
 	original := func(line int) int {
 		above, _ := slices.BinarySearch(added, line)
@@ -187,7 +196,8 @@ func decodeMarked(data []byte, blocks []tabBlock, mark string, budget int) (*yam
 		if rest, ok := strings.CutPrefix(n.Value, mark); ok && n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
 			number, text, _ := strings.Cut(rest, "\n")
 			if i, err := strconv.Atoi(number); err == nil && i < len(blocks) {
-				confirmed, n.Value = append(confirmed, blocks[i]), text
+				confirmed = append(confirmed, blocks[i])
+				n.Value = text
 			}
 		}
 	})

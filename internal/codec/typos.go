@@ -9,25 +9,30 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// A slip is valid YAML that says something other than what its typist meant,
-// because a character of the text was taken for syntax.
+// A proofreader finds typos. Here a typo is valid YAML that says something other than
+// what its author meant, because a character of the text was taken for syntax. An
+// example is "task: Fix #42", where "#42" becomes a comment.
 //
-// A proofreader finds slips by comparing yaml.v3's nodes with the file. It looks
-// only for those that can be told from deliberate YAML: [tea, coffee] is a list,
-// whatever was meant.
+// It compares yaml.v3's nodes with the file, and reports only what can be told from
+// deliberate YAML: [tea, coffee] is a list, whatever was meant.
 type proofreader struct {
 	file    cursor
 	aliased map[*yaml.Node]bool
 	list    *yaml.Node // whose items are reported apart; may be nil
 	item    int        // the one being read, or OutsideList
-	slips   map[int]error
+	typos   map[int]error
 }
 
-// proofread returns the first slip in each item of the list under the top-level
+// proofread returns the first typo in each item of the list under the top-level
 // key, and the first elsewhere. It takes keys that are only stray text out of
 // the nodes, so that the rest can still be read.
 func proofread(data []byte, root *yaml.Node, key string) map[int]error {
-	p := proofreader{file: cursor{text: string(data), line: 1, column: 1}, aliased: map[*yaml.Node]bool{}, item: OutsideList, slips: map[int]error{}}
+	p := proofreader{
+		file:    cursor{text: string(data), line: 1, column: 1},
+		aliased: map[*yaml.Node]bool{},
+		item:    OutsideList,
+		typos:   map[int]error{},
+	}
 	eachNode(root, func(n *yaml.Node) { p.aliased[n.Alias] = true })
 	for i := 0; key != "" && root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
 		if root.Content[i].Value == key {
@@ -35,26 +40,27 @@ func proofread(data []byte, root *yaml.Node, key string) map[int]error {
 		}
 	}
 	p.node(root, nil)
-	return p.slips
+	return p.typos
 }
 
-// The slips. Each names the text at fault, and the cure.
+// The typos. Each names the text at fault, and the cure.
 const (
 	quoteIt       = ": put quotes around the whole text"
-	slipAnchor    = "%s would be dropped, as an anchor that nothing uses" + quoteIt
-	slipTag       = "%s would be dropped, as a tag" + quoteIt
-	slipBlock     = "%s would be dropped, as the start of a block" + quoteIt
-	slipComment   = "%s would be dropped, as a comment" + quoteIt + `, or a space after the "#" of a comment`
-	slipMapComma  = "inside {...} a comma ends the text at %s" + quoteIt
-	slipListComma = "inside [...] a comma ends the text at %s" + quoteIt
-	slipListKey   = `inside [...] a ": " or "?" makes a key of %s` + quoteIt
-	slipNoValue   = `inside {...}, %s is a key with no value` + quoteIt + `, or ": " after a key`
-	slipEscape    = "between double quotes, the backslash after %s starts an escape: use single quotes, or double it"
+	typoAnchor    = "%s would be dropped, as an anchor that nothing uses" + quoteIt
+	typoTag       = "%s would be dropped, as a tag" + quoteIt
+	typoBlock     = "%s would be dropped, as the start of a block" + quoteIt
+	typoComment   = "%s would be dropped, as a comment" + quoteIt + `, or a space after the "#" of a comment`
+	typoMapComma  = "inside {...} a comma ends the text at %s" + quoteIt
+	typoListComma = "inside [...] a comma ends the text at %s" + quoteIt
+	typoListKey   = `inside [...] a ": " or "?" makes a key of %s` + quoteIt
+	typoNoValue   = `inside {...}, %s is a key with no value` + quoteIt + `, or ": " after a key`
+	typoEscape    = "between double quotes, the backslash after %s starts an escape: use single quotes, or double it"
 )
 
-func (p *proofreader) note(n *yaml.Node, slip, text string) {
-	if p.slips[p.item] == nil {
-		p.slips[p.item] = atLine(n.Line, errors.New(strings.Replace(slip, "%s", excerpt(text), 1)))
+// note records a typo, unless the current item already has one.
+func (p *proofreader) note(n *yaml.Node, typo, text string) {
+	if p.typos[p.item] == nil {
+		p.typos[p.item] = atLine(n.Line, errors.New(strings.Replace(typo, "%s", excerpt(text), 1)))
 	}
 }
 
@@ -65,9 +71,9 @@ func (p *proofreader) node(n, parent *yaml.Node) (after string) {
 	ownMark := n.Kind != yaml.MappingNode || isFlow(n)
 	switch {
 	case n.Anchor != "" && !p.aliased[n]:
-		p.note(n, slipAnchor, "&"+n.Anchor)
+		p.note(n, typoAnchor, "&"+n.Anchor)
 	case ownMark && strings.HasPrefix(typed, "!") && n.Style&yaml.TaggedStyle == 0:
-		p.note(n, slipTag, "!")
+		p.note(n, typoTag, "!")
 	}
 	switch {
 	case n.Kind == yaml.MappingNode:
@@ -79,16 +85,17 @@ func (p *proofreader) node(n, parent *yaml.Node) (after string) {
 		p.comment(n, parent, after)
 	case n.Style&yaml.DoubleQuotedStyle != 0:
 		if path := windowsPath(typed); path != "" {
-			p.note(n, slipEscape, path)
+			p.note(n, typoEscape, path)
 		}
 	case n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 && n.Value == "" && len(typed) > 1 && isDigit(typed[1]):
-		p.note(n, slipBlock, typed[:2])
+		p.note(n, typoBlock, typed[:2])
 	}
 	return after
 }
 
-// comment looks at what follows unquoted text. "#42" is text that would be cut,
-// on the same line or on a next one that is indented as more of the text is.
+// comment reports a comment after unquoted text that was probably meant as part of
+// that text, such as "#42". It may be on the same line, or on the next one if that is
+// indented as if the text went on.
 func (p *proofreader) comment(n, parent *yaml.Node, after string) {
 	rest := strings.TrimLeft(after, space)
 	gap := after[:len(after)-len(rest)]
@@ -98,11 +105,14 @@ func (p *proofreader) comment(n, parent *yaml.Node, after string) {
 			return
 		}
 	}
-	if words := strings.TrimLeft(rest, "#"); len(words) < len(rest) && words != "" && !strings.ContainsAny(first(words), space) {
-		p.note(n, slipComment, firstLine(rest))
+	words := strings.TrimLeft(rest, "#")
+	if len(words) < len(rest) && words != "" && !strings.ContainsAny(first(words), space) {
+		p.note(n, typoComment, firstLine(rest))
 	}
 }
 
+// mapping reads a map. Inside {...} it reports, and removes, keys that are really the
+// rest of the previous value, cut off by a comma.
 func (p *proofreader) mapping(n *yaml.Node) {
 	kept := n.Content[:0]
 	var before *yaml.Node // the last value, if it is unquoted text in {...}
@@ -117,19 +127,22 @@ func (p *proofreader) mapping(n *yaml.Node) {
 		noColon := isFlow(n) && isPlain(value) && value.Value == "" && !p.file.follows(":")
 		switch {
 		case before != nil && (noColon || isPlain(key) && (continues(before, key) || cutsNumber(before, key))):
-			p.note(key, slipMapComma, before.Value)
+			p.note(key, typoMapComma, before.Value)
 		case noColon:
-			p.note(key, slipNoValue, key.Value)
+			p.note(key, typoNoValue, key.Value)
 		default:
 			kept = append(kept, key, value)
 		}
-		if before = nil; isFlow(n) && isPlain(value) && value.Value != "" {
+		before = nil
+		if isFlow(n) && isPlain(value) && value.Value != "" {
 			before = value
 		}
 	}
 	n.Content = kept
 }
 
+// sequence reads a list. Inside [...] it reports a number or a sentence that a comma
+// has cut into several items, and text that has become a key.
 func (p *proofreader) sequence(n *yaml.Node) {
 	var sentence *yaml.Node // the item that began one, if it has not ended
 	var after string
@@ -137,8 +150,9 @@ func (p *proofreader) sequence(n *yaml.Node) {
 		if n == p.list {
 			p.item = i
 		}
-		if isFlow(n) && item.Kind == yaml.MappingNode && len(item.Content) > 0 && !strings.ContainsAny(first(p.file.seek(item)), "{&!") {
-			p.note(item, slipListKey, item.Content[0].Value)
+		if isFlow(n) && item.Kind == yaml.MappingNode && len(item.Content) > 0 &&
+			!strings.ContainsAny(first(p.file.seek(item)), "{&!") {
+			p.note(item, typoListKey, item.Content[0].Value)
 		}
 		glued := len(after) > 1 && after[0] == ',' && isDigit(after[1])
 		after = p.node(item, n)
@@ -147,12 +161,12 @@ func (p *proofreader) sequence(n *yaml.Node) {
 			continue
 		}
 		if glued && cutsNumber(n.Content[i-1], item) {
-			p.note(item, slipListComma, n.Content[i-1].Value)
+			p.note(item, typoListComma, n.Content[i-1].Value)
 		}
 		start, _ := utf8.DecodeRuneInString(item.Value)
 		switch ends := strings.HasSuffix(item.Value, "."); {
 		case ends && sentence != nil && unicode.IsLower(start):
-			p.note(sentence, slipListComma, sentence.Value)
+			p.note(sentence, typoListComma, sentence.Value)
 		case ends:
 			sentence = nil
 		case unicode.IsUpper(start):
@@ -192,7 +206,8 @@ func windowsPath(typed string) string {
 		if typed[i] != '\\' {
 			continue
 		}
-		drive := i >= 3 && typed[i-1] == ':' && 'C' <= typed[i-2] && typed[i-2] <= 'Z' && strings.ContainsAny(typed[i-3:i-2], `" (`)
+		drive := i >= 3 && typed[i-1] == ':' && 'C' <= typed[i-2] && typed[i-2] <= 'Z' &&
+			strings.ContainsAny(typed[i-3:i-2], `" (`)
 		if drive && !strings.ContainsAny(typed[i+1:i+2], `\"`) && unicode.IsLower(rune(typed[i+2])) {
 			return typed[i-2 : i]
 		}
@@ -204,3 +219,58 @@ func windowsPath(typed string) string {
 func isPlain(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 }
 func isFlow(n *yaml.Node) bool  { return n.Style&yaml.FlowStyle != 0 }
 func isDigit(c byte) bool       { return '0' <= c && c <= '9' }
+
+// space is what YAML counts as such.
+const space = " \t\r\n"
+
+// first returns the first byte of s, or "" if s is empty.
+func first(s string) string { return s[:min(1, len(s))] }
+
+func firstLine(s string) string {
+	if end := strings.IndexAny(s, "\r\n"); end >= 0 {
+		return s[:end]
+	}
+	return s
+}
+
+// skipPlain returns what follows the plain scalar that typed starts with. Its
+// words are those of value, though the space between them may differ.
+func skipPlain(typed, value string) string {
+	if first(typed) == "&" && value != "" {
+		typed = typed[max(0, strings.IndexAny(typed, space)):]
+	}
+	for word := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(space, r) }) {
+		var found bool
+		typed, found = strings.CutPrefix(strings.TrimLeft(typed, space), word)
+		if !found {
+			return ""
+		}
+	}
+	return typed
+}
+
+// A cursor finds where nodes start in their file. It only moves forward, so nodes must
+// be sought in the order of the file.
+type cursor struct {
+	text         string
+	at           int
+	line, column int // as yaml.v3 counts: from 1, and in characters
+}
+
+// seek returns the file from where n starts.
+func (c *cursor) seek(n *yaml.Node) string {
+	for c.at < len(c.text) && (c.line < n.Line || c.line == n.Line && c.column < n.Column) {
+		r, size := utf8.DecodeRuneInString(c.text[c.at:])
+		c.at += size
+		c.column++
+		if r == '\n' || r == '\r' && first(c.text[c.at:]) != "\n" {
+			c.line, c.column = c.line+1, 1
+		}
+	}
+	return c.text[c.at:]
+}
+
+// follows reports whether mark is the last thing before the cursor.
+func (c *cursor) follows(mark string) bool {
+	return strings.HasSuffix(strings.TrimRight(c.text[:c.at], space), mark)
+}

@@ -9,6 +9,40 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
+// Replace writes a record that the caller read as old, where nil means that there was
+// none. It returns [ErrChanged] if another writer has created, changed or removed the
+// record since.
+func Replace(ctx context.Context, s Store, name string, old, data []byte) error {
+	var err error
+	if old == nil {
+		err = s.Create(ctx, name, data)
+	} else {
+		err = s.Swap(ctx, name, old, data)
+	}
+	if errors.Is(err, ErrExists) || old != nil && errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("%s: %w", name, ErrChanged)
+	}
+	return err
+}
+
+// Put writes a record whatever it held before.
+func Put(ctx context.Context, s Store, name string, data []byte) error {
+	for {
+		old, err := s.Get(ctx, name, limits.Peers)
+		switch {
+		case errors.Is(err, ErrNotFound):
+			old = nil
+		case err != nil:
+			return err
+		case old == nil:
+			old = []byte{}
+		}
+		if err := Replace(ctx, s, name, old, data); !errors.Is(err, ErrChanged) {
+			return err
+		}
+	}
+}
+
 // Copy gives dst every record of src under .well-known and flyway, byte for
 // byte, and returns how many it added. It never copies flyway/keys.
 //
@@ -38,6 +72,7 @@ func Copy(ctx context.Context, dst, src Store) (copied int, err error) {
 	return copied, nil
 }
 
+// copyRecord creates a record in dst, unless dst already has it with the same bytes.
 func copyRecord(ctx context.Context, dst Store, rec Record) (created bool, err error) {
 	if rec.Err != nil {
 		return false, rec.Err

@@ -56,6 +56,7 @@ func ordered(o jsonv.Object) jsonv.Object {
 // notIndex is the first number that is too large for a JavaScript array index.
 const notIndex uint64 = math.MaxUint32
 
+// rank returns the array index that JavaScript takes a key for, or notIndex.
 func rank(key string) uint64 {
 	if rest, ok := skipDigits(key); !ok || rest != "" || key[0] == '0' && key != "0" {
 		return notIndex

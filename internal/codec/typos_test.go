@@ -80,7 +80,7 @@ func TestAWindowsPathIsNotTakenForEscapes(t *testing.T) {
 	}
 }
 
-func TestDeliberateYAMLIsNoSlip(t *testing.T) {
+func TestDeliberateYAMLIsNoTypo(t *testing.T) {
 	for _, file := range []string{
 		"a: b # a comment\nc: d #\ne: f ## two\ng: # none\n#h: i\nj: k\n#####",
 		"a: #glued, but it cuts nothing\n  b: c\n  #d: e\n  f:\n    #g: h\ni: 'j' #k",
@@ -104,7 +104,7 @@ func TestDeliberateYAMLIsNoSlip(t *testing.T) {
 }
 
 // People copy what we print, such as a peer's terms, into the files that they type.
-func TestWhatWeWriteHasNoSlips(t *testing.T) {
+func TestWhatWeWriteHasNoTypos(t *testing.T) {
 	m := maker{rand.New(rand.NewPCG(14, 3)).IntN}
 	for range 3000 {
 		if file := YAML(m.tree(3)); FitsLayout(file) {
