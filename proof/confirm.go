@@ -41,7 +41,8 @@ func (k keys) noteClaims(readings []*reading, subject *consent.Agreement) {
 	}
 	for _, s := range subject.Signers() {
 		id := k[s.Participant]
-		id.claims = append(id.claims, claim{Signed: coSigned(s, subject.Terms.Digest()), unvouched: !s.Standing.Valid()})
+		signed := coSigned(s, subject.Terms.Digest())
+		id.claims = append(id.claims, claim{Signed: signed, unvouched: !s.Standing.Valid()})
 	}
 	note := func(party did.DID, s keyring.Signed, standing sign.Standing) {
 		id := k[party]

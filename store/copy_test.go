@@ -57,6 +57,7 @@ func TestCopyStopsAtWhatItCannotRead(t *testing.T) {
 }
 
 func TestCopyCanBeRepeated(t *testing.T) {
+	t.Parallel()
 	from, to := source(t).Path(), t.TempDir()
 	disktest.FailEach(t, func(t *testing.T, fault disktest.Fault) error {
 		must(t, os.RemoveAll(to))

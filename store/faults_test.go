@@ -49,6 +49,7 @@ func wantRecovery(t *testing.T, dir string, acknowledged int) {
 }
 
 func TestEachOperationFails(t *testing.T) {
+	t.Parallel()
 	for name, existing := range map[string]bool{"first time": false, "again": true} {
 		t.Run(name, func(t *testing.T) {
 			disktest.FailEach(t, func(t *testing.T, fault disktest.Fault) error {
@@ -73,6 +74,7 @@ func TestEachOperationFails(t *testing.T) {
 }
 
 func TestKilledAtEachOperation(t *testing.T) {
+	t.Parallel()
 	if dir, fault, ok := disktest.Child(); ok {
 		d := openDir(t, dir)
 		d.SetFault(fault)
@@ -88,6 +90,7 @@ func TestKilledAtEachOperation(t *testing.T) {
 }
 
 func TestProcessesSwapOneRecord(t *testing.T) {
+	t.Parallel()
 	const processes, each = 3, 40
 	if dir, _, ok := disktest.Child(); ok {
 		d := openDir(t, dir)

@@ -39,6 +39,7 @@ func put(t *testing.T, d *store.Dir, data string, names ...string) {
 }
 
 func TestGitTakesRecordsAndNothingElse(t *testing.T) {
+	t.Parallel()
 	want := []string{
 		".well-known/did.json", "flyway/agreements/build.yaml", "flyway/archive/example.com/build/a.yaml",
 		"flyway/entity-statement.json", "flyway/inbox/example.com/.github/1.yaml", "flyway/inbox/example.com/keys/1.yaml",
@@ -63,6 +64,7 @@ func TestGitTakesRecordsAndNothingElse(t *testing.T) {
 }
 
 func TestGitLeavesAnOutboxThatIsIgnoredWhole(t *testing.T) {
+	t.Parallel()
 	d := repository(t, "flyway/outbox/\n")
 	put(t, d, "x", "flyway/outbox/a/1.yaml", "flyway/receipts/a/1.yaml")
 	if got := commit(t, d); !slices.Equal(got, []string{"flyway/receipts/a/1.yaml"}) {
@@ -99,6 +101,7 @@ func TestUsersGitFilesStay(t *testing.T) {
 }
 
 func TestClonesMergeReceiptsAndTrackedClaims(t *testing.T) {
+	t.Parallel()
 	const claim, receipt = "flyway/claims/exits/a/@latest.yaml", "flyway/receipts/a/1.yaml"
 	ours := repository(t, "")
 	plant(t, ours.Path(), claim)
@@ -130,6 +133,7 @@ func TestTheIndexIsWrittenWholeButNotSynced(t *testing.T) {
 }
 
 func TestTheFirstReleasePassesOverGitsFiles(t *testing.T) {
+	t.Parallel()
 	d := openDir(t, t.TempDir())
 	testutil.Must(store.Copy(t.Context(), d, openDir(t, testutil.CopyRepo(t, "dialogue/a"))))
 	put(t, d, "x", ".flyway-index/a")

@@ -12,10 +12,12 @@ import (
 )
 
 func TestMemory(t *testing.T) {
+	t.Parallel()
 	storetest.Run(t, func(*testing.T) store.Store { return store.NewMemory() })
 }
 
 func TestDir(t *testing.T) {
+	t.Parallel()
 	storetest.Run(t, func(t *testing.T) store.Store { return openDir(t, t.TempDir()) })
 }
 

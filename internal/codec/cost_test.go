@@ -145,6 +145,7 @@ func TestCostlyFilesAreRefusedByName(t *testing.T) {
 }
 
 func TestLargeHonestFilesAreRead(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		shape
 		limit int

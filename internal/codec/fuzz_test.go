@@ -52,6 +52,7 @@ func nested(v any, depth int) any {
 }
 
 func TestAnyTextRoundTrips(t *testing.T) {
+	t.Parallel()
 	piece := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
 		" ", " ", "  ", "\n", "\n", "\n\n", "word ", "a few ordinary words ", strings.Repeat("w", 70), "🌱🌱🌱",
 		`"`, "'", `\`, ": ", " #", "- ", "?", "---", "...", "|", "1", "e3", "0x", "null", "<<",

@@ -99,6 +99,7 @@ func (m maker) file() []byte {
 }
 
 func TestTheQuickReaderAgreesWithYAML(t *testing.T) {
+	t.Parallel()
 	const files = 30_000
 	m, taken := maker{rand.New(rand.NewPCG(12, 1)).IntN}, 0
 	for range files {
