@@ -2,32 +2,28 @@ package keyring
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// JWK spells a public key. The order of its fields is part of the format.
-func JWK(public []byte) jsonv.Object {
-	return jsonv.Texts("kty", "OKP", "crv", "Ed25519", "x", base64.RawURLEncoding.EncodeToString(public))
-}
-
-// ReadJWK reads what [JWK] wrote.
+// ReadJWK reads a public key in the form of [record.JWK]. Mistakes are noted in f.
 func ReadJWK(f *record.Field) []byte {
-	public, err := did.ParseJWK(jsonv.Marshal(f.Object()))
+	public, err := record.ParseJWK(jsonv.Marshal(f.Object()))
 	if err != nil {
-		f.Fail("is not valid: %v", err)
+		f.Fail("is not valid: %v key: %v", did.ErrInvalid, err)
 	}
 	return public
 }
 
 // KeyTree spells a key with its id.
 func KeyTree(k sign.Key) jsonv.Object {
-	return jsonv.Texts("verificationKeyId", k.ID).With("publicKey", JWK(k.Public))
+	return jsonv.Texts("verificationKeyId", k.ID).With("publicKey", record.JWK(k.Public))
 }
 
 // ReadKey reads what [KeyTree] wrote.
@@ -36,7 +32,9 @@ func ReadKey(f *record.Field) sign.Key {
 }
 
 // Sign returns a record with a signature over all of it under a new field.
-func Sign(ctx context.Context, signer sign.Signer, keyID string, domain sign.Domain, tree jsonv.Object, field string) (jsonv.Object, error) {
+func Sign(
+	ctx context.Context, signer sign.Signer, keyID string, domain sign.Domain, tree jsonv.Object, field string,
+) (jsonv.Object, error) {
 	block, err := sign.Sign(ctx, signer, keyID, domain, jsonv.Marshal(tree))
 	if err != nil {
 		return nil, err
@@ -61,4 +59,36 @@ func DigestOf(tree jsonv.Object) (Digest, error) {
 		return Digest{}, err
 	}
 	return ParseDigest(text)
+}
+
+// JWK is [record.JWK].
+func JWK(public []byte) jsonv.Object { return record.JWK(public) }
+
+// A Statement is an entity statement that verified without a DID document.
+type Statement struct {
+	Name string
+	Key  sign.Key
+	// Fingerprint covers the signature, which no other key can have made.
+	Fingerprint string
+}
+
+// ReadStatement verifies a DID's entity statement under whichever of the keys signed it.
+func ReadStatement(file []byte, id did.DID, keys []sign.Key) (Statement, error) {
+	tree, err := codec.ParseJSON(file, limits.Record)
+	if err != nil {
+		return Statement{}, err
+	}
+	top := record.Read(tree, nil)
+	record.OneOf(top.Key("did"), id.String())
+	name, keyID := top.Key("sourceName").Text(), top.Key("verificationKeyId").Text()
+	if err := top.Err(); err != nil {
+		return Statement{}, err
+	}
+	for _, key := range keys {
+		if key.ID == keyID && Verify(key, sign.EntityStatement, top.Object(), "signature") == nil {
+			digest, err := DigestOf(top.Object())
+			return Statement{name, key, digest.String()}, err
+		}
+	}
+	return Statement{}, fmt.Errorf("no key of %s signed it", id)
 }
