@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,24 +24,17 @@ import (
 // The receipt's Ref is the URL, "#", and the branch or ref that has the file.
 func (c *Client) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
 	return c.withDelivery(ctx, p, func(ctx context.Context, d *delivery) (transport.Receipt, error) {
-		if r, err := d.standing(ctx, ""); err != nil || r.Delivered {
+		if r, err := d.progress(ctx, ""); err != nil || r.Delivered {
 			return r, err
 		}
-		owner, err := peers.Owner(ctx, snapshot{d.objects, d.tip})
-		if err == nil && owner != p.To {
-			return transport.Receipt{}, permanent(fmt.Errorf("the repository belongs to %s, but the signal is for %s", owner, p.To))
-		}
-		if errors.Is(err, peers.ErrNoIdentity) || errors.Is(err, peers.ErrBadIdentity) || store.Unusable(err) {
-			err = permanent(err)
-		}
-		if err != nil {
+		if err := d.checkOwner(ctx); err != nil {
 			return transport.Receipt{}, err
 		}
 		r, err := d.offer(ctx)
-		if err != nil && says(err, "rejected") {
+		if says(err, "rejected") {
 			// Another process may have delivered the same parcel meanwhile.
-			if now, _ := d.standing(ctx, ""); now.Delivered {
-				return now, nil
+			if latest, _ := d.progress(ctx, ""); latest.Delivered {
+				return latest, nil
 			}
 		}
 		return r, err
@@ -53,7 +45,7 @@ func (c *Client) Deliver(ctx context.Context, p transport.Parcel) (transport.Rec
 // was closed, so the state is never Declined.
 func (c *Client) Track(ctx context.Context, p transport.Parcel, last transport.Receipt) (transport.Receipt, error) {
 	return c.withDelivery(ctx, p, func(ctx context.Context, d *delivery) (transport.Receipt, error) {
-		return d.standing(ctx, last.Ref)
+		return d.progress(ctx, last.Ref)
 	})
 }
 
@@ -64,14 +56,23 @@ type delivery struct {
 	signal *envelope.Envelope
 }
 
-func (c *Client) withDelivery(ctx context.Context, p transport.Parcel, do func(context.Context, *delivery) (transport.Receipt, error)) (transport.Receipt, error) {
+// A deliveryFunc sends a parcel, or finds out how far it has got.
+type deliveryFunc func(context.Context, *delivery) (transport.Receipt, error)
+
+// withDelivery checks the parcel, and runs do in a clone of its recipient's
+// repository. After any error the receipt's state is Recorded.
+func (c *Client) withDelivery(ctx context.Context, p transport.Parcel, do deliveryFunc) (transport.Receipt, error) {
 	r := transport.Receipt{Transport: c.Name(), State: transport.Recorded}
+	if err := offer.CheckParcel(p); err != nil {
+		return r, offer.Permanent(err)
+	}
 	signal, err := envelope.Parse(p.Data)
-	if err = cmp.Or(offer.CheckParcel(p), err); err != nil {
-		return r, permanent(err)
+	if err != nil {
+		return r, offer.Permanent(err)
 	}
 	if p.GitURL == "" {
-		return r, permanent(fmt.Errorf("no git URL is on file for %s; recognize it by the URL of its repository, or use another transport", p.To))
+		return r, offer.Permanent(fmt.Errorf("no git URL is on file for %s; "+
+			"recognize it by the URL of its repository, or use another transport", p.To))
 	}
 	err = c.withClone(ctx, p.GitURL, func(ctx context.Context, cl *clone) error {
 		reached, err := do(ctx, &delivery{cl, p, signal})
@@ -83,6 +84,22 @@ func (c *Client) withDelivery(ctx context.Context, p transport.Parcel, do func(c
 	return r, classify(err)
 }
 
+// checkOwner refuses a repository that does not publish the recipient's identity.
+func (d *delivery) checkOwner(ctx context.Context) error {
+	owner, err := peers.Owner(ctx, snapshot{d.objects, d.tip})
+	switch {
+	case errors.Is(err, peers.ErrNoIdentity), errors.Is(err, peers.ErrBadIdentity), store.Unusable(err):
+		return offer.Permanent(err)
+	case err != nil:
+		return err
+	case owner != d.parcel.To:
+		err := fmt.Errorf("the repository belongs to %s, but the signal is for %s", owner, d.parcel.To)
+		return offer.Permanent(err)
+	default:
+		return nil
+	}
+}
+
 func (d *delivery) receipt(state transport.State, refName string) transport.Receipt {
 	r := transport.Receipt{Transport: d.Name(), State: state, Delivered: state != transport.Recorded}
 	if r.Delivered {
@@ -91,68 +108,78 @@ func (d *delivery) receipt(state transport.State, refName string) transport.Rece
 	return r
 }
 
+// ownRef is the full name of the parcel's branch.
 func (d *delivery) ownRef() string { return "refs/heads/" + offer.Branch(d.parcel) }
 
-// standing looks for the file on the default branch, on the parcel's own branch,
-// and then in the newest pull requests and the one that lastRef names.
-func (d *delivery) standing(ctx context.Context, lastRef string) (transport.Receipt, error) {
+// progress reports how far the parcel has got. It is accepted if the default branch
+// has its file, and offered if its own branch or a pull request has. lastRef is
+// the Ref of an earlier receipt, or empty.
+func (d *delivery) progress(ctx context.Context, lastRef string) (transport.Receipt, error) {
 	recorded := d.receipt(transport.Recorded, "")
-	switch has, err := d.holds(ctx, d.tip); {
+	match, err := d.matchAt(ctx, d.tip)
+	switch {
 	case err != nil:
 		return recorded, err
-	case has == same:
+	case match == offer.Same:
 		return d.receipt(transport.Accepted, d.branch), nil
-	case has == different:
-		return recorded, fmt.Errorf("%w: the default branch has something else at or above %s; reconcile with the recipient, or send a new signal", ErrConflict, d.parcel.Path)
+	case match == offer.Different:
+		return recorded, fmt.Errorf("%w: the default branch has something else at or above %s; "+
+			"reconcile with the recipient, or send a new signal", ErrConflict, d.parcel.Path)
 	}
-	pulls, others, err := d.listRefs(ctx, d.ownRef())
+	refs, err := d.candidates(ctx, lastRef)
 	if err != nil {
 		return recorded, err
-	}
-	refs := slices.DeleteFunc(others, func(r ref) bool { return r.name != d.ownRef() })
-	if len(refs) == 0 {
-		for i, r := range pulls {
-			if i < limits.GitPullsToSend || strings.HasSuffix(lastRef, "#"+r.name) {
-				refs = append(refs, r)
-			}
-		}
 	}
 	if err := d.fetch(ctx, refs, "--depth=1"); err != nil {
 		return recorded, err
 	}
 	for _, r := range refs {
 		// A ref's name proves nothing about what is on it.
-		switch has, err := d.holds(ctx, r.sha); {
+		match, err := d.matchAt(ctx, r.sha)
+		switch {
 		case err != nil && !errors.Is(err, errBadTree):
 			return recorded, err
-		case has == same:
+		case match == offer.Same:
 			return d.receipt(transport.Offered, r.name), nil
 		case r.name == d.ownRef():
-			return recorded, fmt.Errorf("%w: the branch %s does not hold this signal; delete that branch, and try again", ErrConflict, offer.Branch(d.parcel))
+			return recorded, fmt.Errorf("%w: the branch %s does not hold this signal; "+
+				"delete that branch, and try again", ErrConflict, offer.Branch(d.parcel))
 		}
 	}
 	return recorded, nil
 }
 
-// A holding is what a commit has at the parcel's path.
-type holding int
+// candidates returns the refs that may offer the parcel: its own branch if that
+// exists, and otherwise the newest pull requests and the one that lastRef names.
+func (d *delivery) candidates(ctx context.Context, lastRef string) ([]ref, error) {
+	pulls, others, err := d.listRefs(ctx, d.ownRef())
+	if err != nil {
+		return nil, err
+	}
+	own := slices.DeleteFunc(others, func(r ref) bool { return r.name != d.ownRef() })
+	if len(own) > 0 {
+		return own, nil
+	}
+	var refs []ref
+	for i, r := range pulls {
+		if i < limits.GitPullsToSend || strings.HasSuffix(lastRef, "#"+r.name) {
+			refs = append(refs, r)
+		}
+	}
+	return refs, nil
+}
 
-const (
-	absent holding = iota
-	same
-	different
-)
-
-func (d *delivery) holds(ctx context.Context, commit string) (holding, error) {
+// matchAt compares what a commit has at the parcel's path with the parcel.
+func (d *delivery) matchAt(ctx context.Context, commit string) (offer.Match, error) {
 	data, err := snapshot{d.objects, commit}.Get(ctx, d.parcel.Path, limits.Record)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return absent, nil
+		return offer.Absent, nil
 	case err != nil && !store.Unusable(err):
-		return absent, err
+		return offer.Absent, err
 	case err == nil && d.signal.Matches(data):
-		return same, nil
+		return offer.Same, nil
 	default:
-		return different, nil
+		return offer.Different, nil
 	}
 }

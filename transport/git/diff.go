@@ -13,35 +13,41 @@ import (
 // A change is one file that differs between two trees.
 type change struct {
 	path, status string
-	entry        offer.Entry // the new one
+	entry        offer.Entry // in the newer tree; zero if the file was removed
 }
 
-// errEnough ends a comparison early, without failing it.
-var errEnough = errors.New("enough")
+// A visit function returns errStop to end a comparison early, without failing it.
+var errStop = errors.New("enough")
 
-// compare calls visit for each file that differs between two trees, which are at
-// dir. It stands in for git diff, which holds every difference in memory first:
-// a small commit can name the same folder a billion times.
+// compare calls visit for each file that differs between two trees, which are at the
+// path dir. An empty hash is an empty tree.
+//
+// It does not run git diff, which first collects every difference in memory. A small
+// commit can name the same folder a billion times, and so exhaust that memory.
 func (o *objects) compare(ctx context.Context, before, after, dir string, visit func(change) error) error {
 	c := comparison{objects: o, visit: visit}
-	if err := c.trees(ctx, before, after, dir); !errors.Is(err, errEnough) {
+	if err := c.trees(ctx, before, after, dir); !errors.Is(err, errStop) {
 		return err
 	}
 	return nil
 }
 
+// A comparison is the state of one call of [objects.compare].
 type comparison struct {
 	*objects
 	visit  func(change) error
-	opened int
+	opened int // how many pairs of folders have been read
 }
 
+// trees compares two folders, name by name.
 func (c *comparison) trees(ctx context.Context, before, after, dir string) error {
 	if before == after {
 		return nil
 	}
-	if c.opened++; c.opened > limits.GitFolders || len(dir) > limits.Path {
-		return fmt.Errorf("%w: it has more than %d folders to read, or a path of over %d bytes", errBadTree, limits.GitFolders, limits.Path)
+	c.opened++
+	if c.opened > limits.GitFolders || len(dir) > limits.Path {
+		return fmt.Errorf("%w: it has more than %d folders to read, or a path of over %d bytes",
+			errBadTree, limits.GitFolders, limits.Path)
 	}
 	was, err := c.Tree(ctx, before)
 	if err != nil {
@@ -76,6 +82,7 @@ func (c *comparison) entries(ctx context.Context, was, now offer.Entry, dir, nam
 		return nil
 	}
 	name = path.Join(dir, name)
+	// Compare the folders first, and then whatever is left as files.
 	var before, after string
 	if was.IsFolder() {
 		before, was = was.SHA, offer.Entry{}
@@ -83,10 +90,12 @@ func (c *comparison) entries(ctx context.Context, was, now offer.Entry, dir, nam
 	if now.IsFolder() {
 		after, now = now.SHA, offer.Entry{}
 	}
-	if err := c.trees(ctx, before, after, name); err != nil || was == now {
+	if err := c.trees(ctx, before, after, name); err != nil {
 		return err
 	}
 	switch {
+	case was == now:
+		return nil
 	case was.SHA == "":
 		return c.visit(change{name, offer.Added, now})
 	case now.SHA == "":
@@ -98,13 +107,15 @@ func (c *comparison) entries(ctx context.Context, was, now offer.Entry, dir, nam
 
 var errUnrelated = errors.New("the two commits share no history")
 
-// changes returns what head changes since it left base, up to one file over the
-// limit.
+// changes returns the files that head has changed since its merge base with base. It
+// stops at one file over the limit, which is enough to refuse the change.
 func (s *session) changes(ctx context.Context, base, head string) ([]change, error) {
-	fork, err := s.git(ctx, "merge-base", base, head)
-	if f, ok := errors.AsType[*failure](err); ok && f.said == "" {
+	mergeBase, err := s.git(ctx, "merge-base", base, head)
+	// Git fails without a word if it finds no merge base.
+	if f, ok := errors.AsType[*failure](err); ok && f.shown == "" {
 		if shallow, _ := s.git(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" {
-			return nil, errors.New("this clone is shallow, and lacks the commit where the change began; run: git fetch --unshallow")
+			return nil, errors.New("this clone is shallow, and lacks the commit where the change began; " +
+				"run: git fetch --unshallow")
 		}
 		err = errUnrelated
 	}
@@ -112,9 +123,10 @@ func (s *session) changes(ctx context.Context, base, head string) ([]change, err
 		return nil, err
 	}
 	var all []change
-	err = s.objects.compare(ctx, fork, head, "", func(c change) error {
-		if all = append(all, c); len(all) > limits.PullFiles {
-			return errEnough
+	err = s.objects.compare(ctx, mergeBase, head, "", func(c change) error {
+		all = append(all, c)
+		if len(all) > limits.PullFiles {
+			return errStop
 		}
 		return nil
 	})

@@ -1,4 +1,6 @@
-// Package git exchanges signals through any git host, or a bare repository.
+// Package git exchanges signals through any git host, or a bare repository. Most
+// users do not need it for sending, since the root package calls it for a peer
+// that was recognized by its git URL. Use it to check or receive what peers push.
 //
 // A delivery adds one inbox file on a branch of its own. The recipient accepts
 // it by merging, after [Client.VerifyChange], or takes the file alone with
@@ -20,6 +22,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // The causes of failure that callers may act on.
@@ -27,7 +30,7 @@ var (
 	ErrNotURL   = errors.New("not a git URL")
 	ErrBadURL   = errors.New("the git URL cannot be used")
 	ErrTooLarge = errors.New("the repository is too large")
-	ErrConflict = errors.New("other content is in the signal's place")
+	ErrConflict = offer.ErrConflict
 )
 
 // A Command is one run of the git program.
@@ -36,8 +39,8 @@ type Command struct {
 	Args []string
 	// Env is the whole environment.
 	Env []string
-	// Stdin may be nil. Some commands answer each line of it as it comes, so
-	// neither it nor Stdout may be read or buffered to its end.
+	// Stdin may be nil. Some commands answer each line of input as it comes, so
+	// pass Stdin and Stdout along as streams, and never wait for their end.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
@@ -54,7 +57,7 @@ type Options struct {
 	Timeout time.Duration
 	// MaxBytes bounds what one call fetches. Zero means 512 MiB.
 	MaxBytes int64
-	// Logger hears of each run of git, at level Debug.
+	// Logger gets a line for each run of git, at level Debug.
 	Logger *slog.Logger
 }
 
@@ -63,7 +66,7 @@ type Client struct{ opts Options }
 
 var _ transport.Tracker = (*Client)(nil)
 
-// New returns a client. A missing git program is the error of its first call.
+// New returns a client. It does not look for git: if that is missing, each call fails.
 func New(opts Options) *Client {
 	if opts.Run == nil {
 		opts.Run = Run

@@ -29,8 +29,9 @@ type objects struct {
 	end      func()
 }
 
+// start runs git cat-file until stop is called or the session ends.
 func (o *objects) start() error {
-	// A file, unlike any other reader, needs no goroutine to copy it.
+	// Use a real pipe. For any other reader, os/exec starts a goroutine to copy it.
 	stdin, requests, err := os.Pipe()
 	if err != nil {
 		return err
@@ -39,12 +40,15 @@ func (o *objects) start() error {
 	ctx, cancel := context.WithCancel(o.lifetime)
 	var running sync.WaitGroup
 	running.Go(func() {
-		stdout.CloseWithError(cmp.Or(o.session.stream(ctx, stdin, stdout, "cat-file", "--batch"), io.ErrUnexpectedEOF))
+		err := o.session.stream(ctx, stdin, stdout, "cat-file", "--batch")
+		stdout.CloseWithError(cmp.Or(err, io.ErrUnexpectedEOF))
 	})
-	o.requests, o.replies = requests, bufio.NewReader(replies)
+	o.requests = requests
+	o.replies = bufio.NewReader(replies)
 	o.end = func() {
 		cancel()
-		_, _ = requests.Close(), replies.Close()
+		_ = requests.Close()
+		_ = replies.Close()
 		running.Wait()
 		_ = stdin.Close()
 	}
@@ -58,8 +62,9 @@ func (o *objects) stop() {
 	}
 }
 
-// read returns the hash and the content of the object with a name. After any
-// error git is stopped, since the rest of its reply would come before the next.
+// read returns the hash and the content of an object, which must be of the given kind.
+// After any error it stops git, because the unread part of this reply would be taken
+// for the next one.
 func (o *objects) read(ctx context.Context, name, kind string, limit int) (sha string, data []byte, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -102,11 +107,10 @@ func (o *objects) Blob(ctx context.Context, file offer.Entry, limit int) ([]byte
 	return data, err
 }
 
-// errBadTree is for a folder that only a hand-made commit can have.
+// errBadTree means that a tree is malformed or absurdly large, as only a crafted commit is.
 var errBadTree = errors.New("a folder in the commit cannot be read")
 
 // Tree implements [offer.Objects]. An empty sha is a folder that does not exist.
-// Each entry of a tree is a mode, a space, a name, a zero byte and a raw hash.
 func (o *objects) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
 	if sha == "" {
 		return nil, nil
@@ -118,19 +122,29 @@ func (o *objects) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseTree(sha, data)
+}
+
+// parseTree reads a tree object. Each of its entries is a mode, a space, a name, a
+// zero byte and a raw hash.
+func parseTree(sha string, data []byte) ([]offer.Entry, error) {
 	var entries []offer.Entry
-	seen, width := map[string]bool{}, len(sha)/2
+	seen := map[string]bool{}
+	width := len(sha) / 2 // of a raw hash, which may be SHA-1 or SHA-256
 	for len(data) > 0 {
 		head, rest, _ := bytes.Cut(data, []byte{0})
 		mode, name, _ := strings.Cut(string(head), " ")
-		if len(rest) < width || seen[name] || name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
+		badName := name == "" || name == "." || name == ".." || strings.Contains(name, "/")
+		if len(rest) < width || badName || seen[name] {
 			return nil, fmt.Errorf("%w: the tree %s is malformed", errBadTree, sha)
 		}
 		e := offer.Entry{Name: name, Mode: strings.TrimLeft(mode, "0"), SHA: hex.EncodeToString(rest[:width])}
 		if e.Mode == "40000" {
 			e.Type = "tree"
 		}
-		entries, seen[name], data = append(entries, e), true, rest[width:]
+		entries = append(entries, e)
+		seen[name] = true
+		data = rest[width:]
 	}
 	return entries, nil
 }
@@ -152,4 +166,5 @@ func (o *objects) find(ctx context.Context, commit, path string) (e offer.Entry,
 	return e, false, nil
 }
 
+// isFile reports whether an entry is a regular file, executable or not.
 func isFile(e offer.Entry) bool { return strings.HasPrefix(e.Mode, "100") }

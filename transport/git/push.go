@@ -11,17 +11,23 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
-// staged is where the commit waits in the clone.
+// staged is the ref in the temporary clone that points at the commit to push.
 const staged = "refs/flyway/offer"
 
-// commit puts the file on top of the default branch. git fast-import needs no
-// index, author or signing key, and reads no other file. The date is the
-// signal's, so that racing senders make one and the same commit.
+// commit puts the file on top of the default branch. It uses git fast-import, which
+// needs no index, author or signing key, and reads no other file. The commit has
+// the signal's date, so that two processes that send it make the same commit.
 func (d *delivery) commit(ctx context.Context) error {
-	title := offer.Title(d.parcel) + "\n"
-	script := fmt.Sprintf("commit %s\ncommitter flyway <flyway@flyway.invalid> %d +0000\ndata %d\n%sfrom %s\nM 100644 inline %s\ndata %d\n%s\n",
-		staged, max(d.signal.Header().SentAt.Unix(), 0), len(title), title, d.tip, d.parcel.Path, len(d.parcel.Data), d.parcel.Data)
-	_, err := d.feed(ctx, strings.NewReader(script), "fast-import", "--quiet")
+	date := max(d.signal.Header().SentAt.Unix(), 0)
+	message := offer.Title(d.parcel) + "\n"
+	var script strings.Builder
+	fmt.Fprintf(&script, "commit %s\n", staged)
+	fmt.Fprintf(&script, "committer flyway <flyway@flyway.invalid> %d +0000\n", date)
+	fmt.Fprintf(&script, "data %d\n%s", len(message), message)
+	fmt.Fprintf(&script, "from %s\n", d.tip)
+	fmt.Fprintf(&script, "M 100644 inline %s\n", d.parcel.Path)
+	fmt.Fprintf(&script, "data %d\n%s\n", len(d.parcel.Data), d.parcel.Data)
+	_, err := d.gitWithInput(ctx, strings.NewReader(script.String()), "fast-import", "--quiet")
 	return err
 }
 
@@ -31,7 +37,8 @@ func (d *delivery) commitAsUser(ctx context.Context) error {
 	args := []string{"commit-tree", "-p", d.tip, "-m", offer.Title(d.parcel), staged + "^{tree}"}
 	if signs, _ := d.git(ctx, "config", "--type=bool", "commit.gpgSign"); signs == "true" {
 		args = append(args, "-S")
-		d.env = append(d.env, "GPG_TTY=", "DISPLAY=", "WAYLAND_DISPLAY=") // where gpg would ask
+		// Leave gpg no terminal or window in which to ask for a passphrase.
+		d.env = append(d.env, "GPG_TTY=", "DISPLAY=", "WAYLAND_DISPLAY=")
 	}
 	commit, err := d.git(ctx, args...)
 	if err == nil {
@@ -40,16 +47,20 @@ func (d *delivery) commitAsUser(ctx context.Context) error {
 	return err
 }
 
-// wantsUser reports whether a host refused a commit for who made it.
+// wantsUser reports whether a host refused a commit because of its author, its
+// committer or its lack of a signature.
 func wantsUser(err error) bool {
-	return says(err, "[remote rejected]") && says(err, "signature", "signed", "unverified commit", "committer", "author's", "author '")
+	return says(err, "[remote rejected]") &&
+		says(err, "signature", "signed", "unverified commit", "committer", "author's", "author '")
 }
 
+// These match lines that git push --porcelain prints.
 var (
 	rejection  = regexp.MustCompile(`(?m)^!\t[^\t]*\t(.{1,500})`)
 	openedPull = regexp.MustCompile(`:(refs/pull/[0-9]{1,9}/head)\t`)
 )
 
+// push runs git push with these push options, and returns its output.
 func (d *delivery) push(ctx context.Context, refspec string, options ...string) (string, error) {
 	args := []string{"push", "--porcelain"}
 	for _, option := range options {
@@ -59,7 +70,7 @@ func (d *delivery) push(ctx context.Context, refspec string, options ...string) 
 	if f, ok := errors.AsType[*failure](err); ok {
 		// With --porcelain, the reason for a rejection is in the standard output.
 		if match := rejection.FindStringSubmatch(out); match != nil {
-			_ = f.add(d.session, match[1])
+			f.addOutput(match[1], d.remote.secret)
 		}
 	}
 	return out, err
@@ -76,7 +87,11 @@ func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
 		return transport.Receipt{}, err
 	}
 	refspec := staged + ":" + d.ownRef()
-	options := []string{"merge_request.create", "merge_request.target=" + d.branch, "merge_request.title=" + offer.Title(d.parcel)}
+	options := []string{
+		"merge_request.create",
+		"merge_request.target=" + d.branch,
+		"merge_request.title=" + offer.Title(d.parcel),
+	}
 	_, err := d.push(ctx, refspec, options...)
 	if says(err, "push option", "push-option") {
 		options = nil
@@ -84,7 +99,7 @@ func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
 	}
 	if wantsUser(err) {
 		if failed := d.commitAsUser(ctx); failed != nil {
-			return transport.Receipt{}, also(err, "committing in your name", failed)
+			return transport.Receipt{}, fallbackFailed(err, "committing in your name", failed)
 		}
 		_, err = d.push(ctx, refspec, options...)
 	}
@@ -103,27 +118,29 @@ func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
 func (d *delivery) askForReview(ctx context.Context, refusal error) (transport.Receipt, error) {
 	review := "refs/for/" + d.branch
 	out, err := d.push(ctx, staged+":"+review, "topic="+offer.Branch(d.parcel), "title="+offer.Title(d.parcel))
-	switch pull := openedPull.FindStringSubmatch(out); {
+	pull := openedPull.FindStringSubmatch(out)
+	switch {
 	case err == nil && pull != nil:
 		return d.receipt(transport.Offered, pull[1]), nil
 	case err == nil:
-		// The host took the name for an ordinary ref, which nobody would look at.
+		// The host took the name for an ordinary ref, which nobody would look at. Delete it.
 		_, _ = d.push(ctx, ":"+review)
 		return transport.Receipt{}, refusal
 	case says(err, "same with old commit", "same as the old commit", "force-push"):
-		// Our pull request is open, but too old to have been looked at.
+		// Our pull request is already open. It is not among the newest, so progress missed it.
 		return d.receipt(transport.Offered, review), nil
 	case says(err, "[remote rejected]"):
-		return transport.Receipt{}, also(refusal, "asking for a pull request", err)
+		return transport.Receipt{}, fallbackFailed(refusal, "asking for a pull request", err)
 	default:
 		return transport.Receipt{}, err
 	}
 }
 
-// also adds to a refusal what became of the way around it.
-func also(refusal error, attempt string, err error) error {
+// fallbackFailed returns the error for a refused push whose fallback failed too, with
+// err. If err is not git's own, such as a timeout, it is returned alone.
+func fallbackFailed(refusal error, attempt string, err error) error {
 	if f, ok := errors.AsType[*failure](err); ok {
-		return fmt.Errorf("%w (%s failed too: %s)", refusal, attempt, f.said)
+		return fmt.Errorf("%w (%s failed too: %s)", refusal, attempt, f.shown)
 	}
 	return err
 }

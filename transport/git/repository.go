@@ -12,25 +12,32 @@ import (
 	"strings"
 )
 
-var errNoDefault = errors.New("the repository has no commit on its default branch; its owner must push one, or choose another default (in a bare repository: git symbolic-ref HEAD refs/heads/main)")
+var errNoDefault = errors.New("the repository has no commit on its default branch; " +
+	"its owner must push one, or choose another default " +
+	"(in a bare repository: git symbolic-ref HEAD refs/heads/main)")
 
 // A clone is the latest commit of another repository's default branch, without
 // the content of its files if the host has filters.
 type clone struct {
 	*session
-	branch, tip string
+	branch, tip string // the default branch, and its commit
 }
 
+// withClone runs do in a temporary clone of the repository at url. Its errors name the
+// repository, without credentials.
 func (c *Client) withClone(ctx context.Context, url string, do func(context.Context, *clone) error) error {
 	r, err := parseRemote(url)
 	if err != nil {
 		return err
 	}
-	err = c.within(ctx, func(ctx context.Context, s *session) error {
-		// Starting in the empty folder keeps any repository around us out of it.
-		s.remote, s.where = r, []string{"-C", s.temp, "--git-dir=" + filepath.Join(s.temp, "clone")}
-		s.quietSSH(ctx)
-		if _, err := s.git(ctx, "clone", "--quiet", "--bare", "--no-local", "--no-tags", "--template=", "--depth=1", "--filter=blob:none", "--", r.given, "clone"); err != nil {
+	err = c.withSession(ctx, func(ctx context.Context, s *session) error {
+		s.remote = r
+		// Start git in the empty folder, so that it reads no repository that we are in.
+		s.repoArgs = []string{"-C", s.temp, "--git-dir=" + filepath.Join(s.temp, "clone")}
+		s.forbidSSHPrompts(ctx)
+		_, err := s.git(ctx, "clone", "--quiet", "--bare", "--no-local", "--no-tags", "--template=",
+			"--depth=1", "--filter=blob:none", "--", r.given, "clone")
+		if err != nil {
 			return err
 		}
 		head, err := s.git(ctx, "rev-parse", "HEAD^{commit}", "--symbolic-full-name", "HEAD")
@@ -52,17 +59,19 @@ func (c *Client) withClone(ctx context.Context, url string, do func(context.Cont
 // inRepository runs do in the user's own repository, whose top is dir. Objects
 // that are fetched go to the temporary folder, so the repository stays as it is.
 func (c *Client) inRepository(ctx context.Context, dir string, do func(context.Context, *session) error) error {
-	return c.within(ctx, func(ctx context.Context, s *session) error {
-		s.where = []string{"-C", cmp.Or(dir, ".")}
+	dir = cmp.Or(dir, ".")
+	return c.withSession(ctx, func(ctx context.Context, s *session) error {
+		s.repoArgs = []string{"-C", dir}
 		out, err := s.git(ctx, "rev-parse", "--show-prefix", "--path-format=absolute", "--git-path", "objects")
 		if err != nil {
 			return err
 		}
+		// The first line is the path from the top to dir, so at the top it is empty.
 		objects, top := strings.CutPrefix(out, "\n")
 		if !top {
-			return fmt.Errorf("%s is not the top of a git repository, which is where signals are delivered", cmp.Or(dir, "."))
+			return fmt.Errorf("%s is not the top of a git repository, which is where signals are delivered", dir)
 		}
-		// Quoted, because the variable is a list.
+		// The variable is a list of folders, so a separator in the path must be quoted.
 		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"`
 		s.env = append(s.env, "GIT_OBJECT_DIRECTORY="+s.temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quoted)
 		return do(ctx, s)
@@ -78,7 +87,7 @@ var (
 	pullRef = regexp.MustCompile(`^refs/(?:pull|merge-requests)/([0-9]{1,9})/head$`)
 )
 
-// pullNumber is zero for a ref that is not a pull request's.
+// pullNumber returns the number in a pull request's ref, or zero for any other ref.
 func pullNumber(name string) int {
 	match := pullRef.FindStringSubmatch(name)
 	if match == nil {
@@ -91,9 +100,11 @@ func pullNumber(name string) int {
 // listRefs returns the origin's pull requests, newest first, and its other refs
 // that match the patterns.
 func (s *session) listRefs(ctx context.Context, patterns ...string) (pulls, others []ref, err error) {
-	out, err := s.git(ctx, append([]string{"ls-remote", "origin", "refs/pull/*/head", "refs/merge-requests/*/head"}, patterns...)...)
+	args := []string{"ls-remote", "origin", "refs/pull/*/head", "refs/merge-requests/*/head"}
+	out, err := s.git(ctx, append(args, patterns...)...)
 	for _, match := range refLine.FindAllStringSubmatch(out, -1) {
-		if r := (ref{match[2], match[1]}); pullNumber(r.name) > 0 {
+		r := ref{name: match[2], sha: match[1]}
+		if pullNumber(r.name) > 0 {
 			pulls = append(pulls, r)
 		} else {
 			others = append(others, r)
@@ -113,7 +124,9 @@ func (s *session) fetch(ctx context.Context, refs []ref, flags ...string) error 
 	for _, r := range refs {
 		hashes.WriteString(r.sha + "\n")
 	}
-	args := slices.Concat([]string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="}, flags, []string{"origin"})
-	_, err := s.feed(ctx, strings.NewReader(hashes.String()), args...)
+	args := []string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="}
+	args = append(args, flags...)
+	args = append(args, "origin")
+	_, err := s.gitWithInput(ctx, strings.NewReader(hashes.String()), args...)
 	return err
 }

@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// detach starts git in a session of its own, which has no terminal and is ended
-// as a whole.
+// detach makes git start in a Unix session of its own, which has no terminal.
+// Cancelling the command kills git's whole process group.
 func detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -20,16 +20,16 @@ import (
 // A session is the runs of git that one call makes, all in one repository.
 type session struct {
 	*Client
-	temp    string
-	env     []string
-	where   []string // the arguments that name the repository
-	remote  remote
-	objects *objects
+	temp     string // the temporary folder
+	env      []string
+	repoArgs []string // the arguments that name the repository
+	remote   remote   // zero in the user's own repository
+	objects  *objects
 }
 
-// within runs do in a session that is bounded in time and size, and leaves no
+// withSession runs do in a session that is bounded in time and size, and leaves no
 // process or file behind.
-func (c *Client) within(ctx context.Context, do func(context.Context, *session) error) error {
+func (c *Client) withSession(ctx context.Context, do func(context.Context, *session) error) error {
 	temp, err := os.MkdirTemp(c.opts.TempDir, "flyway-git-")
 	if err != nil {
 		return fmt.Errorf("making a temporary folder for git: %w", err)
@@ -40,7 +40,8 @@ func (c *Client) within(ctx context.Context, do func(context.Context, *session) 
 		}
 	}()
 	s := &session{Client: c, env: environment(c.opts.Environ())}
-	if s.temp, err = filepath.Abs(temp); err != nil {
+	s.temp, err = filepath.Abs(temp)
+	if err != nil {
 		return err
 	}
 	ctx, expire := context.WithTimeoutCause(ctx, c.opts.Timeout,
@@ -50,14 +51,15 @@ func (c *Client) within(ctx context.Context, do func(context.Context, *session) 
 	s.objects = &objects{session: s, lifetime: ctx}
 	var watcher sync.WaitGroup
 	watcher.Go(func() { cancel(s.watchSize(ctx)) })
+	// In the order in which they run: cancel, stop the reader, wait for the watcher.
 	defer watcher.Wait()
 	defer s.objects.stop()
 	defer cancel(nil)
 	return do(ctx, s)
 }
 
-// watchSize returns when too much has been fetched, or the call is over. Git has
-// no such limit, and a host without filters sends every file.
+// watchSize returns an error once too much has been fetched, or nil when the call is
+// over. Git has no such limit, and a host without filters sends every file.
 func (s *session) watchSize(ctx context.Context) error {
 	tick := time.NewTicker(limits.GitPoll)
 	defer tick.Stop()
@@ -73,6 +75,7 @@ func (s *session) watchSize(ctx context.Context) error {
 	}
 }
 
+// checkSize fails if the temporary folder has grown past [Options.MaxBytes].
 func (s *session) checkSize() error {
 	var size int64
 	// Git renames files meanwhile, so one that cannot be read is passed over.
@@ -83,21 +86,25 @@ func (s *session) checkSize() error {
 		return nil
 	})
 	if size > s.opts.MaxBytes {
-		return fmt.Errorf("%w: its host sent more than the limit of %d bytes; a host that allows filters (uploadpack.allowFilter) sends senders far less", ErrTooLarge, s.opts.MaxBytes)
+		return fmt.Errorf("%w: its host sent more than the limit of %d bytes; "+
+			"a host that allows filters (uploadpack.allowFilter) sends senders far less",
+			ErrTooLarge, s.opts.MaxBytes)
 	}
 	return nil
 }
 
 // git runs a command, and returns its output without the last line break.
 func (s *session) git(ctx context.Context, args ...string) (string, error) {
-	return s.feed(ctx, nil, args...)
+	return s.gitWithInput(ctx, nil, args...)
 }
 
-func (s *session) feed(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
-	var out capped
+// gitWithInput is [session.git] with a standard input.
+func (s *session) gitWithInput(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
+	var out cappedBuffer
 	err := s.stream(ctx, stdin, &out, args...)
 	if out.full {
-		return "", fmt.Errorf("%w: git %s printed more than the limit of %d bytes", ErrTooLarge, args[0], limits.GitOutput)
+		return "", fmt.Errorf("%w: git %s printed more than the limit of %d bytes",
+			ErrTooLarge, args[0], limits.GitOutput)
 	}
 	if err == nil {
 		err = s.checkSize()
@@ -105,9 +112,17 @@ func (s *session) feed(ctx context.Context, stdin io.Reader, args ...string) (st
 	return strings.TrimSuffix(out.data.String(), "\n"), err
 }
 
+// stream runs a command with these streams. Its error is a [*failure], unless the
+// context has ended.
 func (s *session) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	var stderr tail
-	err := s.opts.Run(ctx, Command{Args: slices.Concat(s.where, overrides(), args), Env: s.env, Stdin: stdin, Stdout: stdout, Stderr: &stderr})
+	var stderr tailBuffer
+	err := s.opts.Run(ctx, Command{
+		Args:   slices.Concat(s.repoArgs, overrides(), args),
+		Env:    s.env,
+		Stdin:  stdin,
+		Stdout: stdout,
+		Stderr: &stderr,
+	})
 	s.opts.Logger.DebugContext(ctx, "ran git", "command", args[0], "ok", err == nil)
 	switch {
 	case err == nil:
@@ -115,41 +130,47 @@ func (s *session) stream(ctx context.Context, stdin io.Reader, stdout io.Writer,
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	default:
-		return (&failure{command: args[0], err: err}).add(s, stderr.String())
+		f := &failure{command: args[0], err: err}
+		f.addOutput(stderr.String(), s.remote.secret)
+		return f
 	}
 }
 
-// capped is a buffer that fails at the limit, which ends the writer.
-type capped struct {
+// A cappedBuffer refuses writes beyond a limit, which makes git stop.
+type cappedBuffer struct {
 	data bytes.Buffer
 	full bool
 }
 
-func (c *capped) Write(p []byte) (int, error) {
-	if c.full = c.full || c.data.Len()+len(p) > limits.GitOutput; c.full {
+func (c *cappedBuffer) Write(p []byte) (int, error) {
+	if c.full || c.data.Len()+len(p) > limits.GitOutput {
+		c.full = true
 		return 0, errors.New("too much output")
 	}
 	return c.data.Write(p)
 }
 
-// tail keeps the end of what is written, where git gives its cause.
-type tail struct {
+// A tailBuffer keeps only the end of what is written, which is where git says why it failed.
+type tailBuffer struct {
 	data []byte
 	cut  bool
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	t.data = append(t.data, p...)
 	if extra := len(t.data) - limits.GitCause; extra > 0 {
-		t.data, t.cut = t.data[extra:], true
+		t.data = t.data[extra:]
+		t.cut = true
 	}
 	return len(p), nil
 }
 
-// String leaves out a word that was cut, since half a secret cannot be told.
-func (t *tail) String() string {
+// String leaves out the first word if the start was cut off. That word may be the end
+// of a secret, which [sanitize] would not recognize.
+func (t *tailBuffer) String() string {
 	if !t.cut {
 		return string(t.data)
 	}
-	return string(t.data[max(bytes.IndexAny(t.data, " \n"), 0):])
+	start := max(bytes.IndexAny(t.data, " \n"), 0)
+	return string(t.data[start:])
 }

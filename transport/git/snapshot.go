@@ -17,11 +17,14 @@ import (
 // Identity reads the identity that a repository publishes on its default branch.
 // As with a folder, whoever names the repository vouches for it. url is as
 // [ParseURL] returns it, but may still hold credentials, which are then used.
-func (c *Client) Identity(ctx context.Context, url string) (id *peers.Identity, err error) {
-	err = c.withClone(ctx, url, func(ctx context.Context, cl *clone) (err error) {
-		if err = cl.prefetch(ctx, layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists); err == nil {
-			id, err = peers.ReadIdentity(ctx, snapshot{cl.objects, cl.tip})
+func (c *Client) Identity(ctx context.Context, url string) (*peers.Identity, error) {
+	var id *peers.Identity
+	err := c.withClone(ctx, url, func(ctx context.Context, cl *clone) error {
+		err := cl.prefetch(ctx, layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists)
+		if err != nil {
+			return err
 		}
+		id, err = peers.ReadIdentity(ctx, snapshot{cl.objects, cl.tip})
 		return err
 	})
 	return id, err
@@ -36,7 +39,7 @@ func (cl *clone) prefetch(ctx context.Context, paths ...string) error {
 			files = append(files, ref{c.path, c.entry.SHA})
 		}
 		if len(files) >= limits.GitPrefetch {
-			return errEnough
+			return errStop
 		}
 		return nil
 	}
@@ -51,13 +54,14 @@ func (cl *clone) prefetch(ctx context.Context, paths ...string) error {
 			return err
 		}
 	}
-	// If git said which commit it has, the host would leave out that commit's files.
-	silent := *cl.session
-	silent.where = slices.Concat(cl.where, []string{"-c", "fetch.negotiationAlgorithm=noop"})
-	return silent.fetch(ctx, files, "--filter=blob:none")
+	// Turn off negotiation. If git told the host which commit it has, the host would
+	// take it that git has that commit's files too, and leave them out.
+	s := *cl.session
+	s.repoArgs = slices.Concat(cl.repoArgs, []string{"-c", "fetch.negotiationAlgorithm=noop"})
+	return s.fetch(ctx, files, "--filter=blob:none")
 }
 
-// A snapshot is the files of one commit, as a store.
+// A snapshot is a read-only [store.Store] over the files of one commit.
 type snapshot struct {
 	objects *objects
 	commit  string
@@ -82,42 +86,49 @@ func (s snapshot) Get(ctx context.Context, name string, limit int) ([]byte, erro
 	return s.read(ctx, name, e, limit)
 }
 
-func (s snapshot) read(ctx context.Context, name string, e offer.Entry, limit int) (data []byte, err error) {
-	if err = store.ErrNotRegular; isFile(e) {
-		data, err = s.objects.Blob(ctx, e, limit)
+// read returns the content of an entry, which must be a regular file.
+func (s snapshot) read(ctx context.Context, name string, e offer.Entry, limit int) ([]byte, error) {
+	if !isFile(e) {
+		return nil, fmt.Errorf("%s: %w", name, store.ErrNotRegular)
 	}
+	data, err := s.objects.Blob(ctx, e, limit)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return data, nil
 }
 
-// List has the order that a store needs, because git sorts a folder as if its
-// name ended in a slash.
+// List yields the records in git's order. That is also the order that a store must
+// have, because git sorts a folder as if its name ended in a slash.
 func (s snapshot) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
-		var folder offer.Entry
-		err := store.CheckFolder(dir)
-		if err == nil {
-			folder, _, err = s.objects.find(ctx, s.commit, dir)
-		}
-		if err == nil && folder.IsFolder() {
-			err = s.objects.compare(ctx, "", folder.SHA, dir, func(c change) error {
-				if store.CheckName(c.path) != nil {
-					return nil //nolint:nilerr // a file such as .gitignore is no record
-				}
-				data, err := s.read(ctx, c.path, c.entry, limit)
-				if err != nil && !store.Unusable(err) {
-					return err
-				}
-				if !yield(store.Record{Name: c.path, Data: data, Err: err}, nil) {
-					return errEnough
-				}
-				return nil
-			})
-		}
+		err := s.walk(ctx, dir, func(c change) error {
+			if store.CheckName(c.path) != nil {
+				return nil //nolint:nilerr // a file such as .gitignore is no record
+			}
+			data, err := s.read(ctx, c.path, c.entry, limit)
+			if err != nil && !store.Unusable(err) {
+				return err
+			}
+			if !yield(store.Record{Name: c.path, Data: data, Err: err}, nil) {
+				return errStop
+			}
+			return nil
+		})
 		if err != nil {
 			yield(store.Record{}, err)
 		}
 	}
+}
+
+// walk calls visit for each file under dir, by comparing that folder with an empty one.
+func (s snapshot) walk(ctx context.Context, dir string, visit func(change) error) error {
+	if err := store.CheckFolder(dir); err != nil {
+		return err
+	}
+	folder, _, err := s.objects.find(ctx, s.commit, dir)
+	if err != nil || !folder.IsFolder() {
+		return err
+	}
+	return s.objects.compare(ctx, "", folder.SHA, dir, visit)
 }

@@ -29,10 +29,11 @@ func ParseURL(text, dir string) (string, error) {
 		path = filepath.Join(dir, path)
 	}
 	if text != "" && isBare(path) {
-		var err error
-		if text, err = filepath.Abs(path); err != nil {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
 			return "", err
 		}
+		text = absolute
 	} else if _, err := os.Stat(path); err == nil || filepath.IsAbs(text) {
 		return "", ErrNotURL
 	}
@@ -40,6 +41,7 @@ func ParseURL(text, dir string) (string, error) {
 	return r.shown, err
 }
 
+// isBare reports whether a folder looks like a bare repository.
 func isBare(folder string) bool {
 	for _, name := range []string{"HEAD", "objects", "refs"} {
 		if _, err := os.Stat(filepath.Join(folder, name)); err != nil {
@@ -51,15 +53,16 @@ func isBare(folder string) bool {
 
 // A remote is an address that is safe to give to git.
 type remote struct {
-	given  string // with any credentials
-	shown  string
+	given  string // for git, with any credentials
+	shown  string // for people and records, without them
 	secret string // the password, or else a user name that may be a token
 }
 
 var (
 	schemeForm = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 	helperForm = regexp.MustCompile(`^[A-Za-z0-9+.-]*::`)
-	// A host has two letters or more, because one is a drive on Windows.
+	// scpForm is [user@]host:path. The host has two letters or more, because a single
+	// letter is a drive on Windows.
 	scpForm  = regexp.MustCompile(`^(?:([^/]*)@)?(\[[^/\]]*\]|[^/\\:@ ]{2,}):(.*)$`)
 	hostForm = regexp.MustCompile(`^(\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$`)
 	userForm = regexp.MustCompile(`^(\w[\w.+@-]*)?$`)
@@ -67,12 +70,12 @@ var (
 
 func badURL(why string) (remote, error) { return remote{}, fmt.Errorf("%w: %s", ErrBadURL, why) }
 
-// parseRemote reads no file, so it takes any absolute path for a repository.
+// parseRemote checks an address as [ParseURL] describes. It does not look at the disk,
+// so it takes any absolute path for a repository.
 func parseRemote(text string) (remote, error) {
 	if !filepath.IsAbs(text) {
 		text = strings.TrimSpace(text)
 	}
-	scp := scpForm.FindStringSubmatch(text)
 	switch {
 	case strings.HasPrefix(text, "did:"), !filepath.IsAbs(text) && !strings.Contains(text, ":"):
 		return remote{}, ErrNotURL
@@ -86,22 +89,38 @@ func parseRemote(text string) (remote, error) {
 		return badURL("it names a remote helper; give an https or ssh address")
 	case schemeForm.MatchString(text):
 		return parseWithScheme(text)
-	case scp == nil, strings.HasPrefix(scp[3], " "): // a name such as "Design: core"
+	default:
+		return parseSCP(text)
+	}
+}
+
+// parseSCP checks an address of the form [user@]host:path.
+func parseSCP(text string) (remote, error) {
+	match := scpForm.FindStringSubmatch(text)
+	if match == nil {
 		return remote{}, ErrNotURL
-	case !userForm.MatchString(scp[1]) || !hostForm.MatchString(scp[2]):
+	}
+	user, host, path := match[1], match[2], match[3]
+	switch {
+	case strings.HasPrefix(path, " "): // a name such as "Design: core"
+		return remote{}, ErrNotURL
+	case !userForm.MatchString(user) || !hostForm.MatchString(host):
 		return badURL("its user or host is not a plain name; write it like git@example.org:group/repo.git")
-	case scp[3] == "" || scp[3][0] == '-' || strings.Contains(text, "://"):
+	case path == "" || path[0] == '-' || strings.Contains(text, "://"):
 		return badURL("its path is empty, starts with a dash or holds a URL")
 	default:
 		return remote{given: text, shown: text}, nil
 	}
 }
 
+// parseWithScheme checks an address of the form scheme://host/path.
 func parseWithScheme(text string) (remote, error) {
 	u, err := url.Parse(text)
-	switch {
-	case err != nil:
+	if err != nil {
 		return badURL("it is malformed")
+	}
+	loopbackHTTP := u.Scheme == "http" && offer.IsLoopback(u.Hostname())
+	switch {
 	case strings.ContainsAny(text, "?#"):
 		return badURL("it has a query or a fragment; give the address that you would clone")
 	case strings.Trim(u.Path, "/") == "" || !printable(u.Path):
@@ -110,7 +129,7 @@ func parseWithScheme(text string) (remote, error) {
 		return badURL("a file URL names no host; write it like file:///srv/repo.git")
 	case u.Scheme == "file":
 		return remote{given: u.String(), shown: u.String()}, nil
-	case u.Scheme != "https" && u.Scheme != "ssh" && (u.Scheme != "http" || !offer.IsLoopback(u.Hostname())):
+	case u.Scheme != "https" && u.Scheme != "ssh" && !loopbackHTTP:
 		return badURL("its scheme is not https, ssh or file, and http is for loopback only")
 	case !hostForm.MatchString(u.Host):
 		return badURL("its host is not a plain name or address")
@@ -122,7 +141,8 @@ func parseWithScheme(text string) (remote, error) {
 	}
 	r := remote{given: u.String()}
 	if u.Scheme != "ssh" {
-		if r.secret, _ = u.User.Password(); r.secret == "" || r.secret == "x-oauth-basic" {
+		r.secret, _ = u.User.Password()
+		if r.secret == "" || r.secret == "x-oauth-basic" {
 			r.secret = u.User.Username()
 		}
 		u.User = nil

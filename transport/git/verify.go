@@ -19,8 +19,9 @@ type Change struct {
 	// Base is the default branch, and Head what would be merged into it. Each is
 	// any name that git has for a commit.
 	Base, Head string
-	// Box judges the signals. If it is nil, the records in Base do, so it does not
-	// matter what is checked out. Never give one that reads Head's files.
+	// Box judges the signals. If it is nil, they are judged by the records committed
+	// in Base, whatever is checked out. Never give a Box that reads Head's files: the
+	// sender could then choose whom we trust.
 	Box *inbox.Box
 }
 
@@ -35,25 +36,15 @@ type Verdict struct {
 	Files    []FileResult `json:"files"`
 }
 
-// A Problem is a fault of a change as a whole.
-type Problem struct {
-	// Code is "no-files", "too-many-files", "merge-commits" or "bad-commit".
-	Code   string `json:"code"`
-	Detail string `json:"detail"`
-}
+// A Problem is a fault of a change as a whole. It has a Code, which is "no-files",
+// "too-many-files", "merge-commits" or "bad-commit", and a Detail for people.
+type Problem = offer.Problem
 
-// A FileResult is the verdict on one file that a change touches.
-type FileResult struct {
-	Path  string `json:"path"`
-	Valid bool   `json:"valid"`
-	// Code is empty if the file is valid. Otherwise it is an [inbox.Code], or
-	// "not-added", "not-a-signal", "not-regular", "case-collision" or "conflict".
-	Code   string `json:"code,omitempty"`
-	Detail string `json:"detail,omitempty"`
-	// From and Kind are set if the file is valid.
-	From string `json:"from,omitempty"`
-	Kind string `json:"kind,omitempty"`
-}
+// A FileResult is the verdict on the file at Path, which a change touches. If it is
+// Valid, From and Kind describe its signal. Otherwise Detail says why not, and Code is
+// an [inbox.Code], or "not-added", "not-a-signal", "not-regular", "case-collision" or
+// "conflict".
+type FileResult = offer.FileResult
 
 // VerifyChange judges a change by the rules that the github package has for a
 // pull request. It reads the commits as data, and writes nothing. An error means
@@ -61,7 +52,7 @@ type FileResult struct {
 func (c *Client) VerifyChange(ctx context.Context, ch Change) (*Verdict, error) {
 	var v *Verdict
 	err := c.inRepository(ctx, ch.Dir, func(ctx context.Context, s *session) error {
-		s.quietSSH(ctx) // a partial clone fetches what it lacks
+		s.forbidSSHPrompts(ctx) // in a partial clone, even reading may reach the host
 		base, err := s.resolve(ctx, ch.Base)
 		if err != nil {
 			return err
@@ -80,7 +71,8 @@ func (c *Client) VerifyChange(ctx context.Context, ch Change) (*Verdict, error) 
 			ch.Box = inbox.New(records, registry, inbox.Options{})
 		}
 		v = newVerdict(base, head)
-		return v.conclude(s.verify(ctx, v, ch))
+		err = s.verify(ctx, v, ch)
+		return v.finish(err)
 	})
 	if err != nil {
 		return nil, err
@@ -92,55 +84,67 @@ func newVerdict(base, head string) *Verdict {
 	return &Verdict{Base: base, Head: head, Problems: []Problem{}, Files: []FileResult{}}
 }
 
-// broke notes the problem that a rule found, and reports whether there is one.
-func (v *Verdict) broke(p *offer.Problem) bool {
-	if p != nil {
-		v.Problems = append(v.Problems, Problem(*p))
-	}
-	return p != nil
-}
-
-// conclude sets Valid. An error that is the commit's own fault becomes a problem.
-func (v *Verdict) conclude(err error) error {
+// finish sets Valid, once judging has ended with err. An error that is the commit's own
+// fault becomes a problem of the verdict. Any other is returned.
+func (v *Verdict) finish(err error) error {
 	if errors.Is(err, errBadTree) || errors.Is(err, errUnrelated) {
-		v.Problems, err = append(v.Problems, Problem{"bad-commit", err.Error()}), nil
+		v.Problems = append(v.Problems, Problem{Code: "bad-commit", Detail: err.Error()})
+		err = nil
 	}
-	v.Valid = len(v.Problems) == 0 && !slices.ContainsFunc(v.Files, func(f FileResult) bool { return !f.Valid })
+	v.Valid = offer.Valid(v.Problems, v.Files)
 	return err
 }
 
+// resolve returns the hash of the commit that a name stands for.
 func (s *session) resolve(ctx context.Context, name string) (string, error) {
 	commit, err := s.git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
-	if _, failed := errors.AsType[*failure](err); failed || strings.HasPrefix(commit, "^") {
+	_, failed := errors.AsType[*failure](err)
+	// Git accepts a name such as ^main, which means "not main", and prints ^ and a hash.
+	if failed || strings.HasPrefix(commit, "^") {
 		return "", fmt.Errorf("%q is not a commit in this repository; check the name, and fetch it first", name)
 	}
 	return commit, err
 }
 
+// verify applies the rules to the verdict's two commits, and records what it finds in v.
 func (s *session) verify(ctx context.Context, v *Verdict, ch Change) error {
 	changes, err := s.changes(ctx, v.Base, v.Head)
-	if err != nil || v.broke(offer.CheckCount(len(changes))) {
+	if err != nil {
 		return err
 	}
-	var found [3]bool
-	for i, args := range [][]string{
-		{"--min-parents=2", v.Base + ".." + v.Head}, {"--max-parents=0", v.Base + ".." + v.Head}, {v.Head + ".." + v.Base},
-	} {
-		commit, err := s.git(ctx, slices.Concat([]string{"rev-list", "--max-count=1"}, args, []string{"--"})...)
-		if err != nil {
-			return err
-		}
-		found[i] = commit != ""
+	if problem := offer.CheckCount(len(changes)); problem != nil {
+		v.Problems = append(v.Problems, *problem)
+		return nil
 	}
-	merge, root, behind := found[0], found[1], found[2]
-	v.broke(offer.CheckHistory(merge || root, behind, ch.Base))
-	rules := offer.Review{Objects: s.objects, Gate: ch.Box, Base: v.Base, Head: v.Head}
+	hasMerge, err := s.anyCommit(ctx, "--min-parents=2", v.Base+".."+v.Head)
+	if err != nil {
+		return err
+	}
+	hasRoot, err := s.anyCommit(ctx, "--max-parents=0", v.Base+".."+v.Head)
+	if err != nil {
+		return err
+	}
+	behind, err := s.anyCommit(ctx, v.Head+".."+v.Base)
+	if err != nil {
+		return err
+	}
+	if problem := offer.CheckHistory(hasMerge || hasRoot, behind, ch.Base); problem != nil {
+		v.Problems = append(v.Problems, *problem)
+	}
+	rules := offer.Review{Objects: s.objects, VerifyAt: ch.Box.VerifyAt, Base: v.Base, Head: v.Head}
 	for _, c := range changes {
 		result, _, err := rules.Judge(ctx, c.path, c.status)
 		if err != nil {
 			return err
 		}
-		v.Files = append(v.Files, FileResult(result))
+		v.Files = append(v.Files, result)
 	}
 	return nil
+}
+
+// anyCommit reports whether git rev-list finds a commit with these arguments.
+func (s *session) anyCommit(ctx context.Context, query ...string) (bool, error) {
+	args := slices.Concat([]string{"rev-list", "--max-count=1"}, query, []string{"--"})
+	commit, err := s.git(ctx, args...)
+	return commit != "", err
 }

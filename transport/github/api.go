@@ -37,12 +37,14 @@ func (n repoName) owner() string {
 	return owner
 }
 
-// path returns the API path of something in the repository. Slashes in parts stay.
+// path returns the escaped API path of something in the repository. Slashes within
+// parts are not escaped.
 func (n repoName) path(parts ...string) string {
 	u := url.URL{Path: strings.Join(append([]string{"/repos", string(n)}, parts...), "/")}
 	return u.EscapedPath()
 }
 
+// A repository is GitHub's description of one. A nil field is one that it left out.
 type repository struct {
 	Name          repoName `json:"full_name"`
 	DefaultBranch string   `json:"default_branch"`
@@ -61,12 +63,14 @@ type account struct {
 	Type  string `json:"type"`
 }
 
+// A pullEnd is the head or the base of a pull request.
 type pullEnd struct {
 	Ref  string  `json:"ref"`
 	SHA  string  `json:"sha"`
 	User account `json:"user"`
 }
 
+// A pull is a pull request. A merged one has the state "closed", and a MergedAt.
 type pull struct {
 	Number       int     `json:"number"`
 	State        string  `json:"state"`
@@ -83,7 +87,8 @@ type change struct {
 	SHA    string `json:"sha"`
 }
 
-// A comparison is what a head has that its merge base with another commit lacks.
+// A comparison is GitHub's account of what a head commit adds to its merge base with
+// another commit.
 type comparison struct {
 	MergeBase struct {
 		SHA string `json:"sha"`
@@ -96,12 +101,14 @@ type comparison struct {
 	Files []change `json:"files"`
 }
 
-// repository follows a rename: use the name that it returns.
+// repository describes a repository. If that was renamed, the result has its present
+// name, which later requests must use.
 func (c *call) repository(ctx context.Context, name repoName) (repository, error) {
 	var repo repository
 	err := c.get(ctx, name.path(), &repo)
 	if refused(err, http.StatusNotFound, http.StatusForbidden, http.StatusUnavailableForLegalReasons) {
-		return repo, fmt.Errorf("%w: %w; check the name %s, and if it is private, ask its owner for access", ErrUnreachable, err, name)
+		return repo, fmt.Errorf("%w: %w; check the name %s, and if it is private, ask its owner for access",
+			ErrUnreachable, err, name)
 	}
 	if err != nil {
 		return repo, err
@@ -109,7 +116,7 @@ func (c *call) repository(ctx context.Context, name repoName) (repository, error
 	return repo, repo.Name.check()
 }
 
-// login is empty for an app's token, which has no user.
+// login returns the name of the token's user, or "" for an app's token, which has none.
 func (c *call) login(ctx context.Context) (string, error) {
 	var user account
 	err := c.get(ctx, "/user", &user)
@@ -126,11 +133,13 @@ func (c *call) tip(ctx context.Context, repo repoName, branch string) (string, e
 	return ref.Object.SHA, err
 }
 
+// defaultTip returns the commit that the default branch is at.
 func (c *call) defaultTip(ctx context.Context, repo repository) (string, error) {
 	sha, err := c.tip(ctx, repo.Name, repo.DefaultBranch)
 	switch {
 	case refused(err, http.StatusNotFound, http.StatusConflict):
-		err = fmt.Errorf("%w: %s has no commit on its default branch; its owner must push one", ErrUnreachable, repo.Name)
+		err = fmt.Errorf("%w: %s has no commit on its default branch; its owner must push one",
+			ErrUnreachable, repo.Name)
 	case refused(err, http.StatusForbidden):
 		err = fmt.Errorf("%w: %w; give the token read access to the contents of %s", ErrForbidden, err, repo.Name)
 	}
@@ -155,7 +164,8 @@ func (c *call) blob(ctx context.Context, repo repoName, sha string) ([]byte, err
 	return blob.Content, nil
 }
 
-// blobSHA is git's name for data. Signatures do not rest on it.
+// blobSHA returns git's hash of a file. SHA-1 is enough here, since no signature
+// depends on it.
 func blobSHA(data []byte) string {
 	h := sha1.New()
 	fmt.Fprintf(h, "blob %d\x00%s", len(data), data)

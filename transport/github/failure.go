@@ -1,26 +1,102 @@
 package github
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// failure makes err a [transport.Error], which says whether and when to try again.
-func failure(err error) error {
+// An apiError is a request that GitHub refused.
+type apiError struct {
+	request string
+	status  int
+	message string
+}
+
+func (e *apiError) Error() string {
+	return fmt.Sprintf("GitHub answered %s with %d %s", e.request, e.status, quote(e.message))
+}
+
+// statusOf returns the status of a refusal, and zero for any other error.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*apiError](err); ok {
+		return e.status
+	}
+	return 0
+}
+
+// refused reports whether err is a refusal with one of these statuses.
+func refused(err error, statuses ...int) bool { return slices.Contains(statuses, statusOf(err)) }
+
+// isRefusal reports whether err is a refusal with any status.
+func isRefusal(err error) bool { return statusOf(err) != 0 }
+
+// says reports whether err is a refusal whose message has any of these lower-case phrases.
+func says(err error, phrases ...string) bool {
+	e, ok := errors.AsType[*apiError](err)
+	if !ok {
+		return false
+	}
+	message := strings.ToLower(e.message)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+}
+
+// An unanswered request got no clear reply, so it may have taken effect.
+type unanswered struct {
+	cause  string
+	write  bool // whether the request was other than a GET
+	status int  // of a server's error, or zero
+}
+
+func (e *unanswered) Error() string {
+	return fmt.Sprintf("%v: %s; check the network and GitHub's status, then try again", ErrUnreachable, e.cause)
+}
+
+func (e *unanswered) Unwrap() error { return ErrUnreachable }
+
+// errorMessage joins the messages in the body of a refusal. A 422 gives its cause in the
+// list "errors", whose items are objects or strings.
+func errorMessage(data []byte) string {
+	var body struct {
+		Message string
+		Errors  []json.RawMessage
+	}
+	if json.Unmarshal(data, &body) != nil {
+		return ""
+	}
+	parts := []string{body.Message}
+	for _, raw := range body.Errors {
+		var item struct{ Field, Code, Message string }
+		if json.Unmarshal(raw, &item) != nil {
+			item.Message = strings.Trim(string(raw), `"`)
+		}
+		if item.Message == "" {
+			item.Message = item.Field + " " + item.Code
+		}
+		parts = append(parts, item.Message)
+	}
+	return strings.Join(parts, ": ")
+}
+
+// transportError wraps err in a [transport.Error], which says whether and when to try
+// again. It returns nil for nil.
+func transportError(err error) error {
 	if err == nil {
 		return nil
 	}
-	typed := transport.Error{Status: statusOf(err), Permanent: needsPerson(err)}
+	result := transport.Error{Status: statusOf(err), Permanent: needsPerson(err)}
 	if known, ok := errors.AsType[*transport.Error](err); ok {
-		typed = *known
+		result = *known
 	} else if e, ok := errors.AsType[*unanswered](err); ok {
-		typed.Status = e.status
+		result.Status = e.status
 	}
-	typed.Err = err
-	return &typed
+	result.Err = err
+	return &result
 }
 
 // needsPerson reports a failure that waiting cannot end. A missing or rejected
@@ -31,6 +107,3 @@ func needsPerson(err error) bool {
 	gone := errors.Is(err, ErrUnreachable) && refused(err, http.StatusNotFound, http.StatusUnavailableForLegalReasons)
 	return gone || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
-
-// unfit is the failure of a parcel that GitHub can never take.
-func unfit(err error) error { return &transport.Error{Permanent: true, Err: err} }

@@ -1,5 +1,7 @@
 // Package github delivers signals as pull requests, and verifies such pull
-// requests for their recipient.
+// requests for their recipient. Most users do not need it for sending, since the
+// root package calls it for a peer on github.com. Use it to verify pull requests,
+// or to choose the token and the API's address.
 //
 // A delivery adds one inbox file on a branch of its own, in a fork if the token
 // cannot push. It can be repeated after a failure at any point, and ends with
@@ -38,7 +40,7 @@ var (
 	ErrForkNotReady    = errors.New("the fork is not ready")
 	ErrPullsDisabled   = errors.New("pull requests are disabled")
 	ErrRateLimited     = errors.New("GitHub's rate limit is reached")
-	ErrConflict        = errors.New("other content is in the signal's place")
+	ErrConflict        = offer.ErrConflict
 	ErrBranchRule      = errors.New("a rule of the repository refuses the commit")
 )
 
@@ -62,7 +64,8 @@ type Options struct {
 	// Sleep waits for d, or returns the context's error.
 	Sleep func(ctx context.Context, d time.Duration) error
 	// MaxWait bounds the time that one call spends waiting for a rate limit, a
-	// new fork or branch, or another try. Zero means five minutes; less means no waiting.
+	// new fork or branch, or another try. Zero means five minutes. If it is negative,
+	// a call never waits.
 	MaxWait time.Duration
 	// Logger gets each request at level Debug, and each wait at level Info.
 	Logger *slog.Logger
@@ -77,15 +80,15 @@ type Client struct {
 	opts   Options
 	http   http.Client
 	api    *url.URL
-	apiErr error
+	apiErr error // why the address cannot be used, if it cannot
 	tokens *tokenSource
 
-	writing   chan struct{} // held during a write; guards lastWrite
+	writing   chan struct{} // a lock, taken for each write; it guards lastWrite
 	lastWrite time.Time
 
 	mu           sync.Mutex
-	limitedUntil time.Time
-	limitStatus  int // of the reply that set limitedUntil
+	limitedUntil time.Time // when the rate limit ends
+	limitStatus  int       // of the reply that set limitedUntil
 }
 
 var _ transport.Tracker = (*Client)(nil)
@@ -108,8 +111,8 @@ func New(opts Options) *Client {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.MaxWait = cmp.Or(opts.MaxWait, limits.GitHubWait)
 
-	c := &Client{opts: opts, tokens: newTokenSource(opts), writing: make(chan struct{}, 1)}
-	c.opts.Token = "" // so that printing a Client shows none
+	c := &Client{opts: opts, tokens: &tokenSource{opts: opts}, writing: make(chan struct{}, 1)}
+	c.opts.Token = "" // so that printing a Client does not show the token
 	c.api, c.apiErr = parseAPI(cmp.Or(opts.BaseURL, opts.Getenv("GITHUB_API_URL"), "https://api.github.com"))
 	if opts.HTTPClient != nil {
 		c.http = *opts.HTTPClient
@@ -121,14 +124,17 @@ func New(opts Options) *Client {
 // Name returns "github-pr".
 func (*Client) Name() string { return "github-pr" }
 
-// parseAPI does not quote a bad address, which may hold a password.
+// parseAPI checks the API's address. Its errors do not quote it, since it may hold a password.
 func parseAPI(address string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimRight(address, "/"))
 	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, "?#") {
-		return nil, errors.New("the GitHub API address is not a plain URL: set GITHUB_API_URL to one like https://api.github.com, or unset it")
+		return nil, errors.New("the GitHub API address is not a plain URL: " +
+			"set GITHUB_API_URL to one like https://api.github.com, or unset it")
 	}
-	if u.Scheme != "https" && (u.Scheme != "http" || !offer.IsLoopback(u.Hostname())) {
-		return nil, errors.New("the GitHub API address would expose the token: use https in GITHUB_API_URL, or http on loopback only")
+	loopbackHTTP := u.Scheme == "http" && offer.IsLoopback(u.Hostname())
+	if u.Scheme != "https" && !loopbackHTTP {
+		return nil, errors.New("the GitHub API address would expose the token: " +
+			"use https in GITHUB_API_URL, or http on loopback only")
 	}
 	return u, nil
 }

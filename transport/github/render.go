@@ -18,29 +18,15 @@ func render(v *Verdict) string {
 	var b strings.Builder
 	b.WriteString(marker)
 	if v.Valid {
-		fmt.Fprintf(&b, "### flyway: valid\n\nAt commit %s, this pull request only adds valid signals from recognized peers.", v.Head)
+		fmt.Fprintf(&b, "### flyway: valid\n\n"+
+			"At commit %s, this pull request only adds valid signals from recognized peers.", v.Head)
 	} else {
-		fmt.Fprintf(&b, "### flyway: not valid\n\nAt commit %s, this pull request is not a valid delivery of signals. Do not merge it as one.", v.Head)
+		fmt.Fprintf(&b, "### flyway: not valid\n\n"+
+			"At commit %s, this pull request is not a valid delivery of signals. Do not merge it as one.", v.Head)
 	}
 	b.WriteString(" The verdict holds for no other commit.\n\n```text\n")
 
-	// Faults come first, so that they are the last to be left out.
-	var items, valid []string
-	for _, p := range v.Problems {
-		items = append(items, fmt.Sprintf("problem  %s: %s\n", quote(p.Code), quote(p.Detail)))
-	}
-	for _, f := range v.Files {
-		if f.Valid {
-			valid = append(valid, fmt.Sprintf("valid    %s\n         %s from %s\n", quote(f.Path), quote(f.Kind), quote(f.From)))
-			continue
-		}
-		item := fmt.Sprintf("refused  %s\n         %s: %s\n", quote(f.Path), quote(f.Code), quote(f.Detail))
-		if remedy := inbox.Code(f.Code).Remedy(); remedy != "" {
-			item += "         " + remedy + "\n"
-		}
-		items = append(items, item)
-	}
-	items = append(items, valid...)
+	items := findings(v)
 	const ending = "```\n\n%d more are left out. Run `flyway verify-pr` to see them all.\n"
 	for i, item := range items {
 		if b.Len()+len(item)+2*len(ending) > limits.GitHubComment {
@@ -52,12 +38,36 @@ func render(v *Verdict) string {
 	return b.String() + "```\n"
 }
 
-// quote makes foreign text one short line that can neither end a code block nor
-// hold a workflow command, which starts a line with "::" or has "##[" anywhere.
+// findings returns a few lines of text for each problem and each file. Valid files come
+// last, so that they are the first to be left out of a comment that is too long.
+func findings(v *Verdict) []string {
+	var faults, valid []string
+	for _, p := range v.Problems {
+		faults = append(faults, fmt.Sprintf("problem  %s: %s\n", quote(p.Code), quote(p.Detail)))
+	}
+	for _, f := range v.Files {
+		if f.Valid {
+			item := fmt.Sprintf("valid    %s\n         %s from %s\n", quote(f.Path), quote(f.Kind), quote(f.From))
+			valid = append(valid, item)
+			continue
+		}
+		item := fmt.Sprintf("refused  %s\n         %s: %s\n", quote(f.Path), quote(f.Code), quote(f.Detail))
+		if remedy := inbox.Code(f.Code).Remedy(); remedy != "" {
+			item += "         " + remedy + "\n"
+		}
+		faults = append(faults, item)
+	}
+	return append(faults, valid...)
+}
+
+// quote turns text that someone else wrote into one short, quoted line. The result cannot
+// end a code block. Nor can it hold a command to GitHub Actions, which is a line that
+// starts with "::" or has "##[" anywhere.
 func quote(s string) string {
 	n := 0
 	for i := range s {
-		if n++; n > limits.GitHubQuote {
+		n++
+		if n > limits.GitHubQuote {
 			s = s[:i] + "…"
 			break
 		}

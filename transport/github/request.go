@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,9 +22,10 @@ import (
 type call struct {
 	*Client
 	cred   credential
-	waited time.Duration
+	waited time.Duration // so far; it counts towards MaxWait
 }
 
+// begin starts a call. It fails if the address is bad or there is no token.
 func (c *Client) begin(ctx context.Context) (*call, error) {
 	if c.apiErr != nil {
 		return nil, c.apiErr
@@ -34,50 +34,11 @@ func (c *Client) begin(ctx context.Context) (*call, error) {
 	return &call{Client: c, cred: cred}, err
 }
 
-// An apiError is a request that GitHub refused.
-type apiError struct {
-	request string
-	status  int
-	message string
-}
+var errRedirect = errors.New("GitHub's API sent a redirect that is not safe to follow; " +
+	"check GITHUB_API_URL and any proxy")
 
-func (e *apiError) Error() string {
-	return fmt.Sprintf("GitHub answered %s with %d %s", e.request, e.status, quote(e.message))
-}
-
-// statusOf returns the status of a refusal, and zero for any other error.
-func statusOf(err error) int {
-	if e, ok := errors.AsType[*apiError](err); ok {
-		return e.status
-	}
-	return 0
-}
-
-// refused reports whether err is a refusal with one of these statuses.
-func refused(err error, statuses ...int) bool { return slices.Contains(statuses, statusOf(err)) }
-
-// says reports whether err is a refusal whose message has these lower-case words.
-func says(err error, words string) bool {
-	e, ok := errors.AsType[*apiError](err)
-	return ok && strings.Contains(strings.ToLower(e.message), words)
-}
-
-// An unanswered request got no clear reply, so it may have taken effect.
-type unanswered struct {
-	cause  string
-	write  bool
-	status int // of a server's error, or zero
-}
-
-func (e *unanswered) Error() string {
-	return fmt.Sprintf("%v: %s; check the network and GitHub's status, then try again", ErrUnreachable, e.cause)
-}
-
-func (e *unanswered) Unwrap() error { return ErrUnreachable }
-
-var errRedirect = errors.New("GitHub's API sent a redirect that is not safe to follow; check GITHUB_API_URL and any proxy")
-
-// checkRedirect keeps the token at the API, and a write from turning into a read.
+// checkRedirect refuses a redirect that would take the token away from the API, or turn a
+// write into a read.
 func (c *Client) checkRedirect(req *http.Request, via []*http.Request) error {
 	if !c.atAPI(req.URL) || req.Method != via[0].Method || len(via) > limits.FetchRedirects {
 		return errRedirect
@@ -94,6 +55,8 @@ func (c *call) get(ctx context.Context, path string, out any) error {
 	return err
 }
 
+// write sends in, if it is not nil, as JSON. It decodes the reply into out, if that is
+// not nil.
 func (c *call) write(ctx context.Context, method, path string, in, out any) error {
 	var body []byte
 	if in != nil {
@@ -106,26 +69,30 @@ func (c *call) write(ctx context.Context, method, path string, in, out any) erro
 	return err
 }
 
-// do waits out rate limits, and repeats an unanswered read. An unanswered write
-// is left to [call.persist].
+// do makes a request. It waits out rate limits, and repeats a read that got no answer.
+// A write that got none is left to [call.retryWrites].
 func (c *call) do(ctx context.Context, method, address string, body []byte, out any) (http.Header, error) {
-	for tries, limited := 1, 0; ; {
+	send := func() (http.Header, error) { return c.exchange(ctx, method, address, body, out) }
+	tries := 0   // that got no answer
+	limited := 0 // how many rate limits the request has met
+	for {
 		if err := c.awaitLimit(ctx); err != nil {
 			return nil, err
 		}
-		header, err := c.paced(ctx, method, func() (http.Header, error) { return c.exchange(ctx, method, address, body, out) })
+		header, err := c.paced(ctx, method, send)
 		if delay, ok := c.rateLimit(header, err, limited); ok {
 			c.limitFor(delay, statusOf(err))
 			limited++
 			continue
 		}
-		if lost, ok := errors.AsType[*unanswered](err); !ok || lost.write {
+		lost, ok := errors.AsType[*unanswered](err)
+		if !ok || lost.write {
 			return header, err
 		}
+		tries++
 		if err := c.backOff(ctx, tries, err); err != nil {
 			return nil, err
 		}
-		tries++
 	}
 }
 
@@ -152,7 +119,8 @@ func (c *call) exchange(ctx context.Context, method, address string, body []byte
 		if e, ok := errors.AsType[*url.Error](err); ok {
 			err = e.Err
 		}
-		return &unanswered{name + " failed with " + quote(c.redact(err.Error())), method != http.MethodGet, 0}
+		cause := name + " failed with " + quote(c.redact(err.Error()))
+		return &unanswered{cause: cause, write: method != http.MethodGet}
 	}
 
 	resp, err := c.http.Do(req)
@@ -171,56 +139,36 @@ func (c *call) exchange(ctx context.Context, method, address string, body []byte
 	case len(data) > limits.GitHubResponse:
 		return nil, fmt.Errorf("GitHub's answer to %s is over the limit of %d bytes", name, limits.GitHubResponse)
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		return resp.Header, c.refusal(&apiError{name, resp.StatusCode, c.redact(message(data))}, method)
+		refusal := &apiError{request: name, status: resp.StatusCode, message: c.redact(errorMessage(data))}
+		return resp.Header, c.classify(refusal, method)
 	case out == nil:
 		return resp.Header, nil
 	}
 	if err := json.Unmarshal(data, out); err != nil {
-		return nil, fmt.Errorf("the answer to %s is not what GitHub's API sends (%s); check GITHUB_API_URL and any proxy", name, quote(c.redact(err.Error())))
+		return nil, fmt.Errorf("the answer to %s is not what GitHub's API sends (%s); "+
+			"check GITHUB_API_URL and any proxy", name, quote(c.redact(err.Error())))
 	}
 	return resp.Header, nil
 }
 
-// refusal sorts out the statuses that mean the same for every request.
-func (c *call) refusal(e *apiError, method string) error {
+// classify handles the statuses that mean the same for every request: a rejected token,
+// and a server's error. It returns any other refusal as it is.
+func (c *call) classify(e *apiError, method string) error {
 	switch {
 	case e.status == http.StatusUnauthorized:
 		c.tokens.forget()
-		err := fmt.Errorf("%w: GitHub rejects the token from %s; replace it, or run `gh auth login`", ErrNoLogin, c.cred.source)
+		err := fmt.Errorf("%w: GitHub rejects the token from %s; replace it, or run `gh auth login`",
+			ErrNoLogin, c.cred.source)
 		return &transport.Error{Status: e.status, Err: err}
 	case e.status >= http.StatusInternalServerError:
-		return &unanswered{e.Error(), method != http.MethodGet, e.status}
+		return &unanswered{cause: e.Error(), write: method != http.MethodGet, status: e.status}
 	default:
 		return e
 	}
 }
 
-// redact is for text from outside, which could echo a request.
+// redact hides the token in text from outside, which could echo our request.
 func (c *call) redact(s string) string { return strings.ReplaceAll(s, c.cred.token, "[token]") }
-
-// message joins what an error's body says. A 422 has its cause in the list,
-// whose items are objects or strings.
-func message(data []byte) string {
-	var body struct {
-		Message string
-		Errors  []json.RawMessage
-	}
-	if json.Unmarshal(data, &body) != nil {
-		return ""
-	}
-	parts := []string{body.Message}
-	for _, raw := range body.Errors {
-		var item struct{ Field, Code, Message string }
-		if json.Unmarshal(raw, &item) != nil {
-			item.Message = strings.Trim(string(raw), `"`)
-		}
-		if item.Message == "" {
-			item.Message = item.Field + " " + item.Code
-		}
-		parts = append(parts, item.Message)
-	}
-	return strings.Join(parts, ": ")
-}
 
 var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="next"`)
 
@@ -247,7 +195,8 @@ func list[T any](ctx context.Context, c *call, path string) iter.Seq2[T, error] 
 			}
 			address = link[1]
 			if next, err := url.Parse(address); err != nil || !c.atAPI(next) {
-				yield(none, fmt.Errorf("the next page of %s is not at GitHub's API; check GITHUB_API_URL and any proxy", path))
+				yield(none, fmt.Errorf("the next page of %s is not at GitHub's API; "+
+					"check GITHUB_API_URL and any proxy", path))
 				return
 			}
 		}

@@ -23,8 +23,6 @@ type tokenSource struct {
 	found atomic.Pointer[credential]
 }
 
-func newTokenSource(opts Options) *tokenSource { return &tokenSource{opts: opts} }
-
 func (t *tokenSource) get(ctx context.Context, api *url.URL) (credential, error) {
 	if found := t.found.Load(); found != nil {
 		return *found, nil
@@ -34,15 +32,18 @@ func (t *tokenSource) get(ctx context.Context, api *url.URL) (credential, error)
 		return credential{}, err
 	}
 	if strings.ContainsFunc(cred.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return credential{}, fmt.Errorf("%w: the token from %s has a space or a character that no token has; copy it again", ErrNoLogin, cred.source)
+		return credential{}, fmt.Errorf("%w: the token from %s has a space or a character that no token has; "+
+			"copy it again", ErrNoLogin, cred.source)
 	}
 	t.found.Store(&cred)
 	return cred, nil
 }
 
-// forget lets a long-running program pick up a new login.
+// forget drops a token that GitHub rejected, so that a long-running program picks up
+// a new login.
 func (t *tokenSource) forget() { t.found.Store(nil) }
 
+// lookUp takes the token from the options, or else the environment, or else gh.
 func (t *tokenSource) lookUp(ctx context.Context, host string) (credential, error) {
 	if token := strings.TrimSpace(t.opts.Token); token != "" {
 		return credential{token, "Options.Token"}, nil
@@ -63,9 +64,11 @@ func (t *tokenSource) lookUp(ctx context.Context, host string) (credential, erro
 	case errors.Is(err, exec.ErrNotFound):
 		return credential{}, fmt.Errorf("%w: set GH_TOKEN, or install gh and run `gh auth login`", ErrNoGh)
 	case bounded.Err() != nil:
-		return credential{}, fmt.Errorf("%w: gh gave no token within %v; unlock its keyring, or set GH_TOKEN", ErrNoLogin, limits.GitHubTimeout)
+		return credential{}, fmt.Errorf("%w: gh gave no token within %v; unlock its keyring, or set GH_TOKEN",
+			ErrNoLogin, limits.GitHubTimeout)
 	case err != nil || token == "":
-		return credential{}, fmt.Errorf("%w: gh has no token for %s; run `gh auth login --hostname %[2]s`, or set GH_TOKEN", ErrNoLogin, host)
+		return credential{}, fmt.Errorf("%w: gh has no token for %s; "+
+			"run `gh auth login --hostname %[2]s`, or set GH_TOKEN", ErrNoLogin, host)
 	}
 	return credential{token, "gh"}, nil
 }

@@ -16,89 +16,58 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
-// A delivery is one parcel on its way to one repository.
-type delivery struct {
-	*call
-	parcel transport.Parcel
-	branch string
-	repo   repository
-	user   string // empty for an app
-}
-
 // Track implements [transport.Tracker]. It finds a pull request that was opened
 // under another login only if last names it.
 func (c *Client) Track(ctx context.Context, p transport.Parcel, last transport.Receipt) (transport.Receipt, error) {
 	d, err := c.prepare(ctx, p)
 	if err != nil {
-		return c.receipt(transport.Recorded, "", ""), failure(err)
+		return c.receipt(transport.Recorded, "", ""), transportError(err)
 	}
-	receipt, err := d.standing(ctx, last.Ref)
-	return receipt, failure(err)
-}
-
-func (c *Client) receipt(state transport.State, ref, detail string) transport.Receipt {
-	return transport.Receipt{
-		Transport: c.Name(), State: state, At: c.opts.Now(), Ref: ref, Detail: detail,
-		Delivered: state == transport.Offered || state == transport.Accepted,
-	}
-}
-
-// prepare checks the parcel, then learns where it goes and who we are.
-func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, error) {
-	owner, name, ok := p.To.GitHubRepo()
-	target := repoName(owner + "/" + name)
-	if !ok || target.check() != nil {
-		return nil, fmt.Errorf("%w: %s names no repository there; use the url-webhook or local-fs transport", ErrNotGitHub, p.To)
-	}
-	if err := offer.CheckParcel(p); err != nil {
-		return nil, unfit(err)
-	}
-	d := &delivery{parcel: p, branch: offer.Branch(p)}
-	if len("refs/heads/"+d.branch) > limits.GitHubRef {
-		return nil, unfit(fmt.Errorf("the sender's DID and the id make a branch name over GitHub's limit of %d bytes; use the url-webhook or local-fs transport", limits.GitHubRef))
-	}
-	var err error
-	if d.call, err = c.begin(ctx); err != nil {
-		return nil, err
-	}
-	if d.repo, err = d.repository(ctx, target); err != nil {
-		return nil, err
-	}
-	d.user, err = d.login(ctx)
-	return d, err
+	receipt, err := d.progress(ctx, last.Ref)
+	return receipt, transportError(err)
 }
 
 var pullNumber = regexp.MustCompile(`/pull/([0-9]{1,10})$`)
 
-// standing reports how far the parcel has got. lastRef may be a pull request's URL.
-func (d *delivery) standing(ctx context.Context, lastRef string) (transport.Receipt, error) {
+// progress reports how far the parcel has got. lastRef is the Ref of an earlier
+// receipt, which may be a pull request's URL, or is empty.
+func (d *delivery) progress(ctx context.Context, lastRef string) (transport.Receipt, error) {
 	recorded := d.receipt(transport.Recorded, "", "")
 	best, err := d.bestPull(ctx, lastRef)
 	if err != nil {
 		return recorded, err
 	}
-	has, err := d.holds(ctx, d.repo.Name, d.repo.DefaultBranch)
+	match, err := d.matchAt(ctx, d.repo.Name, d.repo.DefaultBranch)
 	if err != nil {
 		return recorded, err
 	}
 	merged := best != nil && best.MergedAt != nil
 	switch {
-	case has == same && merged:
+	case match == offer.Same && merged:
 		return d.receipt(transport.Accepted, d.pullURL(best.Number), ""), nil
-	case has == same:
-		file := url.URL{Scheme: "https", Host: "github.com", Path: fmt.Sprintf("/%s/blob/%s/%s", d.repo.Name, d.repo.DefaultBranch, d.parcel.Path)}
-		return d.receipt(transport.Accepted, file.String(), ""), nil
-	case has == different:
-		return recorded, fmt.Errorf("%w: %s has other content at %s; reconcile with the recipient, or send a new signal", ErrConflict, d.repo.Name, d.parcel.Path)
+	case match == offer.Same:
+		return d.receipt(transport.Accepted, d.fileURL(), ""), nil
+	case match == offer.Different:
+		return recorded, fmt.Errorf("%w: %s has other content at %s; "+
+			"reconcile with the recipient, or send a new signal", ErrConflict, d.repo.Name, d.parcel.Path)
 	case best == nil:
 		return recorded, nil
 	case merged:
-		return d.receipt(transport.Accepted, d.pullURL(best.Number), "the pull request was merged, but the file is not on the default branch now"), nil
+		const detail = "the pull request was merged, but the file is not on the default branch now"
+		return d.receipt(transport.Accepted, d.pullURL(best.Number), detail), nil
 	case best.State == "open":
 		return d.receipt(transport.Offered, d.pullURL(best.Number), ""), nil
 	default:
-		return d.receipt(transport.Declined, d.pullURL(best.Number), "the pull request was closed unmerged; ask the recipient why before offering it again"), nil
+		const detail = "the pull request was closed unmerged; ask the recipient why before offering it again"
+		return d.receipt(transport.Declined, d.pullURL(best.Number), detail), nil
 	}
+}
+
+// fileURL is the web page of the parcel's file on the default branch.
+func (d *delivery) fileURL() string {
+	path := fmt.Sprintf("/%s/blob/%s/%s", d.repo.Name, d.repo.DefaultBranch, d.parcel.Path)
+	page := url.URL{Scheme: "https", Host: "github.com", Path: path}
+	return page.String()
 }
 
 func (d *delivery) pullURL(number int) string {
@@ -112,23 +81,27 @@ func (d *delivery) bestPull(ctx context.Context, lastRef string) (*pull, error) 
 		if d.repo.takesNoPulls() {
 			return nil, nil // the file may have reached the inbox another way
 		}
-		return nil, fmt.Errorf("%w: %w; give the token access to the pull requests of %s", ErrForbidden, err, d.repo.Name)
+		return nil, fmt.Errorf("%w: %w; give the token access to the pull requests of %s",
+			ErrForbidden, err, d.repo.Name)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var best *pull
 	for _, pr := range pulls {
-		astray := pr.State == "open" && pr.Base.Ref != d.repo.DefaultBranch
-		if pr.Head.Ref != d.branch || astray || best != nil && !pr.outranks(*best) {
+		wrongBase := pr.State == "open" && pr.Base.Ref != d.repo.DefaultBranch
+		if pr.Head.Ref != d.branch || wrongBase {
+			continue
+		}
+		if best != nil && !pr.outranks(*best) {
 			continue
 		}
 		// A branch's name proves nothing about what is on it.
-		has, err := d.holds(ctx, d.repo.Name, pr.Head.SHA)
+		match, err := d.matchAt(ctx, d.repo.Name, pr.Head.SHA)
 		if err != nil {
 			return nil, err
 		}
-		if has == same {
+		if match == offer.Same {
 			best = &pr
 		}
 	}
@@ -147,8 +120,8 @@ func (p pull) outranks(other pull) bool {
 	}
 }
 
-// candidates are the pull requests from where we could have pushed, and the one
-// on our receipt.
+// candidates returns the pull requests that may offer the parcel: those from its branch
+// in the recipient's repository or in our fork, and the one that lastRef names.
 func (d *delivery) candidates(ctx context.Context, lastRef string) ([]pull, error) {
 	owners := []string{d.repo.Name.owner()}
 	if d.canFork() {
@@ -169,7 +142,8 @@ func (d *delivery) candidates(ctx context.Context, lastRef string) ([]pull, erro
 	}
 	if number := pullNumber.FindStringSubmatch(lastRef); number != nil {
 		var pr pull
-		if err := d.get(ctx, d.repo.Name.path("pulls", number[1]), &pr); err == nil {
+		err := d.get(ctx, d.repo.Name.path("pulls", number[1]), &pr)
+		if err == nil {
 			pulls = append(pulls, pr)
 		} else if !refused(err, http.StatusNotFound) {
 			return nil, err
@@ -178,44 +152,37 @@ func (d *delivery) candidates(ctx context.Context, lastRef string) ([]pull, erro
 	return pulls, nil
 }
 
-// A holding is what a commit has at the parcel's path.
-type holding int
-
-const (
-	absent holding = iota
-	same
-	different
-)
-
-func (d *delivery) holds(ctx context.Context, repo repoName, ref string) (holding, error) {
+// matchAt compares what a branch or commit has at the parcel's path with the parcel.
+func (d *delivery) matchAt(ctx context.Context, repo repoName, ref string) (offer.Match, error) {
 	var raw json.RawMessage
 	err := d.get(ctx, repo.path("contents", d.parcel.Path)+"?ref="+url.QueryEscape(ref), &raw)
 	switch {
 	case refused(err, http.StatusNotFound):
-		return absent, nil
+		return offer.Absent, nil
 	case refused(err, http.StatusForbidden):
-		return absent, fmt.Errorf("%w: %w; give the token read access to the contents of %s", ErrForbidden, err, repo)
+		return offer.Absent, fmt.Errorf("%w: %w; give the token read access to the contents of %s",
+			ErrForbidden, err, repo)
 	case err != nil:
-		return absent, err
+		return offer.Absent, err
 	}
 	var file struct {
 		Type, SHA string
 		Size      int
 	}
-	// A folder comes as a list.
-	if isObject := json.Unmarshal(raw, &file) == nil; !isObject || file.Type != "file" || file.Size > limits.Record {
-		return different, nil
+	isObject := json.Unmarshal(raw, &file) == nil // a folder comes as a list
+	if !isObject || file.Type != "file" || file.Size > limits.Record {
+		return offer.Different, nil
 	}
 	if file.SHA == blobSHA(d.parcel.Data) {
-		return same, nil
+		return offer.Same, nil
 	}
 	// Another implementation, or a checkout with CRLF, writes the same signal in other bytes.
 	data, err := d.blob(ctx, repo, file.SHA)
 	if err != nil {
-		return absent, err
+		return offer.Absent, err
 	}
 	if env, err := envelope.Parse(d.parcel.Data); err == nil && env.Matches(data) {
-		return same, nil
+		return offer.Same, nil
 	}
-	return different, nil
+	return offer.Different, nil
 }

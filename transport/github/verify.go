@@ -32,26 +32,16 @@ type Verdict struct {
 	Files    []FileResult `json:"files"`
 }
 
-// A Problem is a fault of a pull request as a whole.
-type Problem struct {
-	// Code is "wrong-base", "no-files", "too-many-files", "merge-commits" or
-	// "head-moved".
-	Code   string `json:"code"`
-	Detail string `json:"detail"`
-}
+// A Problem is a fault of a pull request as a whole. It has a Code, which is
+// "wrong-base", "no-files", "too-many-files", "merge-commits" or "head-moved", and a
+// Detail for people.
+type Problem = offer.Problem
 
-// A FileResult is the verdict on one file that a pull request touches.
-type FileResult struct {
-	Path  string `json:"path"`
-	Valid bool   `json:"valid"`
-	// Code is empty if the file is valid. Otherwise it is an [inbox.Code], or
-	// "not-added", "not-a-signal", "not-regular", "case-collision" or "conflict".
-	Code   string `json:"code,omitempty"`
-	Detail string `json:"detail,omitempty"`
-	// From and Kind are set if the file is valid.
-	From string `json:"from,omitempty"`
-	Kind string `json:"kind,omitempty"`
-}
+// A FileResult is the verdict on the file at Path, which a pull request touches. If it
+// is Valid, From and Kind describe its signal. Otherwise Detail says why not, and Code
+// is an [inbox.Code], or "not-added", "not-a-signal", "not-regular", "case-collision"
+// or "conflict".
+type FileResult = offer.FileResult
 
 // A review is one pull request being judged.
 type review struct {
@@ -80,12 +70,14 @@ func (c *Client) VerifyPR(ctx context.Context, gate Gate, repo string, number in
 	}
 	v := &Verdict{Repo: string(r.repo.Name), Number: number, Problems: []Problem{}, Files: []FileResult{}}
 	r.verdict = v
-	if err := r.run(ctx); refused(err, http.StatusForbidden) {
+	err = r.run(ctx)
+	if refused(err, http.StatusForbidden) {
 		return nil, fmt.Errorf("%w: %w; give it read access to contents and pull requests", ErrForbidden, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	v.Valid = len(v.Problems) == 0 && !slices.ContainsFunc(v.Files, func(f FileResult) bool { return !f.Valid })
+	v.Valid = offer.Valid(v.Problems, v.Files)
 	return v, nil
 }
 
@@ -96,29 +88,23 @@ func checkPull(repo string, number int) error {
 	return repoName(repo).check()
 }
 
-func (r *review) problem(code, format string, args ...any) {
-	r.verdict.Problems = append(r.verdict.Problems, Problem{code, fmt.Sprintf(format, args...)})
-}
+func (r *review) addProblem(p Problem) { r.verdict.Problems = append(r.verdict.Problems, p) }
 
-// broke notes the problem that a rule found, and reports whether there is one.
-func (r *review) broke(p *offer.Problem) bool {
-	if p != nil {
-		r.verdict.Problems = append(r.verdict.Problems, Problem(*p))
-	}
-	return p != nil
-}
-
+// pull reads the pull request as it is at this moment.
 func (r *review) pull(ctx context.Context) (pull, error) {
 	var pr pull
 	err := r.get(ctx, r.repo.Name.path("pulls", strconv.Itoa(r.verdict.Number)), &pr)
-	if refused(err, http.StatusNotFound) {
-		err = fmt.Errorf("%s has no pull request %d; check the number and the repository", r.repo.Name, r.verdict.Number)
-	} else if err == nil && !shaPattern.MatchString(pr.Head.SHA) {
+	switch {
+	case refused(err, http.StatusNotFound):
+		err = fmt.Errorf("%s has no pull request %d; check the number and the repository",
+			r.repo.Name, r.verdict.Number)
+	case err == nil && !shaPattern.MatchString(pr.Head.SHA):
 		err = errors.New("GitHub named no head commit for the pull request; try again")
 	}
 	return pr, err
 }
 
+// run applies the rules, and records what it finds in the verdict.
 func (r *review) run(ctx context.Context) error {
 	pr, err := r.pull(ctx)
 	if err != nil {
@@ -126,7 +112,9 @@ func (r *review) run(ctx context.Context) error {
 	}
 	r.verdict.Head = pr.Head.SHA
 	if pr.Base.Ref != r.repo.DefaultBranch {
-		r.problem("wrong-base", "it is for the branch %s, and signals go to the default branch, %s", pr.Base.Ref, r.repo.DefaultBranch)
+		detail := fmt.Sprintf("it is for the branch %s, and signals go to the default branch, %s",
+			pr.Base.Ref, r.repo.DefaultBranch)
+		r.addProblem(Problem{Code: "wrong-base", Detail: detail})
 		return nil
 	}
 	changes, err := r.changes(ctx, pr)
@@ -137,58 +125,72 @@ func (r *review) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The list of files follows the branch, which can move away and back again.
-	// A comparison of two commits cannot.
+	// The sender could move the branch while we list its files, and then move it back.
+	// A comparison of two commits cannot change, so it shows any file that the list hid.
 	diff, err := r.compare(ctx, r.repo.Name, base, pr.Head.SHA)
 	if err != nil {
 		return err
 	}
-	moved := slices.ContainsFunc(diff.Files, func(f change) bool { return !slices.Contains(changes, f) })
-	r.broke(offer.CheckHistory(diff.hasMerges(), diff.Behind > 0, r.repo.DefaultBranch))
-	rules := offer.Review{Objects: r, Gate: r.gate, Base: base, Head: pr.Head.SHA}
+	unlisted := slices.ContainsFunc(diff.Files, func(f change) bool { return !slices.Contains(changes, f) })
+	if problem := offer.CheckHistory(diff.hasMerges(), diff.Behind > 0, r.repo.DefaultBranch); problem != nil {
+		r.addProblem(*problem)
+	}
+	rules := offer.Review{Objects: r, VerifyAt: r.gate.VerifyAt, Base: base, Head: pr.Head.SHA}
 	for _, f := range changes {
 		result, _, err := rules.Judge(ctx, f.Path, f.Status)
 		if err != nil {
 			return err
 		}
-		r.verdict.Files = append(r.verdict.Files, FileResult(result))
+		r.verdict.Files = append(r.verdict.Files, result)
 	}
-	now, err := r.pull(ctx)
-	if err == nil && (moved || now.Head.SHA != pr.Head.SHA || now.Base.Ref != pr.Base.Ref) {
-		r.problem("head-moved", "the pull request changed while it was read; verify it again")
+	latest, err := r.pull(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	if unlisted || latest.Head.SHA != pr.Head.SHA || latest.Base.Ref != pr.Base.Ref {
+		r.addProblem(Problem{Code: "head-moved", Detail: "the pull request changed while it was read; verify it again"})
+	}
+	return nil
 }
 
-// changes returns the files to judge, or none after noting a problem.
+// changes returns the files to judge. If there are none or too many, it records that
+// problem and returns none.
 func (r *review) changes(ctx context.Context, pr pull) ([]change, error) {
+	if pr.ChangedFiles > limits.PullFiles {
+		r.addProblem(*offer.CheckCount(pr.ChangedFiles))
+		return nil, nil
+	}
 	var changes []change
-	if pr.ChangedFiles <= limits.PullFiles {
-		for f, err := range list[change](ctx, r.call, r.repo.Name.path("pulls", strconv.Itoa(r.verdict.Number), "files")+"?per_page=100") {
-			if err != nil {
-				return nil, err
-			}
-			if changes = append(changes, f); len(changes) > limits.PullFiles {
-				break
-			}
+	path := r.repo.Name.path("pulls", strconv.Itoa(r.verdict.Number), "files")
+	for f, err := range list[change](ctx, r.call, path+"?per_page=100") {
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, f)
+		if len(changes) > limits.PullFiles {
+			break
 		}
 	}
-	if r.broke(offer.CheckCount(max(pr.ChangedFiles, len(changes)))) || r.broke(offer.CheckCount(len(changes))) {
+	if problem := offer.CheckCount(len(changes)); problem != nil {
+		r.addProblem(*problem)
 		return nil, nil
 	}
 	return changes, nil
 }
 
-// hasMerges takes commits that GitHub left out of its list for merges.
+// hasMerges reports whether any commit has other than one parent. If GitHub has left
+// some commits out of its list, it assumes the worst.
 func (c comparison) hasMerges() bool {
-	merges := c.TotalCommits > len(c.Commits)
 	for _, commit := range c.Commits {
-		merges = merges || len(commit.Parents) != 1
+		if len(commit.Parents) != 1 {
+			return true
+		}
 	}
-	return merges
+	return c.TotalCommits > len(c.Commits)
 }
 
-// Tree is read because the contents API follows symlinks and does not tell modes.
+// Tree implements [offer.Objects]. It uses the trees API, because the contents API
+// follows symlinks and does not tell a file's mode.
 func (r *review) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
 	var tree struct {
 		Tree      []offer.Entry
@@ -198,11 +200,13 @@ func (r *review) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
 		return nil, err
 	}
 	if tree.Truncated {
-		return nil, fmt.Errorf("a folder of %s has more files than GitHub lists; fetch the pull request and run `flyway verify-change` instead", r.repo.Name)
+		return nil, fmt.Errorf("a folder of %s has more files than GitHub lists; "+
+			"fetch the pull request and run `flyway verify-change` instead", r.repo.Name)
 	}
 	return tree.Tree, nil
 }
 
+// Blob implements [offer.Objects].
 func (r *review) Blob(ctx context.Context, file offer.Entry, limit int) ([]byte, error) {
 	if file.Size > limit {
 		return nil, offer.ErrTooLarge

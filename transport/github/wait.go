@@ -31,12 +31,13 @@ func (c *call) backOff(ctx context.Context, tries int, failure error) error {
 	return c.wait(ctx, time.Duration(tries)*time.Second, "no answer", failure)
 }
 
-// persist starts work again after an unanswered write. work must look at what
-// is there before it writes.
-func (c *call) persist(ctx context.Context, work func() error) error {
+// retryWrites runs work, and runs it again if one of its writes got no answer. That
+// write may have taken effect, so work must look at what is there before it writes.
+func (c *call) retryWrites(ctx context.Context, work func() error) error {
 	for tries := 1; ; tries++ {
 		err := work()
-		if lost, ok := errors.AsType[*unanswered](err); !ok || !lost.write {
+		lost, ok := errors.AsType[*unanswered](err)
+		if !ok || !lost.write {
 			return err
 		}
 		if err := c.backOff(ctx, tries, err); err != nil {
@@ -45,7 +46,8 @@ func (c *call) persist(ctx context.Context, work func() error) error {
 	}
 }
 
-// paced runs send, and if it is a write, alone and well after the last one.
+// paced runs send. Reads go at once. Writes go one at a time, with a pause between
+// them, as GitHub asks of its clients.
 func (c *call) paced(ctx context.Context, method string, send func() (http.Header, error)) (http.Header, error) {
 	if method == http.MethodGet {
 		return send()
@@ -56,8 +58,10 @@ func (c *call) paced(ctx context.Context, method string, send func() (http.Heade
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if d := c.lastWrite.Add(limits.GitHubSpacing).Sub(c.opts.Now()); d > 0 && !offer.IsLoopback(c.api.Hostname()) {
-		if err := c.opts.Sleep(ctx, min(d, limits.GitHubSpacing)); err != nil {
+	pause := c.lastWrite.Add(limits.GitHubSpacing).Sub(c.opts.Now())
+	// An API on loopback is a stand-in for GitHub, and needs no pause.
+	if pause > 0 && !offer.IsLoopback(c.api.Hostname()) {
+		if err := c.opts.Sleep(ctx, min(pause, limits.GitHubSpacing)); err != nil {
 			return nil, err
 		}
 	}
@@ -72,8 +76,8 @@ func (c *call) paced(ctx context.Context, method string, send func() (http.Heade
 // rateLimit reports whether err is a rate limit, and how long it asks us to
 // stay away. earlier counts the limits that the same request has met.
 func (c *call) rateLimit(header http.Header, err error, earlier int) (time.Duration, bool) {
-	hasty := says(err, "submitted too quickly")
-	if !hasty && !refused(err, http.StatusForbidden, http.StatusTooManyRequests) {
+	tooQuick := says(err, "submitted too quickly")
+	if !tooQuick && !refused(err, http.StatusForbidden, http.StatusTooManyRequests) {
 		return 0, false
 	}
 	// The floor makes every try use up some of MaxWait, whatever the clocks say.
@@ -81,23 +85,28 @@ func (c *call) rateLimit(header http.Header, err error, earlier int) (time.Durat
 	if seconds, err := strconv.ParseUint(header.Get("Retry-After"), 10, 32); err == nil {
 		return max(time.Duration(seconds)*time.Second, floor), true
 	}
-	reset, badReset := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)
-	if header.Get("X-RateLimit-Remaining") == "0" && badReset == nil {
+	reset, resetErr := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)
+	if header.Get("X-RateLimit-Remaining") == "0" && resetErr == nil {
 		return max(time.Unix(reset, 0).Sub(c.opts.Now()), floor), true
 	}
-	return 60 * floor, hasty || says(err, "rate limit") || refused(err, http.StatusTooManyRequests)
+	// GitHub named no time, so wait a minute or more. A 403 may be no limit at all.
+	limited := tooQuick || says(err, "rate limit") || refused(err, http.StatusTooManyRequests)
+	return 60 * floor, limited
 }
 
-// limitFor holds back every call of the client: GitHub may ban a token that
-// keeps asking.
+// limitFor makes every call of the client wait for d, because GitHub may ban a token
+// that keeps asking. status is that of the reply that announced the limit.
 func (c *Client) limitFor(d time.Duration, status int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if until := c.opts.Now().Add(min(d, limits.GitHubPause)); until.After(c.limitedUntil) {
+	until := c.opts.Now().Add(min(d, limits.GitHubPause))
+	if until.After(c.limitedUntil) {
 		c.limitedUntil, c.limitStatus = until, status
 	}
 }
 
+// awaitLimit waits for any rate limit to end. If that would take too long, it returns
+// [ErrRateLimited] at once.
 func (c *call) awaitLimit(ctx context.Context) error {
 	c.mu.Lock()
 	until, status := c.limitedUntil, c.limitStatus

@@ -1,6 +1,6 @@
-// Package offer says what a branch that offers signals looks like: its name, and
-// the rules by which its recipient judges it. The rules are the same whether the
-// commits are read through GitHub's API or through git.
+// Package offer holds what the git and github transports share: how a branch that
+// offers signals is named, and the rules by which its recipient judges it. The
+// rules are the same whether the commits are read through GitHub's API or through git.
 package offer
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -16,11 +17,33 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
-// A Problem is a fault of a change as a whole.
-type Problem struct{ Code, Detail string }
+// A Problem is a rule that a change breaks.
+type Problem struct {
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+}
 
-// CheckCount judges how many files a change touches. After a problem, none of
-// them is read.
+// A FileResult is the verdict on one file that a change touches.
+type FileResult struct {
+	Path  string `json:"path"`
+	Valid bool   `json:"valid"`
+	// Code is empty if the file is valid. Otherwise it is an [inbox.Code], or
+	// "not-added", "not-a-signal", "not-regular", "case-collision" or "conflict".
+	Code   string `json:"code,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// From and Kind are set if the file is valid.
+	From string `json:"from,omitempty"`
+	Kind string `json:"kind,omitempty"`
+}
+
+// Valid reports whether a change with these findings only adds valid signals.
+func Valid(problems []Problem, files []FileResult) bool {
+	refused := func(f FileResult) bool { return !f.Valid }
+	return len(problems) == 0 && !slices.ContainsFunc(files, refused)
+}
+
+// CheckCount refuses a change that touches no file, or too many. The caller must
+// then read none of its files.
 func CheckCount(files int) *Problem {
 	switch {
 	case files == 0:
@@ -33,8 +56,10 @@ func CheckCount(files int) *Problem {
 }
 
 // CheckHistory refuses a change that could have several merge bases. A diff shows
-// the changes from one of them, while a merge uses them all. merges is whether
-// any of its commits has other than one parent.
+// the changes from only one of them, while a merge uses them all.
+//
+// merges is whether any commit of the change has other than one parent. behind is
+// whether the branch called base has commits that the change lacks.
 func CheckHistory(merges, behind bool, base string) *Problem {
 	if !merges || !behind {
 		return nil
@@ -43,26 +68,14 @@ func CheckHistory(merges, behind bool, base string) *Problem {
 		", so merging could change files that are not listed; update or rebase the branch"}
 }
 
-// A Gate judges a file that is about to be added.
-type Gate interface {
-	VerifyAt(ctx context.Context, path string, data []byte) (*inbox.Signal, error)
-}
-
-// A FileResult is the verdict on one file that a change touches.
-type FileResult struct {
-	Path         string
-	Valid        bool
-	Code, Detail string
-	From, Kind   string
-}
-
 // A Review judges the files that the commit Head would bring to the commit Base.
 type Review struct {
-	Objects    Objects
-	Gate       Gate
+	Objects Objects
+	// VerifyAt is the gate: see [inbox.Box.VerifyAt].
+	VerifyAt   func(ctx context.Context, path string, data []byte) (*inbox.Signal, error)
 	Base, Head string
 
-	folders map[string]folder
+	folders map[string]folder // the trees read so far, by hash
 }
 
 // Added is the only status that a file of a delivery may have.
@@ -70,52 +83,58 @@ const Added = "added"
 
 // IsSignal reports whether a path is one that a signal could have.
 func IsSignal(name string) bool {
-	return strings.HasPrefix(name, string(layout.Inbox)+"/") && path.Ext(name) == ".yaml" && path.Base(name)[0] != '.'
+	inInbox := strings.HasPrefix(name, string(layout.Inbox)+"/")
+	hidden := strings.HasPrefix(path.Base(name), ".")
+	return inInbox && path.Ext(name) == ".yaml" && !hidden
 }
 
-// Place applies the rules that need no content: the file is new, is named as a
-// signal is, is a plain file, and takes nothing's place. It returns the file's
+// CheckEntry applies the rules that need no content: the file is new, is named as
+// a signal is, takes nothing's place, and is a plain file. It returns the file's
 // entry, or the rule that it breaks.
-func (r *Review) Place(ctx context.Context, name, status string) (Entry, *Problem, error) {
+func (r *Review) CheckEntry(ctx context.Context, name, status string) (Entry, *Problem, error) {
 	if status != Added {
 		return Entry{}, &Problem{"not-added", "the file is " + status + ", and a delivery only adds files"}, nil
 	}
 	if !IsSignal(name) {
 		return Entry{}, &Problem{"not-a-signal", "a signal is named flyway/inbox/<sender>/<id>.yaml"}, nil
 	}
-	file, fault, err := r.locate(ctx, name)
-	if err == nil && fault == nil && file.Mode != "100644" {
-		fault = &Problem{"not-regular", "its mode is " + file.Mode + ": a signal is not a symlink, a submodule or an executable"}
+	file, problem, err := r.locate(ctx, name)
+	if err != nil || problem != nil {
+		return Entry{}, problem, err
 	}
-	return file, fault, err
+	if file.Mode != "100644" {
+		detail := "its mode is " + file.Mode + ": a signal is not a symlink, a submodule or an executable"
+		return Entry{}, &Problem{"not-regular", detail}, nil
+	}
+	return file, nil, nil
 }
 
-// Judge applies [Review.Place] and then the gate. The bytes are those of a valid
-// file. An error means that there is no verdict.
+// Judge applies [Review.CheckEntry] and then the gate. If the file is valid, it
+// also returns its bytes. An error means that there is no verdict.
 func (r *Review) Judge(ctx context.Context, name, status string) (FileResult, []byte, error) {
-	fail := func(code, detail string) (FileResult, []byte, error) {
+	refuse := func(code, detail string) (FileResult, []byte, error) {
 		return FileResult{Path: name, Code: code, Detail: detail}, nil, nil
 	}
-	file, fault, err := r.Place(ctx, name, status)
+	file, problem, err := r.CheckEntry(ctx, name, status)
 	if err != nil {
 		return FileResult{}, nil, err
 	}
-	if fault != nil {
-		return fail(fault.Code, fault.Detail)
+	if problem != nil {
+		return refuse(problem.Code, problem.Detail)
 	}
 	data, err := r.Objects.Blob(ctx, file, limits.Record)
 	if errors.Is(err, ErrTooLarge) {
-		return fail(string(inbox.ErrTooLarge), fmt.Sprintf("the file is over the limit of %d bytes", limits.Record))
+		return refuse(string(inbox.ErrTooLarge), fmt.Sprintf("the file is over the limit of %d bytes", limits.Record))
 	}
 	if err != nil {
 		return FileResult{}, nil, err
 	}
-	signal, err := r.Gate.VerifyAt(ctx, name, data)
+	signal, err := r.VerifyAt(ctx, name, data)
 	if refusal, ok := errors.AsType[*inbox.Refusal](err); ok {
-		return fail(string(refusal.Code), refusal.Detail)
+		return refuse(string(refusal.Code), refusal.Detail)
 	}
 	if errors.Is(err, inbox.ErrConflict) {
-		return fail("conflict", inbox.ErrConflict.Error())
+		return refuse("conflict", inbox.ErrConflict.Error())
 	}
 	if err != nil {
 		return FileResult{}, nil, fmt.Errorf("judging %s: %w", record.Quote(name), err)

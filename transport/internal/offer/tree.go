@@ -37,9 +37,9 @@ type Objects interface {
 // A folder holds a tree's entries under their lower-case names.
 type folder map[string][]Entry
 
-// alike returns the entries of a tree or commit that are called name, in any
-// case. An empty sha is a folder that does not exist.
-func (r *Review) alike(ctx context.Context, sha, name string) ([]Entry, error) {
+// entriesIgnoringCase returns the entries of a tree or commit that are called name,
+// in upper or lower case. An empty sha is a folder that does not exist.
+func (r *Review) entriesIgnoringCase(ctx context.Context, sha, name string) ([]Entry, error) {
 	f, ok := r.folders[sha]
 	if !ok && sha != "" {
 		entries, err := r.Objects.Tree(ctx, sha)
@@ -59,8 +59,9 @@ func (r *Review) alike(ctx context.Context, sha, name string) ([]Entry, error) {
 	return f[strings.ToLower(name)], nil
 }
 
-// locate returns the head's entry for an added file, or why it cannot join the
-// base. It walks both, since the file may be new only to an old merge base.
+// locate returns the head's entry for an added file, or the reason why it cannot be
+// merged into the base. It follows the path in both commits: a diff calls a file
+// added if the merge base lacks it, but the base may have gained one there since.
 func (r *Review) locate(ctx context.Context, path string) (Entry, *Problem, error) {
 	names := strings.SplitN(path, "/", limits.Depth+1)
 	if len(names) > limits.Depth {
@@ -68,29 +69,32 @@ func (r *Review) locate(ctx context.Context, path string) (Entry, *Problem, erro
 	}
 	head, base := Entry{SHA: r.Head}, Entry{SHA: r.Base}
 	for i, name := range names {
-		inHead, err := r.alike(ctx, head.SHA, name)
+		inHead, err := r.entriesIgnoringCase(ctx, head.SHA, name)
 		if err != nil {
 			return Entry{}, nil, err
 		}
-		inBase, err := r.alike(ctx, base.SHA, name)
+		inBase, err := r.entriesIgnoringCase(ctx, base.SHA, name)
 		if err != nil {
 			return Entry{}, nil, err
 		}
 		head, base = Named(inHead, name), Named(inBase, name)
-		here, last := strings.Join(names[:i+1], "/"), i == len(names)-1
+		here := strings.Join(names[:i+1], "/")
+		last := i == len(names)-1
+		isNew := base.SHA == ""
 		switch {
 		case head.SHA == "", !last && !head.IsFolder():
 			return Entry{}, &Problem{"not-added", "the file is not in the head commit"}, nil
-		case base.SHA == "" && len(inHead)+len(inBase) > 1:
-			return Entry{}, &Problem{"case-collision", here + " differs only by case from another name, and some systems cannot check out both"}, nil
-		case base.SHA != "" && (base.Mode != head.Mode || last && base.SHA != head.SHA):
+		case isNew && len(inHead)+len(inBase) > 1:
+			detail := here + " differs only by case from another name, and some systems cannot check out both"
+			return Entry{}, &Problem{"case-collision", detail}, nil
+		case !isNew && base.Mode != head.Mode, !isNew && last && base.SHA != head.SHA:
 			return Entry{}, &Problem{"conflict", "the default branch has other content at " + here}, nil
 		}
 	}
 	return head, nil, nil
 }
 
-// Named returns the zero entry if none has this very name.
+// Named returns the entry with exactly this name, or the zero entry.
 func Named(entries []Entry, name string) Entry {
 	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
 		return entries[i]
