@@ -17,8 +17,8 @@ type Member struct {
 	*flyway.Murmuration
 	// Host is "<name>.test". The member's DID is that host's.
 	Host string
-	// Options opened the member. Pass them to [flyway.Open] for a replica, or to
-	// see what a restart keeps.
+	// Options are those with which the member was opened. Pass them to [flyway.Open]
+	// for a replica, or to see what a restart keeps.
 	Options flyway.Options
 
 	network *Network
@@ -49,9 +49,11 @@ func (n *Network) AddOn(name string, records store.Store) *Member {
 		n.check("adding "+name, errors.New("its host is taken"))
 	}
 	m.Options.Store = records
-	first := m.Options
-	first.Signer = m.newKey()
-	_, err = flyway.Init(n.t.Context(), first, flyway.Profile{DID: id, Name: name, InboxURL: "https://" + m.Host + "/flyway/inbox"})
+	// Only Init gets a fixed key. Afterwards the member looks its key up, so that it can rotate.
+	initOptions := m.Options
+	initOptions.Signer = m.newKey()
+	profile := flyway.Profile{DID: id, Name: name, InboxURL: "https://" + m.Host + "/flyway/inbox"}
+	_, err = flyway.Init(n.t.Context(), initOptions, profile)
 	n.check("adding "+name, err)
 	m.Options.SignerFor = m.signerFor
 	m.Murmuration, err = flyway.Open(n.t.Context(), m.Options)
@@ -150,6 +152,7 @@ func (m *Member) signerFor(_ context.Context, key sign.Key) (sign.Signer, error)
 	return nil, flyway.ErrNoKey
 }
 
+// newKey makes a key, and keeps it for signerFor to find.
 func (m *Member) newKey() sign.Signer {
 	m.network.t.Helper()
 	_, key, err := ed25519.GenerateKey(nil)

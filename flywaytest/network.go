@@ -1,4 +1,5 @@
-// Package flywaytest gives your tests a network of murmurations in memory.
+// Package flywaytest gives your tests a network of murmurations in memory. Most
+// users need only the root package; this one is for their tests.
 //
 // Signals and identities travel through the real HTTP handler and gate, but no
 // socket is opened, and no HTTP request leaves the network. A host can be down,
@@ -22,10 +23,10 @@ import (
 )
 
 // A Network is a set of hosts that share a clock. It is safe for concurrent use,
-// but a method that can fail ends the test, so call those from its goroutine.
+// but a method that fails calls t.Fatalf, so call those from the test's goroutine.
 type Network struct {
 	t     testing.TB
-	ahead atomic.Int64
+	ahead atomic.Int64 // how far the clock is ahead of the system's, in nanoseconds
 
 	mu      sync.Mutex
 	hosts   map[string]http.Handler
@@ -47,7 +48,12 @@ func (n *Network) Advance(d time.Duration) { n.ahead.Add(int64(d)) }
 // Options returns the options that put a murmuration on the network: its client
 // and its clock, with GitHub off. Add a Dir, or a Store and a Signer.
 func (n *Network) Options() flyway.Options {
-	return flyway.Options{HTTPClient: &http.Client{Transport: wire{n}}, AllowPrivate: true, NoGitHubDefault: true, Now: n.Now}
+	return flyway.Options{
+		HTTPClient:      &http.Client{Transport: roundTripper{n}},
+		AllowPrivate:    true,
+		NoGitHubDefault: true,
+		Now:             n.Now,
+	}
 }
 
 // Handle serves a host, such as "gateway.test", in place of any earlier handler.
@@ -64,16 +70,17 @@ func (n *Network) setDown(host string, down bool) {
 	n.down[host] = down
 }
 
-// A wire hands each request to its host's handler, in the caller's goroutine.
-type wire struct{ *Network }
+// A roundTripper hands each request to its host's handler, in the caller's goroutine.
+type roundTripper struct{ *Network }
 
-func (w wire) RoundTrip(r *http.Request) (*http.Response, error) {
+func (rt roundTripper) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body != nil {
 		defer func() { _ = r.Body.Close() }()
 	}
-	w.mu.Lock()
-	handler, down := w.hosts[r.URL.Host], w.down[r.URL.Host]
-	w.mu.Unlock()
+	rt.mu.Lock()
+	handler := rt.hosts[r.URL.Host]
+	down := rt.down[r.URL.Host]
+	rt.mu.Unlock()
 	switch {
 	case r.Context().Err() != nil:
 		return nil, r.Context().Err()
@@ -83,7 +90,8 @@ func (w wire) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("%s is down", r.URL.Host)
 	}
 	served := httptest.NewRequestWithContext(r.Context(), r.Method, r.URL.String(), r.Body)
-	served.Header, served.ContentLength = r.Header.Clone(), r.ContentLength
+	served.Header = r.Header.Clone()
+	served.ContentLength = r.ContentLength
 	recorder := httptest.NewRecorder()
 	handler.ServeHTTP(recorder, served)
 	if err := r.Context().Err(); err != nil {
@@ -94,6 +102,7 @@ func (w wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	return reply, nil
 }
 
+// check ends the test if err is not nil.
 func (n *Network) check(doing string, err error) {
 	n.t.Helper()
 	if err != nil {

@@ -1,12 +1,14 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
-// A task is an item of the agenda, in plain words.
-type task struct {
+// An agendaEntry is an item of the agenda, in plain words.
+type agendaEntry struct {
 	Heading string
 	// Subject is what it is about, and Anchor is where the page has that.
 	Subject, Anchor string
@@ -16,106 +18,141 @@ type task struct {
 	With            []*party
 }
 
-func (p *page) addAgenda(items []inbox.AgendaItem, deals dealIndex) {
+// addAgenda puts the agenda on the page. The agreements and conversations must be there
+// already, since its entries link to them.
+func (p *page) addAgenda(items []inbox.AgendaItem, cards cardIndex) {
 	type signal struct {
 		peer *party
 		id   string
 	}
-	holding := map[signal]*conversation{}
+	conversationOf := map[signal]*conversation{}
 	for _, c := range p.Conversations {
 		for _, e := range c.Entries {
-			holding[signal{c.Peer, e.ID}] = c
+			conversationOf[signal{c.Peer, e.ID}] = c
 		}
 	}
-	flagged, place := 0, 0
+	flagged := 0
+	firstFlagged := 0 // the place in p.Agenda
 	for _, item := range items {
-		// Faulty files make one item. Their names and senders are anyone's claim.
 		if item.Kind == inbox.AgendaFlagged {
-			if flagged++; flagged == 1 {
-				place, p.Agenda = len(p.Agenda), append(p.Agenda, task{})
+			if flagged == 0 {
+				firstFlagged = len(p.Agenda)
 			}
-			p.Agenda[place] = task{
-				Heading: count(flagged, "file") + " failed our checks", Tone: bad,
-				Note: "Such a file counts for nothing, and its text is not shown. Ask whoever keeps our records to look into it.",
-			}
+			flagged++
 			continue
 		}
 		peer := p.Parties.get(item.Peer)
-		t := task{Due: item.Due, Overdue: item.Overdue, Tone: pending, With: []*party{peer}}
+		e := agendaEntry{Due: item.Due, Overdue: item.Overdue, Tone: pending, With: []*party{peer}}
 		switch {
 		case item.Kind == inbox.AgendaKeyChange:
-			t.Heading, t.Note, t.Tone = "A group has changed its signing key", item.Title+".", quiet
+			e.Heading = "A group has changed its signing key"
+			e.Note = item.Title + "."
+			e.Tone = quiet
 		case item.ID == item.AgreementID:
-			t.aboutAgreement(item, deals.named(item.ID), p.Parties.Us)
+			e.aboutAgreement(item, cards.withID(item.ID), p.Parties.Us)
 		default:
-			if d := deals.named(item.AgreementID); d != nil {
-				t.Subject, t.Anchor = d.Title, d.Anchor
+			if card := cards.withID(item.AgreementID); card != nil {
+				e.Subject, e.Anchor = card.Title, card.Anchor
 			}
-			t.aboutSignal(item, holding[signal{peer, item.ID}])
+			e.aboutSignal(item, conversationOf[signal{peer, item.ID}])
 		}
-		if t.Overdue {
-			t.Tone = bad
+		if e.Overdue {
+			e.Tone = bad
 		}
-		p.Agenda = append(p.Agenda, t)
+		p.Agenda = append(p.Agenda, e)
+	}
+	if flagged > 0 {
+		p.Agenda = slices.Insert(p.Agenda, firstFlagged, flaggedEntry(flagged))
 	}
 }
 
-func (t *task) aboutAgreement(item inbox.AgendaItem, d *deal, us *party) {
-	if t.Subject = item.Title; d != nil {
-		t.Subject, t.Anchor, t.With = d.Title, d.Anchor, d.others(us)
+// flaggedEntry stands for all the files that failed the gate. It gives only their
+// number, because anyone could have chosen their names and senders.
+func flaggedEntry(files int) agendaEntry {
+	return agendaEntry{
+		Heading: count(files, "file") + " failed our checks",
+		Note: "Such a file counts for nothing, and its text is not shown. " +
+			"Ask whoever keeps our records to look into it.",
+		Tone: bad,
 	}
+}
+
+// aboutAgreement words an item about an agreement. card is nil if that is not on the page.
+func (e *agendaEntry) aboutAgreement(item inbox.AgendaItem, card *agreementCard, us *party) {
+	e.Subject = item.Title
+	if card != nil {
+		e.Subject, e.Anchor = card.Title, card.Anchor
+		e.With = card.others(us)
+	}
+	// An exit with a key is a reminder that can be dismissed. One without asks us to act.
+	exitReminder := item.Kind == inbox.AgendaExit && item.Key != ""
 	switch {
 	case item.Kind == inbox.AgendaDisputed:
-		t.Heading, t.Note, t.Tone = "Settle a disputed agreement", "It stays in dispute until it is amended or ended.", bad
+		e.Heading = "Settle a disputed agreement"
+		e.Note = "It stays in dispute until it is amended or ended."
+		e.Tone = bad
 	case item.Kind == inbox.AgendaReview:
-		t.Heading = "Review an agreement"
+		e.Heading = "Review an agreement"
 	case item.Kind == inbox.AgendaTermEnds:
-		t.Heading, t.Note = "Renew or end an agreement", "It does not end by itself when its term is up."
+		e.Heading = "Renew or end an agreement"
+		e.Note = "It does not end by itself when its term is up."
 	case item.Kind == inbox.AgendaUnvouched:
-		t.Heading, t.Note = "Ask a signer about its signature", "It seems to have changed its signing key, and we cannot confirm what it signed about this."
-	case item.Kind == inbox.AgendaExit && item.Key != "" && d != nil && d.State == inbox.AgreementAgreed:
-		t.Heading, t.Note = "Check that all hold an agreement in force", "A group on older software may take an earlier exit to have ended it."
-	case item.Kind == inbox.AgendaExit && item.Key != "":
-		t.Heading, t.Note = "An agreement has ended", "Someone left or withdrew while it was being signed. What it replaced does not come back."
+		e.Heading = "Ask a signer about its signature"
+		e.Note = "It seems to have changed its signing key, and we cannot confirm what it signed about this."
+	case exitReminder && card != nil && card.State == inbox.AgreementAgreed:
+		e.Heading = "Check that all hold an agreement in force"
+		e.Note = "A group on older software may take an earlier exit to have ended it."
+	case exitReminder:
+		e.Heading = "An agreement has ended"
+		e.Note = "Someone left or withdrew while it was being signed. What it replaced does not come back."
 	case item.Kind == inbox.AgendaExit:
-		t.Heading, t.Note = "Tell the others that an agreement has ended", "One party has left it, and only we know."
-	case d == nil || d.State == inbox.AgreementIncomplete && len(d.Unsigned)+len(d.Unrecognized) > 0:
-		t.Heading, t.Note = "Complete an agreement", "Our copy lacks a signature that we can check."
+		e.Heading = "Tell the others that an agreement has ended"
+		e.Note = "One party has left it, and only we know."
+	case card == nil || card.lacksSignature():
+		e.Heading = "Complete an agreement"
+		e.Note = "Our copy lacks a signature that we can check."
 	default:
-		t.Heading, t.Note = "File a signed agreement", "Everyone has signed. It remains to be filed, or passed on to the others."
+		e.Heading = "File a signed agreement"
+		e.Note = "Everyone has signed. It remains to be filed, or passed on to the others."
 	}
 	if _, err := envelope.ParseTime(item.Due); err != nil && item.Due != "" {
-		t.Note = "The terms give no calendar date, so check whether it is due."
+		e.Note = "The terms give no calendar date, so check whether it is due."
 	}
 }
 
-func (t *task) aboutSignal(item inbox.AgendaItem, c *conversation) {
+// aboutSignal words an item about a signal. c is the signal's conversation, or nil.
+func (e *agendaEntry) aboutSignal(item inbox.AgendaItem, c *conversation) {
 	var state inbox.ThreadState
 	if c != nil {
-		t.Subject, t.Anchor, state = c.Title, c.Anchor, c.State
+		e.Subject, e.Anchor = c.Title, c.Anchor
+		state = c.State
 	}
 	switch {
 	case item.Kind == inbox.AgendaUndelivered:
-		// The item's title quotes a server's reply, which nobody signed.
-		t.Heading, t.Tone = "A message of ours has not arrived", bad
+		// Leave out the item's title. It quotes a server's reply, which nobody signed.
+		e.Heading = "A message of ours has not arrived"
+		e.Tone = bad
 	case item.Kind == inbox.AgendaChase:
-		t.Heading = "Ask again for an answer"
+		e.Heading = "Ask again for an answer"
 	case item.Kind == inbox.AgendaExit:
-		t.Heading, t.Tone = "A group has given notice", quiet
+		e.Heading = "A group has given notice"
+		e.Tone = quiet
 		if c != nil {
-			for _, e := range c.Entries {
-				if e.ID == item.ID {
-					t.Note = "They " + e.Deed + "."
+			for _, step := range c.Entries {
+				if step.ID == item.ID {
+					e.Note = "They " + step.Action + "."
 				}
 			}
 		}
 	case state == inbox.ThreadAdvancing:
-		t.Heading = "Take our proposal to its next stage"
+		e.Heading = "Take our proposal to its next stage"
 	case state == inbox.ThreadObjected:
-		t.Heading, t.Note = "Answer an objection", "We can improve our proposal, or withdraw it."
+		e.Heading = "Answer an objection"
+		e.Note = "We can improve our proposal, or withdraw it."
 	case state == inbox.ThreadDisputed:
-		t.Heading, t.Note = "Answer a disagreement", "We can take our concern further, or withdraw it."
+		e.Heading = "Answer a disagreement"
+		e.Note = "We can take our concern further, or withdraw it."
 	default:
-		t.Heading = "Give our answer"
+		e.Heading = "Give our answer"
 	}
 }

@@ -13,19 +13,25 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/thread"
 )
 
-// A deal is an agreement as the page shows it. One that failed our checks has only
-// an anchor and a badge: even its id and its fault may be a stranger's words.
-type deal struct {
+// An agreementCard is an agreement as the page shows it. One that failed our checks has
+// only an anchor, a state and a badge, since even its id and the description of its
+// fault may be a stranger's words.
+type agreementCard struct {
 	Anchor, ID, Title, Digest string
 	Badge                     badge
 	State                     inbox.AgreementState
 	Parties                   []*party
 	Signers                   []signer
-	Unsigned, Unrecognized    []*party
-	Review, Ends, Dispute     string
-	Amends, ReplacedBy        *deal
+	// Unsigned have not signed. Unrecognized are those whose signatures we cannot check.
+	Unsigned, Unrecognized []*party
+	// Review and Ends are the dates of the next review and of the end of the term.
+	Review, Ends string
+	// Dispute says why the agreement is disputed, if it is.
+	Dispute            string
+	Amends, ReplacedBy *agreementCard
 	// AmendsID is set even if the earlier agreement is not on the page.
 	AmendsID string
+	// Closing is the step that ended the agreement, and ClosedBy is its sender.
 	ClosedBy *party
 	Closing  *inbox.Step
 	Terms    *signedTerms
@@ -36,16 +42,28 @@ type signer struct {
 	At    string
 }
 
-// Over reports whether the agreement is history.
-func (d *deal) Over() bool { return d.Badge.Tone == quiet }
+// Over reports whether the agreement has ended or been replaced.
+func (c *agreementCard) Over() bool {
+	return c.State == inbox.AgreementClosed || c.State == inbox.AgreementSuperseded
+}
 
-// A dealIndex finds the page's agreements.
-type dealIndex struct{ byID, byDigest map[string]*deal }
+// lacksSignature reports whether the agreement waits for a signature that we can check.
+func (c *agreementCard) lacksSignature() bool {
+	return c.State == inbox.AgreementIncomplete && len(c.Unsigned)+len(c.Unrecognized) > 0
+}
 
-func (x dealIndex) named(id string) *deal { return x.byID[strings.ToLower(id)] }
+// others returns the agreement's parties without us.
+func (c *agreementCard) others(us *party) []*party {
+	return slices.DeleteFunc(slices.Clone(c.Parties), func(p *party) bool { return p == us })
+}
 
-// allAgreements adds, to the agreements that have a file, those that were signed
-// but whose file nobody has written: they bind all the same.
+// A cardIndex finds the page's agreements, by lower-case id or by the digest of their terms.
+type cardIndex struct{ byID, byDigest map[string]*agreementCard }
+
+func (x cardIndex) withID(id string) *agreementCard { return x.byID[strings.ToLower(id)] }
+
+// allAgreements returns the agreements that have a file, and those that were signed but
+// have none yet, which bind all the same.
 func allAgreements(ctx context.Context, m *flyway.Murmuration, threads []inbox.Thread) ([]inbox.Agreement, error) {
 	all, err := m.Agreements(ctx, inbox.AgreementFilter{})
 	if err != nil {
@@ -55,9 +73,10 @@ func allAgreements(ctx context.Context, m *flyway.Murmuration, threads []inbox.T
 	for _, a := range all {
 		seen[strings.ToLower(a.ID)] = true
 	}
+	signsAgreement := func(s inbox.Step) bool { return s.Decision == flyway.Accept || s.Conclusion }
 	for _, t := range threads {
 		id := strings.ToLower(t.AgreementID)
-		if seen[id] || !slices.ContainsFunc(t.Steps, func(s inbox.Step) bool { return s.Decision == flyway.Accept || s.Conclusion }) {
+		if seen[id] || !slices.ContainsFunc(t.Steps, signsAgreement) {
 			continue
 		}
 		seen[id] = true
@@ -72,51 +91,72 @@ func allAgreements(ctx context.Context, m *flyway.Murmuration, threads []inbox.T
 	return all, nil
 }
 
-func (p *page) addAgreements(all []inbox.Agreement) dealIndex {
+// addAgreements puts a card on the page for each agreement, the disputed ones first.
+func (p *page) addAgreements(all []inbox.Agreement) cardIndex {
 	order := []inbox.AgreementState{
-		inbox.AgreementDisputed, inbox.AgreementAgreed, inbox.AgreementIncomplete, inbox.AgreementSuperseded, inbox.AgreementClosed, inbox.AgreementInvalid,
+		inbox.AgreementDisputed, inbox.AgreementAgreed, inbox.AgreementIncomplete,
+		inbox.AgreementSuperseded, inbox.AgreementClosed, inbox.AgreementInvalid,
 	}
 	slices.SortStableFunc(all, func(a, b inbox.Agreement) int {
 		return slices.Index(order, a.EffectiveState) - slices.Index(order, b.EffectiveState)
 	})
-	index := dealIndex{map[string]*deal{}, map[string]*deal{}}
+	index := cardIndex{byID: map[string]*agreementCard{}, byDigest: map[string]*agreementCard{}}
 	for i, a := range all {
-		d := &deal{Anchor: fmt.Sprint("agreement-", i+1), State: a.EffectiveState, Badge: agreementBadge(a.EffectiveState)}
-		p.Agreements = append(p.Agreements, d)
-		if a.Terms == nil {
-			continue
+		card := &agreementCard{
+			Anchor: fmt.Sprint("agreement-", i+1),
+			State:  a.EffectiveState,
+			Badge:  agreementBadge(a.EffectiveState),
 		}
-		d.describe(a, p.Parties)
-		index.byDigest[d.Digest], index.byID[strings.ToLower(a.ID)] = d, cmp.Or(index.named(a.ID), d)
-		if d.State == inbox.AgreementAgreed {
+		p.Agreements = append(p.Agreements, card)
+		if a.Terms == nil {
+			continue // it failed our checks
+		}
+		card.describe(a, p.Parties)
+		index.byDigest[card.Digest] = card
+		if index.withID(a.ID) == nil {
+			index.byID[strings.ToLower(a.ID)] = card
+		}
+		if card.State == inbox.AgreementAgreed {
 			p.InForce++
 		}
 	}
+	// Link the cards to each other, once all of them are in the index.
 	for i, a := range all {
-		if d := p.Agreements[i]; a.Terms != nil {
-			ref, _ := a.Terms.Amends()
-			d.Amends, d.ReplacedBy = index.byDigest[ref.Digest], index.named(a.SupersededBy)
+		if a.Terms == nil {
+			continue
 		}
+		card := p.Agreements[i]
+		amended, _ := a.Terms.Amends()
+		card.Amends = index.byDigest[amended.Digest]
+		card.ReplacedBy = index.withID(a.SupersededBy)
 	}
 	return index
 }
 
-func (d *deal) describe(a inbox.Agreement, ps *parties) {
-	d.ID, d.Digest, d.Title = a.ID, a.Terms.Digest(), cmp.Or(thread.Title(a.Terms.Purpose()), a.ID)
-	d.Parties, d.Unrecognized = ps.each(a.Participants), ps.each(a.Unrecognized)
+// describe fills in the card from an agreement that has passed our checks.
+func (c *agreementCard) describe(a inbox.Agreement, ps *parties) {
+	c.ID = a.ID
+	c.Digest = a.Terms.Digest()
+	c.Title = cmp.Or(thread.Title(a.Terms.Purpose()), a.ID)
+	c.Parties = ps.getAll(a.Participants)
+	c.Unrecognized = ps.getAll(a.Unrecognized)
 	for _, id := range a.Unsigned {
 		if !slices.Contains(a.Unrecognized, id) {
-			d.Unsigned = append(d.Unsigned, ps.get(id))
+			c.Unsigned = append(c.Unsigned, ps.get(id))
 		}
 	}
 	for _, s := range a.Signers {
-		d.Signers = append(d.Signers, signer{ps.get(s.DID), s.SignedAt})
+		c.Signers = append(c.Signers, signer{ps.get(s.DID), s.SignedAt})
 	}
-	d.Review, d.Dispute, d.AmendsID, d.Terms = a.Terms.Review().NextDate, a.Issue, a.Amends, ps.termsOf(a.Terms)
+	c.Review = a.Terms.Review().NextDate
+	c.Dispute = a.Issue
+	c.AmendsID = a.Amends
+	c.Terms = ps.termsOf(a.Terms)
 	if term := a.Terms.Term(); term != nil {
-		d.Ends = term.EndDate
+		c.Ends = term.EndDate
 	}
-	if d.Closing = a.ClosedBy; d.Closing != nil {
-		d.ClosedBy = ps.get(d.Closing.From)
+	if a.ClosedBy != nil {
+		c.Closing = a.ClosedBy
+		c.ClosedBy = ps.get(a.ClosedBy.From)
 	}
 }

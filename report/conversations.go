@@ -8,20 +8,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
+// A conversation is a thread as the page shows it.
 type conversation struct {
 	Anchor, Title string
 	Peer          *party
 	Badge         badge
 	Turn          inbox.Turn
 	State         inbox.ThreadState
-	Entries       []entry
-	Round         string
+	Entries       []timelineEntry
+	// Round counts the answers, if the thread is part of a proposal to several peers.
+	Round string
 	// Gaps is whether a signal is missing or does not count. The thread's issues say
 	// more, but may quote what failed the gate.
 	Gaps   bool
@@ -31,38 +32,55 @@ type conversation struct {
 // Waits reports whether it is somebody's turn.
 func (c *conversation) Waits() bool { return c.Turn != inbox.TurnNobody }
 
-// An entry is one signal on a timeline.
-type entry struct {
-	ID, Deed string
-	At       time.Time
-	From     *party
+// A timelineEntry is one signal of a conversation.
+type timelineEntry struct {
+	ID string
+	// Action is what its sender did, such as "accepted".
+	Action string
+	At     time.Time
+	From   *party
 	// Note says why the signal is only history, or has no text.
 	Note   string
 	Fields []field
-	// Deal is the agreement that it proposes or leaves. Terms that are no
-	// agreement on the page are in Terms instead.
-	Deal  *deal
-	Terms *signedTerms
+	// Agreement is the one that the signal proposes or leaves. If it proposes terms
+	// that have no card on the page, they are in Terms instead.
+	Agreement *agreementCard
+	Terms     *signedTerms
 }
 
-func (p *page) addConversation(t *inbox.Conversation, deals dealIndex) {
+func (p *page) addConversation(t *inbox.Conversation, cards cardIndex) {
+	// A disputed thread's issues may only say why it is disputed.
+	hasFaults := len(t.Issues) > 0 && t.State != inbox.ThreadDisputed
 	c := &conversation{
-		Anchor: fmt.Sprint("conversation-", len(p.Conversations)+1), Title: cmp.Or(t.Title, "A conversation with no title"), Peer: p.Parties.get(t.Peer),
-		Badge: threadBadge(t.Thread), Turn: t.Turn, State: t.State,
-		Round: tally(t.Round), Gaps: len(t.Missing) > 0 || len(t.Issues) > 0 && t.State != inbox.ThreadDisputed,
+		Anchor: fmt.Sprint("conversation-", len(p.Conversations)+1),
+		Title:  cmp.Or(t.Title, "A conversation with no title"),
+		Peer:   p.Parties.get(t.Peer),
+		Badge:  threadBadge(t.Thread),
+		Turn:   t.Turn,
+		State:  t.State,
+		Round:  tally(t.Round),
+		Gaps:   len(t.Missing) > 0 || hasFaults,
 	}
+	// Text comes only from a signal that has passed the gate. Those signals are in the
+	// order of the steps, but some steps have none.
 	signals := t.Signals
 	for _, step := range t.Steps {
-		e := entry{ID: step.ID, At: step.SentAt, From: p.Parties.get(step.From), Deed: "is named as the sender of a message"}
-		// Text comes only from a signal that has passed the gate.
+		e := timelineEntry{
+			ID:     step.ID,
+			At:     step.SentAt,
+			From:   p.Parties.get(step.From),
+			Action: "is named as the sender of a message",
+		}
+		verified := len(signals) > 0 && signals[0].ID() == step.ID && signals[0].From() == step.From
 		switch {
 		case step.PassedOn:
-			e.describe(step, envelope.Exit{Reason: step.Reason}, p.Parties, deals)
-		case len(signals) > 0 && signals[0].ID() == step.ID && signals[0].From() == step.From:
-			e.describe(step, signals[0].Body(), p.Parties, deals)
+			e.describe(step, envelope.Exit{Reason: step.Reason}, p.Parties, cards)
+		case verified:
+			e.describe(step, signals[0].Body(), p.Parties, cards)
 			signals = signals[1:]
 		case step.Standing == sign.Disowned:
-			e.Note = "Disowned: it was signed with a key that was reported stolen. It counts for nothing, and its text is not shown."
+			e.Note = "Disowned: it was signed with a key that was reported stolen. " +
+				"It counts for nothing, and its text is not shown."
 		default:
 			e.Note = "It failed our checks, so its text is not shown."
 		}
@@ -77,8 +95,9 @@ func (p *page) addConversation(t *inbox.Conversation, deals dealIndex) {
 	p.Conversations = append(p.Conversations, c)
 }
 
-// tally counts the answers to a proposal to several. Each peer's conversation has
-// this line, so naming them all would make the page grow as their square.
+// tally counts the answers to a proposal that went to several peers. It names none of
+// them: the line is repeated for each peer, so with names the page would grow as the
+// square of their number.
 func tally(round []inbox.Copy) string {
 	counts := map[string]int{}
 	for _, c := range round {
@@ -88,7 +107,7 @@ func tally(round []inbox.Copy) string {
 		case c.Decision == "":
 			counts["yet to answer"]++
 		default:
-			counts[deed(inbox.Step{Decision: c.Decision})]++
+			counts[decisionWords(c.Decision)]++
 		}
 	}
 	var parts []string
@@ -98,7 +117,8 @@ func tally(round []inbox.Copy) string {
 	return strings.Join(parts, ", ")
 }
 
-// sortConversations puts first what waits for us, then for others; then the newest.
+// sortConversations puts first those that wait for us, and then those that wait for
+// others. Within each group, the newest comes first.
 func (p *page) sortConversations() {
 	order := []inbox.Turn{inbox.TurnUs, inbox.TurnThem, inbox.TurnNobody}
 	slices.SortStableFunc(p.Conversations, func(a, b *conversation) int {
@@ -106,65 +126,96 @@ func (p *page) sortConversations() {
 	})
 }
 
-func (e *entry) describe(step inbox.Step, body envelope.Body, ps *parties, deals dealIndex) {
-	if e.Deed = deed(step); step.Standing == sign.Held {
+// describe fills in the entry from a signal's verified body.
+func (e *timelineEntry) describe(step inbox.Step, body envelope.Body, ps *parties, cards cardIndex) {
+	e.Action = actionWords(step)
+	if step.Standing == sign.Held {
 		e.Note = "Kept as history: it was signed with a key that we trusted then, and no longer use."
-	}
-	add := func(label, text string) {
-		if id, err := did.Parse(text); err == nil && ps.byDID[id] != nil {
-			e.Fields = append(e.Fields, field{Label: label, value: value{Party: ps.get(id)}})
-		} else if text != "" {
-			e.Fields = append(e.Fields, field{Label: label, value: value{Text: text}})
-		}
 	}
 	switch b := body.(type) {
 	case envelope.Tension:
-		add("Situation", b.Conditions)
-		add("Effect", b.Effect)
-		add("Why it matters", b.Relevance)
-		add("Who might act", b.ProposedOwner)
+		e.add(ps, "Situation", b.Conditions)
+		e.add(ps, "Effect", b.Effect)
+		e.add(ps, "Why it matters", b.Relevance)
+		e.add(ps, "Who might act", b.ProposedOwner)
 	case envelope.Response:
-		add("Reason", b.Reason)
-		add("Passed to", b.TransferTo)
+		e.add(ps, "Reason", b.Reason)
+		e.add(ps, "Passed to", b.TransferTo)
 		for _, concern := range b.Concerns {
-			add("Reservation", concern)
+			e.add(ps, "Reservation", concern)
 		}
 	case envelope.Proposal:
-		add("Title", b.Title)
-		add("Proposal", b.Body)
-		add("Answer by", date(b.Deadline))
-		for _, r := range b.Requirements {
-			add(cmp.Or(map[string]string{"must": "Must", "should": "Should"}[r.MustOrShould], "Requirement"), r.Description)
-			add("Because", r.Rationale)
-		}
-		if b.Agreement != nil {
-			if e.Deal = deals.byDigest[b.Agreement.Digest()]; e.Deal == nil {
-				var list value
-				for _, p := range ps.each(b.Agreement.Participants()) {
-					list.Items = append(list.Items, value{Party: p})
-				}
-				e.Fields, e.Terms = append(e.Fields, field{Label: "Would bind", value: list}), ps.termsOf(b.Agreement)
-				if ref, amends := b.Agreement.Amends(); amends {
-					add("Would replace", cmp.Or(deals.byDigest[ref.Digest], &deal{Title: ref.ID}).Title)
-				}
-			}
-		}
+		e.describeProposal(b, ps, cards)
 	case envelope.Exit:
-		switch step.TargetType {
-		case inbox.TargetSignal:
-			e.Deed = "withdrew an earlier message"
-		case inbox.TargetProposal:
-			e.Deed = "declined to take part"
-		case envelope.TargetPeer:
-			e.Deed = "ended the relationship"
-		case envelope.TargetAgreement:
-			if e.Deed, e.Deal = "left an agreement", deals.named(step.Target); e.Deal == nil {
-				add("Reference", step.Target)
-			}
-		default:
-			e.Deed = "left a " + string(step.TargetType)
-			add("Which", step.Target)
+		e.describeExit(step, ps, cards)
+		e.add(ps, "Reason", b.Reason)
+	}
+}
+
+// add appends a field, unless its text is empty. A party's DID becomes a link to it.
+func (e *timelineEntry) add(ps *parties, label, text string) {
+	if p := ps.find(text); p != nil {
+		e.Fields = append(e.Fields, field{Label: label, value: value{Party: p}})
+	} else if text != "" {
+		e.Fields = append(e.Fields, field{Label: label, value: value{Text: text}})
+	}
+}
+
+func (e *timelineEntry) describeProposal(proposal envelope.Proposal, ps *parties, cards cardIndex) {
+	e.add(ps, "Title", proposal.Title)
+	e.add(ps, "Proposal", proposal.Body)
+	e.add(ps, "Answer by", date(proposal.Deadline))
+	for _, r := range proposal.Requirements {
+		label := "Requirement"
+		switch r.MustOrShould {
+		case "must":
+			label = "Must"
+		case "should":
+			label = "Should"
 		}
-		add("Reason", b.Reason)
+		e.add(ps, label, r.Description)
+		e.add(ps, "Because", r.Rationale)
+	}
+	terms := proposal.Agreement
+	if terms == nil {
+		return
+	}
+	e.Agreement = cards.byDigest[terms.Digest()]
+	if e.Agreement != nil {
+		return // its card shows the terms
+	}
+	var participants value
+	for _, p := range ps.getAll(terms.Participants()) {
+		participants.Items = append(participants.Items, value{Party: p})
+	}
+	e.Fields = append(e.Fields, field{Label: "Would bind", value: participants})
+	e.Terms = ps.termsOf(terms)
+	if amended, ok := terms.Amends(); ok {
+		title := amended.ID
+		if card := cards.byDigest[amended.Digest]; card != nil {
+			title = card.Title
+		}
+		e.add(ps, "Would replace", title)
+	}
+}
+
+// describeExit says what the sender of an exit has left.
+func (e *timelineEntry) describeExit(step inbox.Step, ps *parties, cards cardIndex) {
+	switch step.TargetType {
+	case inbox.TargetSignal:
+		e.Action = "withdrew an earlier message"
+	case inbox.TargetProposal:
+		e.Action = "declined to take part"
+	case envelope.TargetPeer:
+		e.Action = "ended the relationship"
+	case envelope.TargetAgreement:
+		e.Action = "left an agreement"
+		e.Agreement = cards.withID(step.Target)
+		if e.Agreement == nil {
+			e.add(ps, "Reference", step.Target)
+		}
+	default:
+		e.Action = "left a " + string(step.TargetType)
+		e.add(ps, "Which", step.Target)
 	}
 }

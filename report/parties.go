@@ -23,6 +23,7 @@ type party struct {
 	Relation, Fingerprint string
 }
 
+// parties collects the murmurations that the page mentions. All starts with Us.
 type parties struct {
 	Us    *party
 	All   []*party
@@ -33,14 +34,18 @@ func newParties(trust *peers.Trust) *parties {
 	ps := &parties{byDID: map[did.DID]*party{}}
 	self := trust.Self()
 	ps.Us = ps.get(self.DID())
-	ps.Us.Name, ps.Us.Aside, ps.Us.Fingerprint, ps.Us.Relation = self.Name(), "us", self.Fingerprint(), "This report is ours."
+	ps.Us.Name = self.Name()
+	ps.Us.Aside = "us"
+	ps.Us.Fingerprint = self.Fingerprint()
+	ps.Us.Relation = "This report is ours."
 	for _, id := range trust.Listed() {
 		ps.get(id)
 	}
 	return ps
 }
 
-// get returns the party with a DID. It has no name until name has run.
+// get returns the party with a DID, which it adds if it is new, or nil for the zero DID.
+// A party has no name until assignNames has run.
 func (ps *parties) get(id did.DID) *party {
 	if ps.byDID[id] == nil && !id.IsZero() {
 		ps.byDID[id] = &party{DID: id, Anchor: fmt.Sprint("party-", len(ps.All)+1)}
@@ -49,29 +54,29 @@ func (ps *parties) get(id did.DID) *party {
 	return ps.byDID[id]
 }
 
-func (ps *parties) each(ids []did.DID) (all []*party) {
+func (ps *parties) getAll(ids []did.DID) (all []*party) {
 	for _, id := range ids {
 		all = append(all, ps.get(id))
 	}
 	return all
 }
 
-// name gives every other party its name, and its address too if that is in doubt.
-func (ps *parties) name(ctx context.Context, trust *peers.Trust) error {
+// assignNames gives every party but us its name, and sorts them. A party whose name
+// could be taken for another's also gets its address, as an aside.
+func (ps *parties) assignNames(ctx context.Context, trust *peers.Trust) error {
 	others := ps.All[1:]
-	bearers := map[string]int{outline(ps.Us.Name): 1, "us": 1, "we": 1, "": 1}
+	// Count the uses of each name. The words for ourselves, and a name with no
+	// letter or digit, count as taken.
+	uses := map[string]int{skeleton(ps.Us.Name): 1, "us": 1, "we": 1, "": 1}
 	for _, p := range others {
 		if err := p.lookUp(ctx, trust); err != nil {
 			return err
 		}
-		bearers[outline(p.Name)]++
+		uses[skeleton(p.Name)]++
 	}
 	for _, p := range others {
-		// Brackets could imitate an aside, and these alphabets a name in Latin letters.
-		imitates := strings.ContainsFunc(p.Name, func(r rune) bool {
-			return unicode.In(r, unicode.Ps, unicode.Cyrillic, unicode.Greek, unicode.Cf) || unicode.IsLetter(r) && r >= '\uff00'
-		})
-		if p.Name != p.address() && (imitates || bearers[outline(p.Name)] > 1) {
+		confusable := strings.ContainsFunc(p.Name, canImitate) || uses[skeleton(p.Name)] > 1
+		if confusable && p.Name != p.address() {
 			p.Aside = p.address()
 		}
 	}
@@ -79,45 +84,73 @@ func (ps *parties) name(ctx context.Context, trust *peers.Trust) error {
 	return nil
 }
 
-func byName(a, b *party) int {
-	return cmp.Or(strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), strings.Compare(a.DID.String(), b.DID.String()))
+// canImitate reports whether a character could make one name pass for another. An
+// opening bracket can fake an aside, and a format character is invisible. Cyrillic,
+// Greek, full-width and mathematical letters can look like Latin ones.
+func canImitate(r rune) bool {
+	fullWidthOrLater := unicode.IsLetter(r) && r >= '\uff00'
+	return fullWidthOrLater || unicode.In(r, unicode.Ps, unicode.Cyrillic, unicode.Greek, unicode.Cf)
 }
 
+func byName(a, b *party) int {
+	return cmp.Or(
+		strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)),
+		strings.Compare(a.DID.String(), b.DID.String()),
+	)
+}
+
+// lookUp sets the party's name, fingerprint and relation to us from our list of peers.
+// If we have no name for it that we trust, its address serves as one.
 func (p *party) lookUp(ctx context.Context, trust *peers.Trust) error {
 	peer, err := trust.Peer(ctx, p.DID)
 	switch {
 	case err == nil:
 		p.Relation = "Recognized since " + day(peer.RecognizedAt) + "."
 	case errors.Is(err, peers.ErrBadRecognition):
-		peer, p.Relation = peers.Peer{}, "Our record of this group failed our checks."
+		peer = peers.Peer{}
+		p.Relation = "Our record of this group failed our checks."
 	case errors.Is(err, peers.ErrUnrecognized):
 		former, err := trust.Former(ctx, p.DID)
 		if err != nil && !errors.Is(err, peers.ErrBadRecognition) {
 			return err
 		}
-		peer, p.Relation = peers.Peer{}, "We do not recognize this group, so we cannot check its signature."
+		peer = peers.Peer{}
+		p.Relation = "We do not recognize this group, so we cannot check its signature."
 		if len(former) > 0 {
-			peer, p.Relation = former[len(former)-1].Peer, "We no longer recognize this group. What it signed earlier stays on record."
+			peer = former[len(former)-1].Peer
+			p.Relation = "We no longer recognize this group. What it signed earlier stays on record."
 		}
 	default:
 		return err
 	}
-	p.Name, p.Fingerprint = cmp.Or(peer.Name, p.address()), peer.Fingerprint
+	p.Name = cmp.Or(peer.Name, p.address())
+	p.Fingerprint = peer.Fingerprint
 	return nil
 }
 
-// inWords puts names in place of the DIDs in a sentence of the library's.
-func (ps *parties) inWords(sentence string) string {
-	words := strings.Fields(sentence)
+// replaceDIDs puts a party's name in place of each word of the text that is its DID.
+func (ps *parties) replaceDIDs(text string) string {
+	words := strings.Fields(text)
 	for i, word := range words {
-		if id, err := did.Parse(word); err == nil && ps.byDID[id] != nil {
-			p := ps.byDID[id]
-			if words[i] = p.Name; p.Aside != "" {
-				words[i] += " (" + p.Aside + ")"
-			}
+		p := ps.find(word)
+		if p == nil {
+			continue
+		}
+		words[i] = p.Name
+		if p.Aside != "" {
+			words[i] += " (" + p.Aside + ")"
 		}
 	}
 	return strings.Join(words, " ")
+}
+
+// find returns the party whose DID the text is, or nil. It adds none.
+func (ps *parties) find(text string) *party {
+	id, err := did.Parse(text)
+	if err != nil {
+		return nil
+	}
+	return ps.byDID[id]
 }
 
 // address is the DID as people know it, such as github.com/acme/ops.
@@ -125,10 +158,12 @@ func (p *party) address() string {
 	return strings.ReplaceAll(strings.TrimPrefix(p.DID.String(), "did:web:"), ":", "/")
 }
 
-// outline is equal for names that a reader would take for one.
-func outline(name string) string {
+// skeleton reduces a name so that names that look alike become equal. It ignores case,
+// spaces and punctuation, and merges 0 with o, and 1 and i with l.
+func skeleton(name string) string {
 	return strings.Map(func(r rune) rune {
-		switch r = unicode.ToLower(r); {
+		r = unicode.ToLower(r)
+		switch {
 		case r == '0':
 			return 'o'
 		case r == '1' || r == 'i':

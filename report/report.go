@@ -1,6 +1,7 @@
 // Package report writes a murmuration's affairs as one HTML page, for people who
 // run no commands: the agenda, the agreements with their terms, who is bound to
-// whom, and each conversation.
+// whom, and each conversation. Most users need only the root package; use this one
+// to make the page that `flyway report` writes.
 //
 // The page has no script, makes no request, and suits a phone or paper. It shows
 // no text that failed the gate. It does show every conversation with every peer,
@@ -32,8 +33,8 @@ var (
 
 // Options are the choices in writing a report.
 type Options struct {
-	// Date is printed as the report's date: the present if zero. What is overdue goes
-	// by the murmuration's own clock.
+	// Date is printed as the report's date: the present if zero. It does not decide
+	// what is overdue; the murmuration's own clock does.
 	Date time.Time
 	// Within is as in [flyway.AgendaOptions].
 	Within time.Duration
@@ -46,7 +47,8 @@ func Write(ctx context.Context, w io.Writer, m *flyway.Murmuration, opts *Option
 	if err != nil {
 		return err
 	}
-	t, err := template.New("page").Funcs(template.FuncMap{"day": day, "date": date, "count": count}).Parse(pageTemplate)
+	funcs := template.FuncMap{"day": day, "date": date, "count": count}
+	t, err := template.New("page").Funcs(funcs).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
@@ -63,13 +65,14 @@ type page struct {
 	Style         template.CSS
 	Date          time.Time
 	Parties       *parties
-	Agenda        []task
-	Agreements    []*deal
-	InForce       int
-	Circles       []*circle
+	Agenda        []agendaEntry
+	Agreements    []*agreementCard
+	InForce       int // how many of the agreements
+	Branches      []*branch
 	Conversations []*conversation
 }
 
+// gather reads the records, and builds the page from them.
 func gather(ctx context.Context, m *flyway.Murmuration, opts Options) (*page, error) {
 	p := &page{Style: template.CSS(style), Date: cmp.Or(opts.Date, time.Now())}
 	trust, err := m.Peers().Load(ctx)
@@ -88,43 +91,54 @@ func gather(ctx context.Context, m *flyway.Murmuration, opts Options) (*page, er
 	if err != nil {
 		return nil, err
 	}
-	deals := p.addAgreements(agreements)
+	cards := p.addAgreements(agreements)
 	for _, t := range threads {
 		c, err := m.Conversation(ctx, t)
 		if err != nil {
 			return nil, err
 		}
-		p.addConversation(c, deals)
+		p.addConversation(c, cards)
 	}
 	p.sortConversations()
 	items, err := m.Agenda(ctx, &flyway.AgendaOptions{Within: opts.Within})
 	if err != nil {
 		return nil, err
 	}
-	p.addAgenda(items, deals)
-	// Only now is every party known, and so which of them could be confused.
-	if err := p.Parties.name(ctx, trust); err != nil {
+	p.addAgenda(items, cards)
+	// Names come last, because we must know every party to see which could be confused.
+	if err := p.Parties.assignNames(ctx, trust); err != nil {
 		return nil, err
 	}
-	for _, d := range p.Agreements {
-		d.Dispute = p.Parties.inWords(d.Dispute)
+	for _, card := range p.Agreements {
+		card.Dispute = p.Parties.replaceDIDs(card.Dispute)
 	}
-	p.drawCircles()
+	p.drawBranches()
 	return p, nil
 }
 
-// spellControls makes visible the characters that would hide or reorder text. It
-// works on the finished page, so that no field is forgotten. The marks that
-// right-to-left writing needs stay: their effect ends with the element that holds them.
+// spellControls replaces each character that could hide or reorder text with its code,
+// such as [U+202E]. It works on the finished page, so that no field is forgotten.
 func spellControls(html []byte) []byte {
 	out := make([]byte, 0, len(html))
 	for _, r := range string(html) {
-		control := unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-		if control && !strings.ContainsRune("\t\r\n\u061c\u200e\u200f", r) {
+		if isControl(r) && !strings.ContainsRune(harmlessControls, r) {
 			out = fmt.Appendf(out, "[%U]", r)
 		} else {
 			out = append(out, string(r)...)
 		}
 	}
 	return out
+}
+
+// harmlessControls are white space, and the three marks that right-to-left writing
+// needs. The effect of such a mark ends with the element that holds it.
+const harmlessControls = "\t\r\n\u061c\u200e\u200f"
+
+// isControl reports whether r is a control character, sets the direction of text, or
+// separates lines or paragraphs.
+func isControl(r rune) bool {
+	if r <= unicode.MaxLatin1 {
+		return unicode.IsControl(r)
+	}
+	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 )
@@ -18,7 +17,7 @@ type field struct {
 	value
 }
 
-// A value is exactly one of these.
+// A value has exactly one of its fields set.
 type value struct {
 	Text   string
 	Party  *party
@@ -26,14 +25,15 @@ type value struct {
 	Fields []field
 }
 
-// signedTerms has every field that the parties sign. Reference has those that only
-// identify the agreement.
+// signedTerms has every field that the parties sign. Those that only identify the
+// agreement are in Reference, and the rest in Main.
 type signedTerms struct{ Main, Reference []field }
 
 // maxIndents is how deep a phone has room to nest. Deeper values are shown as JSON.
 const maxIndents = 4
 
-// termsOf walks the signed JSON, not the accessors, so that no shape hides a term.
+// termsOf lays out an agreement's terms. It walks the signed JSON and does not use the
+// accessors of Terms, so that a field with an unknown name or type is shown too.
 func (ps *parties) termsOf(terms *agreement.Terms) *signedTerms {
 	target := terms.Target()
 	tree, err := codec.ParseJSON(target, len(target))
@@ -56,49 +56,79 @@ func (ps *parties) termsOf(terms *agreement.Terms) *signedTerms {
 	return &all
 }
 
-// valueOf describes the JSON at a path, which has each key above it after a slash.
-func (ps *parties) valueOf(v any, path string, depth int) (out value) {
+// valueOf lays out the JSON value at a path, such as "/review/nextDate". The items of a
+// list have the list's own path.
+func (ps *parties) valueOf(v any, path string, depth int) value {
+	var out value
 	switch v := v.(type) {
 	case string:
-		out.Text = v
-		if id, err := did.Parse(v); err == nil && id.String() == v && ps.byDID[id] != nil && path != "/participants" {
-			return value{Party: ps.byDID[id]}
-		} else if path == "/createdAt" || path == "/review/nextDate" || path == "/term/startDate" || path == "/term/endDate" {
-			out.Text = date(v)
-		} else if path == "/decisionRule" {
-			out.Text = ruleWords(v)
+		// The list of participants shows their DIDs, as they were signed.
+		if p := ps.find(v); p != nil && p.DID.String() == v && path != "/participants" {
+			return value{Party: p}
 		}
+		out.Text = textWords(v, path)
 	case bool:
-		out.Text = map[bool]string{true: "Yes", false: "No"}[v]
+		out.Text = "No"
+		if v {
+			out.Text = "Yes"
+		}
 	case []any:
-		for i := 0; i < len(v) && depth <= maxIndents; i++ {
-			out.Items = append(out.Items, ps.valueOf(v[i], path, depth+1))
+		if depth <= maxIndents {
+			for _, item := range v {
+				out.Items = append(out.Items, ps.valueOf(item, path, depth+1))
+			}
 		}
 	case jsonv.Object:
-		for i := 0; i < len(v) && depth <= maxIndents; i++ {
-			// A slash in a key must not pass for a step of the path.
-			below := path + "/" + strings.ReplaceAll(v[i].Key, "/", "//")
-			f := field{Label: label(below), value: ps.valueOf(v[i].Value, below, depth+1)}
-			if f.Label == "" {
-				f.Label, f.Custom = v[i].Key, true
-			}
-			if below == "/expectations/participant" {
-				out.Fields = slices.Insert(out.Fields, 0, f)
-			} else {
-				out.Fields = append(out.Fields, f)
-			}
+		if depth <= maxIndents {
+			out.Fields = ps.fieldsOf(v, path, depth)
 		}
 	}
+	// Whatever is left is shown as JSON: a number, null, or what is empty or too deep.
 	if strings.TrimSpace(out.Text) == "" && out.Items == nil && out.Fields == nil {
 		out.Text = string(jsonv.Marshal(v))
 	}
 	return out
 }
 
+// fieldsOf lays out the members of the object at a path, in their order.
+func (ps *parties) fieldsOf(object jsonv.Object, path string, depth int) []field {
+	var fields []field
+	for _, member := range object {
+		// Double any slash in a key, so that it cannot pass for a step of the path.
+		below := path + "/" + strings.ReplaceAll(member.Key, "/", "//")
+		f := field{Label: labels[below], value: ps.valueOf(member.Value, below, depth+1)}
+		if f.Label == "" {
+			f.Label = member.Key
+			f.Custom = true
+		}
+		if below == "/expectations/participant" {
+			fields = slices.Insert(fields, 0, f) // "Who" reads better before "What"
+		} else {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+// textWords spells out the text at a path, if it is a date or a decision rule.
+func textWords(text, path string) string {
+	switch path {
+	case "/createdAt", "/review/nextDate", "/term/startDate", "/term/endDate":
+		return date(text)
+	case "/decisionRule":
+		return ruleWords(text)
+	default:
+		return text
+	}
+}
+
 func ruleWords(rule string) string {
 	words, known := map[agreement.DecisionRule]string{
-		agreement.S3Consent: "By consent", agreement.LazyConsent: "By consent, unless someone objects",
-		agreement.DualSourceSign: "Both sides sign", agreement.WeightedVoteBounded: "By weighted vote", agreement.ApacheVote: "By vote",
+		agreement.S3Consent:           "By consent",
+		agreement.LazyConsent:         "By consent, unless someone objects",
+		agreement.DualSourceSign:      "Both sides sign",
+		agreement.WeightedVoteBounded: "By weighted vote",
+		agreement.ApacheVote:          "By vote",
 	}[agreement.DecisionRule(rule)]
 	if !known {
 		return rule
@@ -106,20 +136,47 @@ func ruleWords(rule string) string {
 	return words + " (" + rule + ")"
 }
 
-// label returns the plain words for a field that flyway defines, or "".
-func label(path string) string {
-	return map[string]string{
-		"/id": "Reference", "/schemaVersion": "Format", "/createdAt": "Drawn up", "/state": "State once signed",
-		"/participants": "Parties", "/originTensionId": "Grew from message",
-		"/driver": "Background", "/driver/conditions": "Situation", "/driver/effect": "Effect", "/driver/relevance": "Why it matters",
-		"/purpose": "Purpose", "/expectations": "Commitments", "/expectations/participant": "Who", "/expectations/description": "What",
-		"/decisionRule": "Decisions", "/culture": "Culture", "/disputeResolution": "Disputes",
-		"/review": "Review", "/review/cadence": "How often", "/review/nextDate": "Next", "/review/protocol": "How",
-		"/exit": "Leaving", "/exit/notice": "Notice", "/exit/breach": "On a breach", "/exit/inFlightWork": "Work under way",
-		"/term": "Duration", "/term/startDate": "Starts", "/term/endDate": "Ends", "/term/renewable": "Renewable",
-		"/metrics": "Measures", "/metrics/name": "What", "/metrics/target": "Target", "/metrics/monitoringSchedule": "Checked",
-		"/constraints": "Limits", "/concerns": "Reservations", "/trigger": "Applies when",
-		"/acceptanceCriteria": "Tests of success", "/acceptanceCriteria/id": "Reference", "/acceptanceCriteria/description": "Test",
-		"/projectId": "Project", "/syndicateId": "Syndicate",
-	}[path]
+// labels has the plain words for each field that flyway defines, by its path.
+var labels = map[string]string{
+	"/id":                             "Reference",
+	"/schemaVersion":                  "Format",
+	"/createdAt":                      "Drawn up",
+	"/state":                          "State once signed",
+	"/participants":                   "Parties",
+	"/originTensionId":                "Grew from message",
+	"/driver":                         "Background",
+	"/driver/conditions":              "Situation",
+	"/driver/effect":                  "Effect",
+	"/driver/relevance":               "Why it matters",
+	"/purpose":                        "Purpose",
+	"/expectations":                   "Commitments",
+	"/expectations/participant":       "Who",
+	"/expectations/description":       "What",
+	"/decisionRule":                   "Decisions",
+	"/culture":                        "Culture",
+	"/disputeResolution":              "Disputes",
+	"/review":                         "Review",
+	"/review/cadence":                 "How often",
+	"/review/nextDate":                "Next",
+	"/review/protocol":                "How",
+	"/exit":                           "Leaving",
+	"/exit/notice":                    "Notice",
+	"/exit/breach":                    "On a breach",
+	"/exit/inFlightWork":              "Work under way",
+	"/term":                           "Duration",
+	"/term/startDate":                 "Starts",
+	"/term/endDate":                   "Ends",
+	"/term/renewable":                 "Renewable",
+	"/metrics":                        "Measures",
+	"/metrics/name":                   "What",
+	"/metrics/target":                 "Target",
+	"/metrics/monitoringSchedule":     "Checked",
+	"/constraints":                    "Limits",
+	"/concerns":                       "Reservations",
+	"/trigger":                        "Applies when",
+	"/acceptanceCriteria":             "Tests of success",
+	"/acceptanceCriteria/id":          "Reference",
+	"/acceptanceCriteria/description": "Test",
+	"/projectId":                      "Project",
+	"/syndicateId":                    "Syndicate",
 }

@@ -11,6 +11,7 @@ import (
 // A badge is a state in plain words. Its tone is a class of the style sheet.
 type badge struct{ Words, Tone string }
 
+// The tones.
 const (
 	good    = "good"
 	pending = "pending"
@@ -59,28 +60,37 @@ func threadBadge(t inbox.Thread) badge {
 	return b
 }
 
-// deed says what a step's sender did.
-func deed(s inbox.Step) string {
+// actionWords says what a step's sender did, as the words that follow its name.
+func actionWords(s inbox.Step) string {
 	switch {
 	case s.Conclusion:
 		return "passed on everyone’s signatures"
 	case s.Kind == envelope.KindTension:
 		return "raised a concern"
 	case s.Kind == envelope.KindProposal:
-		switch s.Stage {
-		case envelope.StageDriver:
-			return "described a need"
-		case envelope.StageRequirements:
-			return "proposed requirements"
-		case envelope.StageDraft:
-			return "proposed a draft"
-		case envelope.StageRefinement:
-			return "refined the proposal"
-		default:
-			return "made a proposal"
-		}
+		return stageWords(s.Stage)
+	default:
+		return decisionWords(s.Decision)
 	}
-	switch s.Decision {
+}
+
+func stageWords(stage envelope.Stage) string {
+	switch stage {
+	case envelope.StageDriver:
+		return "described a need"
+	case envelope.StageRequirements:
+		return "proposed requirements"
+	case envelope.StageDraft:
+		return "proposed a draft"
+	case envelope.StageRefinement:
+		return "refined the proposal"
+	default:
+		return "made a proposal"
+	}
+}
+
+func decisionWords(decision envelope.Decision) string {
+	switch decision {
 	case envelope.Acknowledge:
 		return "acknowledged it"
 	case envelope.Dispute:
@@ -115,6 +125,7 @@ func date(text string) string {
 	}
 }
 
+// count returns a number with its noun, such as "1 file" or "2 files".
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

@@ -37,28 +37,34 @@ type Client struct {
 
 // Get returns the body of a 200 reply of at most limit bytes, counted after
 // decompression. A 404 or 410 is [ErrNotFound].
-func (c Client) Get(ctx context.Context, address string, limit int) (body []byte, err error) {
-	err = c.do(ctx, http.MethodGet, address, nil, nil, func(resp *http.Response) error {
+func (c Client) Get(ctx context.Context, address string, limit int) ([]byte, error) {
+	var body []byte
+	err := c.do(ctx, request{method: http.MethodGet, address: address}, func(resp *http.Response) (err error) {
 		switch resp.StatusCode {
 		case http.StatusOK:
+			body, err = readWhole(resp, limit)
+			return err
 		case http.StatusNotFound, http.StatusGone:
 			return ErrNotFound
 		default:
 			return fmt.Errorf("the server answered %s", Status(resp.StatusCode))
 		}
-		if resp.ContentLength <= int64(limit) {
-			data, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
-			if err != nil {
-				return fmt.Errorf("reading the reply: %w", err)
-			}
-			if len(data) <= limit {
-				body = data
-				return nil
-			}
-		}
-		return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
 	})
 	return body, err
+}
+
+// readWhole returns a reply's body, or [ErrTooLarge] if that is over limit bytes.
+func readWhole(resp *http.Response, limit int) ([]byte, error) {
+	if resp.ContentLength <= int64(limit) {
+		body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
+		if err != nil {
+			return nil, fmt.Errorf("reading the reply: %w", err)
+		}
+		if len(body) <= limit {
+			return body, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
 }
 
 // A Reply is a server's answer to a POST.
@@ -71,8 +77,15 @@ type Reply struct {
 
 // Post sends data, and returns the reply whatever its status, with its body cut
 // at limit bytes. It follows only redirects that repeat the POST.
-func (c Client) Post(ctx context.Context, address, contentType string, data []byte, limit int) (reply Reply, err error) {
-	err = c.do(ctx, http.MethodPost, address, http.Header{"Content-Type": {contentType}}, data, func(resp *http.Response) error {
+func (c Client) Post(ctx context.Context, address, contentType string, data []byte, limit int) (Reply, error) {
+	post := request{
+		method:  http.MethodPost,
+		address: address,
+		header:  http.Header{"Content-Type": {contentType}},
+		body:    data,
+	}
+	var reply Reply
+	err := c.do(ctx, post, func(resp *http.Response) error {
 		body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
 		if err != nil {
 			return fmt.Errorf("reading the reply: %w", err)
@@ -83,7 +96,8 @@ func (c Client) Post(ctx context.Context, address, contentType string, data []by
 	return reply, err
 }
 
-// Status spells a status code in our words, since a server's own may be anything.
+// Status returns a status code with its standard name. The name that a server sends
+// could be any text, so it is never shown.
 func Status(code int) string {
 	if text := http.StatusText(code); text != "" {
 		return fmt.Sprintf("%d %s", code, text)
@@ -91,16 +105,25 @@ func Status(code int) string {
 	return fmt.Sprint(code)
 }
 
-func (c Client) do(ctx context.Context, method, address string, header http.Header, data []byte, read func(*http.Response) error) error {
+// A request is what Get or Post sends.
+type request struct {
+	method, address string
+	header          http.Header // may be nil
+	body            []byte
+}
+
+// do sends a request and calls read with the reply, all within the time limit. Its
+// errors name the URL, without any secret in it.
+func (c Client) do(ctx context.Context, r request, read func(*http.Response) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.FetchTimeout,
 		fmt.Errorf("no full reply within %s: %w", limits.FetchTimeout, context.DeadlineExceeded))
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(data))
+	req, err := http.NewRequestWithContext(ctx, r.method, r.address, bytes.NewReader(r.body))
 	if err != nil {
 		return fmt.Errorf("%w: it cannot be parsed", ErrNotHTTPS)
 	}
-	if header != nil {
-		req.Header = header
+	if r.header != nil {
+		req.Header = r.header
 	}
 	req.Header.Set("User-Agent", "flyway-go")
 	if err := c.exchange(req, read); err != nil {
@@ -109,6 +132,8 @@ func (c Client) do(ctx context.Context, method, address string, header http.Head
 	return nil
 }
 
+// exchange sends req through a copy of the caller's client, to which it adds our rules for
+// redirects and addresses.
 func (c Client) exchange(req *http.Request, read func(*http.Response) error) error {
 	if !isHTTPS(req.URL) {
 		return ErrNotHTTPS
@@ -129,7 +154,7 @@ func (c Client) exchange(req *http.Request, read func(*http.Response) error) err
 	}
 	resp, err := client.Do(req)
 	if err != nil {
-		// Its text has the whole URL.
+		// Unwrap a url.Error, whose text has the whole URL, secrets and all.
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapper.Err
 		}
@@ -142,6 +167,8 @@ func (c Client) exchange(req *http.Request, read func(*http.Response) error) err
 	return read(resp)
 }
 
+// checkRedirect returns a redirect policy that applies our rules and then the caller's,
+// which may be nil.
 func checkRedirect(theirs func(*http.Request, []*http.Request) error) func(*http.Request, []*http.Request) error {
 	return func(req *http.Request, via []*http.Request) error {
 		switch {
@@ -150,9 +177,10 @@ func checkRedirect(theirs func(*http.Request, []*http.Request) error) func(*http
 		case len(via) > limits.FetchRedirects:
 			return fmt.Errorf("%w: more than %d in a row", ErrRedirect, limits.FetchRedirects)
 		case req.Method != via[0].Method:
-			return fmt.Errorf("%w: a %d to %s would drop the body; only 307 and 308 keep it", ErrRedirect, req.Response.StatusCode, shown(req.URL))
+			return fmt.Errorf("%w: a %d to %s would drop the body; only 307 and 308 keep it",
+				ErrRedirect, req.Response.StatusCode, shown(req.URL))
 		}
-		// The last URL's query may hold a token.
+		// Referer would reveal the previous URL, whose query may hold a token.
 		req.Header.Del("Referer")
 		if theirs != nil {
 			return theirs(req, via)

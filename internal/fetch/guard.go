@@ -14,7 +14,8 @@ import (
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
-// transport returns a transport for one call, with the settings of base.
+// transport returns a transport for one call, with the settings of base. Unless private
+// addresses are allowed, it connects only to public ones.
 func (c Client) transport(base http.RoundTripper) (*http.Transport, error) {
 	t := &http.Transport{Proxy: http.ProxyFromEnvironment}
 	switch base := base.(type) {
@@ -22,9 +23,11 @@ func (c Client) transport(base http.RoundTripper) (*http.Transport, error) {
 	case *http.Transport:
 		t = base.Clone()
 	default:
-		return nil, fmt.Errorf("%w: its Transport is a %T; give an *http.Transport, or allow private addresses", ErrUnguarded, base)
+		return nil, fmt.Errorf("%w: its Transport is a %T; "+
+			"give an *http.Transport, or allow private addresses", ErrUnguarded, base)
 	}
-	// A caller's HTTP/2 hooks share its pool, whose connections were never judged.
+	// Use HTTP/1 only. The caller's HTTP/2 hooks would reuse connections from its own
+	// pool, whose addresses we have not checked.
 	t.TLSNextProto = nil
 	t.Protocols = new(http.Protocols)
 	t.Protocols.SetHTTP1(true)
@@ -36,10 +39,11 @@ func (c Client) transport(base http.RoundTripper) (*http.Transport, error) {
 	if c.AllowPrivate {
 		return t, nil
 	}
-	if t.DialTLSContext != nil || t.DialTLS != nil || t.DialContext == nil && t.Dial != nil { //nolint:staticcheck // Deprecated hooks still dial.
-		return nil, fmt.Errorf("%w: its Transport must dial through DialContext alone, unless private addresses are allowed", ErrUnguarded)
+	if bypassesDialContext(t) {
+		return nil, fmt.Errorf("%w: its Transport must dial through DialContext alone, "+
+			"unless private addresses are allowed", ErrUnguarded)
 	}
-	// A proxy would dial for us, out of sight.
+	// A proxy would connect for us, and we could not see to which address.
 	t.Proxy = nil
 	if t.DialContext != nil {
 		t.DialContext = guardDial(t.DialContext)
@@ -47,9 +51,21 @@ func (c Client) transport(base http.RoundTripper) (*http.Transport, error) {
 	}
 	// Control runs after the name is resolved and before each connect, so a name
 	// cannot change its answer in between.
-	dialer := net.Dialer{Resolver: c.resolver, Control: func(_, address string, _ syscall.RawConn) error { return judge(address) }}
+	dialer := net.Dialer{
+		Resolver: c.resolver,
+		Control:  func(_, address string, _ syscall.RawConn) error { return checkAddress(address) },
+	}
 	t.DialContext = dialer.DialContext
 	return t, nil
+}
+
+// bypassesDialContext reports whether t connects through a hook that we do not guard.
+//
+//nolint:staticcheck // net/http still calls its older hooks, so they must be checked.
+func bypassesDialContext(t *http.Transport) bool {
+	dialsTLS := t.DialTLSContext != nil || t.DialTLS != nil
+	usesOldDial := t.DialContext == nil && t.Dial != nil
+	return dialsTLS || usesOldDial
 }
 
 // skipsProxy reports whether req would have gone through a proxy, but for the guard.
@@ -67,16 +83,20 @@ func (c Client) skipsProxy(req *http.Request) bool {
 	return address != nil
 }
 
-// proxySkipped shows no part of the proxy's URL, since any may hold a credential.
-const proxySkipped = "the proxy that is set, as by HTTPS_PROXY, was not used, because it would hide whether an address is private; " +
-	"to use it, allow private addresses: --allow-private-host, for discover --allow-private-directory, in Go AllowPrivate"
+// proxySkipped explains a failure that using the proxy might have avoided. It shows no part
+// of the proxy's URL, since any part may hold a credential.
+const proxySkipped = "the proxy that is set, as by HTTPS_PROXY, was not used, " +
+	"because it would hide whether an address is private; " +
+	"to use it, allow private addresses: " +
+	"--allow-private-host, for discover --allow-private-directory, in Go AllowPrivate"
 
-// guardDial is for a dialer that resolves names itself. Where it went shows only
-// once it has connected, which is still before any byte is sent.
+// guardDial adds the address check to the caller's own dialer. That dialer resolves names
+// itself, so the address behind a name can be checked only once it has connected. That is
+// still before any byte is sent.
 func guardDial(dial dialFunc) dialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		if _, err := netip.ParseAddrPort(address); err == nil {
-			if err := judge(address); err != nil {
+			if err := checkAddress(address); err != nil {
 				return nil, err
 			}
 		}
@@ -84,7 +104,7 @@ func guardDial(dial dialFunc) dialFunc {
 		if err != nil {
 			return nil, err
 		}
-		if err := judge(fmt.Sprint(conn.RemoteAddr())); err != nil {
+		if err := checkAddress(fmt.Sprint(conn.RemoteAddr())); err != nil {
 			_ = conn.Close()
 			return nil, err
 		}
@@ -92,20 +112,22 @@ func guardDial(dial dialFunc) dialFunc {
 	}
 }
 
-func judge(address string) error {
+// checkAddress returns [ErrPrivateAddress] unless address is a public IP address and a port.
+func checkAddress(address string) error {
 	remote, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return fmt.Errorf("%w, and %q is not an IP address", ErrPrivateAddress, address)
 	}
-	if !public(remote.Addr()) {
+	if !isPublic(remote.Addr()) {
 		return fmt.Errorf("%w, and %s is one", ErrPrivateAddress, remote.Addr())
 	}
 	return nil
 }
 
-// public is false for all that IANA's special-purpose registries mark as not
-// globally reachable, and for an IPv6 address that stands for such an IPv4 one.
-func public(addr netip.Addr) bool {
+// isPublic reports whether an address is on the Internet. It is false for all that IANA's
+// special-purpose registries mark as not globally reachable, and for an IPv6 address that
+// stands for such an IPv4 one.
+func isPublic(addr netip.Addr) bool {
 	addr = addr.WithZone("").Unmap()
 	in := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return netip.MustParsePrefix(p).Contains(addr) })
@@ -127,9 +149,9 @@ func public(addr netip.Addr) bool {
 			"192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", // documentation
 		)
 	case in("64:ff9b::/96"): // NAT64
-		return public(netip.AddrFrom4([4]byte(b[12:])))
+		return isPublic(netip.AddrFrom4([4]byte(b[12:])))
 	case in("2002::/16"): // 6to4
-		return public(netip.AddrFrom4([4]byte(b[2:6])))
+		return isPublic(netip.AddrFrom4([4]byte(b[2:6])))
 	case in("2001::/23"): // protocol assignments, such as Teredo and benchmarking
 		return in("2001:3::/32", "2001:4:112::/48", "2001:20::/28", "2001:30::/28")
 	default:

@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-func TestJudge(t *testing.T) {
+func TestCheckAddress(t *testing.T) {
 	for want, addresses := range map[error]string{
 		ErrPrivateAddress: `127.0.0.1 127.9.9.9 10.0.0.1 172.16.0.1 172.31.255.255 192.168.1.1 169.254.1.1
 			100.64.0.1 100.127.255.255 0.0.0.0 0.1.2.3 224.0.0.1 255.255.255.255 240.0.0.1 192.0.0.8 198.19.0.1
@@ -25,12 +25,12 @@ func TestJudge(t *testing.T) {
 			2001:200::1 2001:3::1 2001:4:112::1 2620:4f:8000::1 3fff:1000::1`,
 	} {
 		for address := range strings.FieldsSeq(addresses) {
-			if err := judge(net.JoinHostPort(address, "443")); !errors.Is(err, want) {
+			if err := checkAddress(net.JoinHostPort(address, "443")); !errors.Is(err, want) {
 				t.Errorf("%s: got %v, want %v", address, err, want)
 			}
 		}
 	}
-	if err := judge("/run/some.sock"); !errors.Is(err, ErrPrivateAddress) {
+	if err := checkAddress("/run/some.sock"); !errors.Is(err, ErrPrivateAddress) {
 		t.Errorf("a socket path: got %v", err)
 	}
 }
@@ -52,7 +52,7 @@ func TestBothEndsOfEachRangeThatIsNotGloballyReachableAreRefused(t *testing.T) {
 				forms = append(forms, "::ffff:"+forms[0], "64:ff9b::"+forms[0], fmt.Sprintf("2002:%x:%x::1", end[:2], end[2:]))
 			}
 			for _, form := range forms {
-				if public(netip.MustParseAddr(form)) {
+				if isPublic(netip.MustParseAddr(form)) {
 					t.Errorf("%s, of %s, counts as public", form, prefix)
 				}
 			}

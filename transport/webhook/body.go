@@ -13,33 +13,44 @@ import (
 
 var errSlowBody = errors.New("the request's body did not arrive in time")
 
-// readBody reads the request's body into its share, and returns its weight.
-func (h *handler) readBody(ctx context.Context, w http.ResponseWriter, r *http.Request, s *share) (weight int, err error) {
+// readBody reads the request's body into its share, and returns the body's weight:
+// see [weigh].
+func (h *handler) readBody(ctx context.Context, w http.ResponseWriter, r *http.Request, s *share) (int, error) {
 	if r.ContentLength > envelope.MaxSize {
 		return 0, &http.MaxBytesError{Limit: envelope.MaxSize}
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, h.BodyTimeout, errSlowBody)
 	defer cancel()
+	var weight int
+	var err error
 	interrupted := interruptible(ctx, http.NewResponseController(w).SetReadDeadline, func() {
 		weight, err = readChunks(ctx, http.MaxBytesReader(w, r.Body, envelope.MaxSize), int(r.ContentLength), s)
 	})
-	if cause := context.Cause(ctx); interrupted || errors.Is(err, errShed) {
-		// Otherwise the server would wait for the rest of the body before it replies.
-		if r.ProtoMajor == 1 {
-			w.Header().Set("Connection", "close")
-		}
-		// A read that fails ends the request's context too, and says more.
-		if err == nil || !errors.Is(cause, context.Canceled) {
-			err = cause
-		}
+	if !interrupted && !errors.Is(err, errShed) {
+		return weight, err
 	}
-	return weight, err
+	cause := context.Cause(ctx)
+	// Close the connection, or the server would wait for the rest of the body before
+	// it sends our reply.
+	if r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close")
+	}
+	// A failed read makes the server cancel the request's context. The read's own
+	// error then says more than "canceled" does.
+	if err != nil && errors.Is(cause, context.Canceled) {
+		return weight, err
+	}
+	return weight, cause
 }
 
-// readChunks sets aside no more at a time than has come already, so that a
-// sender must send about as much as it makes us hold.
+// readChunks reads a body into a share, and returns its weight. announced is the
+// Content-Length, or -1.
+//
+// After the first, no chunk is larger than what has arrived so far. So a sender must
+// send about as many bytes as it makes us allocate.
 func readChunks(ctx context.Context, body io.Reader, announced int, s *share) (weight int, err error) {
-	for total := 0; err == nil; {
+	total := 0
+	for err == nil {
 		size := min(max(total, limits.FirstChunk), limits.Chunk)
 		if announced >= total {
 			size = min(size, announced-total+1) // one more, to find the end
@@ -47,7 +58,8 @@ func readChunks(ctx context.Context, body io.Reader, announced int, s *share) (w
 		if !s.grow(size) {
 			return 0, errShed
 		}
-		chunk, filled := make([]byte, size), 0
+		chunk := make([]byte, size)
+		filled := 0
 		for filled < size && err == nil {
 			if ctx.Err() != nil {
 				return 0, context.Cause(ctx)
@@ -66,17 +78,21 @@ func readChunks(ctx context.Context, body io.Reader, announced int, s *share) (w
 	return 0, err
 }
 
-// interruptible calls transfer, and cuts it short if ctx ends, by setting a
-// deadline that has passed. So a server's own deadline is never extended. It
-// reports whether ctx ended, after which the connection is of no more use.
+// interruptible calls transfer, and cuts it short if ctx ends. It reports whether ctx
+// ended, in which case the connection is of no more use.
+//
+// It cuts by setting a deadline in the past at that moment. Setting a deadline in
+// advance could extend a shorter one that the server has set.
 func interruptible(ctx context.Context, setDeadline func(time.Time) error, transfer func()) (interrupted bool) {
 	done := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(done)
-		_ = setDeadline(time.Unix(1, 0)) // where middleware hides deadlines, the server's own apply
+		// This fails if middleware hides the connection. The server's deadlines still apply.
+		_ = setDeadline(time.Unix(1, 0))
 	})
 	defer func() {
-		if interrupted = !stop(); interrupted {
+		interrupted = !stop()
+		if interrupted {
 			<-done
 		}
 	}()

@@ -16,10 +16,11 @@ import (
 // is ready. It is safe for concurrent use, and must not be copied once in use.
 //
 // A request is charged for its bytes as they arrive, not for those it announces.
-// When they do not fit, the request that has held the most for the longest is
-// shed, with 503. So uploads that stall cannot keep a prompt one out.
+// When they do not fit, the request that has used the most memory for the longest
+// is shed: it is dropped, with a 503. So uploads that stall cannot keep a prompt
+// one out.
 type Budget struct {
-	// Bytes is how much all requests together may hold: 32 MiB if zero, and at
+	// Bytes is how much all requests together may use: 32 MiB if zero, and at
 	// least 2 MiB. Set it before the first request.
 	Bytes int
 
@@ -27,18 +28,18 @@ type Budget struct {
 	log   logLimit
 
 	mu        sync.Mutex
-	held      int
+	charged   int // bytes, to all shares together
 	sheddable map[*share]struct{}
 }
 
 var errShed = errors.New("the request was shed")
 
-// A share is what one request holds of a budget, whose lock guards it.
+// A share is one request's part of a budget. The budget's lock guards its fields.
 type share struct {
-	budget *Budget
-	since  time.Time
-	cancel context.CancelCauseFunc
-	held   int
+	budget  *Budget
+	since   time.Time
+	cancel  context.CancelCauseFunc
+	charged int // bytes
 	// chunks are kept here and not by the request's goroutine, so that shedding
 	// frees them even if that goroutine is blocked in a read.
 	chunks [][]byte
@@ -55,8 +56,8 @@ func (b *Budget) open(ctx context.Context) (context.Context, *share) {
 	return ctx, s
 }
 
-// grow charges n more bytes to a sheddable share, and sheds until all fits. It
-// reports whether s itself survived.
+// grow charges n more bytes to the share. If the budget is then exceeded, it sheds the
+// costliest shares until it is not. It reports whether s itself is still open.
 func (s *share) grow(n int) bool {
 	b := s.budget
 	b.mu.Lock()
@@ -64,12 +65,14 @@ func (s *share) grow(n int) bool {
 	if s.ended {
 		return false
 	}
-	s.held += n
-	b.held += n
-	for !s.ended && b.held > max(cmp.Or(b.Bytes, limits.Budget), limits.LeastBudget) {
-		now, worst := time.Now(), s
+	s.charged += n
+	b.charged += n
+	limit := max(cmp.Or(b.Bytes, limits.Budget), limits.LeastBudget)
+	for !s.ended && b.charged > limit {
+		now := time.Now()
+		worst := s
 		for other := range b.sheddable {
-			if other.burden(now) > worst.burden(now) {
+			if other.byteSeconds(now) > worst.byteSeconds(now) {
 				worst = other
 			}
 		}
@@ -78,13 +81,15 @@ func (s *share) grow(n int) bool {
 	return !s.ended
 }
 
-// burden is in byte-seconds.
-func (s *share) burden(now time.Time) float64 {
-	return float64(s.held) * (now.Sub(s.since) + limits.Head).Seconds()
+// byteSeconds is the share's size times its age. A little is added to the age, so that
+// among new shares the size decides.
+func (s *share) byteSeconds(now time.Time) float64 {
+	return float64(s.charged) * (now.Sub(s.since) + limits.Head).Seconds()
 }
 
-// setSheddable is false while the request is at work, when shedding it would
-// free nothing. It reports whether the share is still open.
+// setSheddable says whether the share may be shed. It may not while its request is being
+// worked on, since shedding would then free nothing. It reports whether the share is
+// still open.
 func (s *share) setSheddable(sheddable bool) bool {
 	b := s.budget
 	b.mu.Lock()
@@ -109,7 +114,7 @@ func (s *share) keep(chunk []byte) {
 	}
 }
 
-// takeBody hands over the chunks as one.
+// takeBody removes the chunks from the share, and returns them joined. They stay charged.
 func (s *share) takeBody() []byte {
 	s.budget.mu.Lock()
 	chunks := s.chunks
@@ -121,16 +126,19 @@ func (s *share) takeBody() []byte {
 	return bytes.Join(chunks, nil)
 }
 
-// close gives everything back. It may be called again.
+// close returns the share to the budget. It may be called more than once.
 func (s *share) close() {
 	s.budget.mu.Lock()
 	defer s.budget.mu.Unlock()
 	s.end()
 }
 
+// end is close for a caller that has the budget's lock.
 func (s *share) end() {
 	delete(s.budget.sheddable, s)
-	s.budget.held -= s.held
-	s.held, s.chunks, s.ended = 0, nil, true
+	s.budget.charged -= s.charged
+	s.charged = 0
+	s.chunks = nil
+	s.ended = true
 	s.cancel(errShed)
 }

@@ -26,10 +26,10 @@ type HandlerOptions struct {
 	// OnSignal, if set, is called once a signal is durable, and again each time it
 	// is posted, perhaps concurrently. Anyone who has seen a signal can post it, so
 	// a repeat must do no harm. The sender gets a 2xx only after a call returned
-	// nil, and otherwise 503. It waits 10 seconds at most: queue slow work.
+	// nil, and otherwise 503. The sender waits 10 seconds at most, so queue slow work.
 	OnSignal func(context.Context, *inbox.Signal) error
-	// Logger gets the causes that are kept from senders. If nil, nothing is logged.
-	// It gets each new signal, and at most ten lines a minute of any other kind.
+	// Logger gets a line for each new signal, and the causes of failure that we do not
+	// tell senders: at most ten lines a minute of each kind. If nil, nothing is logged.
 	Logger *slog.Logger
 	// OnRefusal, if set, is called for each signal that the gate refuses, before its
 	// sender is told. Anyone can cause a call, and many at once: keep it quick, and
@@ -73,15 +73,16 @@ type handler struct {
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	route := routeOf(r.URL)
-	switch name, published := publishedAt(route); {
+	name, published := publishedAt(route)
+	switch {
 	case strings.HasSuffix(route, "/flyway/inbox"):
-		if allow(w, r, http.MethodPost) {
+		if allowMethods(w, r, http.MethodPost) {
 			h.receive(w, r)
 		}
 	case published:
 		// A resolver may run in a browser, and these files are public.
 		w.Header().Set("Access-Control-Allow-Origin", "*")
-		if allow(w, r, http.MethodGet, http.MethodHead) {
+		if allowMethods(w, r, http.MethodGet, http.MethodHead) {
 			h.publish(w, r, name)
 		}
 	case r.Method == http.MethodPost:
@@ -91,8 +92,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// routeOf ignores slashes that are doubled or trail, and puts back the first,
-// which stripping a prefix may have taken.
+// routeOf returns a URL's path without doubled or trailing slashes. It puts back the
+// leading slash, which stripping a prefix may have taken.
 func routeOf(u *url.URL) string { return path.Clean("/" + u.Path) }
 
 // receiveIfAdvertised takes signals wherever we have told peers to post them.
@@ -103,7 +104,8 @@ func (h *handler) receiveIfAdvertised(w http.ResponseWriter, r *http.Request, ro
 		h.fail(w, r, http.StatusInternalServerError, "the identity could not be read", err)
 		return
 	}
-	if u, err := url.Parse(identity.InboxURL()); err != nil || u.Host == "" || !strings.HasSuffix(routeOf(u), route) {
+	u, err := url.Parse(identity.InboxURL())
+	if err != nil || u.Host == "" || !strings.HasSuffix(routeOf(u), route) {
 		notFound(w, r)
 		return
 	}
@@ -114,7 +116,8 @@ func notFound(w http.ResponseWriter, r *http.Request) {
 	problem(w, r, http.StatusNotFound, codeNotFound, "signals are posted to a path that ends in /flyway/inbox")
 }
 
-func allow(w http.ResponseWriter, r *http.Request, methods ...string) bool {
+// allowMethods reports whether the request has one of these methods. If not, it answers 405.
+func allowMethods(w http.ResponseWriter, r *http.Request, methods ...string) bool {
 	if slices.Contains(methods, r.Method) {
 		return true
 	}

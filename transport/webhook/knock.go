@@ -35,15 +35,26 @@ type Claim struct {
 	KeyID string
 }
 
-// knockOf copies each text, since a part of a large body would keep all of it in memory.
+// knockOf summarizes a refusal. It copies each string, because a substring of a large
+// body would keep all of that body in memory.
 func knockOf(r *http.Request, refusal *inbox.Refusal) Knock {
-	knock := Knock{Code: refusal.Code, Detail: strings.Clone(refusal.Detail), Standing: refusal.Standing, RemoteAddr: r.RemoteAddr}
+	knock := Knock{
+		Code:       refusal.Code,
+		Detail:     strings.Clone(refusal.Detail),
+		Standing:   refusal.Standing,
+		RemoteAddr: r.RemoteAddr,
+	}
 	if env := refusal.Claimed; env != nil {
-		h, keyID := env.Header(), env.KeyID()
+		h := env.Header()
+		keyID := env.KeyID()
+		keyID = strings.ToValidUTF8(keyID[:min(len(keyID), limits.KeyID)], "")
 		knock.Unverified = &Claim{
-			ID: strings.Clone(h.ID), From: cloneDID(h.From), To: cloneDID(h.To),
-			Kind: envelope.Kind(strings.Clone(string(h.Kind))), SentAt: h.SentAt,
-			KeyID: strings.Clone(strings.ToValidUTF8(keyID[:min(len(keyID), limits.KeyID)], "")),
+			ID:     strings.Clone(h.ID),
+			From:   cloneDID(h.From),
+			To:     cloneDID(h.To),
+			Kind:   envelope.Kind(strings.Clone(string(h.Kind))),
+			SentAt: h.SentAt,
+			KeyID:  strings.Clone(keyID),
 		}
 	}
 	return knock

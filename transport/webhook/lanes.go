@@ -11,18 +11,22 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
-// lanes bound how much is parsed at once. A body queues only with others of
-// about its weight that need the same reader. So a flood of cheap bodies cannot
-// starve a dear one, nor the other way round, and what is in our writer's layout
-// never waits for yaml.v3.
+// lanes are the queues that bound how much is parsed at once.
+//
+// There are two parsers. The quick one reads only the layout that our own writer
+// produces, and the slow one is yaml.v3. Each has several lanes, for bodies of
+// different weights. A body therefore waits only behind others like it: a flood of
+// light bodies cannot starve a heavy one, nor the other way round, and a body in our
+// layout never waits for yaml.v3.
 type lanes struct {
 	once  sync.Once
 	quick [limits.QuickLanes]lane
 	slow  [limits.SlowLanes]lane
-	files lane
+	files lane // for reading the files that we publish
 }
 
-// A lane serves in order of arrival. A body that outweighs it has it alone.
+// A lane admits work in order of arrival, up to a total weight. A body that weighs more
+// than that runs alone.
 type lane struct {
 	capacity int64
 	room     *semaphore.Weighted
@@ -30,7 +34,7 @@ type lane struct {
 
 func newLane(capacity int64) lane { return lane{capacity, semaphore.NewWeighted(capacity)} }
 
-func (l *lanes) lay() {
+func (l *lanes) init() {
 	for i := range l.quick {
 		l.quick[i] = newLane(limits.QuickLane)
 	}
@@ -42,9 +46,10 @@ func (l *lanes) lay() {
 
 // forBody returns the two lanes in which a body may be parsed.
 func (l *lanes) forBody(weight int) (quick, slow lane) {
-	l.once.Do(l.lay)
+	l.once.Do(l.init)
+	// Each lane takes bodies up to four times as heavy as the one before it.
 	i := 0
-	for most := limits.LightestLane; weight > most; most *= 4 {
+	for heaviest := limits.LightestLane; weight > heaviest; heaviest *= 4 {
 		i++
 	}
 	return l.quick[min(i, len(l.quick)-1)], l.slow[min(i, len(l.slow)-1)]
@@ -52,12 +57,13 @@ func (l *lanes) forBody(weight int) (quick, slow lane) {
 
 // forFiles returns the lane in which the files that we publish are read.
 func (l *lanes) forFiles() lane {
-	l.once.Do(l.lay)
+	l.once.Do(l.init)
 	return l.files
 }
 
-// weigh estimates what text costs to parse. Size alone does not tell: a list of
-// single letters costs many times what prose does.
+// weigh estimates what text costs to parse: its size, plus a charge for each character
+// that can start a YAML node. Size alone would not do, because a list of single letters
+// costs many times what prose does.
 func weigh(text []byte) int {
 	weight := len(text)
 	for _, mark := range []byte("\n\r,:-?[{") {
@@ -66,8 +72,8 @@ func weigh(text []byte) int {
 	return weight
 }
 
-// inTurn waits for room in a lane, and calls work there. It does not if the
-// share was shed meanwhile, or its client has gone.
+// inTurn waits for room in a lane, and then calls work. If the share is shed meanwhile,
+// or its client leaves, it returns that cause instead.
 func (s *share) inTurn(ctx context.Context, l lane, weight int, work func()) error {
 	n := min(int64(max(weight, limits.LeastWeight)), l.capacity)
 	s.setSheddable(true)
@@ -82,8 +88,9 @@ func (s *share) inTurn(ctx context.Context, l lane, weight int, work func()) err
 	return nil
 }
 
-// parseInTurn calls parse with the share's body, in the lane that it belongs to.
-// Finding out which costs a quick reading, so that too takes a turn.
+// parseInTurn calls parse with the share's body, in the lane where that belongs. Finding
+// out which parser the body needs is itself work, so every body first takes a turn in
+// a quick lane. One that needs yaml.v3 then queues again, in a slow lane.
 func (s *share) parseInTurn(ctx context.Context, weight int, parse func(body []byte)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.TurnTimeout, errShed)
 	defer cancel()
@@ -92,8 +99,9 @@ func (s *share) parseInTurn(ctx context.Context, weight int, parse func(body []b
 	var parsed bool
 	err := s.inTurn(ctx, quick, weight, func() {
 		body = s.takeBody()
-		if parsed = codec.FitsLayout(body) && ctx.Err() == nil; parsed {
+		if codec.FitsLayout(body) && ctx.Err() == nil {
 			parse(body)
+			parsed = true
 		}
 	})
 	if err != nil || parsed {

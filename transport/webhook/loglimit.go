@@ -9,8 +9,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
-// A logLimit counts the lines that a stranger can cause. Each kind has its own
-// allowance, so that a flood of one does not hide another.
+// A logLimit bounds the log lines that a stranger can cause. Each kind of line has its
+// own allowance, so that a flood of one kind does not hide another.
 type logLimit struct {
 	mu    sync.Mutex
 	kinds map[string]logCount
@@ -27,11 +27,14 @@ func (l *logLimit) allow(kind string) (ok bool, skipped int) {
 	defer l.mu.Unlock()
 	c := l.kinds[kind]
 	if now := time.Now(); now.Sub(c.since) >= limits.LogPeriod {
-		c.since, c.logged = now, 0
+		c.since = now
+		c.logged = 0
 	}
-	if ok = c.logged < limits.LogLines; ok {
+	ok = c.logged < limits.LogLines
+	if ok {
 		c.logged++
-		skipped, c.skipped = c.skipped, 0
+		skipped = c.skipped
+		c.skipped = 0
 	} else {
 		c.skipped++
 	}
@@ -42,9 +45,9 @@ func (l *logLimit) allow(kind string) (ok bool, skipped int) {
 	return ok, skipped
 }
 
-// logSome logs a line unless there have been too many with its message and code.
-// Both are our own words, so the kinds are few.
-func (h *handler) logSome(ctx context.Context, level slog.Level, message, code string, attrs ...any) {
+// logLimited logs a line, unless there have been too many with the same message and code.
+// A sender chooses neither of those, so the number of kinds is small.
+func (h *handler) logLimited(ctx context.Context, level slog.Level, message, code string, attrs ...any) {
 	if !h.Logger.Enabled(ctx, level) {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// publishedAt returns the record that a route names, if anyone may fetch that.
+// publishedAt returns the name of the record at a route, if it is one that anyone may fetch.
 func publishedAt(route string) (name string, ok bool) {
 	switch {
 	case strings.HasSuffix(route, "/did.json"):
@@ -22,10 +22,11 @@ func publishedAt(route string) (name string, ok bool) {
 	return layout.OptionalFile(route)
 }
 
+// isIdentity reports whether a record is one of the two that every identity must have.
 func isIdentity(name string) bool { return name == layout.Document || name == layout.Statement }
 
-// publish serves a record. A vouch list is large, so a client that reads slowly
-// is charged and shed as one that writes slowly is.
+// publish serves a public record. A vouch list can be large, so the file is charged to
+// the budget while it is sent. A slow download can then be shed, as a slow upload can.
 func (h *handler) publish(w http.ResponseWriter, r *http.Request, name string) {
 	ctx, share := h.Budget.open(r.Context())
 	defer share.close()
@@ -39,7 +40,8 @@ func (h *handler) publish(w http.ResponseWriter, r *http.Request, name string) {
 	var err error
 	cause := share.inTurn(ctx, h.Budget.lanes.forFiles(), weight, func() {
 		file, err = h.readPublished(r.Context(), name)
-		share.grow(min(len(file), limits.Record)) // so that the least budget can serve any file
+		// The charge is capped, so that even the smallest budget can serve any file.
+		share.grow(min(len(file), limits.Record))
 	})
 	w.Header().Set("Cache-Control", "no-cache")
 	switch {
@@ -56,11 +58,14 @@ func (h *handler) publish(w http.ResponseWriter, r *http.Request, name string) {
 		if strings.HasPrefix(name, layout.VouchLists+"/") {
 			contentType = "text/plain; charset=utf-8"
 		}
-		interruptible(ctx, http.NewResponseController(w).SetWriteDeadline, func() { reply(w, r, http.StatusOK, contentType, file) })
+		interruptible(ctx, http.NewResponseController(w).SetWriteDeadline, func() {
+			reply(w, r, http.StatusOK, contentType, file)
+		})
 	}
 }
 
-// readPublished returns an identity file only if the two of them verify.
+// readPublished reads a public record. It returns the DID document or the entity
+// statement only if the two verify together.
 func (h *handler) readPublished(ctx context.Context, name string) ([]byte, error) {
 	if !isIdentity(name) {
 		return h.Store.Get(ctx, name, limits.KeyHistory)

@@ -1,5 +1,7 @@
 // Package webhook carries signals over HTTPS: a [Transport] posts them, and the
-// handler from [NewHandler] receives them and publishes our identity.
+// handler from [NewHandler] receives them and publishes our identity. Most users
+// do not need this package: the root package posts signals itself, and its
+// Murmuration.Handler returns this handler.
 //
 // A request needs no credentials, because its body is a signed inbox file that
 // must pass the gate. The answers are:
@@ -35,7 +37,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// Options configure a [Transport]. Both are as in did.ResolveOptions.
+// Options configure a [Transport]. The fields mean what they do in did.ResolveOptions.
 type Options struct {
 	// HTTPClient supplies TLS settings and the like; it may be nil.
 	HTTPClient *http.Client
@@ -72,14 +74,15 @@ const askForURL = "ask the recipient to publish a working https inbox URL, then 
 func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
 	receipt := transport.Receipt{Transport: t.Name(), State: transport.Recorded}
 	if p.InboxURL == "" {
-		err := fmt.Errorf("%s had no https inbox URL when we recognized it: use another transport, or %s", p.To, askForURL)
+		err := fmt.Errorf("%s had no https inbox URL when we recognized it: use another transport, or %s",
+			p.To, askForURL)
 		return receipt, &transport.Error{Permanent: true, Err: err}
 	}
 	reply, err := t.client.Post(ctx, p.InboxURL, "application/yaml", p.Data, limits.Reply)
 	if err != nil {
 		return receipt, fmt.Errorf("posting to %w: %s", err, postRemedy(err))
 	}
-	// A body that is not a JSON object has no members, which is all that matters.
+	// Errors are ignored: a body that is not a JSON object counts as an empty one.
 	tree, _ := codec.ParseJSON(reply.Body, limits.Reply)
 	body, _ := tree.(jsonv.Object)
 	switch {
@@ -87,16 +90,23 @@ func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.
 	case reply.Status == http.StatusOK && body.Text("from") == p.From.String() && body.Text("id") == p.ID:
 		receipt.Detail = "the recipient already had it"
 	default:
-		failure := &transport.Error{Status: reply.Status, Permanent: permanent(reply.Status), Err: rejection(reply.Status, body)}
+		failure := &transport.Error{
+			Status:    reply.Status,
+			Permanent: isPermanent(reply.Status),
+			Err:       rejection(reply.Status, body),
+		}
 		failure.RetryAfter, failure.RetryAt = retryAfter(reply.RetryAfter)
 		failure.Code, _ = errors.AsType[inbox.Code](failure.Err)
 		return receipt, failure
 	}
-	receipt.Delivered, receipt.State, receipt.Ref = true, transport.Accepted, p.InboxURL
+	receipt.Delivered = true
+	receipt.State = transport.Accepted
+	receipt.Ref = p.InboxURL
 	return receipt, nil
 }
 
-func permanent(status int) bool {
+// isPermanent reports whether posting again would only get the same status.
+func isPermanent(status int) bool {
 	switch status {
 	// A proxy answers 404 while the service behind it is being replaced.
 	case http.StatusNotFound, http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
@@ -106,13 +116,15 @@ func permanent(status int) bool {
 	}
 }
 
-// retryAfter reads the header in either of its forms; anything else is zero.
+// retryAfter reads a Retry-After header, which is either a number of seconds or a date.
+// Whichever it is not comes back as zero.
 func retryAfter(header string) (time.Duration, time.Time) {
 	at, _ := http.ParseTime(header)
 	seconds, _ := strconv.ParseUint(header, 10, 32) // one out of range reads as the largest
 	return time.Duration(seconds) * time.Second, at
 }
 
+// postRemedy says what to do about a POST that got no reply.
 func postRemedy(err error) string {
 	switch {
 	case errors.Is(err, fetch.ErrPrivateAddress):
@@ -126,7 +138,8 @@ func postRemedy(err error) string {
 	}
 }
 
-// rejection explains any reply but a delivery. All that it says is a stranger's.
+// rejection explains a reply that is not a delivery. The reply's text comes from another's
+// server, so it is quoted, unless it is a code that we know.
 func rejection(status int, problem jsonv.Object) error {
 	var said strings.Builder
 	said.WriteString("the recipient's server answered " + fetch.Status(status))
@@ -146,7 +159,8 @@ func rejection(status int, problem jsonv.Object) error {
 	case known:
 		return fmt.Errorf("%w: %s: %s", code, &said, refusalRemedy(code))
 	case code == codeConflict:
-		return fmt.Errorf("%w: %s: reconcile your records with the recipient's; resend once it has removed a damaged copy, or else send it as a new signal", inbox.ErrConflict, &said)
+		return fmt.Errorf("%w: %s: reconcile your records with the recipient's; "+
+			"resend once it has removed a damaged copy, or else send it as a new signal", inbox.ErrConflict, &said)
 	case status == http.StatusRequestEntityTooLarge:
 		return fmt.Errorf("%w: %s: %s", inbox.ErrTooLarge, &said, refusalRemedy(inbox.ErrTooLarge))
 	default:
@@ -154,7 +168,8 @@ func rejection(status int, problem jsonv.Object) error {
 	}
 }
 
-// refusalRemedy is for the sender; [inbox.Code.Remedy] is for the recipient.
+// refusalRemedy tells the sender what to do about a refusal. [inbox.Code.Remedy] tells
+// the recipient.
 func refusalRemedy(code inbox.Code) string {
 	switch code {
 	case inbox.ErrTooLarge:

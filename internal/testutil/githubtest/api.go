@@ -29,6 +29,7 @@ func refuse(status int, message string) reply { return reply{status, object{"mes
 
 func notFound() reply { return refuse(http.StatusNotFound, "Not Found") }
 
+// invalid is GitHub's 422 with a cause in its list of errors.
 func invalid(cause object) reply {
 	return reply{http.StatusUnprocessableEntity, object{"message": "Validation Failed", "errors": []object{cause}}}
 }
@@ -39,7 +40,7 @@ func badRequest() reply { return refuse(http.StatusUnprocessableEntity, "Invalid
 type exchange struct {
 	*http.Request
 	header http.Header // of the reply
-	origin string
+	origin string      // the scheme and host by which the client knows the API
 	actor  *actor
 	repo   *Repo
 	git    objects
@@ -87,14 +88,16 @@ func (s *Server) handler(serve func(exchange) reply) http.Handler {
 	})
 }
 
-// admit makes the checks that every call has. Unlike GitHub, it wants a token
-// for reading too, so that a test notices a missing one.
+// admit makes the checks that apply to every request, finds its actor and repository, and
+// calls serve. Unlike GitHub, it wants a token for reading too, so that a test notices a
+// missing one.
 func (s *Server) admit(x exchange, serve func(exchange) reply) reply {
 	scheme, token, _ := strings.Cut(x.Header.Get("Authorization"), " ")
 	x.actor = s.tokens[token]
 	switch {
 	case x.UserAgent() == "":
-		return refuse(http.StatusForbidden, "Request forbidden by administrative rules. Please make sure your request has a User-Agent header")
+		return refuse(http.StatusForbidden, "Request forbidden by administrative rules. "+
+			"Please make sure your request has a User-Agent header")
 	case !slices.Contains([]string{"", "2022-11-28", "2026-03-10"}, x.Header.Get("X-GitHub-Api-Version")):
 		return refuse(http.StatusBadRequest, "Unsupported API version")
 	case token == "":
@@ -106,14 +109,16 @@ func (s *Server) admit(x exchange, serve func(exchange) reply) reply {
 	if id, err := strconv.Atoi(x.PathValue("repo")); err == nil && id >= 0 && id < len(s.byID) {
 		name = s.byID[id].name
 	} else if name == "/" && x.PathValue("repo") == "" {
-		return serve(x)
+		return serve(x) // the route names no repository
 	}
 	x.repo = s.repos[strings.ToLower(name)]
 	switch {
 	case x.repo == nil || !x.repo.visible(x.actor):
 		return notFound()
 	case !strings.EqualFold(x.repo.name, name):
-		x.header.Set("Location", fmt.Sprintf("%s/repositories/%d%s", x.origin, x.repo.id, strings.TrimPrefix(x.URL.RequestURI(), "/repos/"+name)))
+		// The repository was renamed.
+		rest := strings.TrimPrefix(x.URL.RequestURI(), "/repos/"+name)
+		x.header.Set("Location", fmt.Sprintf("%s/repositories/%d%s", x.origin, x.repo.id, rest))
 		if x.Method == http.MethodGet {
 			return refuse(http.StatusMovedPermanently, "Moved Permanently")
 		}
@@ -152,7 +157,9 @@ func (x exchange) page(items []object) reply {
 		query.Set("page", strconv.Itoa(n+1))
 		x.header.Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, x.origin, x.URL.EscapedPath(), query.Encode()))
 	}
-	return reply{http.StatusOK, append([]object{}, items[min((n-1)*size, len(items)):min(n*size, len(items))]...)}
+	start, end := min((n-1)*size, len(items)), min(n*size, len(items))
+	// The copy makes an empty page [] in JSON, and not null.
+	return reply{http.StatusOK, append([]object{}, items[start:end]...)}
 }
 
 func account(login string) object {
@@ -193,7 +200,8 @@ func (x exchange) fork() reply {
 	case x.repo.settings.NoForks:
 		return refuse(http.StatusForbidden, "The repository exists, but forking is disabled.")
 	case len(x.repo.branches) == 0:
-		return refuse(http.StatusForbidden, "The repository exists, but it contains no Git content. Empty repositories cannot be forked.")
+		return refuse(http.StatusForbidden, "The repository exists, but it contains no Git content. "+
+			"Empty repositories cannot be forked.")
 	}
 	return reply{http.StatusAccepted, x.describe(x.repo.fork(x.actor.login))}
 }

@@ -12,6 +12,7 @@ import (
 
 func empty() reply { return refuse(http.StatusConflict, "Git Repository is empty.") }
 
+// hasData is false for an empty repository, and for a fork that is still being made.
 func (r *Repo) hasData() bool { return len(r.branches) > 0 && r.pending == 0 }
 
 // resolve returns the commit that a SHA, a branch or "owner:branch" names, or "".
@@ -68,7 +69,11 @@ func (x exchange) getRef() reply {
 	if sha == "" {
 		return notFound()
 	}
-	return reply{http.StatusOK, object{"ref": "refs/heads/" + x.PathValue("branch"), "object": object{"type": "commit", "sha": sha}}}
+	return reply{http.StatusOK, describeRef(x.PathValue("branch"), sha)}
+}
+
+func describeRef(branch, sha string) object {
+	return object{"ref": "refs/heads/" + branch, "object": object{"type": "commit", "sha": sha}}
 }
 
 func (x exchange) createRef() reply {
@@ -78,6 +83,7 @@ func (x exchange) createRef() reply {
 	}
 	branch, isBranch := strings.CutPrefix(in.Ref, "refs/heads/")
 	_, exists := x.git.commits[in.SHA]
+	// A stale fork knows only the commits on its own branches.
 	known := !x.repo.settings.Stale
 	for _, tip := range x.repo.branches {
 		known = known || x.git.history(tip)[in.SHA]
@@ -98,8 +104,9 @@ func (x exchange) createRef() reply {
 	case x.repo.clashes(branch):
 		return refuse(http.StatusUnprocessableEntity, "Reference update failed")
 	}
-	x.repo.branches[branch], x.repo.unseen[branch] = in.SHA, x.repo.settings.RefLag
-	return reply{http.StatusCreated, object{"ref": in.Ref, "object": object{"type": "commit", "sha": in.SHA}}}
+	x.repo.branches[branch] = in.SHA
+	x.repo.unseen[branch] = x.repo.settings.RefLag
+	return reply{http.StatusCreated, describeRef(branch, in.SHA)}
 }
 
 func (x exchange) deleteRef() reply {
@@ -139,7 +146,9 @@ func (x exchange) getBlob() reply {
 	if !ok {
 		return notFound()
 	}
-	return reply{http.StatusOK, object{"sha": x.PathValue("sha"), "size": len(content), "encoding": "base64", "content": encoded(content)}}
+	return reply{http.StatusOK, object{
+		"sha": x.PathValue("sha"), "size": len(content), "encoding": "base64", "content": encoded(content),
+	}}
 }
 
 func (x exchange) getContents() reply {
@@ -158,6 +167,7 @@ func (x exchange) getContents() reply {
 		}
 		return reply{http.StatusOK, listing}
 	}
+	// As on GitHub, a symlink to a file in the repository is followed.
 	if target, ok := files[path.Join(path.Dir(name), f.Content)]; ok && f.Mode == Symlink {
 		f = target
 	}
@@ -177,7 +187,8 @@ func (x exchange) putContents() reply {
 	if !x.decode(&in) || in.Message == "" || in.Content == nil {
 		return badRequest()
 	}
-	name, branch := x.PathValue("path"), cmp.Or(in.Branch, x.repo.settings.DefaultBranch)
+	name := x.PathValue("path")
+	branch := cmp.Or(in.Branch, x.repo.settings.DefaultBranch)
 	tip := x.repo.find(branch)
 	old, exists := x.git.files(tip)[name]
 	switch {
@@ -223,7 +234,11 @@ func (x exchange) compare() reply {
 	}
 	files := x.git.diff(base, head)
 	return reply{http.StatusOK, object{
-		"merge_base_commit": object{"sha": common}, "ahead_by": len(commits), "behind_by": len(x.git.ahead(head, base)),
-		"total_commits": len(commits), "commits": commits[:min(len(commits), 250)], "files": files[:min(len(files), 300)],
+		"merge_base_commit": object{"sha": common},
+		"ahead_by":          len(commits),
+		"behind_by":         len(x.git.ahead(head, base)),
+		"total_commits":     len(commits),
+		"commits":           commits[:min(len(commits), 250)],
+		"files":             files[:min(len(files), 300)],
 	}}
 }

@@ -14,6 +14,7 @@ const (
 	maxBody  = 65536
 )
 
+// onPull adapts a handler that needs the pull request whose number is in the path.
 func onPull(serve func(exchange, *pull) reply) func(exchange) reply {
 	return func(x exchange) reply {
 		n, err := strconv.Atoi(x.PathValue("number"))
@@ -44,7 +45,8 @@ func (x exchange) summary(p *pull) object {
 
 func (x exchange) getPull(p *pull) reply {
 	o := x.summary(p)
-	o["merged"], o["changed_files"] = p.State == "merged", len(x.git.diff(p.baseSHA, p.HeadSHA))
+	o["merged"] = p.State == "merged"
+	o["changed_files"] = len(x.git.diff(p.baseSHA, p.HeadSHA))
 	return reply{http.StatusOK, o}
 }
 
@@ -62,7 +64,9 @@ func (x exchange) listPulls() reply {
 	var pulls []object
 	for _, p := range slices.Backward(x.repo.pulls) {
 		o := x.summary(x.repo.refresh(p))
-		if (state == "all" || state == o["state"]) && (!filtered || p.branch == branch && strings.EqualFold(p.Head, owner+":"+branch)) {
+		stateMatches := state == "all" || state == o["state"]
+		headMatches := p.branch == branch && strings.EqualFold(p.Head, owner+":"+branch)
+		if stateMatches && (headMatches || !filtered) {
 			pulls = append(pulls, o)
 		}
 	}
@@ -74,7 +78,10 @@ func (x exchange) createPull() reply {
 		Title, Body, Head, Base string
 		CanModify               bool `json:"maintainer_can_modify"`
 	}{CanModify: true}
-	if !x.decode(&in) || in.Title == "" || utf8.RuneCountInString(in.Title) > maxTitle || utf8.RuneCountInString(in.Body) > maxBody {
+	if !x.decode(&in) || in.Title == "" {
+		return badRequest()
+	}
+	if utf8.RuneCountInString(in.Title) > maxTitle || utf8.RuneCountInString(in.Body) > maxBody {
 		return badRequest()
 	}
 	from, branch := x.repo, in.Head
@@ -82,7 +89,8 @@ func (x exchange) createPull() reply {
 		from, branch = x.repo.inNetwork(owner), rest
 	}
 	custom := func(message string) reply { return invalid(object{"code": "custom", "message": message}) }
-	switch settings := x.repo.settings; {
+	settings := x.repo.settings
+	switch {
 	case settings.NoPulls:
 		return notFound()
 	case x.actor.confined && !x.repo.writable(x.actor):
@@ -136,10 +144,12 @@ func (x exchange) createComment(p *pull) reply {
 	return reply{http.StatusCreated, x.repo.comment(p, x.actor.login, body).object()}
 }
 
-// changeComment lets whoever can write to the repository change anyone's comment.
+// changeComment edits or deletes a comment. Whoever can write to the repository may do
+// that to anyone's.
 func (x exchange) changeComment() reply {
+	named := func(c Comment) bool { return strconv.FormatInt(c.ID, 10) == x.PathValue("id") }
 	for _, p := range x.repo.pulls {
-		i := slices.IndexFunc(p.Comments, func(c Comment) bool { return strconv.FormatInt(c.ID, 10) == x.PathValue("id") })
+		i := slices.IndexFunc(p.Comments, named)
 		switch {
 		case i < 0:
 			continue

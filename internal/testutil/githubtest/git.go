@@ -32,10 +32,11 @@ func hash(kind, content string) string {
 	return fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "%s %d\x00%s", kind, len(content), content)))
 }
 
+// A snapshot is a set of files, by path.
 type snapshot map[string]File
 
 type commit struct {
-	order   int
+	order   int // a later commit has a higher one
 	parents []string
 	files   snapshot
 }
@@ -59,13 +60,15 @@ func (o objects) commit(changes snapshot, parents ...string) string {
 	maps.Copy(files, o.files(parents[0]))
 	for path, f := range changes {
 		f.Mode = cmp.Or(f.Mode, Regular)
-		files[path], o.blobs[f.sha()] = f, f.Content
+		files[path] = f
+		o.blobs[f.sha()] = f.Content
 		if f.Delete {
 			delete(files, path)
 		}
 	}
 	sha := hash("commit", fmt.Sprint(len(o.commits)))
-	o.commits[sha] = commit{len(o.commits), slices.DeleteFunc(parents, func(p string) bool { return p == "" }), files}
+	parents = slices.DeleteFunc(parents, func(p string) bool { return p == "" })
+	o.commits[sha] = commit{order: len(o.commits), parents: parents, files: files}
 	return sha
 }
 
@@ -74,7 +77,8 @@ func (o objects) history(sha string) map[string]bool {
 	seen := map[string]bool{}
 	for queue := []string{sha}; len(queue) > 0; queue = queue[1:] {
 		if c, ok := o.commits[queue[0]]; ok && !seen[queue[0]] {
-			seen[queue[0]], queue = true, append(queue, c.parents...)
+			seen[queue[0]] = true
+			queue = append(queue, c.parents...)
 		}
 	}
 	return seen
@@ -88,7 +92,8 @@ func (o objects) ahead(base, head string) []string {
 
 // mergeBase is the newest commit that both have.
 func (o objects) mergeBase(a, b string) string {
-	best, inA := "", o.history(a)
+	best := ""
+	inA := o.history(a)
 	for sha := range o.history(b) {
 		if inA[sha] && (best == "" || o.commits[sha].order > o.commits[best].order) {
 			best = sha
@@ -99,10 +104,11 @@ func (o objects) mergeBase(a, b string) string {
 
 // changes are what head did since its merge base with base.
 func (o objects) changes(base, head string) snapshot {
-	before, after, changes := o.files(o.mergeBase(base, head)), o.files(head), snapshot{}
+	before, after := o.files(o.mergeBase(base, head)), o.files(head)
+	changes := snapshot{}
 	for path, f := range before {
 		if _, ok := after[path]; !ok {
-			changes[path] = File{f.Content, f.Mode, true}
+			changes[path] = File{Content: f.Content, Mode: f.Mode, Delete: true}
 		}
 	}
 	for path, f := range after {
@@ -115,7 +121,8 @@ func (o objects) changes(base, head string) snapshot {
 
 // diff lists changes as the API does, with a moved file as one rename.
 func (o objects) diff(base, head string) []object {
-	before, changes := o.files(o.mergeBase(base, head)), o.changes(base, head)
+	before := o.files(o.mergeBase(base, head))
+	changes := o.changes(base, head)
 	paths := slices.Sorted(maps.Keys(changes))
 	items := map[string]object{}
 	for _, path := range paths {
@@ -131,7 +138,8 @@ func (o objects) diff(base, head string) []object {
 		items[old]["status"] = "removed"
 		for _, path := range paths {
 			if items[path]["status"] == "added" && changes[path].Content == changes[old].Content {
-				items[path]["status"], items[path]["previous_filename"] = "renamed", old
+				items[path]["status"] = "renamed"
+				items[path]["previous_filename"] = old
 				delete(items, old)
 				break
 			}
@@ -146,10 +154,12 @@ func (o objects) diff(base, head string) []object {
 
 // entries lists one level of a snapshot, and makes its folders known as trees.
 func (o objects) entries(files snapshot) []object {
-	entries, folders := []object{}, map[string]snapshot{}
+	entries := []object{}
+	folders := map[string]snapshot{}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		f := files[path]
-		switch name, rest, nested := strings.Cut(path, "/"); {
+		name, rest, nested := strings.Cut(path, "/")
+		switch {
 		case nested && folders[name] == nil:
 			folders[name] = snapshot{rest: f}
 		case nested:
@@ -157,7 +167,8 @@ func (o objects) entries(files snapshot) []object {
 		case f.Mode == Submodule:
 			entries = append(entries, object{"path": name, "mode": f.Mode, "type": "commit", "sha": f.sha()})
 		default:
-			entries = append(entries, object{"path": name, "mode": f.Mode, "type": "blob", "sha": f.sha(), "size": len(f.Content)})
+			blob := object{"path": name, "mode": f.Mode, "type": "blob", "sha": f.sha(), "size": len(f.Content)}
+			entries = append(entries, blob)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
@@ -175,6 +186,7 @@ func legalRef(ref string) bool {
 			return false
 		}
 	}
-	return len(ref) <= 255 && !strings.HasSuffix(ref, ".") && !strings.Contains(ref, "..") && !strings.Contains(ref, "@{") &&
-		!strings.ContainsFunc(ref, func(r rune) bool { return r <= ' ' || strings.ContainsRune("~^:?*[\\\x7f", r) })
+	badRune := func(r rune) bool { return r <= ' ' || strings.ContainsRune("~^:?*[\\\x7f", r) }
+	badSequence := strings.HasSuffix(ref, ".") || strings.Contains(ref, "..") || strings.Contains(ref, "@{")
+	return len(ref) <= 255 && !badSequence && !strings.ContainsFunc(ref, badRune)
 }

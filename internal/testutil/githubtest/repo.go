@@ -16,8 +16,8 @@ type Repo struct {
 	settings Settings
 	branches map[string]string
 	parent   *Repo
-	pending  int            // reads of a ref until a new fork has its data
-	unseen   map[string]int // by new branch, the requests until it is found
+	pending  int            // how many more reads of a ref find a new fork empty
+	unseen   map[string]int // for each new branch, how many more requests miss it
 	pulls    []*pull
 }
 
@@ -64,6 +64,7 @@ type Comment struct {
 	Author, Body string
 }
 
+// A pull is a [Pull] with what the server needs to keep it up to date.
 type pull struct {
 	Pull
 	from    *Repo // nil once that is deleted
@@ -84,8 +85,16 @@ func (s *Server) CreateRepo(name string, files map[string]string) *Repo {
 }
 
 func (s *Server) create(name string) *Repo {
-	r := &Repo{s: s, id: len(s.byID), name: name, settings: Settings{DefaultBranch: "main"}, branches: map[string]string{}, unseen: map[string]int{}}
-	s.repos[strings.ToLower(name)], s.byID = r, append(s.byID, r)
+	r := &Repo{
+		s:        s,
+		id:       len(s.byID),
+		name:     name,
+		settings: Settings{DefaultBranch: "main"},
+		branches: map[string]string{},
+		unseen:   map[string]int{},
+	}
+	s.repos[strings.ToLower(name)] = r
+	s.byID = append(s.byID, r)
 	return r
 }
 
@@ -116,7 +125,8 @@ func (r *Repo) Configure(change func(*Settings)) {
 // Rename moves the repository to "owner/name". The old name redirects.
 func (r *Repo) Rename(name string) {
 	defer r.s.lock()()
-	r.name, r.s.repos[strings.ToLower(name)] = name, r
+	r.name = name
+	r.s.repos[strings.ToLower(name)] = r
 }
 
 // Delete removes the repository. Its pull requests to others are closed.
@@ -129,7 +139,8 @@ func (r *Repo) Delete() {
 	for _, p := range r.parent.pulls {
 		if p.from == r {
 			r.parent.refresh(p)
-			if p.from = nil; p.State == "open" {
+			p.from = nil
+			if p.State == "open" {
 				p.State = "closed"
 			}
 		}
@@ -211,13 +222,18 @@ func (r *Repo) fork(login string) *Repo {
 		name = fmt.Sprintf("%s-%d", stem, n)
 	}
 	fork := r.s.create(name)
-	fork.parent, fork.pending = r, r.settings.ForkLag
-	fork.settings = Settings{DefaultBranch: r.settings.DefaultBranch, Private: r.settings.Private, RefLag: r.settings.RefLag}
+	fork.parent = r
+	fork.pending = r.settings.ForkLag
+	fork.settings = Settings{
+		DefaultBranch: r.settings.DefaultBranch,
+		Private:       r.settings.Private,
+		RefLag:        r.settings.RefLag,
+	}
 	fork.branches[r.settings.DefaultBranch] = r.tip()
 	return fork
 }
 
-// inNetwork returns the repository itself or the fork that owner has, or nil.
+// inNetwork returns whichever of r and its forks belongs to owner, or nil.
 func (r *Repo) inNetwork(owner string) *Repo {
 	for _, other := range r.s.byID {
 		if (other == r || other.parent == r) && strings.EqualFold(other.owner(), owner) {
@@ -231,12 +247,15 @@ func (r *Repo) inNetwork(owner string) *Repo {
 // it, and returns its number. An empty base is the default branch.
 func (r *Repo) OpenPull(from *Repo, branch, base string) int {
 	defer r.s.lock()()
-	return r.open(from, branch, Pull{Title: branch, Author: from.owner(), Base: cmp.Or(base, r.settings.DefaultBranch)}).Number
+	fields := Pull{Title: branch, Author: from.owner(), Base: cmp.Or(base, r.settings.DefaultBranch)}
+	return r.open(from, branch, fields).Number
 }
 
 func (r *Repo) open(from *Repo, branch string, fields Pull) *pull {
 	p := &pull{Pull: fields, from: from, branch: branch}
-	p.Number, p.State, p.Head = len(r.pulls)+1, "open", from.owner()+":"+branch
+	p.Number = len(r.pulls) + 1
+	p.State = "open"
+	p.Head = from.owner() + ":" + branch
 	r.pulls = append(r.pulls, p)
 	return r.refresh(p)
 }
@@ -256,7 +275,8 @@ func (r *Repo) Pulls() []Pull {
 	var pulls []Pull
 	for _, p := range r.pulls {
 		view := r.refresh(p).Pull
-		view.Files, view.Comments = r.s.git.changes(p.baseSHA, p.HeadSHA).contents(), slices.Clone(p.Comments)
+		view.Files = r.s.git.changes(p.baseSHA, p.HeadSHA).contents()
+		view.Comments = slices.Clone(p.Comments)
 		pulls = append(pulls, view)
 	}
 	return pulls
@@ -274,21 +294,24 @@ func (r *Repo) mustBeOpen(number int) *pull {
 func (r *Repo) Merge(number int) {
 	r.s.t.Helper()
 	defer r.s.lock()()
-	p, git := r.mustBeOpen(number), r.s.git
+	p := r.mustBeOpen(number)
+	git := r.s.git
 	ours, theirs := git.changes(p.HeadSHA, p.baseSHA), git.changes(p.baseSHA, p.HeadSHA)
 	for path, f := range theirs {
 		if other, ok := ours[path]; ok && other != f {
 			r.s.t.Fatalf("pull request %d conflicts at %s", number, path)
 		}
 	}
-	r.branches[p.Base], p.State = git.commit(theirs, p.baseSHA, p.HeadSHA), "merged"
+	r.branches[p.Base] = git.commit(theirs, p.baseSHA, p.HeadSHA)
+	p.State = "merged"
 }
 
 // UpdateBranch merges a pull request's base into its head.
 func (r *Repo) UpdateBranch(number int) {
 	r.s.t.Helper()
 	defer r.s.lock()()
-	p, git := r.mustBeOpen(number), r.s.git
+	p := r.mustBeOpen(number)
+	git := r.s.git
 	p.from.branches[p.branch] = git.commit(git.changes(p.HeadSHA, p.baseSHA), p.HeadSHA, p.baseSHA)
 }
 
@@ -307,8 +330,8 @@ func (r *Repo) Comment(number int, login, body string) {
 }
 
 func (r *Repo) comment(p *pull, login, body string) Comment {
-	r.s.comments++
-	c := Comment{r.s.comments, login, body}
+	r.s.lastCommentID++
+	c := Comment{r.s.lastCommentID, login, body}
 	p.Comments = append(p.Comments, c)
 	return c
 }
@@ -318,10 +341,14 @@ func (r *Repo) member(a *actor) bool {
 	return !a.app && (strings.EqualFold(r.owner(), a.login) || slices.Contains(r.settings.Writers, a.login))
 }
 
+// writable reports whether both the role and the token allow writing.
 func (r *Repo) writable(a *actor) bool {
-	return (a.app || r.member(a)) && (!a.confined || slices.Contains(a.writes, r))
+	roleAllows := a.app || r.member(a)
+	tokenAllows := !a.confined || slices.Contains(a.writes, r)
+	return roleAllows && tokenAllows
 }
 
 func (r *Repo) visible(a *actor) bool {
-	return !r.settings.Private || r.writable(a) || !a.confined && slices.Contains(r.settings.Readers, a.login)
+	reader := !a.confined && slices.Contains(r.settings.Readers, a.login)
+	return !r.settings.Private || r.writable(a) || reader
 }

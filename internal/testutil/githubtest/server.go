@@ -33,21 +33,21 @@ type Server struct {
 	http *httptest.Server
 	mux  *http.ServeMux
 
-	mu        sync.Mutex
-	git       objects
-	tokens    map[string]*actor
-	repos     map[string]*Repo // by lower-case name, former names too
-	byID      []*Repo
-	comments  int64 // the last id given
-	requests  []Request
-	intercept func(Request) *Fault
+	mu            sync.Mutex
+	git           objects
+	tokens        map[string]*actor
+	repos         map[string]*Repo // by lower-case name, former names too
+	byID          []*Repo
+	lastCommentID int64
+	requests      []Request
+	intercept     func(Request) *Fault
 }
 
 // An actor is whom a token stands for.
 type actor struct {
 	login    string
 	app      bool
-	workflow bool // the token has that scope
+	workflow bool // whether the token has the workflow scope
 	// A confined token writes only to the repositories listed, and cannot fork.
 	confined bool
 	writes   []*Repo
@@ -69,6 +69,7 @@ func (s *Server) URL() string { return s.http.URL }
 // https://raw.githubusercontent.com and [Server.URL] here, and refuses any other address.
 func (s *Server) Client() *http.Client { return &http.Client{Transport: router{s}} }
 
+// A router sends requests for GitHub's hosts to the server.
 type router struct{ *Server }
 
 func (r router) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -80,7 +81,9 @@ func (r router) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("githubtest: refusing to contact %s", origin)
 	}
 	local := req.Clone(req.Context())
-	local.Host, local.URL.Scheme, local.URL.Host = req.URL.Host, "http", r.http.Listener.Addr().String()
+	local.Host = req.URL.Host
+	local.URL.Scheme = "http"
+	local.URL.Host = r.http.Listener.Addr().String()
 	resp, err := r.http.Client().Transport.RoundTrip(local)
 	if err == nil {
 		resp.Request = req
@@ -107,6 +110,7 @@ func (s *Server) App(name string, writes ...*Repo) string {
 	return s.issue("ghs_", &actor{login: name + "[bot]", app: true, confined: true, writes: writes})
 }
 
+// issue returns a new token that stands for a.
 func (s *Server) issue(prefix string, a *actor) string {
 	defer s.lock()()
 	token := prefix + "test" + rand.Text()
@@ -155,7 +159,11 @@ type Fault struct {
 // RateLimited is the reply of a secondary rate limit, with a Retry-After header
 // if seconds is not zero.
 func RateLimited(seconds int) *Fault {
-	f := &Fault{Status: http.StatusForbidden, Header: http.Header{}, Message: "You have exceeded a secondary rate limit."}
+	f := &Fault{
+		Status:  http.StatusForbidden,
+		Header:  http.Header{},
+		Message: "You have exceeded a secondary rate limit.",
+	}
 	if seconds != 0 {
 		f.Header.Set("Retry-After", fmt.Sprint(seconds))
 	}
@@ -168,15 +176,15 @@ func Exhausted(reset int64) *Fault {
 	return &Fault{Status: http.StatusForbidden, Header: header, Message: "API rate limit exceeded"}
 }
 
-// Intercept has f see each API request first, and return a fault or nil. f may
-// use the server's helpers. A nil f ends that.
+// Intercept shows each API request to f first, which returns a fault or nil. f may call
+// the methods of the server and its repositories. A nil f ends the interception.
 func (s *Server) Intercept(f func(Request) *Fault) {
 	defer s.lock()()
 	s.intercept = f
 }
 
-// Fail has the next times requests that match method and part meet the fault.
-// It replaces the function given to [Server.Intercept].
+// Fail answers with fault to the next requests that have this method, and part in their
+// path. times says how many. It replaces the function given to [Server.Intercept].
 func (s *Server) Fail(method, part string, times int, fault *Fault) {
 	s.Intercept(func(r Request) *Fault {
 		defer s.lock()()
@@ -194,7 +202,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.mu.Lock()
-	request, intercept := Request{len(s.requests) + 1, r.Method, r.URL.Path}, s.intercept
+	request := Request{N: len(s.requests) + 1, Method: r.Method, Path: r.URL.Path}
+	intercept := s.intercept
 	s.requests = append(s.requests, request)
 	s.mu.Unlock()
 
@@ -216,23 +225,37 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	refuse(fault.Status, cmp.Or(fault.Message, http.StatusText(fault.Status))).send(w)
 }
 
-// serveRaw serves /owner/name/branch/path of public repositories.
+// serveRaw plays raw.githubusercontent.com.
 func (s *Server) serveRaw(w http.ResponseWriter, r *http.Request) {
 	defer s.lock()()
-	parts := strings.SplitN(r.URL.Path, "/", 4)
-	if len(parts) == 4 && r.Method == http.MethodGet {
-		if repo := s.repos[strings.ToLower(parts[1]+"/"+parts[2])]; repo != nil && !repo.settings.Private {
-			tips := maps.Clone(repo.branches)
-			tips["HEAD"] = repo.tip()
-			for branch, tip := range tips {
-				path, onBranch := strings.CutPrefix(strings.TrimPrefix(parts[3], "refs/heads/"), branch+"/")
-				if file, ok := s.git.files(tip)[path]; onBranch && ok {
-					w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-					fmt.Fprint(w, file.Content)
-					return
-				}
-			}
+	file, ok := s.rawFile(r.URL.Path)
+	if !ok || r.Method != http.MethodGet {
+		http.Error(w, "404: Not Found", http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprint(w, file.Content)
+}
+
+// rawFile finds /owner/name/branch/path in a public repository.
+func (s *Server) rawFile(urlPath string) (File, bool) {
+	parts := strings.SplitN(urlPath, "/", 4)
+	if len(parts) != 4 {
+		return File{}, false
+	}
+	repo := s.repos[strings.ToLower(parts[1]+"/"+parts[2])]
+	if repo == nil || repo.settings.Private {
+		return File{}, false
+	}
+	// A branch's name may have slashes, so try each branch as a prefix.
+	branchAndPath := strings.TrimPrefix(parts[3], "refs/heads/")
+	tips := maps.Clone(repo.branches)
+	tips["HEAD"] = repo.tip()
+	for branch, tip := range tips {
+		path, onBranch := strings.CutPrefix(branchAndPath, branch+"/")
+		if file, ok := s.git.files(tip)[path]; onBranch && ok {
+			return file, true
 		}
 	}
-	http.Error(w, "404: Not Found", http.StatusNotFound)
+	return File{}, false
 }
