@@ -77,7 +77,8 @@ func flaggedEntry(files int) agendaEntry {
 	}
 }
 
-// aboutAgreement words an item about an agreement. card is nil if that is not on the page.
+// aboutAgreement fills in the entry for an item about an agreement. card is nil if that
+// agreement is not on the page.
 func (e *agendaEntry) aboutAgreement(item inbox.AgendaItem, card *agreementCard, us *party) {
 	e.Subject = item.Title
 	if card != nil {
@@ -120,7 +121,8 @@ func (e *agendaEntry) aboutAgreement(item inbox.AgendaItem, card *agreementCard,
 	}
 }
 
-// aboutSignal words an item about a signal. c is the signal's conversation, or nil.
+// aboutSignal fills in the entry for an item about a signal. c is
+// the signal's conversation, or nil.
 func (e *agendaEntry) aboutSignal(item inbox.AgendaItem, c *conversation) {
 	var state inbox.ThreadState
 	if c != nil {

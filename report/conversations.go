@@ -49,7 +49,7 @@ type timelineEntry struct {
 }
 
 func (p *page) addConversation(t *inbox.Conversation, cards cardIndex) {
-	// A disputed thread's issues may only say why it is disputed.
+	// The issues of a disputed thread include the dispute itself, which is no gap.
 	hasFaults := len(t.Issues) > 0 && t.State != inbox.ThreadDisputed
 	c := &conversation{
 		Anchor: fmt.Sprint("conversation-", len(p.Conversations)+1),

@@ -22,8 +22,10 @@ import (
 )
 
 func TestASignalIsOfferedOnceAndThenAccepted(t *testing.T) {
+	t.Parallel()
 	for _, filters := range []string{"true", "false"} {
 		t.Run("filters "+filters, func(t *testing.T) {
+			t.Parallel()
 			w := newWorld(t)
 			w.host("config", "uploadpack.allowFilter", filters)
 			track := func(want transport.State) {
@@ -58,6 +60,7 @@ func TestASignalIsOfferedOnceAndThenAccepted(t *testing.T) {
 }
 
 func TestRacingSendersOfferOnce(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	var senders sync.WaitGroup
 	for range 4 {
@@ -74,6 +77,7 @@ func TestRacingSendersOfferOnce(t *testing.T) {
 }
 
 func TestAFileThatWasSavedWithCRLFIsAccepted(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.commit(map[string]string{w.parcel.Path: strings.ReplaceAll(string(w.parcel.Data), "\n", "\r\n")})
 	w.git("push", "origin", "main")
@@ -81,6 +85,7 @@ func TestAFileThatWasSavedWithCRLFIsAccepted(t *testing.T) {
 }
 
 func TestAnyDefaultBranchAndHashWillDo(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	testutil.Check(t, os.RemoveAll(filepath.Join(w.work, ".git")))
 	w.git("init", "--object-format=sha256", "--initial-branch=team/trunk")
@@ -96,6 +101,7 @@ func TestAnyDefaultBranchAndHashWillDo(t *testing.T) {
 }
 
 func TestNothingIsPushedWhereItDoesNotBelong(t *testing.T) {
+	t.Parallel()
 	onMain := func(files func(*world) map[string]string) func(*world) {
 		return func(w *world) { w.commit(files(w)); w.git("push", "origin", "main") }
 	}
@@ -115,6 +121,7 @@ func TestNothingIsPushedWhereItDoesNotBelong(t *testing.T) {
 		"a repository too large": {func(w *world) { w.opts.MaxBytes = 1000 }, "limit of 1000 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := newWorld(t)
 			c.arrange(w)
 			before := w.host("for-each-ref")
@@ -127,6 +134,7 @@ func TestNothingIsPushedWhereItDoesNotBelong(t *testing.T) {
 }
 
 func TestAHostWithPushOptionsIsAskedForAMergeRequest(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.host("config", "receive.advertisePushOptions", "true")
 	w.script(filepath.Join(w.bare, "hooks"), "post-receive", "env | grep '^GIT_PUSH_OPTION_[0-9]' | sort >options")
@@ -138,6 +146,7 @@ func TestAHostWithPushOptionsIsAskedForAMergeRequest(t *testing.T) {
 }
 
 func TestAPullRequestThatHoldsTheSignalIsTheOffer(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.deliver(transport.Offered)
 	w.host("update-ref", "refs/merge-requests/7/head", w.branch())
@@ -149,6 +158,7 @@ func TestAPullRequestThatHoldsTheSignalIsTheOffer(t *testing.T) {
 }
 
 func TestARefThatOpensNoPullRequestIsNoOffer(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.host("config", "receive.advertisePushOptions", "true")
 	w.script(filepath.Join(w.bare, "hooks"), "update", `case $1 in refs/heads/*) echo "Branches are for members."; exit 1;; esac`)
@@ -159,6 +169,7 @@ func TestARefThatOpensNoPullRequestIsNoOffer(t *testing.T) {
 }
 
 func TestReadGivesTheDefaultBranchAsAStore(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	for _, filters := range []string{"false", "true"} {
 		w.host("config", "uploadpack.allowFilter", filters)
@@ -232,6 +243,7 @@ func large(t testing.TB, size, files int) (w *world, url string, moved *atomic.I
 }
 
 func TestALargeRepositoryIsNotFetched(t *testing.T) {
+	t.Parallel()
 	w, url, moved := large(t, 3<<20, 20)
 	if id, err := w.client().Identity(t.Context(), url); err != nil || id.DID() != w.b.DID {
 		t.Fatalf("got %v, %v", id, err)

@@ -38,6 +38,7 @@ func login(rw http.ResponseWriter, r *http.Request, repository http.Handler) {
 }
 
 func TestAHostThatWantsAPasswordGetsNoPrompt(t *testing.T) {
+	t.Parallel()
 	w, dir := newWorld(t), t.TempDir()
 	host := w.serve(login)
 	asker := w.script(dir, "ask", "touch "+dir+"/asked")
@@ -58,6 +59,7 @@ func TestAHostThatWantsAPasswordGetsNoPrompt(t *testing.T) {
 }
 
 func TestCredentialsInAURLAreUsedAndNeverShown(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.parcel.GitURL = "http://me:right-s3cret@" + w.serve(login) + "/repo.git"
 	if r := w.deliver(transport.Offered); strings.Contains(r.Ref, "s3cret") {
@@ -72,6 +74,7 @@ func TestCredentialsInAURLAreUsedAndNeverShown(t *testing.T) {
 }
 
 func TestAHostThatIsDownMayComeBack(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.serve(func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		rw.WriteHeader(http.StatusServiceUnavailable)
@@ -82,6 +85,7 @@ func TestAHostThatIsDownMayComeBack(t *testing.T) {
 }
 
 func TestAHostThatNeverAnswersIsGivenUp(t *testing.T) {
+	t.Parallel()
 	w, hungUp := newWorld(t), make(chan struct{})
 	ctx, cancel := context.WithCancel(t.Context())
 	w.serve(func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
@@ -103,6 +107,7 @@ func TestAHostThatNeverAnswersIsGivenUp(t *testing.T) {
 }
 
 func TestARefusedPushGivesTheHostsWords(t *testing.T) {
+	t.Parallel()
 	for _, options := range []string{"true", "false"} {
 		w := newWorld(t)
 		w.host("config", "receive.advertisePushOptions", options)
@@ -115,6 +120,7 @@ func TestARefusedPushGivesTheHostsWords(t *testing.T) {
 
 // The ssh here is a stand-in that reaches no network.
 func TestSSHCannotAsk(t *testing.T) {
+	t.Parallel()
 	w, dir := newWorld(t), t.TempDir()
 	w.env = append(w.env, "PATH="+dir+":"+os.Getenv("PATH"))
 	w.parcel.GitURL = "git@host.invalid:" + w.bare
@@ -128,6 +134,7 @@ func TestSSHCannotAsk(t *testing.T) {
 }
 
 func TestTheUsersSettingsDoNotGetInTheWay(t *testing.T) {
+	t.Parallel()
 	w, dir := newWorld(t), t.TempDir()
 	w.host("config", "uploadpack.allowFilter", "true")
 	w.host("config", "core.hooksPath", "hooks") // the host is on this machine, and reads the same settings
@@ -176,6 +183,7 @@ ui = always
 }
 
 func TestAHostThatWantsSignedCommitsGetsTheUsers(t *testing.T) {
+	t.Parallel()
 	w, key := newWorld(t), filepath.Join(t.TempDir(), "key")
 	w.script(filepath.Join(w.bare, "hooks"), "update", `git cat-file commit $3 | grep -q ^gpgsig || { echo 'Commits must have verified signatures.'; exit 1; }`)
 	w.configure("[user]\nuseConfigOnly = true\n")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestOnGiteaAReaderOpensOnePullRequestAndAWriterABranch(t *testing.T) {
+	t.Parallel()
 	gitea := testutil.NeedGitea(t)
 	w, repo := newWorld(t), gitea.NewRepo(t)
 	gitea.Push(t, w.work, repo)

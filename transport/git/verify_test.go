@@ -73,6 +73,7 @@ func files(t *testing.T, dir string) map[string]string {
 }
 
 func TestABranchThatDoesMoreThanAddSignalsIsRefusedAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	folder := path.Dir(w.parcel.Path) + "/"
 	at := func(name string) string { return filepath.Join(w.work, filepath.FromSlash(name)) }
@@ -114,6 +115,7 @@ func TestABranchThatDoesMoreThanAddSignalsIsRefusedAndChangesNothing(t *testing.
 }
 
 func TestReceiveTakesEachValidSignalOnce(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.offer("mixed", func() {
 		testutil.WriteFiles(t, w.work, map[string]string{"flyway/inbox/large.yaml": strings.Repeat("x", envelope.MaxSize+1), "flyway/inbox/x.yaml": "x"})
@@ -157,6 +159,7 @@ func TestReceiveTakesEachValidSignalOnce(t *testing.T) {
 }
 
 func TestReceiveSaysWhatTheCloneLacks(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.deliver(transport.Offered)
 	w.commit(map[string]string{"README.md": "Later work.\n"})
@@ -180,6 +183,7 @@ func TestReceiveSaysWhatTheCloneLacks(t *testing.T) {
 }
 
 func TestTheBaseDecidesWhateverIsCheckedOut(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.offer("signal", func() {})
 	w.judged("main", "signal", "")
@@ -206,6 +210,7 @@ func TestTheBaseDecidesWhateverIsCheckedOut(t *testing.T) {
 }
 
 func TestHistoryThatCouldHideAChangeIsRefused(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.offer("signal", func() {})
 	w.commit(map[string]string{"README.md": "One.\n"})
@@ -220,6 +225,7 @@ func TestHistoryThatCouldHideAChangeIsRefused(t *testing.T) {
 }
 
 func TestASmallCommitWithAVastTreeIsRefused(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	mktree := func(listing string) string {
 		cmd := exec.CommandContext(t.Context(), "git", "mktree")

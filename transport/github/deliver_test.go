@@ -105,8 +105,15 @@ func TestEveryRequestMayFail(t *testing.T) {
 		routes[name].setUp(clean)
 		clean.deliver(transport.Offered)
 		for _, req := range clean.server.Requests() {
+			// A read changes nothing, so a fault after it repeats the fault before it. The
+			// exception is a slow server, which counts reads until it catches up.
+			hasEffect := req.Method != http.MethodGet || strings.HasPrefix(name, "slow")
 			for how, fault := range faults {
+				if fault.After && !hasEffect {
+					continue
+				}
 				t.Run(fmt.Sprintf("%s/%d %s", name, req.N, how), func(t *testing.T) {
+					t.Parallel()
 					failFrom(t, routes[name].setUp, req.N, fault, true)
 					failFrom(t, routes[name].setUp, req.N, fault, false)
 				})

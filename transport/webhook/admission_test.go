@@ -196,6 +196,7 @@ func stall(t *testing.T, server *httptest.Server, size int) func() (int, http.He
 }
 
 func TestAStalledBodyIsCutOffByTheShorterDeadline(t *testing.T) {
+	t.Parallel()
 	const short = 50 * time.Millisecond
 	for _, c := range []struct{ handler, server time.Duration }{{short, 0}, {0, short}} {
 		server := httptest.NewUnstartedServer(newWorld(t).handlerWith(webhook.HandlerOptions{BodyTimeout: c.handler}))
@@ -209,6 +210,7 @@ func TestAStalledBodyIsCutOffByTheShorterDeadline(t *testing.T) {
 }
 
 func TestAStalledBodyIsCutOffOverHTTP2AndItsConnectionLivesOn(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	server := httptest.NewUnstartedServer(w.handlerWith(webhook.HandlerOptions{BodyTimeout: 500 * time.Millisecond}))
 	server.EnableHTTP2 = true
@@ -225,11 +227,29 @@ func TestAStalledBodyIsCutOffOverHTTP2AndItsConnectionLivesOn(t *testing.T) {
 	}
 }
 
+// A watchedBody calls onRead before each read.
+type watchedBody struct {
+	io.ReadCloser
+	onRead func()
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	b.onRead()
+	return b.ReadCloser.Read(p)
+}
+
 func TestAShedUploadIsAnsweredAtOnce(t *testing.T) {
-	server := httptest.NewServer(newWorld(t).handlerWith(webhook.HandlerOptions{Budget: &webhook.Budget{Bytes: 2 << 20}}))
+	h := newWorld(t).handlerWith(webhook.HandlerOptions{Budget: &webhook.Budget{Bytes: 2 << 20}})
+	reading := make(chan struct{})
+	onRead := sync.OnceFunc(func() { close(reading) })
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		watched := r.Clone(r.Context())
+		watched.Body = watchedBody{r.Body, onRead}
+		h.ServeHTTP(w, watched)
+	}))
 	t.Cleanup(server.Close)
 	first := stall(t, server, 1_000_000)
-	time.Sleep(300 * time.Millisecond)
+	<-reading // so the first upload is both the oldest and the largest
 	for range 3 {
 		stall(t, server, 400_000)
 	}
