@@ -2,14 +2,10 @@ package flyway
 
 import (
 	"context"
-	"crypto/ed25519"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
-	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -37,90 +33,42 @@ func Init(ctx context.Context, opts Options, p Profile) (*Murmuration, error) {
 		}
 	}
 	return open(opts, func(m *Murmuration) (*peers.Identity, error) {
-		held, _ := m.initSigner(ctx, sign.Key{})
-		var public ed25519.PublicKey
-		if held != nil {
-			public = held.Public()
+		// The registry decides what becomes of the identity, and asks for the keys that it needs.
+		keys := peers.InitKeys{
+			Find:   m.findSignerForInit,
+			First:  func(ctx context.Context) (sign.Signer, error) { return m.firstSigner(ctx, p) },
+			Next:   m.withNewKey,
+			Chosen: m.opts.Signer,
 		}
-		owner, key, err := m.registry.PublishedKey(ctx, public)
-		switch {
-		case errors.Is(err, peers.ErrNoIdentity):
-			return m.initFirst(ctx, p)
-		case errors.Is(err, peers.ErrBadIdentity) && !p.Force:
-			return nil, fmt.Errorf("%w: %w", peers.ErrInitialized, err)
-		case err != nil:
-			return nil, err
-		}
-		held, err = m.initSigner(ctx, key)
-		switch {
-		case p.Force:
-			return m.initAgain(ctx, p, owner, key, held)
-		case errors.Is(err, ErrNoKey):
-			return nil, fmt.Errorf("%w as %s; %w", peers.ErrInitialized, owner, err)
-		case err != nil:
-			return nil, err
-		}
-		return m.registry.Init(ctx, held, p)
+		return m.registry.InitWith(ctx, keys, m.box, p)
 	})
 }
 
-// initSigner prefers Signer, because SignerFor can be asked only for a key that we have.
-func (m *Murmuration) initSigner(ctx context.Context, key sign.Key) (sign.Signer, error) {
+// findSignerForInit is findSigner for when we may not know our key yet, in which case key
+// is zero. It prefers Signer, because SignerFor can be asked only for a key that we know.
+func (m *Murmuration) findSignerForInit(ctx context.Context, key sign.Key) (sign.Signer, error) {
 	switch {
 	case m.opts.Signer != nil:
 		return m.opts.Signer, nil
 	case m.opts.SignerFor != nil && key.ID == "":
 		return nil, ErrNoKey
 	}
-	return m.atHand(ctx, key)
+	return m.findSigner(ctx, key)
 }
 
-func (m *Murmuration) initFirst(ctx context.Context, p Profile) (*peers.Identity, error) {
-	owner, err := peers.Owner(ctx, m.opts.Store)
-	if err != nil && !errors.Is(err, peers.ErrNoIdentity) && !errors.Is(err, peers.ErrBadIdentity) {
-		return nil, err
-	}
-	if err == nil && owner != p.DID {
-		return nil, fmt.Errorf("%s is the document of %s, not of %s; use that DID, or move the file away", layout.Document, owner, p.DID)
-	}
-	signer, err := m.initSigner(ctx, sign.Key{ID: p.DID.String() + "#key-1"})
-	switch missing := errors.Is(err, ErrNoKey); {
-	case m.ownsKeyFile() && err != nil && !missing && p.Force:
-		signer, err = asSigner(keyfile.Replace(m.opts.Dir, m.opts.Rand))
-	case m.ownsKeyFile():
-		signer, err = asSigner(keyfile.Ensure(m.opts.Dir, m.opts.Rand))
-	case missing && m.opts.KeyFile != "":
-		signer, err = m.CreateKey(m.opts.KeyFile)
-	}
-	if err != nil {
-		return nil, err
-	}
-	p.Force = false // an identity that is there by now is a racing call's
-	return m.registry.Init(ctx, signer, p)
-}
-
-// initAgain replaces the key of owner. held is the signer at hand, if any.
-func (m *Murmuration) initAgain(ctx context.Context, p Profile, owner DID, key sign.Key, held sign.Signer) (*peers.Identity, error) {
-	same := held != nil && held.Public().Equal(key.Public)
-	replace := func(old, next sign.Signer) (err error) {
-		if owner != p.DID || old == nil && same {
-			_, err = m.registry.Init(ctx, next, p)
-		} else if _, err = m.registry.Rotate(ctx, old, m.box, RotateOptions{Next: next, Lost: true, Profile: &p}); err == nil && p.InboxURL != "" {
-			_, err = m.registry.Advertise(ctx, p.InboxURL)
-		}
-		return err
-	}
-	var err error
+// firstSigner returns the signer for a new identity. If the key belongs in a file that is
+// missing, it makes one. With p.Force it also replaces a damaged file in flyway/keys.
+func (m *Murmuration) firstSigner(ctx context.Context, p Profile) (sign.Signer, error) {
+	signer, err := m.findSignerForInit(ctx, sign.Key{ID: p.DID.String() + "#key-1"})
+	missing := errors.Is(err, ErrNoKey)
+	damaged := err != nil && !missing
 	switch {
-	case m.opts.Signer != nil:
-		err = replace(nil, held) // the caller has chosen the new key
-	case held != nil && !same:
-		err = fmt.Errorf("%w, %s: the key here is %s", peers.ErrWrongSigner, key, base64.RawURLEncoding.EncodeToString(held.Public()))
-	default:
-		err = m.withNewKey(func(next sign.Signer) error { return replace(held, next) })
+	case m.ownsKeyFile() && damaged && p.Force:
+		return asSigner(keyfile.Replace(m.opts.Dir, m.opts.Rand))
+	case m.ownsKeyFile():
+		return asSigner(keyfile.Ensure(m.opts.Dir, m.opts.Rand))
+	case missing && m.opts.KeyFile != "":
+		return m.CreateKey(m.opts.KeyFile)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return m.registry.Self(ctx)
+	return signer, err
 }

@@ -5,18 +5,23 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"slices"
 
-	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
-	"github.com/murmurations-ai/flyway-go/transport/git"
 )
 
 // The choices in changing our keys.
 type (
-	// RotateOptions are the choices in [Murmuration.Rotate].
+	// RotateOptions are the choices in [Murmuration.Rotate]. Next holds the new key. Lost and
+	// Recovery do without the old key, Stolen and Disown declare a theft, and DryRun only reports.
 	RotateOptions = peers.RotateOptions
-	// VouchOptions are the choices in [Murmuration.Vouch].
+	// VouchOptions are the choices in [Murmuration.Vouch]. Only names what to vouch for,
+	// and DryRun only reports.
 	VouchOptions = peers.VouchOptions
 )
 
@@ -26,7 +31,10 @@ type (
 //
 // If the key is in flyway/keys, Rotate makes the new one there and keeps the old
 // beside it. Otherwise set opts.Next, and have [Options].SignerFor know that key
-// first. opts may be nil. [peers.Registry.Rotate] says what a race or a kill leaves.
+// first. opts may be nil.
+//
+// Of racing calls one wins, and the rest get [peers.ErrRotated]. After a failure or a
+// kill, either the old key is still ours, or the next call that signs finishes the change.
 func (m *Murmuration) Rotate(ctx context.Context, opts *RotateOptions) (*peers.Rotation, error) {
 	left, err := m.box.Left(ctx)
 	if err != nil {
@@ -44,17 +52,20 @@ func (m *Murmuration) rotate(ctx context.Context, o RotateOptions) (*peers.Rotat
 	if err != nil {
 		return nil, err
 	}
-	old, err := m.atHand(ctx, self.Key())
+	old, err := m.findSigner(ctx, self.Key())
 	if err != nil {
-		if !o.Lost && o.Recovery == nil || errors.Is(err, ErrKeyFromGit) {
+		needsOldKey := !o.Lost && o.Recovery == nil
+		if needsOldKey || errors.Is(err, ErrKeyFromGit) {
 			return nil, err
 		}
 		old = nil
 	}
-	if o.Next != nil || o.DryRun {
+	if o.Next != nil || o.DryRun { // so there is no key to make
 		result, err := m.registry.Rotate(ctx, old, m.box, o)
-		if errors.Is(err, peers.ErrWrongSigner) && o.Next != nil && o.Next.Public().Equal(self.Key().Public) {
-			err = errors.New("the new key is ours already, so an earlier rotation finished; sign with that key from now on")
+		nextIsOurs := o.Next != nil && o.Next.Public().Equal(self.Key().Public)
+		if nextIsOurs && errors.Is(err, peers.ErrWrongSigner) {
+			err = errors.New("the new key is ours already, so an earlier rotation finished; " +
+				"sign with that key from now on")
 		}
 		return result, err
 	}
@@ -70,7 +81,9 @@ func (m *Murmuration) rotate(ctx context.Context, o RotateOptions) (*peers.Rotat
 // CommitRecovery commits to a recovery key, which can later replace a lost or
 // stolen key and undo a thief's changes. current holds the recovery key in force,
 // and is nil if there is none. A peer is protected once it has followed our keys.
-func (m *Murmuration) CommitRecovery(ctx context.Context, next ed25519.PublicKey, current sign.Signer) (*peers.KeyEntry, error) {
+func (m *Murmuration) CommitRecovery(
+	ctx context.Context, next ed25519.PublicKey, current sign.Signer,
+) (*peers.KeyEntry, error) {
 	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
@@ -78,8 +91,68 @@ func (m *Murmuration) CommitRecovery(ctx context.Context, next ed25519.PublicKey
 	return m.registry.CommitRecovery(ctx, signer, m.box, next, current)
 }
 
-// Vouch vouches for what an ended key of ours signed and no list holds, as in a
-// colleague's clone. Have a person check a dry run first. opts may be nil.
+// MakeRecoveryKey is [Murmuration.CreateKey] followed by [Murmuration.CommitRecovery].
+//
+// Repeating it finishes a call that was interrupted, and after one that finished it
+// returns the same entry. So it takes a key that is in the file already, unless another
+// user may read the file, or the key has served us in any other way.
+func (m *Murmuration) MakeRecoveryKey(ctx context.Context, file string, current sign.Signer) (*peers.KeyEntry, error) {
+	// Without our own key the commit must fail, so make no file.
+	if _, err := m.signer(ctx); err != nil {
+		return nil, err
+	}
+	next, err := m.CreateKey(file)
+	made := err == nil
+	if errors.Is(err, fs.ErrExist) {
+		keyfile.Tidy(file)
+		next, err = asSigner(keyfile.Adopt(file, m.opts.Dir))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if current != nil && current.Public().Equal(next.Public()) {
+		return nil, fmt.Errorf("%s holds the recovery key that is to be replaced; name a new file", file)
+	}
+	if entry, err := m.committedTo(ctx, file, next.Public()); entry != nil || err != nil {
+		return entry, err
+	}
+	entry, err := m.CommitRecovery(ctx, next.Public(), current)
+	refused := errors.Is(err, peers.ErrRecoveryKey) || errors.Is(err, peers.ErrWrongSigner)
+	if !refused {
+		return entry, err // the file stays even after an error, since the commit may have gone through
+	}
+	// A racing call may have committed to the same file.
+	if entry, err := m.committedTo(ctx, file, next.Public()); entry != nil || err != nil {
+		return entry, err
+	}
+	if made {
+		_ = os.Remove(file) // a file that protects nothing would mislead
+	}
+	return nil, err
+}
+
+// committedTo returns the entry that made a key our recovery key, or nil if none did. It
+// fails if another key has replaced that one.
+func (m *Murmuration) committedTo(ctx context.Context, file string, key ed25519.PublicKey) (*peers.KeyEntry, error) {
+	history, err := m.KeyHistory(ctx, m.self)
+	if err != nil {
+		return nil, err
+	}
+	commitment := keyring.Commitment(key).String()
+	first := slices.IndexFunc(history, func(e peers.KeyEntry) bool { return e.Recovery == commitment })
+	switch {
+	case first < 0:
+		return nil, nil
+	case history[len(history)-1].Recovery != commitment:
+		return nil, fmt.Errorf("%s holds a recovery key that has been replaced; name a new file", file)
+	}
+	return &history[first], nil
+}
+
+// Vouch makes valid what an ended key of ours signed and no later key has vouched for, such
+// as signals that a colleague sent from a clone that had not heard of a rotation. Anyone
+// with the old key could have made those, so have a person check a dry run first.
+// opts may be nil.
 func (m *Murmuration) Vouch(ctx context.Context, opts *VouchOptions) (*peers.Vouching, error) {
 	signer, err := m.signer(ctx)
 	if err != nil {
@@ -95,65 +168,4 @@ func (m *Murmuration) KeyHistory(ctx context.Context, id DID) ([]peers.KeyEntry,
 		return nil, err
 	}
 	return trust.History(ctx, id)
-}
-
-// Follow takes the endorsed changes of a recognized peer's keys, and a later signed
-// profile. It is safe to run without a person's say: it never forces, undoes no
-// withdrawal, and moves no inbox URL. A change that a person must confirm is a
-// [*peers.KeyChange] error. If nothing is new it writes nothing, and only a change
-// in the peer's keys needs ours.
-func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, error) {
-	trust, err := m.registry.Load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	peer, err := trust.Peer(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	copies, err := m.identitiesOf(ctx, peer)
-	var result *peers.Recognition
-	for _, found := range copies {
-		r, err := m.registry.Follow(ctx, m.signer, m.box, found)
-		if err != nil {
-			return nil, err
-		}
-		if result == nil || len(r.Followed) > 0 {
-			result = r
-		}
-	}
-	return result, err
-}
-
-// identitiesOf reads what a peer publishes now: at its git URL if we have one, and
-// otherwise where its DID says. It also reads the peer's folder, since either copy
-// may be the later. It fails only if it finds neither.
-func (m *Murmuration) identitiesOf(ctx context.Context, peer peers.Peer) ([]*peers.Identity, error) {
-	folder, err := m.courier.Folder(ctx, peer.DID)
-	if err != nil {
-		return nil, err
-	}
-	var found *peers.Identity
-	if peer.GitURL != "" {
-		found, err = git.New(git.Options{Logger: m.opts.Logger}).Identity(ctx, peer.GitURL)
-	} else {
-		found, err = peers.Resolve(ctx, peer.DID, did.ResolveOptions{HTTPClient: m.opts.HTTPClient, AllowPrivate: m.opts.AllowPrivate, Branch: peer.Branch})
-	}
-	if err == nil && found.DID() != peer.DID {
-		err = fmt.Errorf("the place where we follow %s now holds the identity of %s", peer.DID, found.DID())
-	}
-	var copies []*peers.Identity
-	if err == nil {
-		copies = append(copies, found)
-	}
-	if folder != "" {
-		local, localErr := identityIn(ctx, folder)
-		if localErr == nil && local.DID() == peer.DID {
-			return append(copies, local), nil
-		}
-		if err != nil && localErr != nil {
-			err = fmt.Errorf("%w; nor from its folder: %w", err, localErr)
-		}
-	}
-	return copies, err
 }

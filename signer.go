@@ -15,7 +15,7 @@ import (
 
 // ErrNoKey means that something had to be signed, and there is neither a signer
 // nor a key file.
-var ErrNoKey = errors.New("no signing key")
+var ErrNoKey = peers.ErrNoKey
 
 // ErrKeyFromGit means that a commit may have put the key file in place, as when git
 // tracks it. Such a key is never used. [Murmuration.Mend] restores the real one.
@@ -24,6 +24,10 @@ var ErrKeyFromGit = keyfile.ErrFromGit
 // ReadKey returns a signer for an Ed25519 key in a PKCS#8 PEM file, such as a
 // recovery key.
 func ReadKey(file string) (sign.Signer, error) { return asSigner(keyfile.Read(file)) }
+
+// ParseKey is [ReadKey] for a key that is in no file, such as one from a pipe or a
+// secret manager.
+func ParseKey(pem []byte) (sign.Signer, error) { return asSigner(keyfile.Parse(pem)) }
 
 // CreateKey makes a key in a new file that only its owner can read. It refuses a
 // file that exists, or that is inside the repository.
@@ -46,7 +50,7 @@ func (m *Murmuration) HasKey(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	signer, err := m.atHand(ctx, self.Key())
+	signer, err := m.findSigner(ctx, self.Key())
 	if errors.Is(err, ErrNoKey) {
 		return false, nil
 	}
@@ -60,8 +64,8 @@ func asSigner(key ed25519.PrivateKey, err error) (sign.Signer, error) {
 	return sign.FromCrypto(key)
 }
 
-// signer looks for the key each time, so that it is in memory only while it is
-// needed, and a new one is noticed.
+// signer returns the signer for our current key. It looks for the key each time, so that
+// the key is in memory only while it is needed, and a new one is noticed.
 func (m *Murmuration) signer(ctx context.Context) (sign.Signer, error) {
 	if m.opts.Signer != nil && m.opts.SignerFor == nil {
 		return m.opts.Signer, nil
@@ -70,13 +74,16 @@ func (m *Murmuration) signer(ctx context.Context) (sign.Signer, error) {
 		var asked sign.Key
 		signer, err := m.registry.Signer(ctx, func(ctx context.Context, key sign.Key) (sign.Signer, error) {
 			asked = key
-			return m.atHand(ctx, key)
+			return m.findSigner(ctx, key)
 		})
 		if err == nil {
 			return followingSigner{signer, m}, nil
 		}
-		// A rotation may have taken the key away after its name was read.
-		if self, selfErr := m.registry.Self(ctx); asked.Public == nil || selfErr != nil || self.Key().Equal(asked) {
+		// A rotation may have taken the key away just after we read which one is ours.
+		// If our key is another by now, look for that one.
+		self, selfErr := m.registry.Self(ctx)
+		rotated := asked.Public != nil && selfErr == nil && !self.Key().Equal(asked)
+		if !rotated {
 			return nil, err
 		}
 	}
@@ -99,8 +106,9 @@ func (m *Murmuration) ownsKeyFile() bool {
 	return m.usesKeyFile() && m.opts.KeyFile == "" && m.opts.Dir != ""
 }
 
-// atHand returns the signer that we have for a key. It may hold another.
-func (m *Murmuration) atHand(ctx context.Context, key sign.Key) (sign.Signer, error) {
+// findSigner returns the signer that the options give for a key of ours. It may hold another
+// key, so the caller must check.
+func (m *Murmuration) findSigner(ctx context.Context, key sign.Key) (sign.Signer, error) {
 	switch {
 	case m.opts.SignerFor != nil:
 		signer, err := m.opts.SignerFor(ctx, key)
@@ -118,8 +126,9 @@ func (m *Murmuration) atHand(ctx context.Context, key sign.Key) (sign.Signer, er
 	return asSigner(private, err)
 }
 
-// keyInFile returns what our key file holds, once a rotation to the wanted key, which
-// may be nil, has been finished there.
+// keyInFile returns what our key file holds. If that is not the wanted key, and an
+// interrupted rotation has left that key beside the file, it moves it into place first.
+// wanted may be nil.
 func (m *Murmuration) keyInFile(wanted ed25519.PublicKey) (ed25519.PrivateKey, error) {
 	switch {
 	case m.opts.KeyFile != "":
@@ -136,7 +145,8 @@ func (m *Murmuration) keyInFile(wanted ed25519.PublicKey) (ed25519.PrivateKey, e
 		key, err = keyfile.Promote(m.opts.Dir, wanted)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: %s is missing; git ignores it, so a clone needs its own copy%s", ErrNoKey, keyfile.Name, m.spareHint())
+		err = fmt.Errorf("%w: %s is missing; git ignores it, so a clone needs its own copy%s",
+			ErrNoKey, keyfile.Name, m.spareHint())
 	}
 	return key, err
 }
@@ -154,7 +164,7 @@ func (m *Murmuration) spares() []keyfile.Spare {
 	if m.opts.Dir == "" {
 		return nil
 	}
-	// What keeps them from being found also keeps the key from being read, and is reported there.
+	// A failure to find them is also a failure to read the key, and is reported as that.
 	spares, _ := keyfile.Spares(m.opts.Dir, m.opts.KeyFile)
 	return spares
 }
@@ -163,7 +173,8 @@ func (m *Murmuration) spares() []keyfile.Spare {
 // flyway/keys if it does.
 func (m *Murmuration) withNewKey(change func(next sign.Signer) error) error {
 	if !m.ownsKeyFile() {
-		return errors.New("the key is kept outside flyway/keys, where flyway never replaces one: supply the new key (key rotate --new-key-file, or RotateOptions.Next)")
+		return errors.New("the key is kept outside flyway/keys, where flyway never replaces one: " +
+			"supply the new key (key rotate --new-key-file, or RotateOptions.Next)")
 	}
 	public, key, err := ed25519.GenerateKey(m.opts.Rand)
 	if err != nil {
@@ -173,12 +184,12 @@ func (m *Murmuration) withNewKey(change func(next sign.Signer) error) error {
 	if err != nil {
 		return err
 	}
-	// After any other failure the staged key stays: the commit may have gone through.
-	err = change(stagingSigner{signer, sync.OnceValue(func() error { return keyfile.Stage(m.opts.Dir, key) })})
+	stage := sync.OnceValue(func() error { return keyfile.Stage(m.opts.Dir, key) })
+	err = change(stagingSigner{signer, stage})
 	if errors.Is(err, peers.ErrRotated) {
 		return errors.Join(err, keyfile.Discard(m.opts.Dir, public))
 	} else if err != nil {
-		return err
+		return err // the staged key stays, since the change may have committed
 	}
 	_, err = keyfile.Promote(m.opts.Dir, public)
 	return err

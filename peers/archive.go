@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -26,26 +26,9 @@ const (
 		"# history under its key. Do not edit or delete.\n"
 )
 
-// A Former is a recognition that ended, by withdrawal or by a change of key.
+// A Former is a recognition that ended, because we unrecognized the peer or its key changed.
 type Former struct {
 	Peer
-	pin     pin
-	archive keyring.Archive
-	at      time.Time // when it was archived; zero if it was not
-	// digest is the archive's, and withdrawal that of the withdrawal that it was for.
-	digest, withdrawal string
-	// keyChange is whether it is known to have ended by a change of key or of history.
-	// next is then the entry that took its place, unless older software made the change.
-	keyChange bool
-	next      *pin
-}
-
-// Honors reports whether an exit that verifies under the former key had arrived
-// while we trusted that key.
-//
-// Deprecated: [Trust.Standing] judges every kind of signature.
-func (f Former) Honors(digest string, sentAt time.Time) bool {
-	return f.archive.HoldsExit(digest, sentAt)
 }
 
 // Former returns a peer's recognitions that have ended, oldest first.
@@ -53,234 +36,233 @@ func (t *Trust) Former(ctx context.Context, id did.DID) ([]Former, error) {
 	if id == t.self.DID() {
 		return nil, nil
 	}
-	former, err := t.ended(ctx, id)
-	former = slices.Clone(former)
-	for i := range former {
-		former[i].Key = cloneKey(former[i].Key)
+	archives, err := t.archivesOf(ctx, id)
+	var all []Former
+	for _, a := range archives {
+		all = append(all, Former{peerOf(a.entry)})
 	}
-	return former, err
+	return all, err
 }
 
-// ended is Former, and for our own DID has the archives of what we did not vouch for.
-func (t *Trust) ended(ctx context.Context, id did.DID) ([]Former, error) {
-	former, err := t.former.get(id, 0, func() ([]Former, int, error) {
-		former, err := t.readArchives(ctx, id)
-		if err == nil && former == nil && !t.Lists(id) && id != t.self.DID() {
-			if former, err = t.unarchived(ctx, id); err == nil && former == nil {
-				err = errNoKeys
-			}
+// An archive is our signed record of a recognition that ended, and of the signatures
+// that were on file then. Those signatures stay held.
+type archive struct {
+	entry      roster.Entry
+	signatures keyring.Archive
+	digest     string
+	at         time.Time // zero if it comes from archiveFromUnrecognition
+	// unrecognition is the digest of the record that ended the recognition, if one did.
+	unrecognition string
+	// keyChange is whether it is known to have ended by a change of key or of history.
+	keyChange bool
+	// next is the entry that took its place after such a change. Older software wrote none.
+	next *roster.Entry
+}
+
+// archivesOf returns the archives for a DID, oldest first. Those for our own DID hold the
+// signatures that a rotation did not vouch for. The caller must not alter the result.
+func (t *Trust) archivesOf(ctx context.Context, id did.DID) ([]archive, error) {
+	archives, err := t.archives.get(id, 0, func() ([]archive, int, error) {
+		archives, err := t.readArchives(ctx, id)
+		if err != nil || archives != nil || t.Lists(id) || id == t.self.DID() {
+			return archives, 0, err
 		}
-		return former, 0, err
+		archives, err = t.archiveFromUnrecognition(ctx, id)
+		if err == nil && archives == nil {
+			err = errNoKeys // an error keeps a stranger out of the memo
+		}
+		return archives, 0, err
 	})
 	if errors.Is(err, errNoKeys) {
 		return nil, nil
 	}
-	return former, err
+	return archives, err
 }
 
-// A namedRecord is an [ownRecord] on file.
-type namedRecord struct {
-	name string
-	*ownRecord
-}
-
-// ownRecords yields the records in a folder. One that cannot be read has no tree.
-func (r *Registry) ownRecords(ctx context.Context, folder string) iter.Seq2[namedRecord, error] {
-	return func(yield func(namedRecord, error) bool) {
-		for rec, err := range r.store.List(ctx, folder, limits.Peers) {
-			if err == nil && !store.Unusable(rec.Err) {
-				err = rec.Err
-			}
-			if !yield(namedRecord{rec.Name, r.readOwn(rec.Data)}, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-func (t *Trust) readArchives(ctx context.Context, id did.DID) ([]Former, error) {
+// readArchives is archivesOf without the memo. It passes over damaged archives.
+func (t *Trust) readArchives(ctx context.Context, id did.DID) ([]archive, error) {
 	if id.IsZero() {
 		return nil, nil
 	}
-	var all []Former
+	var all []archive
 	for rec, err := range t.registry.ownRecords(ctx, layout.PeerFolder(layout.Recognitions, id)) {
 		if err != nil {
 			return nil, err
 		}
-		f, err := t.readArchive(ctx, rec.ownRecord)
-		if err != nil && !isDamage(err) {
+		a, err := t.readArchive(ctx, rec.ownRecord)
+		if isDamage(err) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		if err == nil && f.DID == id && !t.uncommitted[f.digest] && !slices.ContainsFunc(all, func(other Former) bool { return other.digest == f.digest }) {
-			all = append(all, f)
+		repeated := slices.ContainsFunc(all, func(other archive) bool { return other.digest == a.digest })
+		if a.entry.DID == id && !repeated && !t.uncommitted[a.digest] {
+			all = append(all, a)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b Former) int { return a.at.Compare(b.at) })
+	if all == nil {
+		return nil, nil
+	}
+	slices.SortStableFunc(all, func(a, b archive) int { return a.at.Compare(b.at) })
 	// The first release does not say why it archived. If its archive is the last, and
-	// we never withdrew from the peer, the key changed and has not come back.
-	if n := len(all) - 1; n >= 0 && !all[n].archive.Listed && !all[n].keyChange {
-		withdrawal, err := t.registry.optional(ctx, layout.Withdrawal(id), limits.Peers)
+	// we never unrecognized the peer, the key changed and has not come back.
+	if last := &all[len(all)-1]; !last.signatures.Listed && !last.keyChange {
+		unrecognition, err := t.registry.readOptional(ctx, layout.Withdrawal(id), limits.Peers)
 		if err != nil {
 			return nil, err
 		}
-		all[n].keyChange = withdrawal == nil && all[n].withdrawal == ""
+		last.keyChange = unrecognition == nil && last.unrecognition == ""
 	}
 	return all, nil
 }
 
-func (t *Trust) readArchive(ctx context.Context, rec *ownRecord) (Former, error) {
+// readArchive verifies and parses one archive. The error is a [damage] if it does not count.
+func (t *Trust) readArchive(ctx context.Context, rec *ownRecord) (archive, error) {
 	if err := t.checkOurs(ctx, sign.Archive, rec); errors.Is(err, sign.ErrInvalid) {
-		return Former{}, damage{err}
+		return archive{}, damage{err}
 	} else if err != nil {
-		return Former{}, err
+		return archive{}, err
 	}
 	digest := rec.verified.Load().Digest
-	return t.registry.archives.get(digest, limits.Cache, func() (Former, int, error) {
-		top := record.Read(rec.tree, nil)
-		record.OneOf(top.Key("schema"), archiveSchema)
-		f := Former{pin: readPin(top.Key("entry")), at: top.Key("archivedAt").Time(), digest: digest, withdrawal: rec.tree.Text("withdrawal")}
-		f.archive = keyring.Archive{Key: f.pin.Key, Listed: top.Key("held").Present(), Held: keyring.ReadList(top.Key("held"))}
-		for _, item := range top.Key("exits").Items() {
-			f.archive.Exits = append(f.archive.Exits, item.Text())
-		}
-		if field := top.Key("next"); field.Present() {
-			next := readPin(field)
-			f.next, f.archive.Next = &next, next.Key
-		}
-		f.keyChange = f.next != nil || f.archive.Listed && f.withdrawal == ""
-		if doc, err := did.ParseDocument([]byte(rec.tree.Text("document"))); err == nil && f.pin.InboxURL == "" {
-			f.pin.InboxURL = doc.InboxURL()
-		}
-		if err := top.Err(); err != nil {
-			return Former{}, 0, damage{err}
-		}
-		f.Peer = f.pin.Peer
-		return f, jsonv.Size(rec.tree), nil
+	return t.registry.archives.get(digest, limits.Cache, func() (archive, int, error) {
+		a, err := parseArchive(rec.tree, digest)
+		return a, jsonv.Size(rec.tree), err
 	})
 }
 
-// unarchived makes do with what the TypeScript implementation leaves after a
-// withdrawal: the signed record and the cached files.
-func (t *Trust) unarchived(ctx context.Context, id did.DID) ([]Former, error) {
-	w, err := t.lastWithdrawal(ctx, id)
-	if w == nil || err != nil {
+func parseArchive(tree jsonv.Object, digest string) (archive, error) {
+	top := record.Read(tree, nil)
+	record.OneOf(top.Key("schema"), archiveSchema)
+	a := archive{
+		entry:         roster.ReadEntry(top.Key("entry")),
+		at:            top.Key("archivedAt").Time(),
+		digest:        digest,
+		unrecognition: tree.Text("withdrawal"),
+	}
+	held := top.Key("held")
+	a.signatures = keyring.Archive{Key: a.entry.Key, Listed: held.Present(), Held: keyring.ReadList(held)}
+	for _, item := range top.Key("exits").Items() {
+		a.signatures.Exits = append(a.signatures.Exits, item.Text())
+	}
+	if field := top.Key("next"); field.Present() {
+		next := roster.ReadEntry(field)
+		a.next = &next
+		a.signatures.Next = next.Key
+	}
+	if err := top.Err(); err != nil {
+		return archive{}, damage{err}
+	}
+	a.keyChange = a.next != nil || (a.signatures.Listed && a.unrecognition == "")
+	if doc, err := did.ParseDocument([]byte(tree.Text("document"))); err == nil && a.entry.InboxURL == "" {
+		a.entry.InboxURL = doc.InboxURL()
+	}
+	return a, nil
+}
+
+// archiveFromUnrecognition stands in for the archive that the TypeScript implementation
+// does not write when it unrecognizes a peer. It goes by the signed record of that and by
+// our copies of the peer's files. The result has one archive, or is nil.
+func (t *Trust) archiveFromUnrecognition(ctx context.Context, id did.DID) ([]archive, error) {
+	u, err := t.lastUnrecognition(ctx, id)
+	if u == nil || err != nil {
 		return nil, err
 	}
-	// This record makes us trust the cached key, so an ended key's word is not enough.
-	if standing, err := t.ownStanding(ctx, w.signed); err != nil || !standing.Valid() {
+	// This record makes us trust the copied key, so an ended key's word is not enough.
+	if standing, err := t.ownStanding(ctx, u.signed); err != nil || !standing.Valid() {
 		return nil, err
 	}
 	var files [2][]byte
 	for i, name := range []string{layout.PeerDocument(id), layout.PeerStatement(id)} {
-		if files[i], err = t.registry.store.Get(ctx, name, limits.Record); store.Unusable(err) {
+		files[i], err = t.registry.store.Get(ctx, name, limits.Record)
+		if store.Unusable(err) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	if cached, err := ParseIdentity(files[0], files[1]); err == nil && cached.DID() == id {
-		peer := Peer{DID: id, Name: cached.name, Mode: cached.mode, Key: cached.key, Fingerprint: cached.fingerprint, RecognizedAt: w.since, InboxURL: cached.InboxURL()}
-		return []Former{{Peer: peer, pin: pin{Peer: peer}, archive: keyring.Archive{Key: peer.Key, Until: w.at}, digest: w.signed.Digest}}, nil
+	copied, _ := ParseIdentity(files[0], files[1])
+	if copied == nil || copied.DID() != id {
+		return nil, nil
 	}
-	return nil, nil
+	entry := roster.Entry{RecognizedAt: u.recognizedAt}
+	pinIdentity(&entry, copied)
+	signatures := keyring.Archive{Key: entry.Key, Until: u.at}
+	return []archive{{entry: entry, signatures: signatures, digest: u.signed.Digest}}, nil
 }
 
-// An ending is what goes into an archive.
-type ending struct {
-	pin        pin
-	marks      []keyring.Digest
-	listed     bool // whether marks could be made
-	exits      []string
-	withdrawal string
-	next       *pin // the entry that takes its place, after a change of key
+// An archiveDraft is what goes into a new archive.
+type archiveDraft struct {
+	entry roster.Entry
+	marks []keyring.Digest // of the signatures that stay held
+	exits []string         // the digests of the exits among them, which the first release goes by
+
+	unrecognition string        // the digest of that record, if we unrecognize the peer
+	next          *roster.Entry // the entry that takes its place, if the key changes
 }
 
-// survey finds what counts now of all that a peer has signed.
-func (c change) survey(ctx context.Context, f Former, alive func()) (end ending, err error) {
-	end.pin = f.pin
-	lister, ok := c.auditor.(SignatureLister)
-	if !ok {
-		_, end.exits, err = c.audit(ctx, f)
-		return end, err
-	}
-	end.listed = true
-	keys, err := c.ring(ctx, f.DID)
+// draftArchive finds the signatures of a peer that are valid or held now, and that no
+// earlier archive has.
+func (c change) draftArchive(ctx context.Context, entry roster.Entry, heartbeat func()) (archiveDraft, error) {
+	draft := archiveDraft{entry: entry}
+	keys, err := c.ring(ctx, entry.DID)
 	if err != nil {
-		return end, err
+		return draft, err
 	}
-	read := c.lists(ctx, f.DID).Held
-	for s, err := range lister.Signatures(ctx, c.Trust, f.DID) {
+	readHeld := c.lists(ctx, entry.DID).Held
+	for s, err := range c.auditor.Signatures(ctx, c.Trust, entry.DID) {
 		if err != nil {
-			return end, err
+			return draft, err
 		}
-		if alive(); !s.Standing.Valid() && s.Standing != sign.Held {
+		heartbeat()
+		if !s.Standing.Valid() && s.Standing != sign.Held {
 			continue
 		}
-		if s.Kind == "exit" && s.Key.Equal(f.Key) {
-			end.exits = append(end.exits, s.Digest)
+		if s.Kind == kindExit && s.Key.Equal(entry.Key) {
+			draft.exits = append(draft.exits, s.Digest)
 		}
-		signed := s.signed()
-		if marked, err := keys.Marked(signed, read); err != nil {
-			return end, err
-		} else if !marked {
-			end.marks = append(end.marks, signed.Mark())
+		archived, err := keys.Marked(s.signed(), readHeld)
+		if err != nil {
+			return draft, err
+		}
+		if !archived {
+			draft.marks = append(draft.marks, s.mark())
 		}
 	}
-	return end, nil
+	return draft, nil
 }
 
-// audit asks an [Auditor] that cannot list signatures.
-func (c change) audit(ctx context.Context, f Former) (signals int, exits []string, err error) {
-	if signals, exits, err = c.auditor.Audit(ctx, c.Trust, f.Peer); err != nil || f.archive.Until.IsZero() {
-		return signals, exits, err
-	}
-	// An exit dated after a withdrawal did not count, and must not start to.
-	f.RecognizedAt = f.archive.Until.Add(time.Nanosecond)
-	_, late, err := c.auditor.Audit(ctx, c.Trust, f.Peer)
-	slices.Sort(late)
-	return signals, slices.DeleteFunc(exits, func(digest string) bool {
-		_, found := slices.BinarySearch(late, digest)
-		return found
-	}), err
-}
-
-// archive records a recognition that is about to end. Its name holds its hash, so
-// that two clones never write different files under one name.
-func (t *Trust) archive(ctx context.Context, signer sign.Signer, key sign.Key, end ending, alive func()) error {
-	r, id := t.registry, end.pin.DID
-	former, err := t.ended(ctx, id)
+// writeArchive signs and stores an archive. Its name holds its hash, so that two clones
+// never write different files under one name.
+func (t *Trust) writeArchive(
+	ctx context.Context, signer sign.Signer, key sign.Key, draft archiveDraft, heartbeat func(),
+) error {
+	r := t.registry
+	id := draft.entry.DID
+	earlier, err := t.archivesOf(ctx, id)
 	if err != nil {
 		return err
 	}
+	// Archives are read in the order of their times, so this one must come after the last.
 	at := r.now()
-	if n := len(former); n > 0 && at.Sub(former[n-1].at) < time.Millisecond {
-		at = former[n-1].at.Add(time.Millisecond) // they are read in this order
+	if n := len(earlier); n > 0 && at.Sub(earlier[n-1].at) < time.Millisecond {
+		at = earlier[n-1].at.Add(time.Millisecond)
 	}
-	entry := end.pin.signed
-	if entry == nil {
-		entry = end.pin.tree(t.self.DID())
+	held, err := r.writeList(ctx, layout.HeldLists, draft.marks, heartbeat)
+	if err != nil {
+		return err
 	}
-	slices.Sort(end.exits)
-	tree := jsonv.Texts("schema", archiveSchema, "archivedAt", record.FormatTime(at), "withdrawal", end.withdrawal).
-		With("entry", entry).With("exits", jsonv.Strings(slices.Compact(end.exits)))
-	if end.next != nil {
-		tree = tree.With("next", end.next.tree(t.self.DID()))
-	}
-	if end.listed {
-		list, err := r.writeList(ctx, layout.HeldLists, end.marks, alive)
-		if err != nil {
-			return err
-		}
-		tree = tree.With("held", list.Tree())
-	}
-	for _, cached := range [][2]string{{"document", layout.PeerDocument(id)}, {"statement", layout.PeerStatement(id)}} {
-		data, err := r.store.Get(ctx, cached[1], limits.Record)
+	tree := draft.tree(t.self.DID(), at).With("held", held.Tree())
+	for _, copied := range []struct{ field, name string }{
+		{"document", layout.PeerDocument(id)},
+		{"statement", layout.PeerStatement(id)},
+	} {
+		data, err := r.store.Get(ctx, copied.name, limits.Record)
 		if err != nil && !store.Unusable(err) {
 			return err
 		}
-		tree = tree.WithText(cached[0], strings.ToValidUTF8(string(data), "\ufffd"))
+		tree = tree.WithText(copied.field, strings.ToValidUTF8(string(data), "\ufffd"))
 	}
-	signed, err := seal(ctx, signer, key, sign.Archive, tree)
+	signed, err := signRecord(ctx, signer, key, sign.Archive, tree)
 	if err != nil {
 		return err
 	}
@@ -292,5 +274,21 @@ func (t *Trust) archive(ctx context.Context, signer sign.Signer, key sign.Key, e
 		t.uncommitted[digest.String()] = true
 	}
 	data := append([]byte(archiveHeader), codec.YAML(signed)...)
-	return r.putByContent(ctx, layout.Ended(id, len(former)+1, sha256.Sum256(data)), data)
+	return r.putByContent(ctx, layout.Ended(id, len(earlier)+1, sha256.Sum256(data)), data)
+}
+
+// tree returns those fields of the archive that need no other record.
+func (d archiveDraft) tree(us did.DID, at time.Time) jsonv.Object {
+	entry := d.entry.Signed
+	if entry == nil {
+		entry = d.entry.Tree(us)
+	}
+	slices.Sort(d.exits)
+	tree := jsonv.Texts("schema", archiveSchema, "archivedAt", record.FormatTime(at), "withdrawal", d.unrecognition).
+		With("entry", entry).
+		With("exits", jsonv.Strings(slices.Compact(d.exits)))
+	if d.next != nil {
+		tree = tree.With("next", d.next.Tree(us))
+	}
+	return tree
 }

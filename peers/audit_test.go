@@ -168,7 +168,7 @@ func TestOnlyWhatOurOutboxCarriesIsVouchedFor(t *testing.T) {
 		}
 		p.stands(p.b, ours, "b", sign.Vouched)
 		p.stands(p.b, forged, "b", sign.Held)
-		if found := testutil.Must(p.b.Registry.Mend(t.Context(), p.b.Signer, true)); len(found) > 0 {
+		if found := testutil.Must(p.b.Registry.Mend(t.Context(), p.b.Signer)); len(found) > 0 {
 			t.Errorf("cut after %d writes, mend found %+v", writes, found)
 		}
 		if r := testutil.Must(rotate(p.b, "b4", true)); !onlyForged(r.Disowned) {

@@ -7,20 +7,13 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/fence"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
-
-// An Auditor knows what rests on a peer's key. An inbox.Box is one. Unless it is
-// also a [SignatureLister], only a peer's exits and agreements outlive its key, and
-// our own key cannot be rotated.
-type Auditor interface {
-	// Audit counts the signals on file that are valid under peer.Key, and returns
-	// the digests of the exits among them.
-	Audit(ctx context.Context, t *Trust, peer Peer) (signals int, exits []string, err error)
-}
 
 // A change is one attempt to alter whom or what we trust. It fails with
 // store.ErrChanged if another writer got there first.
@@ -30,9 +23,15 @@ type change struct {
 	auditor Auditor
 }
 
-func retry[T any](ctx context.Context, r *Registry, signer sign.Signer, auditor Auditor, attempt func(change) (*T, error)) (*T, error) {
+var errNilAuditor = errors.New("the auditor is nil")
+
+// retry makes a change, and starts over from a fresh [Trust] for as long as other writers
+// get there first. The signer must hold our key. An interrupted change of key is finished first.
+func retry[T any](
+	ctx context.Context, r *Registry, signer sign.Signer, auditor Auditor, attempt func(change) (*T, error),
+) (*T, error) {
 	if auditor == nil {
-		return nil, errors.New("the auditor is nil")
+		return nil, errNilAuditor
 	}
 	uncommitted := map[string]bool{}
 	for {
@@ -45,66 +44,82 @@ func retry[T any](ctx context.Context, r *Registry, signer sign.Signer, auditor 
 			return nil, err
 		}
 		if t.self.unfinished {
-			if err := r.finish(ctx, signer); err != nil {
+			if err := r.finishKeyChange(ctx, signer); err != nil {
 				return nil, err
 			}
 			continue
 		}
-		if result, err := attempt(change{t, signer, auditor}); !errors.Is(err, store.ErrChanged) {
+		result, err := attempt(change{t, signer, auditor})
+		if !errors.Is(err, store.ErrChanged) {
 			return result, err
 		}
 	}
 }
 
-// Settle waits for any rotation, follow or withdrawal that is under way. One
-// that commits after Settle returns has seen every record written before the
-// call. So a writer stores a signal, calls Settle, and judges the signal again
-// by a fresh [Trust]. When nothing is under way it costs one small read.
+// Settle waits for any change of trust that is under way: a rotation, the following of a
+// peer's new key, or an unrecognition. A change that commits after it returns has seen
+// every record written before the call. So a writer stores a signal, waits here, and judges
+// the signal again by a fresh [Trust]. When nothing is under way it costs one small read.
 func (r *Registry) Settle(ctx context.Context) error {
 	return fence.Settle(ctx, r.store, func(target string) []byte {
 		switch target {
 		case layout.KeyHistory:
 			return keyring.Empty()
 		case layout.Roster:
-			return rosterFile(nil, nil)
+			return roster.Empty()
 		}
 		return nil
 	})
 }
 
-// A prior is a peer as we last trusted it.
+// A prior is a peer's entry as we last trusted it, before the change at hand.
 type prior struct {
-	Former
-	withdrawn bool
-	// ended is whether we went on from it to a key that is no longer on file.
+	roster.Entry
+	// unrecognized is whether we have since unrecognized the peer.
+	unrecognized bool
+	// ended is whether we went on from its key to one that is not on file.
 	ended bool
 }
 
-// prior returns nil for a stranger. A damaged entry is reported along with whatever
-// the archive knows.
+// prior returns nil for a stranger. If the entry in peers.yaml is damaged, it returns
+// that error along with what the archives know, if anything.
 func (c change) prior(ctx context.Context, id did.DID) (*prior, error) {
-	p, err := c.recognized(ctx, id)
-	if err != nil && !lapsed(err) {
-		return nil, err
+	entry, entryErr := c.recognized(ctx, id)
+	if entryErr != nil && !notRecognized(entryErr) {
+		return nil, entryErr
 	}
-	if !p.DID.IsZero() {
-		ended := errors.Is(err, errEnded)
-		if errors.Is(err, ErrBadRecognition) && !ended {
-			// Only our copy of its document is damaged. The entry is enough to go by.
-			c.checked.values[id] = checkedPeer{pin: p}
+	if !entry.DID.IsZero() {
+		p := &prior{
+			Entry:        entry,
+			unrecognized: errors.Is(entryErr, ErrWithdrawn),
+			ended:        errors.Is(entryErr, errEnded),
 		}
-		return &prior{Former{Peer: p.Peer, pin: p}, errors.Is(err, ErrWithdrawn), ended}, nil
+		if errors.Is(entryErr, ErrBadRecognition) && !p.ended {
+			// Only our copy of its document is damaged. The entry is enough for this change to go by.
+			c.checked.replace(id, checkedPeer{entry: entry})
+		}
+		return p, nil
 	}
 	if !c.Lists(id) {
-		err = nil
+		entryErr = nil
 	}
-	former, formerErr := c.ended(ctx, id)
-	if formerErr != nil || len(former) == 0 {
-		return nil, cmp.Or(formerErr, err)
+	archives, err := c.archivesOf(ctx, id)
+	if err != nil || len(archives) == 0 {
+		return nil, cmp.Or(err, entryErr)
 	}
-	last, formerErr := c.lastTrusted(ctx, former)
-	if formerErr != nil {
-		return nil, formerErr
+	last, err := c.lastTrusted(ctx, archives)
+	if err != nil {
+		return nil, err
 	}
-	return &prior{Former: last, withdrawn: !c.Lists(id)}, err
+	return &prior{Entry: last, unrecognized: !c.Lists(id)}, entryErr
+}
+
+// signEntry has a signer that holds our key sign an entry for peers.yaml.
+func (t *Trust) signEntry(ctx context.Context, signer sign.Signer, entry roster.Entry) (jsonv.Object, error) {
+	return signRecord(ctx, signer, t.self.key, sign.Recognition, entry.Tree(t.self.DID()))
+}
+
+// replaceRoster writes peers.yaml, unless it has changed since t was loaded.
+func (t *Trust) replaceRoster(ctx context.Context, data []byte) error {
+	return store.Replace(ctx, t.registry.store, layout.Roster, t.roster.Data, data)
 }

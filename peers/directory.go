@@ -48,7 +48,8 @@ type Directory struct {
 // ParseDirectory reads a directory in YAML or JSON. A mistake in one entry goes
 // in Issues; any other gives an error that wraps [ErrBadDirectory].
 func ParseDirectory(data []byte) (*Directory, error) {
-	tree, source, slips, err := codec.ParseTypedList(data, limits.Directory, "entries")
+	// cutText has, by entry, the text that YAML cut short, as it does at an unquoted " #".
+	tree, source, cutText, err := codec.ParseTypedList(data, limits.Directory, "entries")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadDirectory, err)
 	}
@@ -60,21 +61,23 @@ func ParseDirectory(data []byte) (*Directory, error) {
 	}
 	field := top.Key("entries")
 	entries, isList := field.Value().([]any)
-	if empty := field.Present() && field.Value() == nil; !isList && !empty {
+	empty := field.Present() && field.Value() == nil
+	if !isList && !empty {
 		field.Want("a list")
 	}
 	if err := top.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadDirectory, err)
 	}
 	for i, entry := range entries {
-		// Wording a mistake costs far more than the two bytes that can make one,
-		// and an entry needs a DID and a name.
-		if fields, _ := entry.(jsonv.Object); len(fields) < 2 && len(d.Issues) == limits.DirectoryIssues {
+		// An entry needs a DID and a name. Once Issues is full, skip those with fewer fields
+		// unread: two bytes make such an entry, and wording its mistake costs far more.
+		fields, _ := entry.(jsonv.Object)
+		if len(fields) < 2 && len(d.Issues) == limits.DirectoryIssues {
 			continue
 		}
 		listing, err := readListing(entry, i, source)
-		if slip := slips[i]; slip != nil {
-			err = fmt.Errorf("%w (entries[%d])", slip, i)
+		if cut := cutText[i]; cut != nil {
+			err = fmt.Errorf("%w (entries[%d])", cut, i)
 		}
 		if err == nil {
 			d.Entries = append(d.Entries, listing)
@@ -85,8 +88,8 @@ func ParseDirectory(data []byte) (*Directory, error) {
 	if rest := len(entries) - len(d.Entries) - len(d.Issues); rest > 0 {
 		d.Issues = append(d.Issues, fmt.Sprintf("%d more entries were skipped", rest))
 	}
-	if slip := slips[codec.OutsideList]; slip != nil {
-		d.Issues = append(d.Issues, slip.Error())
+	if cut := cutText[codec.OutsideList]; cut != nil {
+		d.Issues = append(d.Issues, cut.Error())
 	}
 	return d, nil
 }
@@ -134,7 +137,8 @@ func LoadDirectory(ctx context.Context, pathOrURL string, opts did.ResolveOption
 	if !strings.Contains(pathOrURL, "://") {
 		return loadDirectoryFile(pathOrURL)
 	}
-	data, err := fetch.Client{HTTP: opts.HTTPClient, AllowPrivate: opts.AllowPrivate}.Get(ctx, pathOrURL, limits.Directory)
+	client := fetch.Client{HTTP: opts.HTTPClient, AllowPrivate: opts.AllowPrivate}
+	data, err := client.Get(ctx, pathOrURL, limits.Directory)
 	if errors.Is(err, fetch.ErrTooLarge) {
 		return nil, fmt.Errorf("%w: %w", ErrBadDirectory, err)
 	}
@@ -156,7 +160,8 @@ func loadDirectoryFile(path string) (*Directory, error) {
 	case err != nil:
 		return nil, fmt.Errorf("reading the directory: %w", err)
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s: %w: it must be a YAML or JSON file, not a folder, pipe or device", path, ErrBadDirectory)
+		return nil, fmt.Errorf("%s: %w: it must be a YAML or JSON file, not a folder, pipe or device",
+			path, ErrBadDirectory)
 	case info.Size() > limits.Directory:
 		return nil, fmt.Errorf("%s: %w: it is over the limit of %d bytes", path, ErrBadDirectory, limits.Directory)
 	}
@@ -176,11 +181,15 @@ func loadDirectoryFile(path string) (*Directory, error) {
 // in any letter case. An empty query finds all.
 func (d *Directory) Search(query string) []Listing {
 	query = strings.TrimSpace(query)
-	// An entry that mentions another's DID must not stand in for it.
-	byDID, text := strings.HasPrefix(query, "did:"), foldCase(query)
+	folded := foldCase(query)
+	matches := func(l Listing) bool { return l.mentions(folded) }
+	if strings.HasPrefix(query, "did:") {
+		// An entry that mentions another's DID must not stand in for it.
+		matches = func(l Listing) bool { return l.DID.String() == query }
+	}
 	found := []Listing{}
 	for _, l := range d.Entries {
-		if byDID && l.DID.String() == query || !byDID && l.mentions(text) {
+		if matches(l) {
 			found = append(found, l)
 		}
 	}

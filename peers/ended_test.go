@@ -44,7 +44,7 @@ func (p *pair) ageArchives(fields ...string) {
 
 func TestAMergeCannotBringBackAKeyThatWeLeft(t *testing.T) {
 	for name, remedy := range map[string]func(*pair){
-		"mend":      func(p *pair) { testutil.Must(p.a.Registry.Mend(p.Context(), p.a.Signer, false)) },
+		"mend":      func(p *pair) { testutil.Must(p.a.Registry.Mend(p.Context(), p.a.Signer)) },
 		"recognize": func(p *pair) { p.follow(p.b) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,7 +103,7 @@ func TestAnEntryThatOlderSoftwareEndedCountsForNothing(t *testing.T) {
 		wantCause(t, errorOf(p.peer()), "flyway recognize")
 		wantIs(t, p.verdict(p.send(thief, p.a)), inbox.ErrBadRecognition)
 		p.stands(p.a, exit, "b", sign.Held)
-		if left := testutil.Must(p.a.Registry.Mend(t.Context(), p.a.Signer, false)); len(left) != 1 || !strings.Contains(left[0].Text, "flyway recognize") {
+		if left := testutil.Must(p.a.Registry.Mend(t.Context(), p.a.Signer)); len(left) != 1 || !strings.Contains(left[0].Text, "flyway recognize") {
 			t.Errorf("mend found %+v", left)
 		}
 		wantCause(t, p.refusedRecognition(p.identityOf(thief), peers.RecognizeOptions{}), "may be stolen")

@@ -38,8 +38,10 @@ func (t *Trust) Evidence(ctx context.Context, id did.DID, signed []Signed) ([]by
 	}
 	var texts, seen []string
 	for _, file := range files {
-		if s, err := keyring.ReadStatement(file, id, excerpt.Keys()); err == nil && !slices.Contains(seen, s.Fingerprint) {
-			texts, seen = append(texts, string(file)), append(seen, s.Fingerprint)
+		s, err := keyring.ReadStatement(file, id, excerpt.Keys())
+		if err == nil && !slices.Contains(seen, s.Fingerprint) {
+			texts = append(texts, string(file))
+			seen = append(seen, s.Fingerprint)
 		}
 	}
 	return jsonv.Marshal(tree.With("statements", jsonv.Strings(texts))), nil
@@ -62,7 +64,7 @@ func (t *Trust) statements(ctx context.Context, id did.DID) ([][]byte, error) {
 		}
 		return files, nil
 	}
-	cached, err := records.Get(ctx, layout.PeerStatement(id), limits.Record)
+	copied, err := records.Get(ctx, layout.PeerStatement(id), limits.Record)
 	if err != nil && !store.Unusable(err) {
 		return nil, err
 	}
@@ -73,7 +75,7 @@ func (t *Trust) statements(ctx context.Context, id did.DID) ([][]byte, error) {
 		}
 		files = append(files, []byte(rec.tree.Text("statement")))
 	}
-	files = append(files, cached)
+	files = append(files, copied)
 	slices.Reverse(files)
 	return files, nil
 }
@@ -81,9 +83,7 @@ func (t *Trust) statements(ctx context.Context, id did.DID) ([][]byte, error) {
 // Standing says what a genuine signature is worth by the identity as it is published.
 // It may fetch parts of its vouch lists. Package proof calls it.
 func (id *Identity) Standing(ctx context.Context, s Signed) (sign.Standing, error) {
-	h := id.keys()
-	return h.Standing(keyring.Signed(s), func(p keyring.Part) ([]keyring.Digest, error) {
-		n := slices.IndexFunc(h.Entries, func(e keyring.Entry) bool { return slices.Contains(e.Vouches, p) })
-		return id.part(ctx, h.Entries[n], p)
+	return id.keys().Standing(keyring.Signed(s), func(part keyring.Part) ([]keyring.Digest, error) {
+		return id.findPart(ctx, part)
 	})
 }

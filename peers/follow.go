@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -29,7 +30,8 @@ type KeyChange struct {
 }
 
 func (c *KeyChange) Error() string {
-	text := fmt.Sprintf("%s has changed its key from %s to %s; %d signals on file will stop verifying if it is accepted", c.Peer, c.Old, c.New, c.Signals)
+	text := fmt.Sprintf("%s has changed its key from %s to %s; %d signals on file will stop verifying if it is accepted",
+		c.Peer, c.Old, c.New, c.Signals)
 	if c.Old.Equal(c.New) {
 		text = fmt.Sprintf("%s has changed its key history, though its key is still %s", c.Peer, c.Old)
 	}
@@ -39,125 +41,154 @@ func (c *KeyChange) Error() string {
 	return text
 }
 
-// A step is what recognizing an identity would change.
-type step struct {
-	Recognition
-	next pin
-	// ends is whether something that is valid now may not be afterwards.
-	ends bool
+// A recognitionPlan is what recognizing an identity would change.
+type recognitionPlan struct {
+	result Recognition
+	entry  roster.Entry // the peer's new entry
+	// endsKey is whether something that is valid now may not be afterwards, so that the
+	// entry before needs an archive.
+	endsKey bool
 }
 
 // follow works out the entry for an identity, given the one before it, if any.
-// The rules are in [keyring.Compare].
-func (c change) follow(ctx context.Context, before *prior, id *Identity, opts RecognizeOptions) (*step, error) {
-	now, offered := c.registry.now().UTC().Truncate(time.Millisecond), id.keys()
-	s := &step{next: pin{Peer: Peer{RecognizedAt: now}}}
+// [keyring.Compare] has the rules for which changes of key we follow without Force.
+func (c change) follow(ctx context.Context, before *prior, id *Identity, opts RecognizeOptions) (*recognitionPlan, error) {
+	now := recordTime(c.registry.now())
 	if before == nil {
-		s.next.take(id)
-		return s, nil
+		plan := &recognitionPlan{entry: roster.Entry{RecognizedAt: now}}
+		pinIdentity(&plan.entry, id)
+		return plan, nil
 	}
-	ours, err := c.followed(ctx, before.pin, id)
+	ours, err := c.followedHistory(ctx, before.Entry, id)
 	if err != nil {
 		return nil, err
 	}
-	move := keyring.Compare(ours, offered)
-	s.next = before.pin
+	move := keyring.Compare(ours, id.keys())
+	plan := &recognitionPlan{entry: before.Entry}
 	if move.Relation == keyring.Stale {
-		if before.withdrawn || before.ended {
-			return nil, fmt.Errorf("this copy of %s is older than the one that we followed, which has the key %s; recognize a current copy", id.DID(), before.Key)
+		if before.unrecognized || before.ended {
+			return nil, fmt.Errorf("this copy of %s is older than the one that we followed, which has the key %s; "+
+				"recognize a current copy", id.DID(), before.Key)
 		}
-		s.Stale, s.Again = true, true
-		return s, nil
+		plan.result = Recognition{Stale: true, Again: true}
+		return plan, nil
 	}
-	s.next.take(id)
+	doubt := plan.advance(id, ours, move, now)
 	if opts.FollowOnly {
 		// Nothing signs a DID document, so whoever runs its host could move the inbox.
-		s.next.InboxURL = before.InboxURL
+		plan.entry.InboxURL = before.InboxURL
 	}
-	s.Again = before.Key.Equal(id.key)
-	s.Followed = keyEntries(offered)[max(move.Shared, 0)+1:]
-	leaves := len(ours.Entries) > 1 && move.Relation != keyring.Same && move.Relation != keyring.Extends
-	if leaves {
-		s.Displaced = keyEntries(ours)[max(move.Shared, 0)+1:]
-		left := branch{before.pin.head, keyring.NoTheft}
-		if move.Theft {
-			left.stolenFrom = move.Shared
-		}
-		if move.Doubt == "" && len(s.next.left) >= limits.FormerHistories {
-			move.Doubt = fmt.Sprintf("it has already replaced the key history that we followed %d times", len(s.next.left))
-		}
-		s.next.left = append(slices.Clip(s.next.left), left)
-	}
-	if s.ends = leaves || !s.Again; s.ends {
-		s.next.KeyChangedAt, s.next.KeyChangedBy = now, Followed
-		if move.Theft || slices.ContainsFunc(s.Followed, func(e KeyEntry) bool { return e.StolenSince != "" }) {
-			s.next.KeyChangedBy = FollowedTheft
-		}
-	}
-	former, err := c.ended(ctx, id.DID())
+	archives, err := c.archivesOf(ctx, id.DID())
 	if err != nil {
 		return nil, err
 	}
-	if archives := endedBy(former, s.next); len(archives) > 0 {
-		move.Doubt = cmp.Or(move.Doubt, "we had gone on from that key to another, and it may be stolen")
-		s.next.undoes = union(s.next.undoes, archives)
+	if digests := endedBy(archives, plan.entry); len(digests) > 0 {
+		doubt = cmp.Or(doubt, "we had gone on from that key to another, and it may be stolen")
+		plan.entry.Undo(digests)
 	}
-	if move.Doubt == "" {
-		return s, nil
+	if doubt == "" {
+		return plan, nil
 	}
-	s.KeyChange = &KeyChange{Peer: id.DID(), Old: cloneKey(before.Key), New: id.Key(), Why: move.Doubt, Ours: s.Displaced, Theirs: s.Followed}
-	if s.KeyChange.Signals, err = c.losses(ctx, before.Former, id); err != nil {
+
+	lost, err := c.countLostSignals(ctx, before.Entry, id)
+	if err != nil {
 		return nil, err
 	}
+	plan.result.KeyChange = &KeyChange{
+		Peer:    id.DID(),
+		Old:     cloneKey(before.Key),
+		New:     id.Key(),
+		Signals: lost,
+		Why:     doubt,
+		Ours:    plan.result.Displaced,
+		Theirs:  plan.result.Followed,
+	}
 	if !opts.Force {
-		return nil, s.KeyChange
+		return nil, plan.result.KeyChange
 	}
-	if s.ends {
-		s.next.KeyChangedBy = Forced
+	if plan.endsKey {
+		plan.entry.KeyChangedBy = roster.Forced
 	}
-	return s, nil
+	return plan, nil
 }
 
-// take pins what an identity says of itself.
-func (p *pin) take(id *Identity) {
-	p.head = id.keys().Head().Digest
-	p.DID, p.Name, p.Mode, p.Key, p.Fingerprint = id.DID(), id.name, id.mode, id.Key(), id.fingerprint
-	p.InboxURL, p.KeyHistory = id.InboxURL(), p.head.String()
+// advance moves the plan's entry from the history ours to the keys of an identity. It
+// returns why a person must confirm that, or "" if nobody has to.
+func (p *recognitionPlan) advance(id *Identity, ours *keyring.History, move keyring.Move, now time.Time) (doubt string) {
+	before := p.entry
+	pinIdentity(&p.entry, id)
+	firstUnshared := max(move.Shared, 0) + 1
+	p.result.Again = before.Key.Equal(id.key)
+	p.result.Followed = keyEntries(id.keys())[firstUnshared:]
+	doubt = move.Doubt
+
+	continues := move.Relation == keyring.Same || move.Relation == keyring.Extends
+	leavesHistory := len(ours.Entries) > 1 && !continues
+	if leavesHistory {
+		p.result.Displaced = keyEntries(ours)[firstUnshared:]
+		former := roster.FormerHistory{Head: before.Head, StolenFrom: keyring.NoTheft}
+		if move.Theft {
+			former.StolenFrom = move.Shared
+		}
+		p.entry.Leave(former)
+		if n := len(before.FormerHistories); doubt == "" && n >= limits.FormerHistories {
+			doubt = fmt.Sprintf("it has already replaced the key history that we followed %d times", n)
+		}
+	}
+
+	p.endsKey = leavesHistory || !p.result.Again
+	if p.endsKey {
+		p.entry.KeyChangedAt = now
+		p.entry.KeyChangedBy = roster.Followed
+		declaresTheft := func(e KeyEntry) bool { return e.StolenSince != "" }
+		if move.Theft || slices.ContainsFunc(p.result.Followed, declaresTheft) {
+			p.entry.KeyChangedBy = roster.FollowedTheft
+		}
+	}
+	return doubt
 }
 
-// followed returns the history that an entry pins. If the offered one holds it, any
-// damage to our copy is mended from there.
-func (c change) followed(ctx context.Context, p pin, id *Identity) (*keyring.History, error) {
-	if h := id.keys().Through(p.head); h != nil {
+// pinIdentity puts what an identity says of itself into an entry.
+func pinIdentity(e *roster.Entry, id *Identity) {
+	e.DID = id.DID()
+	e.Name = id.name
+	e.Mode = string(id.mode)
+	e.Key = id.Key()
+	e.Fingerprint = id.fingerprint
+	e.InboxURL = id.InboxURL()
+	e.Head = id.keys().Head().Digest
+}
+
+// followedHistory returns the history that an entry pins. If the identity's own history
+// begins with that one, any damage to our copy is mended from there.
+func (c change) followedHistory(ctx context.Context, e roster.Entry, id *Identity) (*keyring.History, error) {
+	if h := id.keys().Through(e.Head); h != nil {
 		return h, c.registry.copyHistory(ctx, id, h)
 	}
-	return c.registry.pinnedHistory(ctx, p)
+	return c.registry.pinnedHistory(ctx, e)
 }
 
-// losses counts the signals that would stop being valid if we pinned an identity.
-func (c change) losses(ctx context.Context, before Former, id *Identity) (int, error) {
-	lister, ok := c.auditor.(SignatureLister)
-	if !ok {
-		signals, _, err := c.audit(ctx, before)
-		return signals, err
-	}
+// countLostSignals counts the signals that would stop being valid if we pinned an identity.
+func (c change) countLostSignals(ctx context.Context, before roster.Entry, id *Identity) (int, error) {
 	var parts memo[keyring.Part, []keyring.Digest]
-	read := func(part keyring.Part) ([]keyring.Digest, error) {
+	lists := keyring.Lists{Vouched: func(part keyring.Part) ([]keyring.Digest, error) {
 		return parts.get(part, limits.ListCache, func() ([]keyring.Digest, int, error) {
-			n := slices.IndexFunc(id.history.Entries, func(e keyring.Entry) bool { return slices.Contains(e.Vouches, part) })
-			digests, err := id.part(ctx, id.history.Entries[n], part)
+			digests, err := id.findPart(ctx, part)
 			return digests, 0, err
 		})
-	}
-	after, lost := keyring.Ring{History: id.keys()}, 0
-	for s, err := range lister.Signatures(ctx, c.Trust, before.DID) {
+	}}
+	after := keyring.Ring{History: id.keys()}
+	lost := 0
+	for s, err := range c.auditor.Signatures(ctx, c.Trust, before.DID) {
 		if err != nil {
 			return 0, err
 		}
-		if s.Kind == kindCoSignature || !s.Standing.Valid() && !s.Key.Equal(before.Key) {
+		// The last key of an unrecognized peer makes nothing valid, but recognizing it again would.
+		atStake := s.Standing.Valid() || s.Key.Equal(before.Key)
+		if s.Kind == kindCoSignature || !atStake {
 			continue
 		}
-		standing, err := after.Standing(s.signed(), keyring.Lists{Vouched: read})
+		standing, err := after.Standing(s.signed(), lists)
 		if err != nil {
 			return 0, err
 		}

@@ -38,18 +38,37 @@ type KeyEntry struct {
 
 func keyEntries(h *keyring.History) []KeyEntry {
 	all := make([]KeyEntry, len(h.Entries))
-	stolenFrom := keyring.NoTheft
+	stolenFrom := keyring.NoTheft // the earliest key that a later entry declares stolen
 	for n, e := range slices.Backward(h.Entries) {
 		all[n] = KeyEntry{
-			Sequence: n, Digest: e.Digest.String(), At: e.At, Reason: e.Reason,
-			KeyID: e.Key.ID, PublicKey: base64.RawURLEncoding.EncodeToString(e.Key.Public),
-			EndorsedBy: string(e.Endorser), Recovery: e.Recovery.String(), Stolen: n >= stolenFrom, Vouches: e.Vouches.Count(),
+			Sequence:   n,
+			Digest:     e.Digest.String(),
+			At:         e.At,
+			Reason:     e.Reason,
+			KeyID:      e.Key.ID,
+			PublicKey:  base64.RawURLEncoding.EncodeToString(e.Key.Public),
+			EndorsedBy: string(e.Endorser),
+			Recovery:   e.Recovery.String(),
+			Stolen:     n >= stolenFrom,
+			Vouches:    e.Vouches.Count(),
 		}
 		if e.StolenFrom != keyring.NoTheft {
-			all[n].StolenSince, stolenFrom = h.Entries[e.StolenFrom].Key.ID, min(stolenFrom, e.StolenFrom)
+			all[n].StolenSince = h.Entries[e.StolenFrom].Key.ID
+			stolenFrom = min(stolenFrom, e.StolenFrom)
 		}
 	}
 	return all
+}
+
+func lastEntry(h *keyring.History) KeyEntry { return keyEntries(h)[h.Head().Sequence] }
+
+// outdatedHistory returns the identity's history on file if that does not end in its key,
+// as after older software has changed the key. Otherwise it returns nil.
+func (id *Identity) outdatedHistory() *keyring.History {
+	if h := id.files.history; id.history == nil && h != nil && h.DID == id.DID() {
+		return h
+	}
+	return nil
 }
 
 // keys returns the identity's history, which is one key if it publishes none.
@@ -65,7 +84,7 @@ func (id *Identity) keys() *keyring.History {
 func (id *Identity) History() []KeyEntry { return keyEntries(id.keys()) }
 
 // History is [Identity.History] for ourselves, or for a peer as far as we have
-// followed it, also one that we have withdrawn from.
+// followed it, also one that we have unrecognized.
 func (t *Trust) History(ctx context.Context, id did.DID) ([]KeyEntry, error) {
 	if id == t.self.DID() {
 		return t.self.History(), nil

@@ -2,6 +2,8 @@ package peers
 
 import (
 	"bytes"
+	"crypto/ed25519"
+	"encoding/base64"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -38,12 +40,20 @@ type Identity struct {
 	key         sign.Key
 	fingerprint string
 
-	history *keyring.History // ends in key; nil if there is none that does
-	parts   map[keyring.Part][]keyring.Digest
-	profile []byte // the signed profile's file, unverified; empty if there is none, nil if not brought
-	source  source // for what was not brought
-	// files are as they were read. If unfinished, they lag behind the fields above.
-	files      published
+	// history ends in key. It is nil if there is none that does.
+	history *keyring.History
+	// parts has the parts of its vouch lists, if they were read ahead.
+	parts map[keyring.Part][]keyring.Digest
+	// profile is the unverified file of its signed profile. It is empty if there is none,
+	// and nil if it was not read ahead.
+	profile []byte
+	// get reads what was not read ahead.
+	get getter
+
+	// files are as they were read.
+	files identityFiles
+	// unfinished is whether the files lag behind the fields above, as after an interrupted
+	// Init or rotation. The statement may then be nil.
 	unfinished bool
 }
 
@@ -74,8 +84,44 @@ func (id *Identity) Files() (document, statement []byte) {
 // MarshalJSON returns did, sourceName, mode, verificationKeyId, fingerprint and
 // any inboxUrl.
 func (id *Identity) MarshalJSON() ([]byte, error) {
-	return jsonv.Marshal(jsonv.Texts("did", id.DID().String(), "sourceName", id.name, "mode", string(id.mode),
-		"verificationKeyId", id.key.ID, "fingerprint", id.fingerprint, "inboxUrl", id.InboxURL())), nil
+	return jsonv.Marshal(jsonv.Texts(
+		"did", id.DID().String(),
+		"sourceName", id.name,
+		"mode", string(id.mode),
+		"verificationKeyId", id.key.ID,
+		"fingerprint", id.fingerprint,
+		"inboxUrl", id.InboxURL(),
+	)), nil
+}
+
+// hasKeyOf reports whether a signer, which may be nil, holds the identity's key.
+func (id *Identity) hasKeyOf(signer sign.Signer) bool {
+	return signer != nil && signer.Public().Equal(id.key.Public)
+}
+
+// checkSigner is hasKeyOf with an error, which wraps [ErrWrongSigner].
+func (id *Identity) checkSigner(signer sign.Signer) error {
+	switch {
+	case id.hasKeyOf(signer):
+		return nil
+	case signer == nil:
+		return fmt.Errorf("%w, %s", ErrWrongSigner, id.key)
+	case id.keys().Find(signer.Public()) >= 0:
+		return fmt.Errorf("%w, which has been replaced", errOtherKey(id.key, signer))
+	}
+	return errOtherKey(id.key, signer)
+}
+
+func errOtherKey(ours sign.Key, signer sign.Signer) error {
+	other := base64.RawURLEncoding.EncodeToString(signer.Public())
+	return fmt.Errorf("%w, %s: the key here is %s", ErrWrongSigner, ours, other)
+}
+
+func publicOf(signer sign.Signer) ed25519.PublicKey {
+	if signer == nil {
+		return nil
+	}
+	return signer.Public()
 }
 
 func cloneKey(k sign.Key) sign.Key { return sign.Key{ID: k.ID, Public: bytes.Clone(k.Public)} }
@@ -94,6 +140,7 @@ func ParseIdentity(document, statement []byte) (*Identity, error) {
 	return id, nil
 }
 
+// readStatement verifies a statement under a document, and returns the identity of the two.
 func readStatement(doc *did.Document, statement []byte) (*Identity, error) {
 	tree, err := codec.ParseJSON(statement, limits.Record)
 	if err != nil {
@@ -116,9 +163,27 @@ func readStatement(doc *did.Document, statement []byte) (*Identity, error) {
 	if id.key.Public, err = doc.Key(id.key.ID); err != nil {
 		return nil, err
 	}
-	if err := verify(id.key, sign.EntityStatement, top.Object()); err != nil {
+	if err := verifyRecord(id.key, sign.EntityStatement, top.Object()); err != nil {
 		return nil, err
 	}
 	id.fingerprint, err = sign.Digest(jsonv.Marshal(tree))
 	return id, err
+}
+
+// makeDocument returns a DID document with a key, and with an inbox URL unless that is "".
+// If base is a document for the same DID, all else in it is kept, except the ended keys.
+func makeDocument(
+	owner did.DID, key sign.Key, inboxURL string, base *did.Document, ended ...ed25519.PublicKey,
+) (*did.Document, error) {
+	doc, err := did.NewDocument(owner, key.ID, key.Public)
+	if err == nil && base != nil && base.ID() == owner {
+		doc, err = base.WithKey(key.ID, key.Public, ended...)
+	}
+	if err == nil && inboxURL != "" {
+		doc, err = doc.WithInbox(inboxURL)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadIdentity, err)
+	}
+	return doc, nil
 }

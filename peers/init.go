@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
@@ -49,31 +50,142 @@ func (p Profile) Validate() error {
 	if err := top.Err(); err != nil {
 		return fmt.Errorf("%w: %w", ErrBadIdentity, err)
 	}
+	// Making a document checks the inbox URL. Any key will do for that.
 	anyKey, _ := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)).Public().(ed25519.PublicKey)
-	_, err := p.document(sign.Key{ID: p.DID.String() + "#key-1", Public: anyKey}, nil)
+	_, err := makeDocument(p.DID, newKey(p.DID, anyKey, nil, nil), p.InboxURL, nil)
 	return err
 }
 
-func (p Profile) mode() Mode {
-	if p.Mode == "" {
-		return Interactive
+func (p Profile) mode() Mode { return cmp.Or(p.Mode, Interactive) }
+
+// statement returns the entity statement for the profile and a key, without its signature.
+func (p Profile) statement(key sign.Key, now time.Time) jsonv.Object {
+	tree := jsonv.Texts(
+		"did", p.DID.String(),
+		"sourceName", p.Name,
+		"mode", string(p.mode()),
+		"flywayProtocolVersion", "0.1.0",
+		"createdAt", record.FormatTime(now),
+		"verificationKeyId", key.ID,
+	)
+	tools := []any{
+		"flyway_init", "flyway_status", "flyway_discover", "flyway_recognize", "flyway_tension",
+		"flyway_propose", "flyway_respond", "flyway_check", "flyway_exit",
 	}
-	return p.Mode
+	return tree.With("toolsSupported", tools).With("schemasSupported", []any{"agreement@0.1.0"})
 }
 
-// document adds our key to base, if that is the same DID's.
-func (p Profile) document(key sign.Key, base *did.Document, ended ...ed25519.PublicKey) (*did.Document, error) {
-	doc, err := did.NewDocument(p.DID, key.ID, key.Public)
-	if err == nil && base != nil && base.ID() == p.DID {
-		doc, err = base.WithKey(key.ID, key.Public, ended...)
+// InitKeys are how [Registry.InitWith] finds and makes keys. Every function must be set.
+type InitKeys struct {
+	// Find returns the signer at hand for a key of ours, though it may hold another. The key
+	// is zero if we do not know it yet. If there is no signer, the error wraps [ErrNoKey].
+	Find func(context.Context, sign.Key) (sign.Signer, error)
+	// First finds or makes the key for a new identity.
+	First func(context.Context) (sign.Signer, error)
+	// Next makes a key to replace ours, calls change with it, and keeps it if that succeeds.
+	Next func(change func(next sign.Signer) error) error
+	// Chosen, if not nil, replaces our key without a call to Next. Find must return it too.
+	Chosen sign.Signer
+}
+
+// InitWith is [Registry.Init] for a caller whose key may not exist yet, and is what
+// flyway.Init does. It has a key made only once it knows that one is needed:
+//  1. If there is no identity, it creates one for the first key.
+//  2. If there is one and p.Force is not set, it is Init with the key at hand.
+//  3. With p.Force and our DID, a new key replaces ours as [Registry.Rotate] replaces a
+//     lost one, so that peers can tell which of our signals to keep.
+//  4. With p.Force and another DID, or with our own key chosen, it is Init with p.Force.
+func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor, p Profile) (*Identity, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
 	}
-	if err == nil && p.InboxURL != "" {
-		doc, err = doc.WithInbox(p.InboxURL)
+	// A key at hand helps to tell whose a half-written identity is. Without one we go on.
+	atHand, _ := keys.Find(ctx, sign.Key{})
+	old, files, err := r.existingIdentity(ctx, publicOf(atHand), p)
+	if err != nil {
+		return nil, err
+	}
+	if old == nil { // Case 1.
+		if owner, foreign := files.belongToOtherThan(p.DID); foreign {
+			return nil, fmt.Errorf("%s is the document of %s, not of %s; use that DID, or move the file away",
+				layout.Document, owner, p.DID)
+		}
+		first, err := keys.First(ctx)
+		if err != nil {
+			return nil, err
+		}
+		p.Force = false // an identity that is there by now is a racing call's
+		return r.Init(ctx, first, p)
+	}
+
+	atHand, err = keys.Find(ctx, old.Key())
+	if !p.Force { // Case 2.
+		if errors.Is(err, ErrNoKey) {
+			return nil, fmt.Errorf("%w; %w", errInitializedAs(old), err)
+		} else if err != nil {
+			return nil, err
+		}
+		return r.Init(ctx, atHand, p)
+	}
+
+	// Cases 3 and 4. They need no old key, so a failure to find it does not matter.
+	switch {
+	case old.hasKeyOf(keys.Chosen):
+		_, err = r.Init(ctx, keys.Chosen, p)
+	case keys.Chosen != nil:
+		err = r.forceKey(ctx, old, nil, keys.Chosen, auditor, p)
+	case atHand != nil && !old.hasKeyOf(atHand):
+		err = errOtherKey(old.key, atHand) // someone may have planted the identity
+	default:
+		err = keys.Next(func(next sign.Signer) error { return r.forceKey(ctx, old, atHand, next, auditor, p) })
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrBadIdentity, err)
+		return nil, err
 	}
-	return doc, nil
+	return r.Self(ctx)
+}
+
+// forceKey makes next the key of the identity old. signer holds the old key, or is nil.
+func (r *Registry) forceKey(
+	ctx context.Context, old *Identity, signer, next sign.Signer, auditor Auditor, p Profile,
+) error {
+	if old.DID() != p.DID {
+		_, err := r.Init(ctx, next, p)
+		return err
+	}
+	_, err := r.Rotate(ctx, signer, auditor, RotateOptions{Next: next, Lost: true, Profile: &p})
+	if err == nil && p.InboxURL != "" {
+		_, err = r.Advertise(ctx, p.InboxURL)
+	}
+	return err
+}
+
+// existingIdentity returns the identity that an init meets, even a half-written one, or nil
+// if there is none. It fails if there is one whose key cannot be told.
+func (r *Registry) existingIdentity(
+	ctx context.Context, atHand ed25519.PublicKey, p Profile,
+) (*Identity, identityFiles, error) {
+	old, files, err := r.reconstruct(ctx, atHand)
+	switch {
+	case errors.Is(err, ErrNoIdentity):
+		err = nil
+	case errors.Is(err, ErrBadIdentity) && !p.Force:
+		err = fmt.Errorf("%w: %w", ErrInitialized, err)
+	}
+	return old, files, err
+}
+
+// belongToOtherThan reports whether the files have a DID document for another DID than id.
+func (f identityFiles) belongToOtherThan(id did.DID) (owner did.DID, foreign bool) {
+	doc := f.parsedDocument()
+	if doc == nil {
+		return did.DID{}, false
+	}
+	return doc.ID(), doc.ID() != id
+}
+
+func errInitializedAs(self *Identity) error {
+	return fmt.Errorf("%w as %s", ErrInitialized, self.DID())
 }
 
 // Init creates our identity for the signer's key, or finishes an interrupted
@@ -101,114 +213,126 @@ func (r *Registry) Init(ctx context.Context, signer sign.Signer, p Profile) (*Id
 	}
 }
 
+// tryInit is one attempt at Init. It fails with store.ErrChanged if it loses a race.
 func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (*Identity, error) {
-	old, files, err := r.salvage(ctx, signer.Public())
-	base, _ := did.ParseDocument(files.document)
-	sameKey := err == nil && old.DID() == p.DID && signer.Public().Equal(old.key.Public)
-	switch {
-	case errors.Is(err, ErrNoIdentity):
-		if base != nil && base.ID() != p.DID {
-			return nil, fmt.Errorf("%s is another tool's document for %s, not for %s", layout.Document, base.ID(), p.DID)
-		}
-	case errors.Is(err, ErrBadIdentity) && !p.Force:
-		return nil, fmt.Errorf("%w: %w", ErrInitialized, err)
-	case err != nil:
+	old, files, err := r.existingIdentity(ctx, signer.Public(), p)
+	if err != nil {
 		return nil, err
-	case !p.Force && !old.unfinished:
-		return nil, r.initAgain(ctx, signer, p, old)
-	case !p.Force && !sameKey:
-		return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key", ErrInitialized, layout.Document, layout.Statement)
 	}
-	former := succession{unlisted: true}
+	switch {
+	case old == nil:
+		if owner, foreign := files.belongToOtherThan(p.DID); foreign {
+			return nil, fmt.Errorf("%s is another tool's document for %s, not for %s", layout.Document, owner, p.DID)
+		}
+	case p.Force:
+		// Whatever is there is replaced.
+	case !old.unfinished:
+		return nil, r.initAgain(ctx, signer, p, old)
+	case old.DID() != p.DID || !old.hasKeyOf(signer):
+		// Only its owner may finish a half-written identity.
+		return nil, fmt.Errorf("%w: %s or %s is there, but not for this DID and key",
+			ErrInitialized, layout.Document, layout.Statement)
+	}
+	if err := r.writeIdentity(ctx, signer, p, old, files); err != nil {
+		return nil, err
+	}
+	id, _, err := r.reconstruct(ctx, signer.Public())
+	return id, err
+}
+
+// writeIdentity publishes the identity for a profile and the signer's key, over the files
+// that are there. old is the identity in those files, or nil.
+func (r *Registry) writeIdentity(
+	ctx context.Context, signer sign.Signer, p Profile, old *Identity, files identityFiles,
+) error {
+	base := files.parsedDocument()
+	former := formerKeys{unlisted: true}
 	var ended []ed25519.PublicKey
 	if old != nil {
 		own, err := (&Trust{registry: r, self: old}).ownKeys(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		base, former.keys, ended = old.document, own.Keys(), append(ended, old.key.Public)
+		base = old.document
+		former.keys = own.Keys()
+		ended = append(ended, old.key.Public)
 	}
 	key := newKey(p.DID, signer.Public(), former.keys, base)
+	sameKey := old != nil && old.DID() == p.DID && old.hasKeyOf(signer)
 	if sameKey {
 		key = old.key
 	}
-	doc, err := p.document(key, base, ended...)
+	doc, err := makeDocument(p.DID, key, p.InboxURL, base, ended...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var statement []byte
 	if sameKey && !p.Force && old.name == p.Name && old.mode == p.mode() {
 		statement = old.statement // and so the fingerprint stays
 	} else {
-		tree, err := seal(ctx, signer, key, sign.EntityStatement, r.statement(p, key))
+		tree, err := signRecord(ctx, signer, key, sign.EntityStatement, p.statement(key, r.now()))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		statement = codec.JSON(tree)
 	}
 
-	// The statement comes last, so that an interruption leaves a state that salvage knows.
+	// The statement comes last, so that an interruption leaves files that reconstruct can read.
 	if old != nil && !sameKey {
-		if err := former.write(ctx, r, signer, key); err != nil {
-			return nil, err
+		if err := r.writeFormerKeys(ctx, signer, key, former); err != nil {
+			return err
 		}
 	}
-	if err := r.publish(ctx, files, doc.Bytes(), nil); err != nil {
-		return nil, err
+	if err := r.publish(ctx, layout.Document, files.document, doc.Bytes()); err != nil {
+		return err
 	}
 	if err := r.initProfile(ctx, signer, keyring.Start(p.DID, key), old, p.Force); err != nil {
-		return nil, err
+		return err
 	}
-	if err := r.publish(ctx, files, nil, statement); err != nil {
-		return nil, err
+	if err := r.publish(ctx, layout.Statement, files.statement, statement); err != nil {
+		return err
 	}
 	if sameKey && old.history != nil {
-		if err := r.finish(ctx, signer); err != nil {
-			return nil, err
-		}
+		return r.finishKeyChange(ctx, signer)
 	}
-	id, _, err := r.salvage(ctx, signer.Public())
-	return id, err
+	return nil
 }
 
 // initAgain publishes the signed profile of an identity that exists, if that is due
-// and p describes the identity. Its error wraps [ErrInitialized] unless that fails.
+// and p describes the identity. Its error wraps [ErrInitialized] unless publishing fails.
 func (r *Registry) initAgain(ctx context.Context, signer sign.Signer, p Profile, self *Identity) error {
-	initialized := fmt.Errorf("%w as %s", ErrInitialized, self.DID())
-	if p.DID != self.DID() || p.Name != self.name || p.Mode != "" && p.Mode != self.mode {
+	initialized := errInitializedAs(self)
+	sameMode := p.Mode == "" || p.Mode == self.mode
+	if p.DID != self.DID() || p.Name != self.name || !sameMode {
 		return initialized
 	}
-	if err := (&Trust{self: self}).CheckSigner(signer); err != nil {
+	if err := self.checkSigner(signer); err != nil {
 		return fmt.Errorf("%w; %w", initialized, err)
 	}
-	return cmp.Or(r.publishProfile(ctx, signer, self.keys(), self.keys()), initialized)
+	if err := r.publishProfile(ctx, signer, self.keys(), self.keys()); err != nil {
+		return err
+	}
+	return initialized
 }
 
-// initProfile gives the key that Init is setting up a signed profile. old is the
-// identity until now, if any. Forcing one that has never had a profile only changes
-// its key, and does not say that all its clones are upgraded.
+// initProfile gives the key that Init is setting up a signed profile. old is the identity
+// until now, if any. If that has never had a profile, Force gives it none either: a profile
+// tells peers that all our clones take notices, and a change of key does not show that.
 func (r *Registry) initProfile(ctx context.Context, signer sign.Signer, h *keyring.History, old *Identity, force bool) error {
 	if old == nil || old.DID() != h.DID {
 		return r.publishProfile(ctx, signer, h, h)
 	}
-	onFile, err := r.optional(ctx, layout.Profile, limits.Peers)
-	if err != nil || onFile == nil && force {
+	onFile, err := r.readOptional(ctx, layout.Profile, limits.Peers)
+	if err != nil {
 		return err
+	}
+	if onFile == nil && force {
+		return nil
 	}
 	if old.key.Equal(h.Head().Key) {
 		h = old.keys()
 	}
 	return r.publishProfile(ctx, signer, h, old.keys())
-}
-
-func (r *Registry) statement(p Profile, key sign.Key) jsonv.Object {
-	return jsonv.Texts("did", p.DID.String(), "sourceName", p.Name, "mode", string(p.mode()),
-		"flywayProtocolVersion", "0.1.0", "createdAt", record.FormatTime(r.now()), "verificationKeyId", key.ID).
-		With("toolsSupported", []any{
-			"flyway_init", "flyway_status", "flyway_discover", "flyway_recognize", "flyway_tension",
-			"flyway_propose", "flyway_respond", "flyway_check", "flyway_exit",
-		}).
-		With("schemasSupported", []any{"agreement@0.1.0"})
 }
 
 // Advertise sets the inbox URL in our DID document, or removes it if url is "".

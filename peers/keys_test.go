@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/dryrun"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -276,16 +277,17 @@ func TestMendJoinsWhatGitCouldNot(t *testing.T) {
 			p.write(peersFile, string(merged))
 			p.write(documentFile, "")
 			before := testutil.Snapshot(t, p.a.Store)
-			if len(testutil.Must(p.a.Registry.Mend(t.Context(), p.a.Signer, true))) < 2 || !maps.Equal(before, testutil.Snapshot(t, p.a.Store)) {
+			dry := peers.New(dryrun.Over(p.a.Store), peers.Options{})
+			if len(testutil.Must(dry.Mend(t.Context(), p.a.Signer))) < 2 || !maps.Equal(before, testutil.Snapshot(t, p.a.Store)) {
 				t.Errorf("%s: the dry run found too little, or wrote", style)
 			}
-			testutil.Must(p.a.Registry.Mend(t.Context(), p.a.Signer, false))
+			testutil.Must(p.a.Registry.Mend(t.Context(), p.a.Signer))
 			testutil.Must(p.peer())
 			testutil.Must(p.trust().Peer(t.Context(), c.DID()))
 			if got := testutil.Must(p.trust().Peer(t.Context(), d.DID())); !got.RecognizedAt.Equal(first.RecognizedAt) {
 				t.Errorf("%s: got %+v", style, got)
 			}
-			if left := testutil.Must(p.a.Registry.Mend(t.Context(), nil, false)); len(left) != 0 {
+			if left := testutil.Must(p.a.Registry.Mend(t.Context(), nil)); len(left) != 0 {
 				t.Errorf("%s: left %v", style, left)
 			}
 		}

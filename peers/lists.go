@@ -1,7 +1,6 @@
 package peers
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,23 +9,16 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// A damage is a lasting fault of one record, as opposed to a failure of the store.
-type damage struct{ error }
+// Vouch lists, and the lists in archives, are stored in parts that are named by their
+// content. We keep copies of the key history and the vouch lists of each peer.
 
-func (d damage) Unwrap() error { return d.error }
-
-func isDamage(err error) bool {
-	_, ok := errors.AsType[damage](err)
-	return ok
-}
-
-// A source reads one record of an identity, from a store or from its host.
-type source func(ctx context.Context, name string, limit int) ([]byte, error)
-
-func (get source) part(ctx context.Context, folder string, part keyring.Part) ([]keyring.Digest, error) {
+// readPart reads and checks one part of a list. The error is a [damage] if the part is
+// missing or is not the one that was asked for.
+func readPart(ctx context.Context, get getter, folder string, part keyring.Part) ([]keyring.Digest, error) {
 	name := layout.Part(folder, part.Digest)
 	data, err := get(ctx, name, limits.Record)
 	if store.Unusable(err) {
@@ -41,49 +33,39 @@ func (get source) part(ctx context.Context, folder string, part keyring.Part) ([
 	return digests, nil
 }
 
-// list returns a reader for the parts in a folder, which reads each of them once.
-func (r *Registry) list(ctx context.Context, folder string) keyring.Reader {
+// partReader returns a reader for the parts in a folder, which reads each of them once.
+func (r *Registry) partReader(ctx context.Context, folder string) keyring.Reader {
 	return func(part keyring.Part) ([]keyring.Digest, error) {
 		return r.parts.get(part, limits.ListCache, func() ([]keyring.Digest, int, error) {
-			digests, err := source(r.store.Get).part(ctx, folder, part)
+			digests, err := readPart(ctx, r.store.Get, folder, part)
 			return digests, len(digests) * len(keyring.Digest{}), err
 		})
 	}
 }
 
 // writeList stores digests as a list in a folder.
-func (r *Registry) writeList(ctx context.Context, folder string, digests []keyring.Digest, alive func()) (keyring.List, error) {
+func (r *Registry) writeList(
+	ctx context.Context, folder string, digests []keyring.Digest, heartbeat func(),
+) (keyring.List, error) {
 	return keyring.NewList(digests, func(part keyring.Part, data []byte) error {
-		alive()
+		heartbeat()
 		return r.putByContent(ctx, layout.Part(folder, part.Digest), data)
 	})
 }
 
-// putByContent writes a record whose name follows from its content. One that is
-// there with other bytes is damaged, or has had its line ends changed.
-func (r *Registry) putByContent(ctx context.Context, name string, data []byte) error {
-	if err := r.store.Create(ctx, name, data); !errors.Is(err, store.ErrExists) {
-		return err
-	}
-	old, err := r.store.Get(ctx, name, limits.Peers)
-	if err != nil || bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), data) {
-		return err
-	}
-	return store.Put(ctx, r.store, name, data)
-}
-
 // copyHistory stores a peer's history and its vouch lists, for the gate to use. It
-// writes nothing until it has them all, or a history that is refused for its last
-// part could fill the store, again and again.
+// writes nothing until it has them all. Otherwise a peer could fill our store, by
+// offering history after history that we refuse only at its last part.
 func (r *Registry) copyHistory(ctx context.Context, id *Identity, h *keyring.History) error {
 	data, err := h.File(keyring.Pending{})
 	if err != nil {
 		return err
 	}
-	folder, missing := layout.PeerKeys(h.DID), map[keyring.Part][]keyring.Digest{}
+	folder := layout.PeerKeys(h.DID)
+	missing := map[keyring.Part][]keyring.Digest{}
 	for _, entry := range h.Entries {
 		for _, part := range entry.Vouches {
-			_, err := source(r.store.Get).part(ctx, folder, part)
+			_, err := readPart(ctx, r.store.Get, folder, part)
 			if isDamage(err) {
 				missing[part], err = id.part(ctx, entry, part)
 			}
@@ -98,6 +80,14 @@ func (r *Registry) copyHistory(ctx context.Context, id *Identity, h *keyring.His
 		}
 	}
 	return r.putByContent(ctx, layout.PeerHistory(h.DID, h.Head().Digest), data)
+}
+
+// pinnedHistory returns the history that an entry pins, which is just its key if it pins none.
+func (r *Registry) pinnedHistory(ctx context.Context, e roster.Entry) (*keyring.History, error) {
+	if e.Head.IsZero() {
+		return keyring.Start(e.DID, e.Key), nil
+	}
+	return r.peerHistory(ctx, e.DID, e.Head)
 }
 
 // peerHistory returns our copy of the history that ends in head.

@@ -25,9 +25,15 @@ type reading[T any] struct {
 	err     error // from parsing
 }
 
+// holds reports whether the reading had this content. An empty record is not a missing one.
+func (r *reading[T]) holds(data []byte) bool {
+	return (r.data == nil) == (data == nil) && bytes.Equal(r.data, data)
+}
+
 // absent stands for the version of a record that does not exist.
 const absent = "\x00"
 
+// version returns what the store calls a record's present content, or "" if it cannot say.
 func (r *Registry) version(ctx context.Context, name string) string {
 	versioner, ok := r.store.(store.Versioner)
 	if !ok {
@@ -42,13 +48,16 @@ func (r *Registry) version(ctx context.Context, name string) string {
 	return version
 }
 
-func (w *watched[T]) get(ctx context.Context, r *Registry, name string, limit int, parse func([]byte) (T, error)) (*reading[T], error) {
+// get returns the record as it is now. A failure to parse it is in the reading.
+func (w *watched[T]) get(
+	ctx context.Context, r *Registry, name string, limit int, parse func([]byte) (T, error),
+) (*reading[T], error) {
 	version := r.version(ctx, name)
 	if last := w.last.Load(); last != nil && version != "" && last.version == version {
 		return last, nil
 	}
-	// With a version, those who wait need not even read. Without one each must, and
-	// they do so side by side.
+	// With a version, the lock is taken before reading, so that those who wait for it need
+	// not read at all. Without one, each caller must read, and takes the lock only to parse.
 	if version != "" {
 		w.busy.Lock()
 		defer w.busy.Unlock()
@@ -59,18 +68,18 @@ func (w *watched[T]) get(ctx context.Context, r *Registry, name string, limit in
 	next := &reading[T]{version: version}
 	if version != absent {
 		var err error
-		if next.data, err = r.optional(ctx, name, limit); err != nil {
+		if next.data, err = r.readOptional(ctx, name, limit); err != nil {
 			return nil, err
 		}
 		if version != "" && r.version(ctx, name) != version {
-			next.version = ""
+			next.version = "" // it changed as we read, so we cannot tell which version we have
 		}
 	}
 	if version == "" {
 		w.busy.Lock()
 		defer w.busy.Unlock()
 	}
-	if last := w.last.Load(); last != nil && (last.data == nil) == (next.data == nil) && bytes.Equal(last.data, next.data) {
+	if last := w.last.Load(); last != nil && last.holds(next.data) {
 		next.data, next.value, next.err = last.data, last.value, last.err
 	} else {
 		next.value, next.err = parse(next.data)
@@ -89,6 +98,7 @@ type parsed[T any] struct {
 	value  T
 }
 
+// get returns what parse returned for the same two inputs, if they were the last.
 func (l *lastParse[T]) get(a, b []byte, parse func() (T, error)) (T, error) {
 	if p := l.last.Load(); p != nil && bytes.Equal(p.inputs[0], a) && bytes.Equal(p.inputs[1], b) {
 		return p.value, nil
@@ -107,7 +117,8 @@ type memo[K comparable, V any] struct {
 	size   int
 }
 
-// get returns the value for a key, from load if need be. load also gives its size.
+// get returns the value for a key, from load if need be. load also gives its size,
+// and limit bounds the sum of those. An error is not remembered.
 func (m *memo[K, V]) get(key K, limit int, load func() (V, int, error)) (V, error) {
 	m.mu.Lock()
 	value, ok := m.values[key]
@@ -122,10 +133,19 @@ func (m *memo[K, V]) get(key K, limit int, load func() (V, int, error)) (V, erro
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, raced := m.values[key]; !raced {
-		if m.size += size; m.values == nil || m.size > limit {
-			m.values, m.size = map[K]V{}, size
+		m.size += size
+		if m.values == nil || m.size > limit {
+			m.values = map[K]V{}
+			m.size = size
 		}
 		m.values[key] = value
 	}
 	return value, nil
+}
+
+// replace changes the value that get has remembered for a key.
+func (m *memo[K, V]) replace(key K, value V) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.values[key] = value
 }

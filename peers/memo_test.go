@@ -9,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -16,13 +17,13 @@ func TestConcurrentReadersShareOneParseOfEachRoster(t *testing.T) {
 	for name, s := range map[string]store.Store{"with versions": store.NewMemory(), "without": struct{ store.Store }{store.NewMemory()}} {
 		r := New(s, Options{})
 		var parses atomic.Int32
-		slowly := func(data []byte) (*roster, error) {
+		slowly := func(data []byte) (*peerList, error) {
 			parses.Add(1)
 			time.Sleep(20 * time.Millisecond) // so that the others arrive meanwhile
-			return parseRoster(data)
+			return parsePeerList(data)
 		}
 		for change := range int32(2) {
-			if err := store.Put(t.Context(), s, layout.Roster, fmt.Appendf(rosterFile(nil, nil), "# %d\n", change)); err != nil {
+			if err := store.Put(t.Context(), s, layout.Roster, fmt.Appendf(roster.Empty(), "# %d\n", change)); err != nil {
 				t.Fatal(err)
 			}
 			var wg sync.WaitGroup

@@ -6,17 +6,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // A Repair is one thing that [Registry.Mend] found.
@@ -28,33 +28,34 @@ type Repair struct {
 	Mended bool `json:"mended"`
 }
 
-// A mending is one run of Mend.
-type mending struct {
-	*Trust
-	signer   sign.Signer // nil unless it holds our key
-	otherKey bool        // whether a signer was given that does not
-	dryRun   bool
-	repairs  []Repair
-}
+const restoreIt = "Restore it from version control"
 
 // Mend restores what can be derived of our identity and recognitions, and names
 // what cannot. It rebuilds did.json from the key history or from the signer's key,
-// and peers.yaml after a merge: each entry that verifies stays, with its earlier
-// date, less those withdrawn. What it replaces is kept in flyway/archive/replaced.
+// and peers.yaml after a merge: each entry that verifies stays, with its earlier date,
+// unless we have unrecognized the peer. What it replaces is kept in flyway/archive/replaced.
 // signer may be nil; it is needed only to tell our key, or to join two entries.
-func (r *Registry) Mend(ctx context.Context, signer sign.Signer, dryRun bool) ([]Repair, error) {
-	self, _, err := r.salvage(ctx, publicOf(signer))
+func (r *Registry) Mend(ctx context.Context, signer sign.Signer) ([]Repair, error) {
+	self, _, err := r.reconstruct(ctx, publicOf(signer))
 	if errors.Is(err, ErrBadIdentity) {
-		return r.unsalvaged(ctx, err)
+		return r.adviseOnUnknownKey(ctx, err)
 	} else if err != nil {
 		return nil, err
 	}
-	m := &mending{Trust: &Trust{registry: r, self: self}, dryRun: dryRun}
-	if m.CheckSigner(signer) == nil {
+	m := &mender{Trust: &Trust{registry: r, self: self}}
+	if self.hasKeyOf(signer) {
 		m.signer = signer
+	} else {
+		m.otherKey = signer != nil
 	}
-	m.otherKey = signer != nil && m.signer == nil
-	for _, step := range []func(context.Context) error{m.mendRoster, m.mendIdentity, m.mendCopies, m.mendWithdrawals, m.checkArchives, m.checkOwnKeys} {
+	for _, step := range []func(context.Context) error{
+		m.mendRoster, // first, since it gives the Trust its list of peers
+		m.mendIdentity,
+		m.mendCopies,
+		m.mendUnrecognitions,
+		m.checkArchives,
+		m.checkOwnKeys,
+	} {
 		if err := step(ctx); err != nil {
 			return m.repairs, err
 		}
@@ -62,206 +63,273 @@ func (r *Registry) Mend(ctx context.Context, signer sign.Signer, dryRun bool) ([
 	return m.repairs, nil
 }
 
-// unsalvaged says what to do when our own key cannot be told.
-func (r *Registry) unsalvaged(ctx context.Context, cause error) ([]Repair, error) {
-	if err := r.readHistory(ctx, &published{}); errors.Is(err, ErrBadIdentity) {
-		return []Repair{{Path: layout.KeyHistory, Text: fmt.Sprintf("It cannot be read (%v). Restore it from version control. If two clones each added to it, "+
-			"take the side that is published, and with it %s, %s and that side's key.", cause, layout.Document, layout.Statement)}}, nil
+// adviseOnUnknownKey says what to do when our own key cannot be told, for the given cause.
+func (r *Registry) adviseOnUnknownKey(ctx context.Context, cause error) ([]Repair, error) {
+	err := r.readHistory(ctx, &identityFiles{})
+	if errors.Is(err, ErrBadIdentity) {
+		text := fmt.Sprintf("It cannot be read (%v). Restore it from version control. If two clones each added to it, "+
+			"take the side that is published, and with it %s, %s and that side's key.",
+			cause, layout.Document, layout.Statement)
+		return []Repair{{Path: layout.KeyHistory, Text: text}}, nil
 	} else if err != nil {
 		return nil, err
 	}
-	return []Repair{{Path: layout.Document, Text: fmt.Sprintf("Our key cannot be told (%v). Restore this file and %s from version control, "+
-		"or mend again where our key is at hand.", cause, layout.Statement)}}, nil
+	text := fmt.Sprintf("Our key cannot be told (%v). Restore this file and %s from version control, "+
+		"or mend again where our key is at hand.", cause, layout.Statement)
+	return []Repair{{Path: layout.Document, Text: text}}, nil
 }
 
-func (m *mending) name(path, text string) {
-	m.repairs = append(m.repairs, Repair{Path: path, Text: text})
+// A mender is one run of Mend.
+type mender struct {
+	*Trust
+	signer   sign.Signer // nil unless it holds our key
+	otherKey bool        // whether the caller gave a signer that holds another
+	repairs  []Repair
 }
 
-func (m *mending) replace(ctx context.Context, name string, old, data []byte, text string) error {
-	m.repairs = append(m.repairs, Repair{name, text, true})
-	if m.dryRun {
-		return nil
-	}
-	if err := m.registry.keep(ctx, layout.Replaced, path.Ext(name), old); err != nil {
-		return err
-	}
-	return store.Replace(ctx, m.registry.store, name, old, data)
+// report adds a repair that is left to a person.
+func (m *mender) report(name, text string) {
+	m.repairs = append(m.repairs, Repair{Path: name, Text: text})
 }
 
-func (m *mending) mendIdentity(ctx context.Context) error {
+// reportMended adds a repair that needs no person.
+func (m *mender) reportMended(name, text string) {
+	m.repairs = append(m.repairs, Repair{Path: name, Text: text, Mended: true})
+}
+
+// replace rewrites a record, keeps a copy of the old one, and reports the repair.
+func (m *mender) replace(ctx context.Context, name string, old, data []byte, text string) error {
+	m.reportMended(name, text)
+	return m.registry.replaceKeeping(ctx, layout.Replaced, name, old, data)
+}
+
+// mendIdentity makes our document and our statement fit our key.
+func (m *mender) mendIdentity(ctx context.Context) error {
 	if err := m.checkProfile(ctx, layout.Profile, "flyway init"); err != nil {
 		return err
 	}
 	self := m.self
 	if data := self.document.Bytes(); !bytes.Equal(data, self.files.document) {
-		text := "It did not hold our key. If it could not be read at all, any inbox URL and other tools' keys are gone from it: restore it from version control to get them back."
+		const text = "It did not hold our key. If it could not be read at all, any inbox URL and other tools' keys " +
+			"are gone from it: restore it from version control to get them back."
 		if err := m.replace(ctx, layout.Document, self.files.document, data, text); err != nil {
 			return err
 		}
 	}
 	switch {
 	case self.statement == nil && m.otherKey:
-		m.name(layout.Document, "It does not hold the key that is here, and "+layout.Statement+" does not verify under it. "+
-			"Restore both from version control. If the key here is the right one, delete this file and mend again.")
+		m.report(layout.Document, "It does not hold the key that is here, and "+layout.Statement+
+			" does not verify under it. Restore both from version control. "+
+			"If the key here is the right one, delete this file and mend again.")
 	case self.statement == nil:
-		m.name(layout.Statement, "It is missing or damaged. Restore it from version control. Or sign it again, which keeps our key and changes our fingerprint: flyway init --did "+self.DID().String()+" --source-name <NAME>")
+		m.report(layout.Statement, "It is missing or damaged. Restore it from version control. "+
+			"Or sign it again, which keeps our key and changes our fingerprint: "+
+			"flyway init --did "+self.DID().String()+" --source-name <NAME>")
 	case !bytes.Equal(self.statement, self.files.statement):
-		return m.replace(ctx, layout.Statement, self.files.statement, self.statement, "It was not by our key. The key history had the right one.")
+		const text = "It was not by our key. The key history had the right one."
+		return m.replace(ctx, layout.Statement, self.files.statement, self.statement, text)
 	}
 	return nil
 }
 
-func (m *mending) mendRoster(ctx context.Context) error {
-	data, err := m.registry.optional(ctx, layout.Roster, limits.Peers)
-	if err != nil {
+// checkProfile reports a file of signed profiles in which none can be read. command
+// is what writes the file anew.
+func (m *mender) checkProfile(ctx context.Context, name, command string) error {
+	data, err := m.registry.readOptional(ctx, name, limits.Peers)
+	if data == nil || err != nil {
 		return err
 	}
-	// A merge can garble entries and still leave a file that parses.
-	list, broken := parseRoster(data)
-	candidates, named, err := m.untangle(ctx, data)
-	if err != nil && (broken != nil || !errors.Is(err, errTangled)) {
-		return err
-	}
-	changed := broken != nil
-	if broken == nil {
-		var listed []jsonv.Object
-		texts := map[string]bool{}
-		for _, item := range list.items() {
-			tree, _ := item.(jsonv.Object)
-			listed, texts[string(jsonv.Marshal(tree))] = append(listed, tree), true
-		}
-		candidates = slices.DeleteFunc(candidates, func(tree jsonv.Object) bool { return texts[string(jsonv.Marshal(tree))] })
-		candidates, changed = append(listed, candidates...), len(candidates) > 0
-	} else {
-		if list = (&roster{}); len(candidates) == 0 {
-			m.name(layout.Roster, "It cannot be read, and no entry in it verifies. Restore it from version control, or delete it and recognize each peer again, with --since.")
-			m.roster = list
+	for _, text := range profilesIn(data) {
+		if _, err := keyring.ParseProfile(text); err == nil {
 			return nil
 		}
 	}
-	m.roster = list
-	var order []did.DID
-	var unverified []jsonv.Object
-	var faults []error
-	pins := map[did.DID]pin{}
-	for _, tree := range candidates {
-		top := record.Read(tree, nil)
-		p := readPin(top)
-		rec := &ownRecord{tree: tree}
-		err := m.checkOurs(ctx, sign.Recognition, rec)
-		if errors.Is(err, ErrBadIdentity) {
-			return nil // a vouch list of ours is damaged, which checkOwnKeys names
-		} else if err != nil && !errors.Is(err, sign.ErrInvalid) {
+	m.report(name, "This profile is damaged, so its owner gets no notices. "+restoreIt+", or run: "+command)
+	return nil
+}
+
+// mendCopies goes through our copies of each peer's files, which a merge may have run together.
+func (m *mender) mendCopies(ctx context.Context) error {
+	for _, peer := range m.roster.Peers {
+		entry, err := m.listedEntry(ctx, peer.DID)
+		if notRecognized(err) || errors.Is(err, ErrBadIdentity) {
+			continue // another step reports it
+		} else if err != nil {
 			return err
 		}
-		first, again := pins[p.DID]
-		switch {
-		case err != nil || top.Err() != nil:
-			// It counts for nothing, but vouching may yet make it count.
-			// What an ended key of ours signed goes before what none did.
-			at := len(unverified)
-			if rec.verified.Load() != nil {
-				at = 0
-			}
-			unverified, faults = slices.Insert(unverified, at, tree), slices.Insert(faults, at, cmp.Or(err, top.Err()))
-		case again:
-			if pins[p.DID], err = m.join(ctx, first, p); err != nil {
-				return err
-			}
-			changed = true
-		default:
-			order, pins[p.DID] = append(order, p.DID), p
+		recognize := "flyway recognize " + entry.DID.String()
+		if err := m.mendIdentityCopy(ctx, entry, recognize); err != nil {
+			return err
+		}
+		if err := m.checkProfile(ctx, layout.PeerProfile(entry.DID), recognize); err != nil {
+			return err
+		}
+		if err := m.checkHistoryCopy(ctx, entry, recognize); err != nil {
+			return err
 		}
 	}
-	var items []any
-	for _, id := range order {
-		p, caughtUp, err := m.catchUp(ctx, pins[id])
+	return nil
+}
+
+// mendIdentityCopy rebuilds our copy of a peer's document from its entry, and checks our
+// copy of its statement. command is what fetches both anew.
+func (m *mender) mendIdentityCopy(ctx context.Context, e roster.Entry, command string) error {
+	documentName, statementName := layout.PeerDocument(e.DID), layout.PeerStatement(e.DID)
+	document, documentErr := m.registry.readOptional(ctx, documentName, limits.Record)
+	statement, statementErr := m.registry.readOptional(ctx, statementName, limits.Record)
+	if err := cmp.Or(documentErr, statementErr); err != nil {
+		return err
+	}
+	if _, bad := inboxIn(document, e); bad != nil {
+		doc, err := makeDocument(e.DID, e.Key, e.InboxURL, nil)
 		if err != nil {
 			return err
 		}
-		changed = changed || caughtUp
-		if err := m.checkWithdrawals(ctx, p); errors.Is(err, ErrWithdrawn) {
-			m.repairs, changed = append(m.repairs, Repair{layout.Roster, fmt.Sprintf("We withdrew from %s, so its entry goes.", id), true}), true
-			delete(pins, id)
-		} else if err != nil {
+		const text = "It did not hold the key that we pinned."
+		if err := m.replace(ctx, documentName, document, doc.Bytes(), text); err != nil {
 			return err
-		} else {
-			items = append(items, p.signed)
 		}
+		document = doc.Bytes()
 	}
-	for i, tree := range unverified {
-		p := readPin(record.Read(tree, nil))
-		_, superseded := pins[p.DID]
-		withdrawn := m.checkWithdrawals(ctx, p)
-		switch {
-		case superseded || errors.Is(withdrawn, ErrWithdrawn):
-			changed = true
-		case withdrawn != nil:
-			return withdrawn
-		default:
-			items, pins[p.DID] = append(items, tree), p
-			m.name(layout.Roster, fmt.Sprintf("The entry for %s does not count (%v). Restore the file from version control, or delete the entry. "+
-				"If you trust the peer, run: flyway recognize %[1]s --force --since <TIME> --fingerprint <THEIRS>", p.DID, faults[i]))
-		}
+	if _, bad := ParseIdentity(document, statement); bad != nil && statement != nil {
+		m.report(statementName, "This copy, which only older software reads, is damaged. "+
+			"To fetch it again, run: "+command)
 	}
-	for _, text := range named {
-		id, bad := did.Parse(text)
-		if bad != nil || slices.ContainsFunc(candidates, func(tree jsonv.Object) bool { return tree.Text("did") == text }) {
-			continue
-		}
-		if err := m.checkWithdrawals(ctx, pin{Peer: Peer{DID: id}}); err != nil && !errors.Is(err, ErrWithdrawn) {
-			return err
-		} else if err == nil {
-			m.name(layout.Roster, fmt.Sprintf("No entry for %s verifies. If you trust it, run: flyway recognize %[1]s --since <TIME> --fingerprint <THEIRS>", id))
-		}
-	}
-	if !changed {
+	return nil
+}
+
+// checkHistoryCopy checks our copies of a peer's key history and vouch lists. command is
+// what fetches them anew.
+func (m *mender) checkHistoryCopy(ctx context.Context, e roster.Entry, command string) error {
+	remedy := restoreIt + ", or run: " + command
+	h, err := m.registry.pinnedHistory(ctx, e)
+	if notRecognized(err) {
+		m.report(layout.PeerHistory(e.DID, e.Head), "This copy of a key history is missing or damaged. "+remedy)
 		return nil
-	}
-	mended := rosterFile(list.tree, items)
-	if m.roster, err = parseRoster(mended); err != nil {
+	} else if err != nil {
 		return err
 	}
-	return m.replace(ctx, layout.Roster, data, mended, "It was left from a merge. Each entry that verifies and is not withdrawn stays.")
+	return m.checkVouchLists(ctx, h, layout.PeerKeys(e.DID), "This copy of a vouch list is missing or damaged. "+remedy)
 }
 
-// join makes one entry of two for the same peer: the one that knows more of its
-// keys, with the earlier date and all that either undoes.
-func (m *mending) join(ctx context.Context, a, b pin) (pin, error) {
-	ha, errA := m.registry.pinnedHistory(ctx, a)
-	hb, errB := m.registry.pinnedHistory(ctx, b)
-	if err := cmp.Or(errA, errB); err != nil {
-		return a, err
+func (m *mender) checkVouchLists(ctx context.Context, h *keyring.History, folder, text string) error {
+	for _, entry := range h.Entries {
+		if err := m.checkList(ctx, entry.Vouches, folder, text); err != nil {
+			return err
+		}
 	}
-	later := cmp.Or(b.KeyChangedAt.Compare(a.KeyChangedAt), len(b.undoes)-len(a.undoes), a.RecognizedAt.Compare(b.RecognizedAt)) > 0
-	relation := keyring.Compare(ha, hb).Relation
-	forked := !leads(ha, hb) && !leads(hb, ha) && (relation == keyring.Forks || relation == keyring.Unrelated)
-	if forked && (a.KeyChangedBy == Forced) != (b.KeyChangedBy == Forced) {
-		later = b.KeyChangedBy == Forced // a person chose that side, and a thief can always move later
-	}
-	if leads(ha, hb) || !leads(hb, ha) && later {
-		a, b, ha, hb = b, a, hb, ha
-	}
-	if forked {
-		m.name(layout.Roster, fmt.Sprintf("The clones followed %s to rival keys, and one may be a thief's. %s is kept. Ask the peer for its fingerprint; "+
-			"if that differs, run: flyway recognize %[1]s --force --fingerprint <THEIRS>", a.DID, a.Fingerprint))
-	}
-	joined := a.with(b)
-	if move := keyring.Compare(hb, ha); !b.head.IsZero() && move.Theft {
-		joined.left = append(slices.Clip(joined.left), branch{b.head, move.Shared})
-	}
-	if sameJSON(joined.tree(m.self.DID()), a.tree(m.self.DID())) {
-		return a, nil
-	}
-	if m.signer == nil {
-		return a, fmt.Errorf("joining the two entries for %s takes our key: %w", a.DID, m.CheckSigner(nil))
-	}
-	var err error
-	joined.signed, err = m.sign(ctx, joined)
-	return joined, err
+	return nil
 }
 
-func (m *mending) sign(ctx context.Context, p pin) (jsonv.Object, error) {
-	return seal(ctx, m.signer, m.self.key, sign.Recognition, p.tree(m.self.DID()))
+// checkList reports, with a text, each part of a list that is missing from a folder or damaged.
+func (m *mender) checkList(ctx context.Context, list keyring.List, folder, text string) error {
+	for _, part := range list {
+		if _, err := readPart(ctx, m.registry.store.Get, folder, part); isDamage(err) {
+			m.report(layout.Part(folder, part.Digest), text)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mendUnrecognitions restores each peer's file in flyway/unrecognized from the latest
+// binding copy. Git runs that file together when two clones unrecognize the same peer.
+func (m *mender) mendUnrecognitions(ctx context.Context) error {
+	latest := map[string]*unrecognition{} // by the name of that file
+	for rec, err := range m.registry.ownRecords(ctx, layout.Withdrawals) {
+		if err != nil {
+			return err
+		}
+		id, _ := did.Parse(rec.tree.Text("peer"))
+		u, err := m.readUnrecognition(ctx, id, rec.ownRecord)
+		if err != nil {
+			return err
+		}
+		if u == nil {
+			// Only a binding copy has such a name. The rest are files that were once replaced.
+			if strings.HasPrefix(layout.ID(rec.name), "@") {
+				m.report(rec.name, "This withdrawal is damaged, so a merge could undo it. "+
+					restoreIt+". If that has no good copy, delete it.")
+			}
+			continue
+		}
+		if name := layout.Withdrawal(id); latest[name] == nil || u.at.After(latest[name].at) {
+			latest[name] = u
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(latest)) {
+		old, err := m.registry.readOptional(ctx, name, limits.Record)
+		if err != nil {
+			return err
+		}
+		_, err = m.signedBy(ctx, sign.Unrecognition, m.registry.parseOwn(old))
+		if errors.Is(err, sign.ErrInvalid) {
+			const text = "It was missing, damaged or left from a merge. The archive had the withdrawal."
+			err = m.replace(ctx, name, old, latest[name].file(), text)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkArchives reports the archives that do not count, and the lost parts of their lists.
+func (m *mender) checkArchives(ctx context.Context) error {
+	const remedy = restoreIt + ": until then, what it held is not history."
+	for rec, err := range m.registry.ownRecords(ctx, layout.Recognitions) {
+		if err != nil {
+			return err
+		}
+		a, err := m.readArchive(ctx, rec.ownRecord)
+		switch {
+		case err == nil:
+			const text = "This part of an archive is missing or damaged. " + remedy
+			if err := m.checkList(ctx, a.signatures.Held, layout.HeldLists, text); err != nil {
+				return err
+			}
+		case isDamage(err) && rec.verified.Load() != nil:
+			m.report(rec.name, "An ended key of ours signed this archive, as in a clone that had not pulled. "+
+				"If it is truly ours, run: flyway key vouch")
+		case isDamage(err):
+			if !m.fromAbandonedRotation(rec.ownRecord) {
+				m.report(rec.name, "This archive is damaged. "+remedy)
+			}
+		case errors.Is(err, ErrBadIdentity):
+			// A vouch list of ours is damaged, which checkOwnKeys reports.
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+// fromAbandonedRotation reports whether an archive is from a change of our key that never
+// took effect. It is then whole, and signed by the key that would have been ours.
+func (m *mender) fromAbandonedRotation(rec *ownRecord) bool {
+	entry := roster.ReadEntry(record.Read(rec.tree, nil).Key("entry"))
+	return entry.DID == m.self.DID() && verifyRecord(entry.Key, sign.Archive, rec.tree) == nil
+}
+
+// checkOwnKeys reports what is lost of the records of our former keys.
+func (m *mender) checkOwnKeys(ctx context.Context) error {
+	const text = "This part of a vouch list is missing or damaged. " + restoreIt +
+		", or from a peer's copy in its flyway/peers/."
+	if err := m.checkVouchLists(ctx, m.self.keys(), layout.VouchLists, text); err != nil {
+		return err
+	}
+	name := layout.Succession(m.self.key.ID, m.self.key.Public)
+	data, dataErr := m.registry.readOptional(ctx, name, limits.Peers)
+	former, formerErr := m.registry.readFormerKeys(ctx, m.self.key)
+	if err := cmp.Or(dataErr, formerErr); err != nil || data == nil {
+		return err
+	}
+	switch {
+	case len(former.keys) == 0:
+		m.report(name, "This list of our former keys is damaged. "+restoreIt+".")
+	case !former.unlisted && m.self.files.history == nil:
+		m.report(layout.KeyHistory, "It is missing, so nothing that our former keys signed is valid. "+restoreIt+".")
+	}
+	return nil
 }

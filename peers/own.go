@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -19,45 +20,69 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// An ownRecord claims to be signed by us: an entry, an archive or a withdrawal.
+// An ownRecord claims to be signed by us: an entry, an archive or an unrecognition.
 type ownRecord struct {
-	tree     jsonv.Object
+	tree jsonv.Object
+	// verified is set once a key of ours is known to have signed it.
 	verified atomic.Pointer[keyring.Signed]
 }
 
-// readOwn parses such a record, once for each content. What does not parse has no tree.
-func (r *Registry) readOwn(data []byte) *ownRecord {
+// parseOwn parses such a record, once for each content. What does not parse has no tree.
+func (r *Registry) parseOwn(data []byte) *ownRecord {
 	rec, _ := r.records.get(sha256.Sum256(data), limits.Cache, func() (*ownRecord, int, error) {
-		tree, _ := parseObject(data, limits.Peers)
+		tree := yamlObject(data)
 		return &ownRecord{tree: tree}, jsonv.Size(tree), nil
 	})
 	return rec
 }
 
+// A namedRecord is an [ownRecord] on file.
+type namedRecord struct {
+	name string
+	*ownRecord
+}
+
+// ownRecords yields the records in a folder. One that is damaged has no tree.
+func (r *Registry) ownRecords(ctx context.Context, folder string) iter.Seq2[namedRecord, error] {
+	return func(yield func(namedRecord, error) bool) {
+		for rec, err := range r.store.List(ctx, folder, limits.Peers) {
+			if err == nil && !store.Unusable(rec.Err) {
+				err = rec.Err
+			}
+			if !yield(namedRecord{rec.Name, r.parseOwn(rec.Data)}, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
 // signedBy returns which key of ours signed a record, whatever has become of that
 // key. If none did, the error wraps [sign.ErrInvalid].
 func (t *Trust) signedBy(ctx context.Context, domain sign.Domain, rec *ownRecord) (keyring.Signed, error) {
-	block, _ := rec.tree.Value("signature").(jsonv.Object)
 	known := rec.verified.Load()
-	if known != nil && known.Kind == string(domain) && known.Key.Equal(t.self.key) {
+	verifiedUnder := func(key sign.Key) bool {
+		return known != nil && known.Kind == string(domain) && known.Key.Equal(key)
+	}
+	if verifiedUnder(t.self.key) {
 		return *known, nil
 	}
-	key, err := t.OwnKey(ctx, block.Text("verificationKeyId"))
+	key, err := t.ownKey(ctx, signingKeyID(rec.tree))
 	if err != nil {
 		return keyring.Signed{}, err
 	}
-	if known != nil && known.Kind == string(domain) && known.Key.Equal(key) {
+	if verifiedUnder(key) {
 		return *known, nil
 	}
-	if err := verify(key, domain, rec.tree); err != nil {
+	if err := verifyRecord(key, domain, rec.tree); err != nil {
 		return keyring.Signed{}, err
 	}
 	digest, err := sign.Digest(jsonv.Marshal(rec.tree))
-	s := keyring.Signed{Key: key, Digest: digest, Kind: string(domain)}
-	if err == nil {
-		rec.verified.Store(&s)
+	if err != nil {
+		return keyring.Signed{}, err
 	}
-	return s, err
+	signed := keyring.Signed{Key: key, Digest: digest, Kind: string(domain)}
+	rec.verified.Store(&signed)
+	return signed, nil
 }
 
 // checkOurs is signedBy for a record that grants trust: an ended key's signature
@@ -69,12 +94,14 @@ func (t *Trust) checkOurs(ctx context.Context, domain sign.Domain, rec *ownRecor
 	}
 	standing, err := t.ownStanding(ctx, s)
 	if err == nil && !standing.Valid() {
-		err = fmt.Errorf("%w: our ended key %s signed it, and we have not vouched for that; see flyway key vouch", sign.ErrInvalid, record.Quote(s.Key.ID))
+		err = fmt.Errorf("%w: our ended key %s signed it, and we have not vouched for that; see flyway key vouch",
+			sign.ErrInvalid, record.Quote(s.Key.ID))
 	}
 	return err
 }
 
-// ownStanding does without our archive, so it calls stray what we have disowned.
+// ownStanding says what a signature of ours is worth. It does not read our archives, since
+// verifying those calls it. So what is held or disowned by an archive comes out as stray.
 func (t *Trust) ownStanding(ctx context.Context, s keyring.Signed) (sign.Standing, error) {
 	if s.Key.Equal(t.self.key) {
 		return sign.Current, nil
@@ -86,10 +113,9 @@ func (t *Trust) ownStanding(ctx context.Context, s keyring.Signed) (sign.Standin
 	return keys.Standing(s, t.lists(ctx, t.self.DID()))
 }
 
-// OwnKey returns our present or former key with this id. If we have had none,
-// the error wraps [sign.ErrInvalid]. What a former key's signature is worth is
-// for [Trust.Standing] to say.
-func (t *Trust) OwnKey(ctx context.Context, id string) (sign.Key, error) {
+// ownKey returns our present or former key with this id. If we have had none,
+// the error wraps [sign.ErrInvalid].
+func (t *Trust) ownKey(ctx context.Context, id string) (sign.Key, error) {
 	if id == t.self.key.ID {
 		return t.self.Key(), nil
 	}
@@ -110,13 +136,13 @@ func (t *Trust) ownKeys(ctx context.Context) (*keyring.Ring, error) {
 	if keys := t.own.Load(); keys != nil {
 		return keys, nil
 	}
-	former, err := t.registry.formerOwnKeys(ctx, t.self.key)
+	former, err := t.registry.readFormerKeys(ctx, t.self.key)
 	if err != nil {
 		return nil, err
 	}
 	keys := &keyring.Ring{History: t.self.keys(), Outside: former.keys, Unlisted: former.unlisted}
-	if h := t.self.files.history; t.self.history == nil && h != nil && h.DID == t.self.DID() && slices.ContainsFunc(former.keys, h.Head().Key.Equal) {
-		// Older software replaced the history's last key, and the new key stands by it.
+	if h := t.self.outdatedHistory(); h != nil && slices.ContainsFunc(former.keys, h.Head().Key.Equal) {
+		// Older software replaced the history's last key, and the new key has signed that it was ours.
 		keys.History = h.Then(t.self.key)
 	}
 	t.own.Store(keys)
@@ -124,56 +150,66 @@ func (t *Trust) ownKeys(ctx context.Context) (*keyring.Ring, error) {
 }
 
 const (
-	successionSchema = "flyway-former-keys-v0"
-	successionHeader = "# flyway former keys of this murmuration, signed by the key that replaced them.\n" +
+	formerKeysSchema = "flyway-former-keys-v0"
+	formerKeysHeader = "# flyway former keys of this murmuration, signed by the key that replaced them.\n" +
 		"# Our earlier records verify under these. Do not edit or delete.\n"
 )
 
-// A succession lists our keys before one. The first release knows no other record
-// of them, and it is the only one of keys that are in no history.
-type succession struct {
+// formerKeys is the record in which a key of ours lists those before it. The first release
+// knows no other record of them, and it is the only one of keys that are in no history.
+type formerKeys struct {
 	keys []sign.Key
-	// unlisted is whether the key came without a vouch list.
+	// unlisted is whether the signing key came in without a vouch list.
 	unlisted bool
 }
 
-// formerOwnKeys returns the succession of a key. One that does not verify is empty.
-func (r *Registry) formerOwnKeys(ctx context.Context, current sign.Key) (succession, error) {
+// readFormerKeys returns the list that a key signed. One that does not verify is empty.
+func (r *Registry) readFormerKeys(ctx context.Context, current sign.Key) (formerKeys, error) {
 	name := layout.Succession(current.ID, current.Public)
-	data, err := r.optional(ctx, name, limits.Peers)
+	data, err := r.readOptional(ctx, name, limits.Peers)
 	if data == nil || err != nil {
-		return succession{}, err
+		return formerKeys{}, err
 	}
-	return r.selfKeys.get([]byte(name), data, func() (s succession, _ error) {
-		if tree, err := parseObject(data, limits.Peers); err == nil && tree.Text("schema") == successionSchema && verify(current, sign.Archive, tree) == nil {
-			for _, item := range record.Read(tree, nil).Key("keys").Items() {
-				s.keys = append(s.keys, keyring.ReadKey(item))
-			}
-			s.unlisted = tree.Value("vouchListed") == nil
-		}
-		return s, nil
+	return r.formerKeys.get([]byte(name), data, func() (formerKeys, error) {
+		return parseFormerKeys(data, current), nil
 	})
 }
 
-// write has a new key sign the succession. Its name depends on that key, so an
-// abandoned change leaves the one in force untouched.
-func (s succession) write(ctx context.Context, r *Registry, signer sign.Signer, key sign.Key) error {
-	tree := jsonv.Texts("schema", successionSchema).With("keys", jsonv.List(s.keys, func(k sign.Key) any { return keyring.KeyTree(k) }))
-	if !s.unlisted {
+func parseFormerKeys(data []byte, current sign.Key) formerKeys {
+	tree := yamlObject(data)
+	if tree.Text("schema") != formerKeysSchema || verifyRecord(current, sign.Archive, tree) != nil {
+		return formerKeys{}
+	}
+	former := formerKeys{unlisted: tree.Value("vouchListed") == nil}
+	for _, item := range record.Read(tree, nil).Key("keys").Items() {
+		former.keys = append(former.keys, keyring.ReadKey(item))
+	}
+	return former
+}
+
+// writeFormerKeys has a new key sign the list. The record's name depends on that key, so
+// a change that is abandoned leaves the list in force untouched.
+func (r *Registry) writeFormerKeys(ctx context.Context, signer sign.Signer, key sign.Key, former formerKeys) error {
+	keys := jsonv.List(former.keys, func(k sign.Key) any { return keyring.KeyTree(k) })
+	tree := jsonv.Texts("schema", formerKeysSchema).With("keys", keys)
+	if !former.unlisted {
 		tree = tree.With("vouchListed", true)
 	}
-	tree, err := seal(ctx, signer, key, sign.Archive, tree)
+	tree, err := signRecord(ctx, signer, key, sign.Archive, tree)
 	if err != nil {
 		return err
 	}
-	return store.Put(ctx, r.store, layout.Succession(key.ID, key.Public), append([]byte(successionHeader), codec.YAML(tree)...))
+	data := append([]byte(formerKeysHeader), codec.YAML(tree)...)
+	return store.Put(ctx, r.store, layout.Succession(key.ID, key.Public), data)
 }
 
 // newKey gives a public key an id that neither we nor the document, if any, have used.
 func newKey(owner did.DID, public ed25519.PublicKey, former []sign.Key, doc *did.Document) sign.Key {
 	for n := 1; ; n++ {
 		id := fmt.Sprintf("%s#key-%d", owner, n)
-		if !slices.ContainsFunc(former, func(k sign.Key) bool { return k.ID == id }) && (doc == nil || !doc.Uses(id)) {
+		wasOurs := slices.ContainsFunc(former, func(k sign.Key) bool { return k.ID == id })
+		inDocument := doc != nil && doc.Uses(id)
+		if !wasOurs && !inDocument {
 			return sign.Key{ID: id, Public: public}
 		}
 	}

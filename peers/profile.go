@@ -17,15 +17,15 @@ import (
 )
 
 // TakesNotices reports whether the signed profile of a recognized peer, or our own,
-// says that it takes notices. It is false for a stranger, for a withdrawn peer, and
-// if the profile is missing or damaged. An error is a failure to read.
+// says that it takes notices. It is false for a stranger, for a peer that we have
+// unrecognized, and if the profile is missing or damaged. An error is a failure to read.
 func (t *Trust) TakesNotices(ctx context.Context, id did.DID) (bool, error) {
 	if id != t.self.DID() && !t.Lists(id) {
 		return false, nil
 	}
 	return t.notices.get(id, 0, func() (bool, int, error) {
 		p, err := t.signedProfile(ctx, id)
-		if lapsed(err) {
+		if notRecognized(err) {
 			return false, 0, nil
 		}
 		return p.TakesNotices(), 0, err
@@ -37,11 +37,11 @@ func (t *Trust) signedProfile(ctx context.Context, id did.DID) (*keyring.SignedP
 	if id == t.self.DID() {
 		return t.registry.readProfile(ctx, layout.Profile, t.self.keys())
 	}
-	p, err := t.recognized(ctx, id)
+	entry, err := t.recognized(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	h, err := t.registry.pinnedHistory(ctx, p)
+	h, err := t.registry.pinnedHistory(ctx, entry)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +55,10 @@ type profileCheck struct {
 	key           string
 }
 
-// readProfile verifies a file once for each content and history.
+// readProfile returns the latest profile in a file that counts under a history, or nil.
+// It verifies the file once for each content and history.
 func (r *Registry) readProfile(ctx context.Context, name string, h *keyring.History) (*keyring.SignedProfile, error) {
-	data, err := source(r.store.Get).profile(ctx, name)
+	data, err := readProfileFile(ctx, r.store.Get, name)
 	if len(data) == 0 || err != nil {
 		return nil, err
 	}
@@ -67,8 +68,8 @@ func (r *Registry) readProfile(ctx context.Context, name string, h *keyring.Hist
 	})
 }
 
-// profile reads a file of profiles. One that is missing or unusable is empty.
-func (get source) profile(ctx context.Context, name string) ([]byte, error) {
+// readProfileFile reads a file of profiles. One that is missing or unusable is empty.
+func readProfileFile(ctx context.Context, get getter, name string) ([]byte, error) {
 	data, err := get(ctx, name, limits.Record)
 	if store.Unusable(err) {
 		return []byte{}, nil
@@ -86,12 +87,13 @@ func profilesIn(data []byte) [][]byte {
 	return append(lines, data)
 }
 
-// takeProfile keeps the profile that an identity publishes, if that counts under h
-// and is later than our copy. It signs nothing.
-func (r *Registry) takeProfile(ctx context.Context, id *Identity, h *keyring.History) (err error) {
-	offered, name := id.profile, layout.PeerProfile(id.DID())
-	if offered == nil && id.source != nil {
-		if offered, err = id.source.profile(ctx, layout.Profile); err != nil {
+// copyProfile keeps the profile that a peer publishes, if that counts under the peer's
+// keys and is later than our copy. It signs nothing.
+func (r *Registry) copyProfile(ctx context.Context, id *Identity) error {
+	offered := id.profile
+	if offered == nil && id.get != nil {
+		var err error
+		if offered, err = readProfileFile(ctx, id.get, layout.Profile); err != nil {
 			return err
 		}
 	}
@@ -100,15 +102,18 @@ func (r *Registry) takeProfile(ctx context.Context, id *Identity, h *keyring.His
 		return nil
 	}
 	line := append(jsonv.Marshal(p.Tree), '\n')
+	name := layout.PeerProfile(id.DID())
+	h := id.keys()
 	for {
-		old, err := r.optional(ctx, name, limits.Peers)
+		old, err := r.readOptional(ctx, name, limits.Peers)
 		if err != nil {
 			return err
 		}
 		// The offered one is taken only if adding it changes which profile is the latest.
 		kept := profilesIn(old)
-		ours, latest := h.LatestProfile(kept...), h.LatestProfile(append(kept, line)...)
-		if latest == nil || ours != nil && ours.Digest == latest.Digest {
+		ours := h.LatestProfile(kept...)
+		latest := h.LatestProfile(append(kept, line)...)
+		if latest == nil || (ours != nil && ours.Digest == latest.Digest) {
 			return nil
 		}
 		if err := store.Replace(ctx, r.store, name, old, line); !errors.Is(err, store.ErrChanged) {
@@ -118,9 +123,10 @@ func (r *Registry) takeProfile(ctx context.Context, id *Identity, h *keyring.His
 }
 
 // publishProfile has the last key of h sign a profile that takes notices, unless one
-// counts already. It builds on the profile on file if that counts under h or before.
+// counts already. It builds on the profile on file if that counts under h, or else under
+// the history before.
 func (r *Registry) publishProfile(ctx context.Context, signer sign.Signer, h, before *keyring.History) error {
-	old, err := r.optional(ctx, layout.Profile, limits.Peers)
+	old, err := r.readOptional(ctx, layout.Profile, limits.Peers)
 	if err != nil {
 		return err
 	}
@@ -135,20 +141,5 @@ func (r *Registry) publishProfile(ctx context.Context, signer sign.Signer, h, be
 	if err != nil {
 		return err
 	}
-	if err := r.keep(ctx, layout.Replaced, ".json", old); err != nil {
-		return err
-	}
-	return store.Replace(ctx, r.store, layout.Profile, old, data)
-}
-
-// checkProfile names a file of profiles in which none can be read.
-func (m *mending) checkProfile(ctx context.Context, name, command string) error {
-	data, err := m.registry.optional(ctx, name, limits.Peers)
-	if data != nil && !slices.ContainsFunc(profilesIn(data), func(text []byte) bool {
-		_, err := keyring.ParseProfile(text)
-		return err == nil
-	}) {
-		m.name(name, "This profile is damaged, so its owner gets no notices. "+restoreIt+", or run: "+command)
-	}
-	return err
+	return r.replaceKeeping(ctx, layout.Replaced, layout.Profile, old, data)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/fetch"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -19,17 +18,24 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// published is the three files of an identity, as they are. Any may be nil.
-type published struct {
+// identityFiles are the three files of an identity, as they were read. Any may be nil.
+type identityFiles struct {
 	document, statement []byte
 	historyFile         []byte
-	history             *keyring.History
+	history             *keyring.History // historyFile, parsed
 }
 
-// equal relies on one history being parsed once, and so is quick for a long one.
-func (p published) equal(q published) bool {
-	return bytes.Equal(p.document, q.document) && bytes.Equal(p.statement, q.statement) &&
-		p.history == q.history && (p.history != nil || bytes.Equal(p.historyFile, q.historyFile))
+// equal compares histories by their address, which is quick for a long one. That works
+// because a [Registry] parses each content only once.
+func (f identityFiles) equal(g identityFiles) bool {
+	sameHistory := f.history == g.history && (f.history != nil || bytes.Equal(f.historyFile, g.historyFile))
+	return sameHistory && bytes.Equal(f.document, g.document) && bytes.Equal(f.statement, g.statement)
+}
+
+// parsedDocument returns nil if the document is missing or damaged.
+func (f identityFiles) parsedDocument() *did.Document {
+	doc, _ := did.ParseDocument(f.document)
+	return doc
 }
 
 func parseHistory(data []byte) (*keyring.History, error) {
@@ -46,63 +52,66 @@ func parseHistory(data []byte) (*keyring.History, error) {
 // identity makes one identity of the files. A change of key commits by replacing
 // the history, so where the other two are still from before that, the history wins.
 // A history that does not know their key was left behind by older software.
-func (p published) identity() (*Identity, error) {
-	id, err := ParseIdentity(p.document, p.statement)
-	doc, _ := did.ParseDocument(p.document)
-	h := p.history
-	switch {
+func (f identityFiles) identity() (*Identity, error) {
+	id, err := ParseIdentity(f.document, f.statement)
+	doc := f.parsedDocument()
+	switch h := f.history; {
 	case h == nil || doc == nil || doc.ID() != h.DID:
+		// There is no history for this document.
 	case err == nil && id.key.Equal(h.Head().Key):
 		id.history = h
-	case p.superseded():
-		if id, err = p.fromHistory(doc); err == nil && id.statement == nil {
-			err = fmt.Errorf("%w: entity-statement.json is not by the last key of key-history.json, %s", ErrBadIdentity, id.key)
+	case f.historyKnowsStatement():
+		id, err = f.fromHistory(doc)
+		if err == nil && id.statement == nil {
+			err = fmt.Errorf("%w: entity-statement.json is not by the last key of key-history.json, %s",
+				ErrBadIdentity, id.key)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	id.files = p
+	id.files = f
 	return id, nil
 }
 
-// superseded reports whether the statement is one that the history knows.
-func (p published) superseded() bool {
-	tree, _ := codec.ParseJSON(p.statement, limits.Record)
-	statement, _ := tree.(jsonv.Object)
-	if digest, err := keyring.DigestOf(statement); err == nil && digest.String() == p.history.Pending.Replaces {
+// historyKnowsStatement reports whether the history says that it replaces the statement,
+// or has the key that signed it.
+func (f identityFiles) historyKnowsStatement() bool {
+	statement := jsonObject(f.statement)
+	if digest, err := keyring.DigestOf(statement); err == nil && digest.String() == f.history.Pending.Replaces {
 		return true
 	}
-	n := slices.IndexFunc(p.history.Entries, func(e keyring.Entry) bool { return e.Key.ID == statement.Text("verificationKeyId") })
-	return n >= 0 && verify(p.history.Entries[n].Key, sign.EntityStatement, statement) == nil
+	keyID := statement.Text("verificationKeyId")
+	n := slices.IndexFunc(f.history.Entries, func(e keyring.Entry) bool { return e.Key.ID == keyID })
+	return n >= 0 && verifyRecord(f.history.Entries[n].Key, sign.EntityStatement, statement) == nil
 }
 
 // fromHistory derives the identity for the history's last key. doc may be nil.
-func (p published) fromHistory(doc *did.Document) (*Identity, error) {
-	h := p.history
+func (f identityFiles) fromHistory(doc *did.Document) (*Identity, error) {
+	h := f.history
 	var ended []ed25519.PublicKey
 	for _, key := range h.Keys() {
 		ended = append(ended, key.Public)
 	}
-	if old, err := ParseIdentity(p.document, p.statement); err == nil {
+	if old, err := ParseIdentity(f.document, f.statement); err == nil {
 		ended = append(ended, old.key.Public)
 	}
-	id, err := derive(h.DID, h.Head().Key, doc, ended, p.statement, codec.JSON(h.Pending.Statement))
-	if err == nil {
-		id.history = h
+	id, err := deriveIdentity(h.DID, h.Head().Key, doc, ended, f.statement, codec.JSON(h.Pending.Statement))
+	if err != nil {
+		return nil, err
 	}
-	return id, err
+	id.history = h
+	return id, nil
 }
 
-// derive returns the identity that the files should hold for a key. It has the
-// first of the statements that verifies, or none.
-func derive(owner did.DID, key sign.Key, base *did.Document, ended []ed25519.PublicKey, statements ...[]byte) (*Identity, error) {
-	doc, err := did.NewDocument(owner, key.ID, key.Public)
-	if err == nil && base != nil && base.ID() == owner {
-		doc, err = base.WithKey(key.ID, key.Public, ended...)
-	}
+// deriveIdentity returns the unfinished identity that the files should hold for a key. It
+// has the first of the statements that the key signed, or none.
+func deriveIdentity(
+	owner did.DID, key sign.Key, base *did.Document, ended []ed25519.PublicKey, statements ...[]byte,
+) (*Identity, error) {
+	doc, err := makeDocument(owner, key, "", base, ended...)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrBadIdentity, err)
+		return nil, err
 	}
 	for _, statement := range statements {
 		if id, err := readStatement(doc, statement); err == nil && id.key.Equal(key) {
@@ -121,30 +130,35 @@ func readIdentityFile(ctx context.Context, s store.Store, name string) ([]byte, 
 	return data, err
 }
 
-func readIdentityFiles(ctx context.Context, s store.Store) (p published, err error) {
-	if p.document, err = readIdentityFile(ctx, s, layout.Document); err != nil {
-		return p, err
+// readIdentityFiles reads the document and the statement, but not the key history.
+func readIdentityFiles(ctx context.Context, s store.Store) (identityFiles, error) {
+	document, err := readIdentityFile(ctx, s, layout.Document)
+	if err != nil {
+		return identityFiles{}, err
 	}
-	p.statement, err = readIdentityFile(ctx, s, layout.Statement)
-	return p, err
+	statement, err := readIdentityFile(ctx, s, layout.Statement)
+	return identityFiles{document: document, statement: statement}, err
 }
 
-// with reads the history, and returns the identity. Its vouch lists stay at the source.
-func (p published) with(ctx context.Context, get source) (*Identity, error) {
+// withHistory reads the key history, if there is one, and returns the identity. That reads
+// its vouch lists through get when it needs them.
+func (f identityFiles) withHistory(ctx context.Context, get getter) (*Identity, error) {
 	data, err := get(ctx, layout.KeyHistory, limits.KeyHistory)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, fmt.Errorf("reading the key history: %w", err)
 	}
 	if err == nil {
-		if p.history, err = parseHistory(append([]byte{}, data...)); err != nil {
+		// The copy is never nil, so an empty file is not taken for a missing one.
+		if f.history, err = parseHistory(append([]byte{}, data...)); err != nil {
 			return nil, err
 		}
 	}
-	id, err := p.identity()
-	if err == nil {
-		id.source = get
+	id, err := f.identity()
+	if err != nil {
+		return nil, err
 	}
-	return id, err
+	id.get = get
+	return id, nil
 }
 
 // part returns one part of an entry's vouch list.
@@ -152,43 +166,56 @@ func (id *Identity) part(ctx context.Context, entry keyring.Entry, part keyring.
 	if digests, ok := id.parts[part]; ok {
 		return digests, nil
 	}
-	digests, err := id.source.part(ctx, layout.VouchLists, part)
-	if err != nil {
-		if err = fmt.Errorf("key-history.json: entry %d: its vouch list: %w", entry.Sequence, err); isDamage(err) {
-			err = fmt.Errorf("%w: %w", ErrBadIdentity, err)
-		}
+	digests, err := readPart(ctx, id.get, layout.VouchLists, part)
+	if err == nil {
+		return digests, nil
 	}
-	return digests, err
+	err = fmt.Errorf("key-history.json: entry %d: its vouch list: %w", entry.Sequence, err)
+	if isDamage(err) {
+		err = fmt.Errorf("%w: %w", ErrBadIdentity, err)
+	}
+	return nil, err
 }
 
-// whole brings the profile and the vouch lists too, so that the identity outlives its source.
-func (id *Identity) whole(ctx context.Context) (_ *Identity, err error) {
-	if id.profile, err = id.source.profile(ctx, layout.Profile); err != nil {
-		return nil, err
+// findPart is part for a caller that does not know the entry. Some entry must list the part.
+func (id *Identity) findPart(ctx context.Context, part keyring.Part) ([]keyring.Digest, error) {
+	entries := id.keys().Entries
+	n := slices.IndexFunc(entries, func(e keyring.Entry) bool { return slices.Contains(e.Vouches, part) })
+	return id.part(ctx, entries[n], part)
+}
+
+// readAhead reads the signed profile and the vouch lists, so that the identity stays usable
+// after its store is closed.
+func (id *Identity) readAhead(ctx context.Context) (err error) {
+	if id.profile, err = readProfileFile(ctx, id.get, layout.Profile); err != nil {
+		return err
 	}
 	id.parts = map[keyring.Part][]keyring.Digest{}
 	for _, entry := range id.keys().Entries {
 		for _, part := range entry.Vouches {
 			if id.parts[part], err = id.part(ctx, entry, part); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	return id, nil
+	return nil
 }
 
 // ReadIdentity reads the identity that a repository publishes, with its signed
 // profile, key history and vouch lists if it has them.
 func ReadIdentity(ctx context.Context, s store.Store) (*Identity, error) {
-	p, err := readIdentityFiles(ctx, s)
+	files, err := readIdentityFiles(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	id, err := p.with(ctx, s.Get)
+	id, err := files.withHistory(ctx, s.Get)
 	if err != nil {
 		return nil, err
 	}
-	return id.whole(ctx)
+	if err := id.readAhead(ctx); err != nil {
+		return nil, err
+	}
+	return id, nil
 }
 
 // Owner returns the DID that a repository says it belongs to. It proves nothing.
@@ -215,18 +242,20 @@ func Resolve(ctx context.Context, id did.DID, opts did.ResolveOptions) (*Identit
 	get := func(ctx context.Context, name string, limit int) ([]byte, error) {
 		data, err := client.Get(ctx, found.Base+name, limit)
 		// Some hosts answer every unknown path with a web page.
-		if errors.Is(err, fetch.ErrNotFound) || err == nil && bytes.HasPrefix(bytes.TrimSpace(data), []byte("<")) {
+		webPage := err == nil && bytes.HasPrefix(bytes.TrimSpace(data), []byte("<"))
+		if webPage || errors.Is(err, fetch.ErrNotFound) {
 			return nil, fmt.Errorf("%s: %w", found.Base+name, store.ErrNotFound)
 		}
 		return data, err
 	}
-	identity, err := published{document: found.Document.Bytes(), statement: found.Statement}.with(ctx, get)
+	files := identityFiles{document: found.Document.Bytes(), statement: found.Statement}
+	identity, err := files.withHistory(ctx, get)
 	if err != nil {
 		return nil, err
 	}
 	// A host that fails to serve the profile must not keep us from following a change
 	// of key. Our copy of the profile then stays as it is.
-	if identity.profile, err = source(get).profile(ctx, layout.Profile); err != nil {
+	if identity.profile, err = readProfileFile(ctx, get, layout.Profile); err != nil {
 		identity.profile = []byte{}
 	}
 	return identity, ctx.Err()

@@ -1,18 +1,20 @@
 package peers
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/fence"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -38,7 +40,7 @@ type RecognizeOptions struct {
 	// If empty, an earlier one stays.
 	Branch string
 	// FollowOnly takes the endorsed changes of a recognized peer's keys, and nothing
-	// else: no stranger, no withdrawn peer, no other inbox URL. It overrides Force.
+	// else: no stranger, no unrecognized peer, no other inbox URL. It overrides Force.
 	FollowOnly bool
 }
 
@@ -51,18 +53,20 @@ type Recognition struct {
 	KeyChange *KeyChange
 	// Followed are the entries of the peer's key history that were new to us.
 	Followed []KeyEntry
-	// Displaced are those that we had followed, and no longer do.
+	// Displaced are those that we had followed, and have now left.
 	Displaced []KeyEntry
 	// Stale is whether the identity was an older copy than ours. None of it was taken.
 	Stale bool
 }
 
-// Recognize pins an identity's key, caches its files, and signs an entry in
+// Recognize pins an identity's key, copies its files, and signs an entry in
 // peers.yaml. For a peer that we have recognized before, it keeps the first date,
 // so that earlier signals stay valid, and follows the endorsed changes in its key
 // history. Any other change of key is a [*KeyChange] error unless forced. It keeps
 // the peer's signed profile, unless ours is later; a bad one is ignored.
-func (r *Registry) Recognize(ctx context.Context, signer sign.Signer, auditor Auditor, id *Identity, opts RecognizeOptions) (*Recognition, error) {
+func (r *Registry) Recognize(
+	ctx context.Context, signer sign.Signer, auditor Auditor, id *Identity, opts RecognizeOptions,
+) (*Recognition, error) {
 	if id == nil || id.document == nil {
 		return nil, fmt.Errorf("%w: there is none to recognize", ErrBadIdentity)
 	}
@@ -76,25 +80,30 @@ func (r *Registry) Recognize(ctx context.Context, signer sign.Signer, auditor Au
 		return nil, errors.New("a recognition cannot start before the year 0")
 	}
 	if opts.FollowOnly {
-		opts.Force, opts.KeepWithdrawn = false, true
+		opts.Force = false
+		opts.KeepWithdrawn = true
 	}
-	cache := cacheWrite{store: r.store, id: id, replaced: map[string][]byte{}}
-	result, err := retry(ctx, r, signer, auditor, func(c change) (*Recognition, error) { return c.recognize(ctx, id, opts, cache) })
+	copies := peerCopies{store: r.store, id: id, replaced: map[string][]byte{}}
+	result, err := retry(ctx, r, signer, auditor, func(c change) (*Recognition, error) {
+		return c.recognize(ctx, id, opts, copies)
+	})
 	if _, otherKey := errors.AsType[*KeyChange](err); otherKey {
-		if undoErr := cache.undo(ctx); undoErr != nil {
+		if undoErr := copies.undo(ctx); undoErr != nil {
 			err = errors.Join(err, undoErr)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return result, r.checkSurvived(ctx, signer, id.DID())
+	return result, r.checkEntrySurvived(ctx, signer, id.DID())
 }
 
 // Follow is [Registry.Recognize] with FollowOnly, for an identity that was read
 // again. It asks for the signer only if the peer's keys have changed, and writes
 // nothing unless they or its signed profile have.
-func (r *Registry) Follow(ctx context.Context, signer func(context.Context) (sign.Signer, error), auditor Auditor, id *Identity) (*Recognition, error) {
+func (r *Registry) Follow(
+	ctx context.Context, signer func(context.Context) (sign.Signer, error), auditor Auditor, id *Identity,
+) (*Recognition, error) {
 	if id == nil || id.document == nil {
 		return nil, fmt.Errorf("%w: there is none to follow", ErrBadIdentity)
 	}
@@ -102,16 +111,16 @@ func (r *Registry) Follow(ctx context.Context, signer func(context.Context) (sig
 	if err != nil {
 		return nil, err
 	}
-	p, err := t.recognized(ctx, id.DID())
+	entry, err := t.recognized(ctx, id.DID())
 	if err != nil {
 		return nil, err
 	}
-	if !p.fromArchive && p.Key.Equal(id.key) && p.head == id.keys().Head().Digest {
-		if err := r.takeProfile(ctx, id, id.keys()); err != nil {
+	sameKeys := entry.Key.Equal(id.key) && entry.Head == id.keys().Head().Digest
+	if sameKeys && !entry.FromArchive {
+		if err := r.copyProfile(ctx, id); err != nil {
 			return nil, err
 		}
-		p.Key = cloneKey(p.Key)
-		return &Recognition{Peer: p.Peer, Again: true}, nil
+		return &Recognition{Peer: peerOf(entry), Again: true}, nil
 	}
 	s, err := signer(ctx)
 	if err != nil {
@@ -120,136 +129,204 @@ func (r *Registry) Follow(ctx context.Context, signer func(context.Context) (sig
 	return r.Recognize(ctx, s, auditor, id, RecognizeOptions{FollowOnly: true})
 }
 
-// checkSurvived tells if our own key ended as it signed a peer's entry, too late
-// for its successor to vouch for that.
-func (r *Registry) checkSurvived(ctx context.Context, signer sign.Signer, id did.DID) error {
+// checkEntrySurvived fails if a racing rotation ended our key as that signed a peer's
+// entry, too late for the new key to vouch for the entry.
+func (r *Registry) checkEntrySurvived(ctx context.Context, signer sign.Signer, id did.DID) error {
 	if err := r.Settle(ctx); err != nil {
 		return err
 	}
-	var p published
-	if err := r.readHistory(ctx, &p); err != nil || p.history == nil || signer.Public().Equal(p.history.Head().Key.Public) {
+	var files identityFiles
+	if err := r.readHistory(ctx, &files); err != nil {
 		return err
 	}
-	t, err := r.Load(ctx)
-	if err == nil && t.Lists(id) {
-		_, err = t.pinned(ctx, id)
+	if files.history == nil || signer.Public().Equal(files.history.Head().Key.Public) {
+		return nil
 	}
+	t, err := r.Load(ctx)
+	if err != nil || !t.Lists(id) {
+		return err
+	}
+	_, err = t.listedEntry(ctx, id)
 	return err
 }
 
-func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptions, cache cacheWrite) (*Recognition, error) {
+// recognize is one attempt at [Registry.Recognize].
+func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptions, copies peerCopies) (*Recognition, error) {
 	if err := c.checkDistinct(id.DID()); err != nil {
 		return nil, err
 	}
 	before, err := c.prior(ctx, id.DID())
-	damaged := errors.Is(err, ErrBadRecognition)
+	replacesDamage := opts.Force && errors.Is(err, ErrBadRecognition)
 	switch {
-	case err != nil && (!damaged || !opts.Force):
+	case err != nil && !replacesDamage:
 		return nil, err
-	case before != nil && before.ended && opts.FollowOnly:
+	case opts.FollowOnly && before == nil:
+		return nil, errNotListed(id.DID())
+	case opts.FollowOnly && before.ended:
 		return nil, fmt.Errorf("%w: the entry for %s: %w", ErrBadRecognition, id.DID(), errEnded)
-	case before == nil && opts.FollowOnly:
-		return nil, fmt.Errorf("%s is %w", id.DID(), ErrUnrecognized)
-	case before != nil && before.withdrawn && opts.KeepWithdrawn:
+	case opts.KeepWithdrawn && before != nil && before.unrecognized:
 		return nil, fmt.Errorf("%s: %w", id.DID(), ErrWithdrawn)
 	}
-	step, err := c.follow(ctx, before, id, opts)
+	plan, err := c.follow(ctx, before, id, opts)
 	if err != nil {
 		return nil, err
 	}
-	next := step.next
-	next.Note, next.GitURL, next.Branch = cmp.Or(opts.Note, next.Note), cmp.Or(opts.GitURL, next.GitURL), cmp.Or(opts.Branch, next.Branch)
-	if !opts.Since.IsZero() && opts.Since.Before(next.RecognizedAt) {
-		next.RecognizedAt = opts.Since.UTC().Truncate(time.Millisecond)
+	if err := c.applyOptions(ctx, &plan.entry, opts); err != nil {
+		return nil, err
 	}
-	if !opts.KeepWithdrawn {
-		undone, err := c.withdrawals(ctx, id.DID())
-		if err != nil {
-			return nil, err
-		}
-		next.undoes = union(next.undoes, undone)
-	}
-	step.next = next
-	signed, err := seal(ctx, c.signer, c.self.key, sign.Recognition, next.tree(c.self.DID()))
+	signed, err := c.signEntry(ctx, c.signer, plan.entry)
 	if err != nil {
 		return nil, err
 	}
-	list, err := c.roster.with(id.DID(), signed)
+	list, err := c.roster.With(id.DID(), signed)
 	if err != nil {
 		return nil, err
 	}
-	if damaged {
-		if err := c.registry.keep(ctx, layout.Replaced, ".yaml", c.roster.data); err != nil {
+	if replacesDamage {
+		if err := c.registry.keepCopy(ctx, layout.Replaced, ".yaml", c.roster.Data); err != nil {
 			return nil, err
 		}
 	}
-	if err := c.commit(ctx, step, before, list, cache); err != nil {
+	if err := c.commitRecognition(ctx, plan, before, list, copies); err != nil {
 		return nil, err
 	}
-	step.Peer = next.Peer
-	step.Key = cloneKey(step.Key)
-	return &step.Recognition, nil
+	plan.result.Peer = peerOf(plan.entry)
+	return &plan.result, nil
 }
 
-// commit writes what an entry rests on, and then peers.yaml. A new key is trusted
-// from when the old one's archive is written, since that names the new entry too.
-func (c change) commit(ctx context.Context, step *step, before *prior, list []byte, cache cacheWrite) (err error) {
-	r, history := c.registry, cache.id.history
-	if step.Stale {
-		return store.Replace(ctx, r.store, layout.Roster, c.roster.data, list)
+// applyOptions puts the caller's choices into a new entry.
+func (c change) applyOptions(ctx context.Context, e *roster.Entry, opts RecognizeOptions) error {
+	e.Note = cmp.Or(opts.Note, e.Note)
+	e.GitURL = cmp.Or(opts.GitURL, e.GitURL)
+	e.Branch = cmp.Or(opts.Branch, e.Branch)
+	if !opts.Since.IsZero() && opts.Since.Before(e.RecognizedAt) {
+		e.RecognizedAt = recordTime(opts.Since)
 	}
-	needed := func(ctx context.Context) error {
-		if history == nil {
-			if err := cache.write(ctx); err != nil {
-				return err
-			}
-		}
-		return r.takeProfile(ctx, cache.id, cache.id.keys())
+	if opts.KeepWithdrawn {
+		return nil
 	}
-	if history != nil {
-		if err := r.copyHistory(ctx, cache.id, history); err != nil {
+	digests, err := c.unrecognitionDigests(ctx, e.DID)
+	e.Undo(digests)
+	return err
+}
+
+// commitRecognition writes the records that a new entry rests on, and then list, which is
+// the new peers.yaml. A new key is trusted from when the old one's archive is written, since
+// that names the new entry too.
+func (c change) commitRecognition(
+	ctx context.Context, plan *recognitionPlan, before *prior, list []byte, copies peerCopies,
+) error {
+	if plan.result.Stale {
+		return c.replaceRoster(ctx, list)
+	}
+	r, id := c.registry, copies.id
+	if id.history != nil {
+		if err := r.copyHistory(ctx, id, id.history); err != nil {
 			return err
 		}
 	}
-	// Even after a withdrawal, which has its own archive: a merge can drop the new entry,
-	// and this archive is then the only record of the new key.
-	if step.ends {
-		err = fence.Commit(ctx, r.store, layout.Roster, c.roster.data, func(alive func()) ([]byte, error) {
-			end, err := c.survey(ctx, before.Former, alive)
-			if err == nil {
-				end.next = &step.next
-				err = c.archive(ctx, c.signer, c.self.key, end, alive)
+	// An entry that pins no history counts only with our copy of the peer's document.
+	copyFiles := func() error {
+		if id.history == nil {
+			if err := copies.write(ctx); err != nil {
+				return err
 			}
-			if err == nil {
-				err = needed(ctx)
-			}
-			return list, err
-		})
-	} else if err = needed(ctx); err == nil {
-		err = store.Replace(ctx, r.store, layout.Roster, c.roster.data, list)
+		}
+		return r.copyProfile(ctx, id)
 	}
-	if err != nil || history == nil {
-		return err
+	// The old key gets an archive even if unrecognizing the peer has made one already. A merge
+	// can drop the new entry, and this archive is then the only record of the new key.
+	archiveFirst := func(heartbeat func()) ([]byte, error) {
+		draft, err := c.draftArchive(ctx, before.Entry, heartbeat)
+		if err != nil {
+			return nil, err
+		}
+		draft.next = &plan.entry
+		if err := c.writeArchive(ctx, c.signer, c.self.key, draft, heartbeat); err != nil {
+			return nil, err
+		}
+		return list, copyFiles()
 	}
-	// This entry does not need the copies, but the one before it may have.
-	if err := cache.write(ctx); !errors.Is(err, store.ErrChanged) {
+	if plan.endsKey {
+		if err := fence.Commit(ctx, r.store, layout.Roster, c.roster.Data, archiveFirst); err != nil {
+			return err
+		}
+	} else {
+		if err := copyFiles(); err != nil {
+			return err
+		}
+		if err := c.replaceRoster(ctx, list); err != nil {
+			return err
+		}
+	}
+	if id.history == nil {
+		return nil
+	}
+	// An entry that pins a history needs no copies. They are replaced only now, because
+	// the entry before may have needed the old ones.
+	if err := copies.write(ctx); !errors.Is(err, store.ErrChanged) {
 		return err
 	}
 	return nil
 }
 
+// checkDistinct refuses our own DID, and one that could be confused with a DID that we know.
 func (c change) checkDistinct(id did.DID) error {
 	if id == c.self.DID() {
 		return fmt.Errorf("%s is our own DID: a murmuration does not recognize itself", id)
 	}
 	for _, other := range append(c.Listed(), c.self.DID()) {
 		if other != id && strings.EqualFold(other.String(), id.String()) {
-			return fmt.Errorf("%s differs from %s only by letter case, so they would share a folder on macOS and Windows", id, other)
+			return fmt.Errorf("%s differs from %s only by letter case, so they would share a folder on macOS and Windows",
+				id, other)
 		}
 	}
 	return nil
 }
 
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+// peerCopies writes our copies of a peer's document and statement. It remembers what it
+// replaced, because a racing call may win and pin another key, whose files those were.
+type peerCopies struct {
+	store    store.Store
+	id       *Identity
+	replaced map[string][]byte
+}
+
+func (p peerCopies) files() [2]store.Record {
+	return [2]store.Record{
+		{Name: layout.PeerDocument(p.id.DID()), Data: p.id.document.Bytes()},
+		{Name: layout.PeerStatement(p.id.DID()), Data: p.id.statement},
+	}
+}
+
+func (p peerCopies) write(ctx context.Context) error {
+	for _, file := range p.files() {
+		old, err := p.store.Get(ctx, file.Name, limits.Peers)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if bytes.Equal(old, file.Data) {
+			continue
+		}
+		if err := store.Replace(ctx, p.store, file.Name, old, file.Data); err != nil {
+			return err
+		}
+		p.replaced[file.Name] = old
+	}
+	return nil
+}
+
+// undo puts back what write replaced, unless someone has written since.
+func (p peerCopies) undo(ctx context.Context) error {
+	for _, file := range p.files() {
+		old := p.replaced[file.Name]
+		if old == nil {
+			continue
+		}
+		err := store.Replace(ctx, p.store, file.Name, file.Data, old)
+		if err != nil && !errors.Is(err, store.ErrChanged) {
+			return err
+		}
+	}
+	return nil
 }

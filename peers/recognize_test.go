@@ -56,9 +56,16 @@ func TestAnotherKeyNeedsForce(t *testing.T) {
 		wantIs(t, p.verdict(signal), inbox.ErrBadSignature)
 		former, backdated := p.former(), p.exit()
 		// The withdrawal has one archive, and the change of key another.
-		if len(former) != map[bool]int{false: 1, true: 2}[withdrawn] || !former[0].Honors(exit.Envelope().Digest(), exit.SentAt()) ||
-			former[0].Honors(signal.Envelope().Digest(), signal.SentAt()) || former[0].Honors(backdated.Envelope().Digest(), exit.SentAt()) {
-			t.Errorf("the archive is %+v", former)
+		if len(former) != map[bool]int{false: 1, true: 2}[withdrawn] {
+			t.Errorf("the archives are %+v", former)
+		}
+		p.stands(p.a, exit, "b", sign.Held)
+		p.stands(p.a, backdated, "b", sign.Stray)
+		// The first release goes by the archive's list of exits.
+		first := testutil.Collect(t, p.a.Store.List(t.Context(), "flyway/archive/recognitions", 1<<20))[0]
+		exits := record.Read(testutil.Must(codec.ParseYAML(first.Data, 1<<20)), nil).Key("exits").Items()
+		if len(exits) != 1 || exits[0].Text() != exit.Envelope().Digest() {
+			t.Errorf("the archive is\n%s", first.Data)
 		}
 		if keys := testutil.Must(p.trust().Keys(t.Context(), p.b.DID)); !slices.EqualFunc(keys, []sign.Key{old.Key, next.Key()}, sign.Key.Equal) {
 			t.Errorf("the keys are %v", keys)
@@ -147,9 +154,16 @@ func TestAWithdrawalWithoutAnArchive(t *testing.T) {
 	next := stranger(p.b.DID.String(), "b", "b2")
 	wantCause(t, p.refusedRecognition(next, peers.RecognizeOptions{}), "changed its key")
 	for _, stage := range []string{"withdrawn", "replaced"} {
-		f := p.former()[0]
-		if !f.RecognizedAt.Equal(first) || !f.Honors(before.Envelope().Digest(), before.SentAt()) || f.Honors(after.Envelope().Digest(), after.SentAt()) {
-			t.Errorf("%s: only the exit from before the withdrawal counts, but got %+v", stage, f)
+		if f := p.former()[0]; !f.RecognizedAt.Equal(first) {
+			t.Errorf("%s: got %+v", stage, f)
+		}
+		// Only the exit from before the withdrawal counts.
+		for exit, want := range map[*inbox.Signal]sign.Standing{before: sign.Held, after: sign.Stray} {
+			signed := signedBy(exit, "b")
+			signed.SentAt = exit.SentAt()
+			if got := testutil.Must(p.trust().Standing(t.Context(), p.b.DID, signed)); got != want {
+				t.Errorf("%s: the exit of %v is %s, want %s", stage, exit.SentAt(), got, want)
+			}
 		}
 		testutil.Must(p.recognize(next, peers.RecognizeOptions{Force: true}))
 	}
@@ -173,7 +187,7 @@ func TestInterruptedChangesAreFinished(t *testing.T) {
 				testutil.Check(t, change(p))
 			}
 			wantIs(t, p.verdict(exit), want)
-			if !p.former()[0].Honors(exit.Envelope().Digest(), exit.SentAt()) {
+			if testutil.Must(p.trust().Standing(t.Context(), p.b.DID, signedBy(exit, "b"))) != sign.Held {
 				t.Errorf("cut after %d writes, the exit is lost", writes)
 			}
 		}

@@ -2,19 +2,16 @@ package peers
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/fence"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -37,11 +34,25 @@ type RotateOptions struct {
 	// key of ours. They are left off the vouch list, with the terms that only they
 	// co-sign and the signals that co-sign them. It needs Stolen.
 	Disown []string
-	// DryRun only reports what would be vouched for.
+	// DryRun only reports what would be vouched for. It needs no new key.
 	DryRun bool
 	// Profile, if set, is what the identity says of itself from now on. Its DID must
 	// be ours. The document or the statement may then be missing or damaged.
 	Profile *Profile
+}
+
+func (o RotateOptions) validate() error {
+	switch {
+	case o.Next == nil && !o.DryRun:
+		return errors.New("the signer for the new key is nil")
+	case o.Lost && o.Recovery != nil:
+		return errors.New("a change that the recovery key endorses needs no declaration of loss")
+	case len(o.Disown) > 0 && !o.Stolen:
+		return errors.New("only what a stolen key signed can be disowned")
+	case o.Profile != nil:
+		return o.Profile.Validate()
+	}
+	return nil
 }
 
 // A Rotation is the outcome of changing our key.
@@ -84,259 +95,237 @@ func (r *Registry) Rotate(ctx context.Context, signer sign.Signer, auditor Audit
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	var old sign.Key
+	var old sign.Key // our key at the last attempt
 	for {
 		t, err := r.Load(ctx)
 		if opts.Profile != nil && (errors.Is(err, ErrNoIdentity) || errors.Is(err, ErrBadIdentity)) {
-			t, err = r.salvaged(ctx, publicOf(signer))
+			t, err = r.loadReconstructed(ctx, publicOf(signer))
 		}
 		if err != nil {
 			return nil, err
 		}
-		if t.self.unfinished && t.self.history != nil && t.CheckSigner(opts.Next) == nil && !opts.DryRun {
-			return &Rotation{Entry: t.self.lastEntry(), Peers: t.Listed()}, r.finish(ctx, opts.Next)
+		c := change{t, signer, auditor}
+		if opts.DryRun {
+			return c.previewRotation(ctx, opts)
+		}
+		interrupted := t.self.unfinished && t.self.history != nil
+		if interrupted && t.self.hasKeyOf(opts.Next) {
+			// An earlier call committed this very change, so it only needs finishing.
+			return &Rotation{Entry: lastEntry(t.self.history), Peers: t.Listed()}, r.finishKeyChange(ctx, opts.Next)
 		}
 		if old.Public != nil && !old.Equal(t.self.key) {
 			return nil, fmt.Errorf("%w, to %s", ErrRotated, t.self.key)
 		}
 		old = t.self.key
-		result, err := change{t, signer, auditor}.rotate(ctx, opts)
+		result, err := c.rotate(ctx, opts)
 		if errors.Is(err, store.ErrChanged) {
 			continue
-		} else if err != nil || opts.DryRun {
+		} else if err != nil {
 			return result, err
 		}
-		if err := r.finish(ctx, opts.Next); err != nil {
-			return nil, fmt.Errorf("our key is now %s, and the next call that signs will finish the change: %w", record.Quote(result.Entry.KeyID), err)
+		if err := r.finishKeyChange(ctx, opts.Next); err != nil {
+			return nil, fmt.Errorf("our key is now %s, and the next call that signs will finish the change: %w",
+				record.Quote(result.Entry.KeyID), err)
 		}
 		return result, nil
 	}
 }
 
-func (o RotateOptions) validate() error {
-	switch {
-	case o.Next == nil && !o.DryRun:
-		return errors.New("the signer for the new key is nil")
-	case o.Lost && o.Recovery != nil:
-		return errors.New("a change that the recovery key endorses needs no declaration of loss")
-	case len(o.Disown) > 0 && !o.Stolen:
-		return errors.New("only what a stolen key signed can be disowned")
-	case o.Profile != nil:
-		return o.Profile.Validate()
-	}
-	return nil
+// A rotationPlan is a rotation that the keys at hand allow.
+type rotationPlan struct {
+	opts    RotateOptions
+	ownKeys []sign.Key       // all that we have had
+	history *keyring.History // the history to extend
+	entry   keyring.Change   // its new entry, as far as that is decided
+	result  *Rotation
 }
 
-func publicOf(signer sign.Signer) ed25519.PublicKey {
-	if signer == nil {
-		return nil
+// previewRotation is the dry run. It stops after the choice of what to vouch for, since
+// all that comes after needs the new key.
+func (c change) previewRotation(ctx context.Context, opts RotateOptions) (*Rotation, error) {
+	plan, err := c.planRotation(ctx, opts)
+	if err != nil {
+		return nil, err
 	}
-	return signer.Public()
+	_, err = c.choose(ctx, &plan, noHeartbeat)
+	return plan.result, err
 }
 
-func (id *Identity) lastEntry() KeyEntry { return id.History()[id.keys().Head().Sequence] }
-
+// rotate commits the new key.
 func (c change) rotate(ctx context.Context, opts RotateOptions) (*Rotation, error) {
-	own, err := c.ownKeys(ctx)
+	plan, err := c.planRotation(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	base, entry, err := c.authorize(ctx, own, opts)
-	if err != nil {
-		return nil, err
-	}
-	result := &Rotation{Old: c.self.Key()}
-	if opts.DryRun {
-		_, err := c.choose(ctx, base, &entry, opts, result, func() {})
-		return result, err
-	}
-	former := own.Keys()
-	if slices.ContainsFunc(former, func(k sign.Key) bool { return k.Public.Equal(opts.Next.Public()) }) {
+	public := opts.Next.Public()
+	if slices.ContainsFunc(plan.ownKeys, func(k sign.Key) bool { return k.Public.Equal(public) }) {
 		return nil, errors.New("the new key is, or once was, our key; a rotation needs a fresh one")
 	}
-	if keyring.Commitment(opts.Next.Public()) == base.Head().Recovery {
+	if keyring.Commitment(public) == plan.history.Head().Recovery {
 		return nil, errors.New("the new key is our recovery key, which must stay apart")
 	}
-	key := newKey(c.self.DID(), opts.Next.Public(), append(base.Keys(), former...), c.self.document)
-	entry.At, entry.Signer, entry.KeyID = c.registry.now(), opts.Next, key.ID
-	pending, err := c.restate(ctx, opts, key)
+	key := newKey(c.self.DID(), public, append(plan.history.Keys(), plan.ownKeys...), c.self.document)
+	plan.entry.At = c.registry.now()
+	plan.entry.Signer = opts.Next
+	plan.entry.KeyID = key.ID
+	pending, err := c.pendingStatement(ctx, opts, key)
 	if err != nil {
 		return nil, err
 	}
-	return result, c.extend(ctx, func(alive func()) ([]byte, error) {
-		entry := entry // a second scan starts afresh
-		chosen, err := c.choose(ctx, base, &entry, opts, result, alive)
+	err = c.commitHistory(ctx, func(heartbeat func()) ([]byte, error) {
+		longer, err := c.prepareRotation(ctx, plan, key, heartbeat)
 		if err != nil {
 			return nil, err
 		}
-		if entry.Vouches, err = c.registry.writeList(ctx, layout.VouchLists, chosen.vouched, alive); err != nil {
-			return nil, err
-		}
-		// The entry names the profile, so that one write commits both and the file stays as it is.
-		if profile, err := c.signedProfile(ctx, c.self.DID()); err != nil {
-			return nil, err
-		} else if profile != nil {
-			entry.Profile = profile.Digest
-		}
-		if len(chosen.archived) > 0 {
-			us := pin{Peer: Peer{DID: c.self.DID(), Key: key, RecognizedAt: entry.At}}
-			if err := c.archive(ctx, opts.Next, key, ending{pin: us, marks: chosen.archived, listed: true}, alive); err != nil {
-				return nil, err
-			}
-		}
-		if err := (succession{keys: former}).write(ctx, c.registry, opts.Next, key); err != nil {
-			return nil, err
-		}
-		alive()
-		longer, err := base.Append(ctx, entry)
-		if err != nil {
-			return nil, err
-		}
-		result.Entry = keyEntries(longer)[longer.Head().Sequence]
+		plan.result.Entry = lastEntry(longer)
 		return longer.File(pending)
 	})
+	return plan.result, err
 }
 
-// extend commits a new file of our key history.
-func (c change) extend(ctx context.Context, prepare func(alive func()) ([]byte, error)) error {
+// prepareRotation writes the records that the new key's entry rests on, and returns the
+// history with that entry. It takes a copy of the plan, because the fence may run it again.
+func (c change) prepareRotation(
+	ctx context.Context, plan rotationPlan, key sign.Key, heartbeat func(),
+) (*keyring.History, error) {
+	chosen, err := c.choose(ctx, &plan, heartbeat)
+	if err != nil {
+		return nil, err
+	}
+	plan.entry.Vouches, err = c.registry.writeList(ctx, layout.VouchLists, chosen.vouched, heartbeat)
+	if err != nil {
+		return nil, err
+	}
+	// The entry names our signed profile, so that it counts under the new key with no second write.
+	profile, err := c.signedProfile(ctx, c.self.DID())
+	if err != nil {
+		return nil, err
+	}
+	if profile != nil {
+		plan.entry.Profile = profile.Digest
+	}
+	if len(chosen.archived) > 0 {
+		us := roster.Entry{DID: c.self.DID(), Key: key, RecognizedAt: plan.entry.At}
+		draft := archiveDraft{entry: us, marks: chosen.archived}
+		if err := c.writeArchive(ctx, plan.opts.Next, key, draft, heartbeat); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.registry.writeFormerKeys(ctx, plan.opts.Next, key, formerKeys{keys: plan.ownKeys}); err != nil {
+		return nil, err
+	}
+	heartbeat()
+	return plan.history.Append(ctx, plan.entry)
+}
+
+// planRotation checks that the keys at hand allow a rotation, and decides who endorses it.
+func (c change) planRotation(ctx context.Context, opts RotateOptions) (rotationPlan, error) {
+	own, err := c.ownKeys(ctx)
+	if err != nil {
+		return rotationPlan{}, err
+	}
+	if opts.Profile != nil && opts.Profile.DID != c.self.DID() {
+		return rotationPlan{}, fmt.Errorf("we are %s, and a rotation cannot make us %s", c.self.DID(), opts.Profile.DID)
+	}
+	h, err := c.historyToExtend(ctx, own)
+	if err != nil {
+		return rotationPlan{}, err
+	}
+	entry, err := c.authorize(h, opts)
+	if err != nil {
+		return rotationPlan{}, err
+	}
+	result := &Rotation{Old: c.self.Key()}
+	return rotationPlan{opts: opts, ownKeys: own.Keys(), history: h, entry: entry, result: result}, nil
+}
+
+// historyToExtend returns our key history. If older software brought our key in without
+// an entry, the key gets one now, provided that it is at hand to sign it.
+func (c change) historyToExtend(ctx context.Context, own *keyring.Ring) (*keyring.History, error) {
+	onFile := c.self.outdatedHistory()
+	switch {
+	case onFile == nil:
+		return c.self.keys(), nil
+	case len(own.History.Entries) == 1:
+		return nil, fmt.Errorf("%w: %s has the key %s, and %s ends in %s, of which that key knows nothing",
+			ErrBadIdentity, layout.Document, c.self.key, layout.KeyHistory, onFile.Head().Key)
+	case !c.self.hasKeyOf(c.signer):
+		return onFile, nil
+	}
+	entry := keyring.Change{At: c.registry.now(), Reason: keyring.Lost, Signer: c.signer, KeyID: c.self.key.ID}
+	return onFile.Append(ctx, entry)
+}
+
+// authorize checks the keys at hand, and returns the new entry of h as far as they decide it.
+func (c change) authorize(h *keyring.History, opts RotateOptions) (keyring.Change, error) {
+	wrongSigner := c.CheckSigner(c.signer)
+	entry := keyring.Change{Reason: keyring.Rotation}
+	stolenFrom := h.Head().Sequence // matters only if a theft is declared
+	switch {
+	case opts.Recovery != nil:
+		if err := checkRecovery(h, opts.Recovery); err != nil {
+			return keyring.Change{}, err
+		}
+		entry.Endorser = opts.Recovery
+		if wrongSigner != nil {
+			stolenFrom = h.LastSafe()
+		}
+	case opts.Lost:
+		entry.Reason = keyring.Lost
+	case wrongSigner != nil:
+		return keyring.Change{}, wrongSigner
+	default:
+		entry.Endorser = c.signer
+	}
+
+	// Another key than ours is at hand. That is allowed only in recovering from a thief who
+	// rotated past it. Anyone can write an entry without an endorsement, so if one follows
+	// that key, the history may be planted.
+	if c.signer != nil && wrongSigner != nil {
+		stolenFrom = h.Find(c.signer.Public())
+		if opts.Recovery == nil || !opts.Stolen || stolenFrom < 0 {
+			return keyring.Change{}, wrongSigner
+		}
+		unendorsed := func(e keyring.Entry) bool { return e.Endorser == keyring.Nobody }
+		if slices.ContainsFunc(h.Entries[stolenFrom+1:], unendorsed) {
+			return keyring.Change{}, wrongSigner
+		}
+	}
+	if opts.Stolen {
+		entry.Reason = keyring.Stolen
+		entry.StolenSince = h.Entries[stolenFrom].Key.ID
+	}
+	return entry, nil
+}
+
+// pendingStatement has the new key sign our statement. That is stored in the key history,
+// so that the one write which commits the key also gives it a statement.
+func (c change) pendingStatement(ctx context.Context, opts RotateOptions, key sign.Key) (keyring.Pending, error) {
+	var pending keyring.Pending
+	if onFile := jsonObject(c.self.files.statement); onFile != nil {
+		digest, _ := keyring.DigestOf(onFile)
+		pending.Replaces = digest.String()
+	}
+	statement := jsonObject(c.self.statement).Without("signature").With("verificationKeyId", key.ID)
+	if opts.Profile != nil {
+		statement = opts.Profile.statement(key, c.registry.now())
+	}
+	var err error
+	pending.Statement, err = signRecord(ctx, opts.Next, key, sign.EntityStatement, statement)
+	return pending, err
+}
+
+// commitHistory replaces the file of our key history with what prepare returns, through
+// [fence.Commit]. If the file holds a history that is not our key's, it keeps a copy.
+func (c change) commitHistory(ctx context.Context, prepare func(heartbeat func()) ([]byte, error)) error {
 	files := c.self.files
 	if files.history != nil && c.self.history == nil {
-		if err := c.registry.keep(ctx, layout.Replaced, ".json", files.historyFile); err != nil {
+		if err := c.registry.keepCopy(ctx, layout.Replaced, ".json", files.historyFile); err != nil {
 			return err
 		}
 	}
 	return fence.Commit(ctx, c.registry.store, layout.KeyHistory, files.historyFile, prepare)
 }
 
-// authorize checks the keys at hand. It returns the history to extend, and the new
-// entry as far as they decide it.
-func (c change) authorize(ctx context.Context, own *keyring.Ring, opts RotateOptions) (h *keyring.History, entry keyring.Change, err error) {
-	if opts.Profile != nil && opts.Profile.DID != c.self.DID() {
-		return nil, entry, fmt.Errorf("we are %s, and a rotation cannot make us %s", c.self.DID(), opts.Profile.DID)
-	}
-	h, holds := c.self.keys(), c.CheckSigner(c.signer) == nil
-	if onFile := c.self.files.history; c.self.history == nil && onFile != nil && onFile.DID == h.DID {
-		if len(own.History.Entries) == 1 {
-			return nil, entry, fmt.Errorf("%w: %s has the key %s, and %s ends in %s, of which that key knows nothing",
-				ErrBadIdentity, layout.Document, c.self.key, layout.KeyHistory, onFile.Head().Key)
-		}
-		// Older software brought our key in without an entry. It gets one now, if it can.
-		if h = onFile; holds {
-			if h, err = h.Append(ctx, keyring.Change{At: c.registry.now(), Reason: keyring.Lost, Signer: c.signer, KeyID: c.self.key.ID}); err != nil {
-				return nil, entry, err
-			}
-		}
-	}
-	entry.Reason, entry.Endorser = keyring.Rotation, c.signer
-	stolenFrom := h.Head().Sequence
-	switch {
-	case opts.Recovery != nil:
-		if err := checkRecovery(h, opts.Recovery); err != nil {
-			return nil, entry, err
-		}
-		if entry.Endorser = opts.Recovery; !holds {
-			stolenFrom = h.LastSafe()
-		}
-	case opts.Lost:
-		entry.Reason, entry.Endorser = keyring.Lost, nil
-	case !holds:
-		return nil, entry, c.CheckSigner(c.signer)
-	}
-	if c.signer != nil && !holds {
-		// A thief may have rotated past the key at hand. But anyone can write an entry
-		// without an endorsement, so the history is ours only if there is none.
-		stolenFrom = h.Find(c.signer.Public())
-		if opts.Recovery == nil || !opts.Stolen || stolenFrom < 0 ||
-			slices.ContainsFunc(h.Entries[stolenFrom+1:], func(e keyring.Entry) bool { return e.Endorser == keyring.Nobody }) {
-			return nil, entry, c.CheckSigner(c.signer)
-		}
-	}
-	if opts.Stolen {
-		entry.Reason, entry.StolenSince = keyring.Stolen, h.Entries[stolenFrom].Key.ID
-	}
-	return h, entry, nil
-}
-
-func checkRecovery(h *keyring.History, recovery sign.Signer) error {
-	switch want, got := h.Head().Recovery, keyring.Commitment(recovery.Public()); {
-	case want.IsZero():
-		return fmt.Errorf("%w: our key history commits to none", ErrRecoveryKey)
-	case want != got:
-		return fmt.Errorf("%w: our key history commits to the one with the hash %s, and this one has %s", ErrRecoveryKey, want, got)
-	}
-	return nil
-}
-
-// restate has the new key sign our statement, which waits in the history until the
-// file is replaced.
-func (c change) restate(ctx context.Context, opts RotateOptions, key sign.Key) (pending keyring.Pending, err error) {
-	parse := func(data []byte) jsonv.Object {
-		tree, _ := codec.ParseJSON(data, limits.Record)
-		statement, _ := tree.(jsonv.Object)
-		return statement
-	}
-	if onFile := parse(c.self.files.statement); onFile != nil {
-		digest, _ := keyring.DigestOf(onFile)
-		pending.Replaces = digest.String()
-	}
-	statement := parse(c.self.statement).Without("signature").With("verificationKeyId", key.ID)
-	if opts.Profile != nil {
-		statement = c.registry.statement(*opts.Profile, key)
-	}
-	pending.Statement, err = seal(ctx, opts.Next, key, sign.EntityStatement, statement)
-	return pending, err
-}
-
-// CommitRecovery commits our key history to a recovery key, which can later replace
-// a lost or stolen key, and undo a thief's changes. Keep its private half away from
-// the repository and from the working key. current must hold the recovery key in
-// force, and is nil if there is none; otherwise the error is [ErrRecoveryKey].
-// A peer is protected from when it next follows our keys.
-func (r *Registry) CommitRecovery(ctx context.Context, signer sign.Signer, auditor Auditor, next ed25519.PublicKey, current sign.Signer) (*KeyEntry, error) {
-	if len(next) != ed25519.PublicKeySize {
-		return nil, errors.New("the recovery key is not an Ed25519 public key")
-	}
-	return retry(ctx, r, signer, auditor, func(c change) (*KeyEntry, error) {
-		h, entry, err := c.sameKeyEntry(keyring.Recovery)
-		switch {
-		case err != nil:
-		case current != nil:
-			entry.Endorser, err = current, checkRecovery(h, current)
-		case !h.Head().Recovery.IsZero():
-			err = fmt.Errorf("%w: we have one, and only it can endorse another", ErrRecoveryKey)
-		}
-		if err == nil && h.Find(next) >= 0 {
-			err = errors.New("the recovery key may not be a key that we sign with, or once did")
-		}
-		if entry.Commit = next; err != nil {
-			return nil, err
-		}
-		return c.appendEntry(ctx, h, entry)
-	})
-}
-
-// sameKeyEntry starts an entry that keeps our key.
-func (c change) sameKeyEntry(reason string) (*keyring.History, keyring.Change, error) {
-	if h := c.self.files.history; c.self.history == nil && h != nil && h.DID == c.self.DID() {
-		return nil, keyring.Change{}, fmt.Errorf("our key is not the last one in %s, as after a change by older software; rotate it first", layout.KeyHistory)
-	}
-	return c.self.keys(), keyring.Change{At: c.registry.now(), Reason: reason, Signer: c.signer, KeyID: c.self.key.ID, Endorser: c.signer}, nil
-}
-
-// appendEntry commits an entry that ends no key, and so races no signal.
-func (c change) appendEntry(ctx context.Context, h *keyring.History, entry keyring.Change) (*KeyEntry, error) {
-	longer, err := h.Append(ctx, entry)
-	if err != nil {
-		return nil, err
-	}
-	tree, _ := codec.ParseJSON(c.self.statement, limits.Record)
-	statement, _ := tree.(jsonv.Object)
-	data, err := longer.File(keyring.Pending{Statement: statement})
-	if err != nil {
-		return nil, err
-	}
-	if err := c.extend(ctx, func(func()) ([]byte, error) { return data, nil }); err != nil {
-		return nil, err
-	}
-	return &keyEntries(longer)[longer.Head().Sequence], nil
-}
+// noHeartbeat is for a scan outside [fence.Commit], where no writer waits to hear that it is alive.
+func noHeartbeat() {}

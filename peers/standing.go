@@ -22,15 +22,15 @@ type Signed struct {
 	Digest string
 	// Kind is the signal's kind, or "agreement" for a co-signature.
 	Kind string
-	// SentAt matters only where the TypeScript implementation withdrew a
-	// recognition, because it archives no digests.
+	// SentAt matters only where the TypeScript implementation unrecognized
+	// a peer, because it archives no digests.
 	SentAt time.Time
 }
 
 // A ring is all that we know of a DID's keys.
 type ring struct {
 	keyring.Ring
-	keys []sign.Key
+	keys []sign.Key // Ring.Keys, worked out once
 }
 
 // Standing says what a genuine signature of a DID, which may be our own, is worth.
@@ -40,15 +40,17 @@ func (t *Trust) Standing(ctx context.Context, id did.DID, s Signed) (sign.Standi
 	if id == t.self.DID() && s.Key.Equal(t.self.key) {
 		return sign.Current, nil
 	}
-	p, err := t.recognized(ctx, id)
-	if err == nil && p.Key.Equal(s.Key) {
+	if entry, err := t.recognized(ctx, id); err == nil && entry.Key.Equal(s.Key) {
 		return sign.Current, nil
 	}
 	r, err := t.ring(ctx, id)
-	if errors.Is(err, errNoKeys) || err == nil && !slices.ContainsFunc(r.keys, s.Key.Equal) {
+	switch {
+	case errors.Is(err, errNoKeys):
 		return sign.Stray, nil
-	} else if err != nil {
+	case err != nil:
 		return "", err
+	case !slices.ContainsFunc(r.keys, s.Key.Equal):
+		return sign.Stray, nil
 	}
 	return r.Standing(keyring.Signed(s), t.lists(ctx, id))
 }
@@ -73,7 +75,7 @@ func (t *Trust) Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, err
 func (t *Trust) Keys(ctx context.Context, id did.DID) ([]sign.Key, error) {
 	r, err := t.ring(ctx, id)
 	if errors.Is(err, errNoKeys) {
-		_, err = t.recognized(ctx, id)
+		_, err = t.recognized(ctx, id) // which says why
 	}
 	if err != nil {
 		return nil, err
@@ -87,9 +89,10 @@ func (t *Trust) Keys(ctx context.Context, id did.DID) ([]sign.Key, error) {
 
 var errNoKeys = errors.New("we have trusted no key")
 
+// ring returns the keys of a DID, which may be our own. For a stranger the error is errNoKeys.
 func (t *Trust) ring(ctx context.Context, id did.DID) (*ring, error) {
 	return t.rings.get(id, 0, func() (*ring, int, error) {
-		former, err := t.ended(ctx, id)
+		archives, err := t.archivesOf(ctx, id)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -100,11 +103,11 @@ func (t *Trust) ring(ctx context.Context, id did.DID) (*ring, error) {
 				return nil, 0, err
 			}
 			r.Ring = *own
-		} else if r.Ring, err = t.peerKeys(ctx, id, former); err != nil {
+		} else if r.Ring, err = t.peerKeys(ctx, id, archives); err != nil {
 			return nil, 0, err
 		}
-		for _, f := range former {
-			r.Archives = append(r.Archives, f.archive)
+		for _, a := range archives {
+			r.Archives = append(r.Archives, a.signatures)
 		}
 		r.keys = r.Keys()
 		return r, 0, nil
@@ -113,39 +116,32 @@ func (t *Trust) ring(ctx context.Context, id did.DID) (*ring, error) {
 
 // peerKeys reads the histories that a peer's entry pins or, if that does not
 // count, that the last entry known to our archives does.
-func (t *Trust) peerKeys(ctx context.Context, id did.DID, former []Former) (r keyring.Ring, _ error) {
-	p, err := t.recognized(ctx, id)
-	switch r.Withdrawn = err != nil; {
+func (t *Trust) peerKeys(ctx context.Context, id did.DID, archives []archive) (keyring.Ring, error) {
+	entry, err := t.recognized(ctx, id)
+	r := keyring.Ring{Withdrawn: err != nil}
+	switch {
 	case err == nil || errors.Is(err, ErrWithdrawn):
-	case !lapsed(err):
+		// We signed the entry, so it tells the peer's keys.
+	case !notRecognized(err):
 		return r, err
-	case len(former) == 0:
+	case len(archives) == 0:
 		return r, errNoKeys
 	default:
-		last, err := t.lastTrusted(ctx, former)
-		if err != nil {
+		if entry, err = t.lastTrusted(ctx, archives); err != nil {
 			return r, err
 		}
-		p = last.pin
 	}
-	if r.History, err = t.registry.pinnedHistory(ctx, p); err != nil {
+	if r.History, err = t.registry.pinnedHistory(ctx, entry); err != nil {
 		return r, err
 	}
-	for _, b := range p.left {
-		h, err := t.registry.peerHistory(ctx, id, b.head)
+	for _, former := range entry.FormerHistories {
+		h, err := t.registry.peerHistory(ctx, id, former.Head)
 		if err != nil {
 			return r, err
 		}
-		r.Left = append(r.Left, keyring.Branch{History: h, StolenFrom: b.stolenFrom})
+		r.Left = append(r.Left, keyring.Branch{History: h, StolenFrom: former.StolenFrom})
 	}
 	return r, nil
-}
-
-func (r *Registry) pinnedHistory(ctx context.Context, p pin) (*keyring.History, error) {
-	if p.head.IsZero() {
-		return keyring.Start(p.DID, p.Key), nil
-	}
-	return r.peerHistory(ctx, p.DID, p.head)
 }
 
 // lists reads the parts of a DID's lists. A damaged vouch list is an error, since
@@ -157,14 +153,14 @@ func (t *Trust) lists(ctx context.Context, id did.DID) keyring.Lists {
 			if id == t.self.DID() {
 				folder, kind = layout.VouchLists, ErrBadIdentity
 			}
-			digests, err := t.registry.list(ctx, folder)(part)
+			digests, err := t.registry.partReader(ctx, folder)(part)
 			if isDamage(err) {
 				err = fmt.Errorf("%w: a vouch list of %s: %s", kind, id, err.Error())
 			}
 			return digests, err
 		},
 		Held: func(part keyring.Part) ([]keyring.Digest, error) {
-			digests, err := t.registry.list(ctx, layout.HeldLists)(part)
+			digests, err := t.registry.partReader(ctx, layout.HeldLists)(part)
 			if isDamage(err) {
 				return nil, nil
 			}
@@ -180,19 +176,26 @@ func (t *Trust) Revision(ctx context.Context, id did.DID) (string, error) {
 	hash := sha256.New()
 	if id == t.self.DID() {
 		fmt.Fprintln(hash, t.self.key, t.self.keys().Head().Digest)
-	} else if p, err := t.recognized(ctx, id); err == nil || lapsed(err) {
-		fmt.Fprintln(hash, err, p.Key, p.KeyHistory, p.left, p.RecognizedAt.UnixNano())
 	} else {
-		return "", err
+		entry, err := t.recognized(ctx, id)
+		if err != nil && !notRecognized(err) {
+			return "", err
+		}
+		// The index stores revisions, so a change in how these are printed has it judge everything again.
+		var former []string
+		for _, h := range entry.FormerHistories {
+			former = append(former, fmt.Sprintf("{%d %d}", h.Head[:], h.StolenFrom))
+		}
+		fmt.Fprintln(hash, err, entry.Key, entry.Head, former, entry.RecognizedAt.UnixNano())
 	}
 	takes, err := t.TakesNotices(ctx, id)
 	if err != nil {
 		return "", err
 	}
 	fmt.Fprintln(hash, takes)
-	former, err := t.ended(ctx, id)
-	for _, f := range former {
-		fmt.Fprintln(hash, f.digest)
+	archives, err := t.archivesOf(ctx, id)
+	for _, a := range archives {
+		fmt.Fprintln(hash, a.digest)
 	}
 	return keyring.Digest(hash.Sum(nil)).String(), err
 }

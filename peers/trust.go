@@ -3,10 +3,10 @@ package peers
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +14,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -47,48 +49,69 @@ type ChangeKind string
 
 // The kinds of change.
 const (
-	// Followed is a change that the peer's earlier key, or its recovery key, endorsed.
-	Followed ChangeKind = "followed"
-	// FollowedTheft is as Followed, and an earlier key now counts as stolen.
-	FollowedTheft ChangeKind = "stolen"
-	// Forced is a change that a person confirmed.
-	Forced ChangeKind = "forced"
+	// Followed, "followed", is a change that the peer's earlier key, or its recovery key, endorsed.
+	Followed ChangeKind = roster.Followed
+	// FollowedTheft, "stolen", is as Followed, and an earlier key now counts as stolen.
+	FollowedTheft ChangeKind = roster.FollowedTheft
+	// Forced, "forced", is a change that a person confirmed.
+	Forced ChangeKind = roster.Forced
 )
 
+// peerOf returns what callers see of an entry. It shares no memory with our caches.
+func peerOf(e roster.Entry) Peer {
+	return Peer{
+		DID:          e.DID,
+		Name:         e.Name,
+		Mode:         Mode(e.Mode),
+		Key:          cloneKey(e.Key),
+		Fingerprint:  e.Fingerprint,
+		RecognizedAt: e.RecognizedAt,
+		Note:         e.Note,
+		InboxURL:     e.InboxURL,
+		GitURL:       e.GitURL,
+		Branch:       e.Branch,
+		KeyHistory:   e.Head.String(),
+		KeyChangedAt: e.KeyChangedAt,
+		KeyChangedBy: ChangeKind(e.KeyChangedBy),
+	}
+}
+
 // Trust is our identity and recognitions at one moment. Load a new one for each
-// piece of work, so that a withdrawal takes effect. It is safe for concurrent use.
+// piece of work, so that unrecognizing a peer takes effect. It is safe for concurrent use.
 type Trust struct {
 	registry *Registry
 	self     *Identity
-	roster   *roster
+	roster   *peerList
 	// uncommitted has the digests of the archives that the change under way wrote in
 	// attempts that failed. It starts over as if they were not there.
 	uncommitted map[string]bool
 
 	// What was read for one question is kept for the next. Strangers are not kept,
 	// because there is no end to them.
-	checked memo[did.DID, checkedPeer]
-	former  memo[did.DID, []Former]
-	rings   memo[did.DID, *ring]
-	notices memo[did.DID, bool]
-	own     atomic.Pointer[keyring.Ring]
+	checked  memo[did.DID, checkedPeer]
+	archives memo[did.DID, []archive]
+	rings    memo[did.DID, *ring]
+	notices  memo[did.DID, bool]
+	own      atomic.Pointer[keyring.Ring]
 }
 
+// A checkedPeer is what [Trust.recognized] found.
 type checkedPeer struct {
-	pin pin
-	err error
+	entry roster.Entry
+	err   error
 }
 
 // Load reads our identity and peers.yaml. If either cannot be read it fails,
 // rather than report no peers.
 func (r *Registry) Load(ctx context.Context) (*Trust, error) {
-	p, err := readIdentityFiles(ctx, r.store)
+	files, err := readIdentityFiles(ctx, r.store)
 	if err != nil {
 		return nil, err
 	}
 	list, listErr := r.readRoster(ctx)
-	// A rotation writes the history first, so reading it last finds the key of the rest.
-	self, err := r.identity(ctx, p)
+	// A rotation writes the key history before those files. So a history that is read after
+	// them has every key that signed them.
+	self, err := r.ownIdentity(ctx, files)
 	if err := cmp.Or(err, listErr); err != nil {
 		return nil, err
 	}
@@ -98,45 +121,92 @@ func (r *Registry) Load(ctx context.Context) (*Trust, error) {
 // Self reads our identity alone. Unlike [ReadIdentity] it parses only what has
 // changed, and reads a vouch list only when one is needed.
 func (r *Registry) Self(ctx context.Context) (*Identity, error) {
-	p, err := readIdentityFiles(ctx, r.store)
+	files, err := readIdentityFiles(ctx, r.store)
 	if err != nil {
 		return nil, err
 	}
-	return r.identity(ctx, p)
+	return r.ownIdentity(ctx, files)
 }
 
-func (r *Registry) identity(ctx context.Context, p published) (*Identity, error) {
-	if err := r.readHistory(ctx, &p); err != nil {
+// ownIdentity reads our key history, and makes our identity of it and the other files.
+func (r *Registry) ownIdentity(ctx context.Context, files identityFiles) (*Identity, error) {
+	if err := r.readHistory(ctx, &files); err != nil {
 		return nil, err
 	}
-	if self := r.self.Load(); self != nil && self.files.equal(p) {
+	if self := r.self.Load(); self != nil && self.files.equal(files) {
 		return self, nil
 	}
-	self, err := p.identity()
+	self, err := files.identity()
 	if err != nil {
 		return nil, err
 	}
-	self.source = r.store.Get
+	self.get = r.store.Get
 	r.self.Store(self)
 	return self, nil
 }
 
-func (r *Registry) readHistory(ctx context.Context, p *published) error {
+// readHistory adds our key history, if we have one, to files.
+func (r *Registry) readHistory(ctx context.Context, files *identityFiles) error {
 	file, err := r.history.get(ctx, r, layout.KeyHistory, limits.KeyHistory, parseHistory)
 	if err != nil {
 		return err
 	}
-	p.historyFile, p.history = file.data, file.value
+	files.historyFile = file.data
+	files.history = file.value
 	return file.err
 }
 
-func (r *Registry) readRoster(ctx context.Context) (*roster, error) {
-	file, err := r.roster.get(ctx, r, layout.Roster, limits.Peers, parseRoster)
+// A peerList is peers.yaml, with room to remember what was checked about each entry.
+type peerList struct {
+	*roster.File
+	byDID map[did.DID]*listedPeer
+}
+
+type listedPeer struct {
+	ownRecord
+	ambiguous bool
+	entry     atomic.Pointer[roster.Entry]
+	inboxURL  lastParse[string]
+}
+
+func newPeerList(file *roster.File) *peerList {
+	list := &peerList{File: file, byDID: make(map[did.DID]*listedPeer, len(file.Peers))}
+	for _, peer := range file.Peers {
+		list.byDID[peer.DID] = &listedPeer{ownRecord: ownRecord{tree: peer.Tree}, ambiguous: peer.Ambiguous}
+	}
+	return list
+}
+
+func parsePeerList(data []byte) (*peerList, error) {
+	file, err := roster.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	return newPeerList(file), nil
+}
+
+// parse returns what the entry says. It does not verify it.
+func (p *listedPeer) parse() (roster.Entry, error) {
+	if entry := p.entry.Load(); entry != nil {
+		return *entry, nil
+	}
+	top := record.Read(p.tree, nil)
+	entry := roster.ReadEntry(top)
+	if err := top.Err(); err != nil {
+		return roster.Entry{}, err
+	}
+	p.entry.Store(&entry)
+	return entry, nil
+}
+
+func (r *Registry) readRoster(ctx context.Context) (*peerList, error) {
+	file, err := r.roster.get(ctx, r, layout.Roster, limits.Peers, parsePeerList)
 	if err != nil {
 		return nil, err
 	}
 	if file.err != nil {
-		return nil, damage{fmt.Errorf("%s: %w; after a merge run flyway mend, or else restore it from version control", layout.Roster, file.err)}
+		return nil, damage{fmt.Errorf("%s: %w; after a merge run flyway mend, or else restore it from version control",
+			layout.Roster, file.err)}
 	}
 	return file.value, nil
 }
@@ -145,128 +215,169 @@ func (r *Registry) readRoster(ctx context.Context) (*roster, error) {
 func (t *Trust) Self() *Identity { return t.self }
 
 // CheckSigner returns [ErrWrongSigner] unless the signer holds our key.
-func (t *Trust) CheckSigner(signer sign.Signer) error {
-	if signer == nil {
-		return fmt.Errorf("%w, %s", ErrWrongSigner, t.self.key)
-	}
-	public := signer.Public()
-	if public.Equal(t.self.key.Public) {
-		return nil
-	}
-	err := fmt.Errorf("%w, %s: the key here is %s", ErrWrongSigner, t.self.key, base64.RawURLEncoding.EncodeToString(public))
-	if t.self.keys().Find(public) >= 0 {
-		err = fmt.Errorf("%w, which has been replaced", err)
-	}
-	return err
-}
+func (t *Trust) CheckSigner(signer sign.Signer) error { return t.self.checkSigner(signer) }
 
 // Listed returns the DIDs in peers.yaml, whether or not their entries hold.
-func (t *Trust) Listed() []did.DID { return slices.Clone(t.roster.order) }
+func (t *Trust) Listed() []did.DID {
+	ids := slices.Grow([]did.DID(nil), len(t.roster.Peers))
+	for _, peer := range t.roster.Peers {
+		ids = append(ids, peer.DID)
+	}
+	return ids
+}
 
 // Lists reports whether peers.yaml has an entry for the DID, valid or not.
-func (t *Trust) Lists(id did.DID) bool { return t.roster.entries[id] != nil }
+func (t *Trust) Lists(id did.DID) bool { return t.roster.byDID[id] != nil }
 
 // Peer returns a recognized peer. Its error wraps [ErrUnrecognized] if there is
-// no entry, and also [ErrWithdrawn] if a merge brought back one that we withdrew.
-// It wraps [ErrBadRecognition] if we did not sign the entry or the cached document
-// does not hold the pinned key. If a merge brought back an entry whose key we have
+// no entry, and also [ErrWithdrawn] if a merge brought back a peer that we unrecognized.
+// It wraps [ErrBadRecognition] if we did not sign the entry, or our copy of the peer's
+// document does not hold the pinned key. If a merge brought back an entry whose key we have
 // left, the peer is as our archive last had it, or else that too is [ErrBadRecognition].
 func (t *Trust) Peer(ctx context.Context, id did.DID) (Peer, error) {
-	p, err := t.recognized(ctx, id)
+	entry, err := t.recognized(ctx, id)
 	if err != nil {
 		return Peer{}, err
 	}
-	p.Key = cloneKey(p.Key)
-	return p.Peer, nil
+	return peerOf(entry), nil
 }
 
-// lapsed reports whether an error of [Trust.Peer] is an answer, and not a failure.
-func lapsed(err error) bool {
+// Find returns the recognized peer with this DID or, failing that, this source
+// name in any letter case. Peers choose their own names, so one that several
+// have is refused.
+func (t *Trust) Find(ctx context.Context, didOrName string) (Peer, error) {
+	// A peer that names itself after another's DID must not stand in for it.
+	if strings.HasPrefix(didOrName, "did:") {
+		id, err := did.Parse(didOrName)
+		if err != nil {
+			return Peer{}, err
+		}
+		return t.Peer(ctx, id)
+	}
+	var found []string
+	for _, peer := range t.roster.Peers {
+		if strings.EqualFold(peer.Tree.Text("sourceName"), didOrName) {
+			found = append(found, peer.DID.String())
+		}
+	}
+	switch len(found) {
+	case 0:
+		return Peer{}, fmt.Errorf("%s is %w", record.Quote(didOrName), ErrUnrecognized)
+	case 1:
+		return t.Find(ctx, found[0])
+	}
+	return Peer{}, fmt.Errorf("several peers are named %s; give the DID: %s",
+		record.Quote(didOrName), record.Choices(found))
+}
+
+// notRecognized reports whether an error says that a peer does not count, as opposed to
+// a failure to find out.
+func notRecognized(err error) bool {
 	return errors.Is(err, ErrUnrecognized) || errors.Is(err, ErrBadRecognition)
 }
 
-// recognized is Peer. With an error, it still has the entry if we signed that.
-func (t *Trust) recognized(ctx context.Context, id did.DID) (pin, error) {
+func errNotListed(id did.DID) error {
 	if id.IsZero() {
-		return pin{}, fmt.Errorf("the zero DID is %w", ErrUnrecognized)
+		return fmt.Errorf("the zero DID is %w", ErrUnrecognized)
 	}
-	if !t.Lists(id) {
-		return pin{}, fmt.Errorf("%s is %w", id, ErrUnrecognized)
-	}
-	c, err := t.checked.get(id, 0, func() (checkedPeer, int, error) {
-		p, err := t.pinned(ctx, id)
-		if err == nil {
-			p, err = t.latest(ctx, p)
-		}
-		if err == nil || errors.Is(err, errEnded) {
-			err = cmp.Or(t.checkWithdrawals(ctx, p), err)
-		}
-		// An entry that pins a history, or is from an archive, says all itself. The copy is
-		// then only for older readers, and neither a kill nor a merge can make the two disagree.
-		if err == nil && p.KeyHistory == "" && !p.fromArchive {
-			err = t.checkCopy(ctx, &p)
-		}
-		if lapsed(err) {
-			return checkedPeer{p, err}, 0, nil
-		}
-		return checkedPeer{pin: p}, 0, err
-	})
-	return c.pin, cmp.Or(err, c.err)
+	return fmt.Errorf("%s is %w", id, ErrUnrecognized)
 }
 
-// checkCopy requires our copy of the peer's document to hold the pinned key. For an
+// recognized returns the entry that counts for a peer, or an error of [Trust.Peer]. If the
+// peer does not count, but we did sign its entry, it returns that entry with the error.
+func (t *Trust) recognized(ctx context.Context, id did.DID) (roster.Entry, error) {
+	if id.IsZero() || !t.Lists(id) {
+		return roster.Entry{}, errNotListed(id)
+	}
+	checked, err := t.checked.get(id, 0, func() (checkedPeer, int, error) {
+		entry, err := t.checkPeer(ctx, id)
+		if notRecognized(err) {
+			return checkedPeer{entry, err}, 0, nil // an answer, which is worth remembering
+		}
+		return checkedPeer{entry: entry}, 0, err
+	})
+	return checked.entry, cmp.Or(err, checked.err)
+}
+
+// checkPeer decides whether a listed peer counts:
+//  1. We signed its entry.
+//  2. No archive ended that entry, or an archive names the one that took its place.
+//  3. The entry undoes each unrecognition of the peer.
+//  4. Our copy of the peer's document holds the pinned key. An entry that pins a history,
+//     or is from an archive, needs no copy, so no kill or merge can make the two disagree.
+func (t *Trust) checkPeer(ctx context.Context, id did.DID) (roster.Entry, error) {
+	entry, err := t.listedEntry(ctx, id) // Rule 1.
+	if err != nil {
+		return entry, err
+	}
+	entry, err = t.entryInForce(ctx, entry) // Rule 2.
+	if err != nil && !errors.Is(err, errEnded) {
+		return entry, err
+	}
+	// Rule 3. If it fails along with rule 2, it is the one to report.
+	if err := cmp.Or(t.checkUnrecognitions(ctx, entry), err); err != nil {
+		return entry, err
+	}
+	if entry.Head.IsZero() && !entry.FromArchive {
+		err = t.checkDocumentCopy(ctx, &entry) // Rule 4.
+	}
+	return entry, err
+}
+
+// listedEntry returns the entry that peers.yaml has for a listed peer, if we signed it.
+func (t *Trust) listedEntry(ctx context.Context, id did.DID) (roster.Entry, error) {
+	bad := func(cause error) (roster.Entry, error) {
+		return roster.Entry{}, fmt.Errorf("%w: the entry for %s in %s: %w", ErrBadRecognition, id, layout.Roster, cause)
+	}
+	listed := t.roster.byDID[id]
+	err := t.checkOurs(ctx, sign.Recognition, &listed.ownRecord)
+	switch {
+	case err != nil && !errors.Is(err, sign.ErrInvalid):
+		return roster.Entry{}, err
+	case listed.ambiguous:
+		return bad(errors.New("it is listed more than once; run flyway mend"))
+	case err != nil:
+		return bad(err)
+	}
+	entry, err := listed.parse()
+	if err != nil {
+		return bad(err)
+	}
+	return entry, nil
+}
+
+// checkDocumentCopy requires our copy of the peer's document to hold the pinned key. For an
 // entry that pins no route, it takes the inbox URL from there.
-func (t *Trust) checkCopy(ctx context.Context, p *pin) error {
-	name := layout.PeerDocument(p.DID)
+func (t *Trust) checkDocumentCopy(ctx context.Context, e *roster.Entry) error {
+	name := layout.PeerDocument(e.DID)
 	data, err := t.registry.store.Get(ctx, name, limits.Record)
 	if store.Unusable(err) {
 		return fmt.Errorf("%w: %w", ErrBadRecognition, err)
-	}
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
-	url, err := t.roster.entries[p.DID].inboxURL.get(data, nil, func() (string, error) { return p.inboxIn(data) })
+	url, err := t.roster.byDID[e.DID].inboxURL.get(data, nil, func() (string, error) { return inboxIn(data, *e) })
 	if err != nil {
 		return fmt.Errorf("%w: %s: %w", ErrBadRecognition, name, err)
 	}
-	if p.InboxURL == "" && p.GitURL == "" {
-		p.InboxURL = url
+	if e.InboxURL == "" && e.GitURL == "" {
+		e.InboxURL = url
 	}
 	return nil
 }
 
-// inboxIn returns the inbox URL in a document, if that holds the peer's DID and key.
-func (p Peer) inboxIn(document []byte) (string, error) {
+// inboxIn returns the inbox URL in a document. It fails unless that holds an entry's DID and key.
+func inboxIn(document []byte, e roster.Entry) (string, error) {
 	doc, err := did.ParseDocument(document)
 	if err != nil {
 		return "", err
 	}
-	public, err := doc.Key(p.Key.ID)
+	public, err := doc.Key(e.Key.ID)
 	if err != nil {
 		return "", err
 	}
-	if doc.ID() != p.DID || !public.Equal(p.Key.Public) {
+	if doc.ID() != e.DID || !public.Equal(e.Key.Public) {
 		return "", errors.New("it does not hold the DID and key that we pinned")
 	}
 	return doc.InboxURL(), nil
-}
-
-// pinned verifies a listed peer's entry alone.
-func (t *Trust) pinned(ctx context.Context, id did.DID) (pin, error) {
-	e := t.roster.entries[id]
-	err := t.checkOurs(ctx, sign.Recognition, &e.ownRecord)
-	if err != nil && !errors.Is(err, sign.ErrInvalid) {
-		return pin{}, err
-	}
-	if e.ambiguous {
-		err = errors.New("it is listed more than once; run flyway mend")
-	}
-	var p pin
-	if err == nil {
-		p, err = e.pin()
-	}
-	if err != nil {
-		return pin{}, fmt.Errorf("%w: the entry for %s in %s: %w", ErrBadRecognition, id, layout.Roster, err)
-	}
-	return p, nil
 }

@@ -105,7 +105,7 @@ func TestNoFailedReadIsTakenForAbsenceOrDamage(t *testing.T) {
 		"init": func(a *testutil.Party) error {
 			return errorOf(a.Registry.Init(ctx, testutil.Signer("a3"), peers.Profile{DID: a.DID, Name: "a", Force: true}))
 		},
-		"mend": func(a *testutil.Party) error { return errorOf(a.Registry.Mend(ctx, a.Signer, false)) },
+		"mend": func(a *testutil.Party) error { return errorOf(a.Registry.Mend(ctx, a.Signer)) },
 	} {
 		before := testutil.Snapshot(t, p.a.Store)
 		for n := int64(1); ; n++ {

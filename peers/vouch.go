@@ -2,126 +2,18 @@ package peers
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// kindCoSignature is the kind of a [Signature] on an agreement's terms.
-const kindCoSignature = "agreement"
-
-// The kinds of [Signature] on our own records of trust.
-const (
-	kindRecognition = "recognition"
-	kindArchive     = "archive"
-	kindWithdrawal  = "withdrawal"
-)
-
-func (s Signature) onTrust() bool {
-	return s.Kind == kindRecognition || s.Kind == kindArchive || s.Kind == kindWithdrawal
-}
-
-// naming returns a test for the signatures that ids name: by signal, agreement or
-// digest. A signal and the co-signature that it carries are named together. unknown
-// has the ids that name nothing.
-func naming(all []Signature, ids []string) (named func(Signature) bool, unknown []string) {
-	type signal struct {
-		peer did.DID
-		id   string
-	}
-	signals, used := map[signal]bool{}, map[string]bool{}
-	for _, s := range all {
-		for _, name := range []string{s.SignalID, s.AgreementID, s.Digest} {
-			if name != "" && slices.Contains(ids, name) {
-				used[name], signals[signal{s.Peer, s.SignalID}] = true, true
-			}
-		}
-	}
-	return func(s Signature) bool {
-		return used[s.AgreementID] || used[s.Digest] || s.SignalID != "" && signals[signal{s.Peer, s.SignalID}]
-	}, slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return used[id] })
-}
-
-// ownSignatures returns what eachOwn visits.
-func (c change) ownSignatures(ctx context.Context, alive func()) (all []Signature, _ error) {
-	err := c.eachOwn(ctx, func(s Signature) {
-		alive()
-		all = append(all, s)
-	})
-	return all, err
-}
-
-// eachOwn visits all that any key of ours has signed: signals, co-signatures, and
-// our records of whom we trust.
-func (c change) eachOwn(ctx context.Context, visit func(Signature)) error {
-	lister, ok := c.auditor.(SignatureLister)
-	if !ok {
-		return errors.New("the auditor cannot list signatures, so nothing could be vouched for")
-	}
-	emit := func(s Signature) error {
-		_, err := keyring.ParseDigest(s.Digest)
-		if err == nil {
-			visit(s)
-		}
-		return err
-	}
-	for s, err := range lister.Signatures(ctx, c.Trust, c.self.DID()) {
-		if err == nil {
-			err = emit(s)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	own := func(kind string, domain sign.Domain, rec *ownRecord, peer string) error {
-		signed, err := c.signedBy(ctx, domain, rec)
-		if errors.Is(err, sign.ErrInvalid) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		s := Signature{Digest: signed.Digest, Key: signed.Key, Kind: kind}
-		s.Peer, _ = did.Parse(peer)
-		if s.Standing, err = c.ownStanding(ctx, signed); err != nil {
-			return err
-		}
-		return emit(s)
-	}
-	// peers.yaml may have changed since this Trust was loaded.
-	list, err := c.registry.readRoster(ctx)
-	if err != nil {
-		return err
-	}
-	for _, id := range list.order {
-		if err := own(kindRecognition, sign.Recognition, &list.entries[id].ownRecord, id.String()); err != nil {
-			return err
-		}
-	}
-	for rec, err := range c.registry.ownRecords(ctx, layout.Recognitions) {
-		if entry, _ := rec.tree.Value("entry").(jsonv.Object); err == nil {
-			err = own(kindArchive, sign.Archive, rec.ownRecord, entry.Text("did"))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for rec, err := range c.registry.ownRecords(ctx, layout.Unrecognized) {
-		if err == nil {
-			err = own(kindWithdrawal, sign.Unrecognition, rec.ownRecord, rec.tree.Text("peer"))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// Vouching and committing to a recovery key each add an entry to our key history, and keep our key.
 
 // VouchOptions are the choices in vouching.
 type VouchOptions struct {
@@ -154,15 +46,42 @@ func (r *Registry) Vouch(ctx context.Context, signer sign.Signer, auditor Audito
 	if err != nil || result.Entry.Sequence == 0 {
 		return result, err
 	}
-	return result, r.finish(ctx, signer)
+	// Entries of peers.yaml that have just been vouched for are signed again by our key.
+	return result, r.finishKeyChange(ctx, signer)
 }
 
 func (c change) vouch(ctx context.Context, opts VouchOptions) (*Vouching, error) {
-	h, entry, err := c.sameKeyEntry(keyring.Vouch)
+	entry, err := c.sameKeyEntry(keyring.Vouch)
 	if err != nil {
 		return nil, err
 	}
-	all, err := c.ownSignatures(ctx, func() {})
+	result, err := c.planVouching(ctx, opts.Only)
+	if err != nil {
+		return nil, err
+	}
+	// A dry run stops here, so that our key signs nothing that a person has not yet checked.
+	if opts.DryRun || len(result.Vouched) == 0 {
+		return result, nil
+	}
+	var digests []keyring.Digest
+	for _, s := range result.Vouched {
+		digests = append(digests, s.digest())
+	}
+	if entry.Vouches, err = c.registry.writeList(ctx, layout.VouchLists, digests, noHeartbeat); err != nil {
+		return nil, err
+	}
+	made, err := c.appendEntry(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	result.Entry = *made
+	return result, nil
+}
+
+// planVouching sorts those of our signatures that are not valid into the lists of a
+// [Vouching]. It writes nothing.
+func (c change) planVouching(ctx context.Context, only []string) (*Vouching, error) {
+	all, err := c.ownSignatures(ctx, noHeartbeat)
 	if err != nil {
 		return nil, err
 	}
@@ -171,38 +90,112 @@ func (c change) vouch(ctx context.Context, opts VouchOptions) (*Vouching, error)
 		return nil, err
 	}
 	sent := sentAmong(all, func(s Signature) bool { return s.Standing.Valid() || !own.Stolen(s.Key) })
-	unlisted := slices.DeleteFunc(all, func(s Signature) bool { return s.Standing.Valid() })
-	named, unknown := naming(unlisted, opts.Only)
+	invalid := slices.DeleteFunc(all, func(s Signature) bool { return s.Standing.Valid() })
+	named, unknown := namedAmong(invalid, only)
 	if len(unknown) > 0 {
 		return nil, fmt.Errorf("nothing of ours that needs vouching for has the id %s", record.Quote(unknown[0]))
 	}
 	result := &Vouching{Vouched: []Signature{}}
-	var digests []keyring.Digest
-	seen := map[keyring.Digest]bool{}
-	for _, s := range unlisted {
-		if len(opts.Only) > 0 && !named(s) || seen[s.signed().Mark()] {
+	seen := digestSet{}
+	for _, s := range invalid {
+		if len(only) > 0 && !named(s) {
 			continue
 		}
-		seen[s.signed().Mark()] = true
-		switch stolen := own.Stolen(s.Key); {
-		case named(s) || !stolen && sent(s):
-			result.Vouched, digests = append(result.Vouched, s), append(digests, s.digest())
+		if !seen.add(s.mark()) {
+			continue
+		}
+		stolen := own.Stolen(s.Key)
+		switch {
+		case named(s), !stolen && sent(s):
+			result.Vouched = append(result.Vouched, s)
 		case !stolen:
 			result.PassedOver = append(result.PassedOver, s)
 		case s.Standing == sign.Stray:
 			result.Skipped = append(result.Skipped, s)
 		}
 	}
-	if opts.DryRun || len(digests) == 0 {
-		return result, nil
+	return result, nil
+}
+
+// CommitRecovery commits our key history to a recovery key, which can later replace
+// a lost or stolen key, and undo a thief's changes. Keep its private half away from
+// the repository and from the working key. current must hold the recovery key in
+// force, and is nil if there is none; otherwise the error is [ErrRecoveryKey].
+// A peer is protected from when it next follows our keys.
+func (r *Registry) CommitRecovery(
+	ctx context.Context, signer sign.Signer, auditor Auditor, next ed25519.PublicKey, current sign.Signer,
+) (*KeyEntry, error) {
+	if len(next) != ed25519.PublicKeySize {
+		return nil, errors.New("the recovery key is not an Ed25519 public key")
 	}
-	if entry.Vouches, err = c.registry.writeList(ctx, layout.VouchLists, digests, func() {}); err != nil {
-		return nil, err
-	}
-	made, err := c.appendEntry(ctx, h, entry)
+	return retry(ctx, r, signer, auditor, func(c change) (*KeyEntry, error) {
+		return c.commitRecovery(ctx, next, current)
+	})
+}
+
+func (c change) commitRecovery(ctx context.Context, next ed25519.PublicKey, current sign.Signer) (*KeyEntry, error) {
+	entry, err := c.sameKeyEntry(keyring.Recovery)
 	if err != nil {
 		return nil, err
 	}
-	result.Entry = *made
-	return result, nil
+	h := c.self.keys()
+	if current != nil {
+		if err := checkRecovery(h, current); err != nil {
+			return nil, err
+		}
+		entry.Endorser = current
+	} else if !h.Head().Recovery.IsZero() {
+		return nil, fmt.Errorf("%w: we have one, and only it can endorse another", ErrRecoveryKey)
+	}
+	if h.Find(next) >= 0 {
+		return nil, errors.New("the recovery key may not be a key that we sign with, or once did")
+	}
+	entry.Commit = next
+	return c.appendEntry(ctx, entry)
+}
+
+// checkRecovery returns [ErrRecoveryKey] unless a signer holds the recovery key in force.
+func checkRecovery(h *keyring.History, recovery sign.Signer) error {
+	want, got := h.Head().Recovery, keyring.Commitment(recovery.Public())
+	switch {
+	case want.IsZero():
+		return fmt.Errorf("%w: our key history commits to none", ErrRecoveryKey)
+	case want != got:
+		return fmt.Errorf("%w: our key history commits to the one with the hash %s, and this one has %s",
+			ErrRecoveryKey, want, got)
+	}
+	return nil
+}
+
+// sameKeyEntry starts an entry of our key history that keeps our key.
+func (c change) sameKeyEntry(reason string) (keyring.Change, error) {
+	if c.self.outdatedHistory() != nil {
+		return keyring.Change{}, fmt.Errorf(
+			"our key is not the last one in %s, as after a change by older software; rotate it first", layout.KeyHistory)
+	}
+	return keyring.Change{
+		At:       c.registry.now(),
+		Reason:   reason,
+		Signer:   c.signer,
+		KeyID:    c.self.key.ID,
+		Endorser: c.signer,
+	}, nil
+}
+
+// appendEntry commits an entry from sameKeyEntry. That ends no key, so there is no scan
+// that could miss a signal which is written meanwhile.
+func (c change) appendEntry(ctx context.Context, entry keyring.Change) (*KeyEntry, error) {
+	longer, err := c.self.keys().Append(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	data, err := longer.File(keyring.Pending{Statement: jsonObject(c.self.statement)})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.commitHistory(ctx, func(func()) ([]byte, error) { return data, nil }); err != nil {
+		return nil, err
+	}
+	made := lastEntry(longer)
+	return &made, nil
 }

@@ -46,7 +46,7 @@ func TestFollowingARefusalsRemedyDelivers(t *testing.T) {
 	signal := tension(w.a, w.b)
 	put(w.store, layout.PeerDocument(w.a.DID), []byte{})
 	deliver(signal, "ask the recipient to mend")
-	testutil.Must(w.b.Registry.Mend(ctx, nil, false))
+	testutil.Must(w.b.Registry.Mend(ctx, nil))
 	deliver(signal, "")
 	put(w.store, inbox.Path(w.a.DID, signal.ID()), []byte{})
 	deliver(signal, "")
