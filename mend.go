@@ -128,7 +128,9 @@ func (m *Murmuration) mend(ctx context.Context, dryRun bool) (*Mending, error) {
 // mendKey restores a key file that git has replaced or removed, and adds what it finds
 // to r. It returns the key that is then at hand, or why there is none. Key files are not
 // in the store, so a dry run has to leave them alone here.
-func (m *Murmuration) mendKey(ctx context.Context, registry *peers.Registry, r *Mending, dryRun bool) (sign.Signer, error) {
+func (m *Murmuration) mendKey(
+	ctx context.Context, registry *peers.Registry, r *Mending, dryRun bool,
+) (sign.Signer, error) {
 	signer, noKey := m.findSignerForMend(ctx, registry, dryRun)
 	if strict.Failed(noKey) {
 		return nil, noKey
@@ -169,7 +171,9 @@ func (m *Murmuration) mendKey(ctx context.Context, registry *peers.Registry, r *
 
 // findSignerForMend finds the key at hand, though our identity may not load. It takes
 // whatever key there is, and then looks for the published one if that is another.
-func (m *Murmuration) findSignerForMend(ctx context.Context, registry *peers.Registry, dryRun bool) (sign.Signer, error) {
+func (m *Murmuration) findSignerForMend(
+	ctx context.Context, registry *peers.Registry, dryRun bool,
+) (sign.Signer, error) {
 	findAny, findPublished := m.findSignerForInit, m.findSigner
 	if dryRun && m.usesKeyFile() {
 		// Those two would write spares of the key.

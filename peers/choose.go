@@ -149,7 +149,9 @@ func (c change) chooseAfterTheft(
 }
 
 // vouchedBy returns the marks of those of our signatures that a history vouches for.
-func (t *Trust) vouchedBy(ctx context.Context, h *keyring.History, all []Signature, heartbeat func()) (digestSet, error) {
+func (t *Trust) vouchedBy(
+	ctx context.Context, h *keyring.History, all []Signature, heartbeat func(),
+) (digestSet, error) {
 	read := t.lists(ctx, t.self.DID()).Vouched
 	marks := digestSet{}
 	for _, s := range all {

@@ -84,7 +84,8 @@ func (t *Trust) signEntriesAgain(ctx context.Context, signer sign.Signer) error 
 		} else if err != nil {
 			return err
 		}
-		trees[i], err = keyring.Sign(ctx, signer, t.self.key.ID, sign.Recognition, tree.Without("signature"), "signature")
+		unsigned := tree.Without("signature")
+		trees[i], err = keyring.Sign(ctx, signer, t.self.key.ID, sign.Recognition, unsigned, "signature")
 		if err != nil {
 			return err
 		}

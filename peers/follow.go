@@ -30,8 +30,8 @@ type KeyChange struct {
 }
 
 func (c *KeyChange) Error() string {
-	text := fmt.Sprintf("%s has changed its key from %s to %s; %d signals on file will stop verifying if it is accepted",
-		c.Peer, c.Old, c.New, c.Signals)
+	text := fmt.Sprintf("%s has changed its key from %s to %s; "+
+		"%d signals on file will stop verifying if it is accepted", c.Peer, c.Old, c.New, c.Signals)
 	if c.Old.Equal(c.New) {
 		text = fmt.Sprintf("%s has changed its key history, though its key is still %s", c.Peer, c.Old)
 	}
@@ -52,7 +52,9 @@ type recognitionPlan struct {
 
 // follow works out the entry for an identity, given the one before it, if any.
 // [keyring.Compare] has the rules for which changes of key we follow without Force.
-func (c change) follow(ctx context.Context, before *prior, id *Identity, opts RecognizeOptions) (*recognitionPlan, error) {
+func (c change) follow(
+	ctx context.Context, before *prior, id *Identity, opts RecognizeOptions,
+) (*recognitionPlan, error) {
 	now := recordTime(c.registry.now())
 	if before == nil {
 		plan := &recognitionPlan{entry: roster.Entry{RecognizedAt: now}}
@@ -114,7 +116,9 @@ func (c change) follow(ctx context.Context, before *prior, id *Identity, opts Re
 
 // advance moves the plan's entry from the history ours to the keys of an identity. It
 // returns why a person must confirm that, or "" if nobody has to.
-func (p *recognitionPlan) advance(id *Identity, ours *keyring.History, move keyring.Move, now time.Time) (doubt string) {
+func (p *recognitionPlan) advance(
+	id *Identity, ours *keyring.History, move keyring.Move, now time.Time,
+) (doubt string) {
 	before := p.entry
 	pinIdentity(&p.entry, id)
 	firstUnshared := max(move.Shared, 0) + 1

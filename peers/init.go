@@ -318,7 +318,9 @@ func (r *Registry) initAgain(ctx context.Context, signer sign.Signer, p Profile,
 // initProfile gives the key that Init is setting up a signed profile. old is the identity
 // until now, if any. If that has never had a profile, Force gives it none either: a profile
 // tells peers that all our clones take notices, and a change of key does not show that.
-func (r *Registry) initProfile(ctx context.Context, signer sign.Signer, h *keyring.History, old *Identity, force bool) error {
+func (r *Registry) initProfile(
+	ctx context.Context, signer sign.Signer, h *keyring.History, old *Identity, force bool,
+) error {
 	if old == nil || old.DID() != h.DID {
 		return r.publishProfile(ctx, signer, h, h)
 	}

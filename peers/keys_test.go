@@ -188,6 +188,7 @@ func TestARotationSurvivesACutAtEachWrite(t *testing.T) {
 }
 
 func TestOfRacingRotationsOneWins(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	signal := p.send(p.b, p.a)
 	var wins atomic.Int32
@@ -211,6 +212,7 @@ func TestOfRacingRotationsOneWins(t *testing.T) {
 }
 
 func TestWhatIsWrittenJustBeforeACommitIsNotMissed(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	var signal *inbox.Signal
 	slow := p.over(p.b, hooked{p.b.Store, func(name string) error {

@@ -89,7 +89,9 @@ func (m *mender) mendRoster(ctx context.Context) error {
 
 // verify divides the candidates into those that count, joined into one for each peer, and
 // the rest. Among the rest, what an ended key of ours signed comes before what none did.
-func (r *rosterRepair) verify(ctx context.Context, candidates []jsonv.Object) ([]roster.Entry, []unverifiedEntry, error) {
+func (r *rosterRepair) verify(
+	ctx context.Context, candidates []jsonv.Object,
+) ([]roster.Entry, []unverifiedEntry, error) {
 	var verified []roster.Entry
 	var unverified []unverifiedEntry
 	position := map[did.DID]int{} // in verified

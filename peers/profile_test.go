@@ -138,6 +138,7 @@ func TestOurCopyIsVerifiedWhenUsed(t *testing.T) {
 }
 
 func TestTheProfileSurvivesEachChangeOfKeyAndACutAtEachWrite(t *testing.T) {
+	t.Parallel()
 	recovery := testutil.Signer("recovery")
 	for _, opts := range []peers.RotateOptions{{}, {Stolen: true}, {Lost: true}, {Recovery: recovery, Stolen: true}} {
 		for writes, cut := 0, true; cut; writes++ {

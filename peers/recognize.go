@@ -151,7 +151,9 @@ func (r *Registry) checkEntrySurvived(ctx context.Context, signer sign.Signer, i
 }
 
 // recognize is one attempt at [Registry.Recognize].
-func (c change) recognize(ctx context.Context, id *Identity, opts RecognizeOptions, copies peerCopies) (*Recognition, error) {
+func (c change) recognize(
+	ctx context.Context, id *Identity, opts RecognizeOptions, copies peerCopies,
+) (*Recognition, error) {
 	if err := c.checkDistinct(id.DID()); err != nil {
 		return nil, err
 	}
@@ -277,8 +279,8 @@ func (c change) checkDistinct(id did.DID) error {
 	}
 	for _, other := range append(c.Listed(), c.self.DID()) {
 		if other != id && strings.EqualFold(other.String(), id.String()) {
-			return fmt.Errorf("%s differs from %s only by letter case, so they would share a folder on macOS and Windows",
-				id, other)
+			return fmt.Errorf("%s differs from %s only by letter case, "+
+				"so they would share a folder on macOS and Windows", id, other)
 		}
 	}
 	return nil

@@ -62,7 +62,7 @@ func TestAnotherKeyNeedsForce(t *testing.T) {
 		p.stands(p.a, exit, "b", sign.Held)
 		p.stands(p.a, backdated, "b", sign.Stray)
 		// The first release goes by the archive's list of exits.
-		first := testutil.Collect(t, p.a.Store.List(t.Context(), "flyway/archive/recognitions", 1<<20))[0]
+		first := testutil.Collect(t, p.a.Store.List(t.Context(), "flyway/archive/peers", 1<<20))[0]
 		exits := record.Read(testutil.Must(codec.ParseYAML(first.Data, 1<<20)), nil).Key("exits").Items()
 		if len(exits) != 1 || exits[0].Text() != exit.Envelope().Digest() {
 			t.Errorf("the archive is\n%s", first.Data)
@@ -195,6 +195,7 @@ func TestInterruptedChangesAreFinished(t *testing.T) {
 }
 
 func TestRacingRecognitionsAllLand(t *testing.T) {
+	t.Parallel()
 	const racers = 8
 	p, dir := newPair(t), t.TempDir()
 	testutil.Must(store.Copy(t.Context(), testutil.OpenDir(t, dir), p.a.Store))
@@ -314,7 +315,7 @@ func TestEntriesFollowOurIdentity(t *testing.T) {
 }
 
 func TestAnUnreadableListIsNotAnEmptyOne(t *testing.T) {
-	for text, cause := range map[string]string{"": "empty", "schema: flyway-peers-v0\n": "peers is missing", "a: 1\na: 2\n": "duplicate key"} {
+	for text, cause := range map[string]string{"": "empty", "a: 1\na: 2\n": "duplicate key"} {
 		p := &pair{T: t, a: testutil.NewParty(t, "a", &testutil.Clock{})}
 		p.trust()
 		p.write(peersFile, text)

@@ -91,7 +91,9 @@ type Rotation struct {
 //
 // Replacing the key history commits the change. After a failure before that, the
 // old key is still ours; after a later one, the next call that signs finishes.
-func (r *Registry) Rotate(ctx context.Context, signer sign.Signer, auditor Auditor, opts RotateOptions) (*Rotation, error) {
+func (r *Registry) Rotate(
+	ctx context.Context, signer sign.Signer, auditor Auditor, opts RotateOptions,
+) (*Rotation, error) {
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}

@@ -61,6 +61,7 @@ func (p *pair) followOver(s store.Store) error {
 }
 
 func TestNoFailedReadIsTakenForAbsenceOrDamage(t *testing.T) {
+	t.Parallel()
 	p, ctx := newPair(t), t.Context()
 	ours, theirs := p.send(p.a, p.b), p.a.Receive(t, p.send(p.b, p.a))
 	testutil.Must(p.withdraw(""))

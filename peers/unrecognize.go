@@ -206,7 +206,9 @@ func (c change) unrecognize(ctx context.Context, id did.DID, reason string) (*Wi
 }
 
 // signUnrecognition makes the record that ends an entry.
-func (c change) signUnrecognition(ctx context.Context, id did.DID, e roster.Entry, reason string) (*unrecognition, error) {
+func (c change) signUnrecognition(
+	ctx context.Context, id did.DID, e roster.Entry, reason string,
+) (*unrecognition, error) {
 	u := &unrecognition{peer: id, at: recordTime(c.registry.now())}
 	for {
 		tree := jsonv.Texts(

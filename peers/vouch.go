@@ -41,7 +41,9 @@ type Vouching struct {
 // Vouch vouches for what an ended key of ours signed and no list holds, such as
 // signals that a colleague sent from a clone that had not heard of a rotation. Have
 // a person check them first: anyone with the old key could have put them there.
-func (r *Registry) Vouch(ctx context.Context, signer sign.Signer, auditor Auditor, opts VouchOptions) (*Vouching, error) {
+func (r *Registry) Vouch(
+	ctx context.Context, signer sign.Signer, auditor Auditor, opts VouchOptions,
+) (*Vouching, error) {
 	result, err := retry(ctx, r, signer, auditor, func(c change) (*Vouching, error) { return c.vouch(ctx, opts) })
 	if err != nil || result.Entry.Sequence == 0 {
 		return result, err
@@ -170,8 +172,8 @@ func checkRecovery(h *keyring.History, recovery sign.Signer) error {
 // sameKeyEntry starts an entry of our key history that keeps our key.
 func (c change) sameKeyEntry(reason string) (keyring.Change, error) {
 	if c.self.outdatedHistory() != nil {
-		return keyring.Change{}, fmt.Errorf(
-			"our key is not the last one in %s, as after a change by older software; rotate it first", layout.KeyHistory)
+		return keyring.Change{}, fmt.Errorf("our key is not the last one in %s, "+
+			"as after a change by older software; rotate it first", layout.KeyHistory)
 	}
 	return keyring.Change{
 		At:       c.registry.now(),

@@ -22,7 +22,7 @@ func repository(t *testing.T) string {
 
 // job makes key 1, then replaces it with key 2. It returns the last that was acknowledged.
 func job(dir string, fault disktest.Fault) (acknowledged int, err error) {
-	_, err = in(dir, func(r repo) (ed25519.PrivateKey, error) {
+	_, err = withRepo(dir, func(r repo) (ed25519.PrivateKey, error) {
 		r.Fault = fault
 		if _, err := r.ensure(seed(1)); err != nil {
 			return nil, err
@@ -57,6 +57,7 @@ func wantRecovery(t *testing.T, dir string, acknowledged int) {
 }
 
 func TestEachOperationFails(t *testing.T) {
+	t.Parallel()
 	disktest.FailEach(t, func(t *testing.T, fault disktest.Fault) error {
 		dir := repository(t)
 		acknowledged, err := job(dir, fault)
@@ -66,6 +67,7 @@ func TestEachOperationFails(t *testing.T) {
 }
 
 func TestKilledAtEachOperation(t *testing.T) {
+	t.Parallel()
 	if dir, fault, ok := disktest.Child(); ok {
 		_, err := job(dir, fault)
 		must(t, err)
@@ -92,7 +94,7 @@ func TestOrderOfWrites(t *testing.T) {
 func TestRacingProcessesShareOneKey(t *testing.T) {
 	const processes = 4
 	if dir, _, ok := disktest.Child(); ok {
-		key, err := in(dir, func(r repo) (ed25519.PrivateKey, error) {
+		key, err := withRepo(dir, func(r repo) (ed25519.PrivateKey, error) {
 			// The pause lets the others find no key either.
 			r.Fault = func(op, _ string) error {
 				if op == "create" {

@@ -24,7 +24,8 @@ type workTree struct{ top, gitDir string }
 // workTreesAround returns the work trees that hold a file, the nearest first. A
 // commit in any of them can put something in its place.
 func workTreesAround(path string) (all []workTree, _ error) {
-	for top := filepath.Dir(path); top != path; path, top = top, filepath.Dir(top) {
+	for path != filepath.Dir(path) {
+		top := filepath.Dir(path)
 		gitDir, err := gitDirOf(top)
 		if err != nil {
 			return nil, err
@@ -32,11 +33,12 @@ func workTreesAround(path string) (all []workTree, _ error) {
 		if gitDir != "" {
 			all = append(all, workTree{top, gitDir})
 		}
+		path = top
 	}
 	return all, nil
 }
 
-// gitDirOf returns "" unless the folder is the top of a work tree.
+// gitDirOf returns the git directory of a folder that is the top of a work tree, and otherwise "".
 func gitDirOf(top string) (string, error) {
 	dotGit := filepath.Join(top, ".git")
 	info, err := os.Stat(dotGit)
@@ -72,8 +74,8 @@ func (w workTree) nameOf(path string) string {
 	return filepath.ToSlash(name)
 }
 
-// answers remembers, for a question, the last answer that an index gave. So a
-// signature costs no more in a large repository than in a small one.
+// answers remembers whether git tracks a path, for as long as its index stays the same.
+// We ask before each signature, and reading the index of a large repository is slow.
 var answers sync.Map
 
 type (
@@ -99,7 +101,8 @@ func (w workTree) tracks(path string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	q, version := question{w.gitDir, w.nameOf(path)}, stamp.Version(now)
+	q := question{w.gitDir, w.nameOf(path)}
+	version := stamp.Version(now)
 	known, _ := answers.Load(q)
 	if a, ok := known.(answer); ok && version != "" && a.version == version {
 		return a.tracked, nil
@@ -107,7 +110,9 @@ func (w workTree) tracks(path string) (bool, error) {
 	name := strings.ToLower(q.name) + "/"
 	tracked, err := indexHolds(gitDir, func(e indexEntry) bool {
 		entry := strings.ToLower(e.path) + "/"
-		return strings.HasPrefix(entry, name) || strings.HasPrefix(name, entry) && !e.submodule
+		atOrUnder := strings.HasPrefix(entry, name)
+		fileAbove := strings.HasPrefix(name, entry) && !e.submodule
+		return atOrUnder || fileAbove
 	})
 	if err == nil {
 		answers.Store(q, answer{version, tracked})
@@ -121,9 +126,12 @@ func (w workTree) committed(path string) (bool, error) {
 	defer cancel()
 	// A repository's settings can name programs: a monitor, and the means to fetch what
 	// a partial clone lacks. The first is turned off, and no protocol is allowed.
-	cmd := exec.CommandContext(ctx, "git", "-C", w.top, "-c", "core.fsmonitor=false", //nolint:gosec // no shell reads the paths
+	args := []string{
+		"-C", w.top, "-c", "core.fsmonitor=false",
 		"rev-list", "--max-count=1", "--full-history", "--all", "--reflog", "--ignore-missing", "FETCH_HEAD",
-		"--", ":(icase,literal)"+w.nameOf(path))
+		"--", ":(icase,literal)" + w.nameOf(path),
+	}
+	cmd := exec.CommandContext(ctx, "git", args...) //nolint:gosec // no shell reads the paths
 	// Git's other variables may point at another repository, as they do in a hook.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_CONFIG_")

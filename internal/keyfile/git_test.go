@@ -42,6 +42,7 @@ func wantFromGit(t *testing.T, dir string) {
 }
 
 func TestEachFormOfTheIndexIsRead(t *testing.T) {
+	t.Parallel()
 	for _, hash := range []string{"sha1", "sha256"} {
 		for _, form := range []string{"--index-version=2", "--index-version=4", "--split-index", "--index-version=4 --split-index"} {
 			t.Run(hash+form, func(t *testing.T) {

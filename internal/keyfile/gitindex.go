@@ -62,24 +62,28 @@ func readIndex(gitDir *disk.Tree, name string, match func(indexEntry) bool) (ind
 
 func parseIndex(data []byte, hashSize int, match func(indexEntry) bool) (parsed index, ok bool) {
 	c := &cursor{rest: data}
-	signature, version, entries := string(c.take(4)), c.number(4), c.number(4)
+	signature := string(c.take(4))
+	version := c.number(4)
+	entries := c.number(4)
 	if signature != "DIRC" || version < 2 || version > 4 {
 		return index{}, false
 	}
 	var entry indexEntry
 	for at := 0; uint64(at) < entries && !c.failed; at++ {
-		if entry = c.entry(version, hashSize, entry.path); match(entry) {
+		entry = c.entry(version, hashSize, entry.path)
+		if match(entry) {
 			parsed.matches = append(parsed.matches, at)
 		}
 	}
 	for len(c.rest) > hashSize && !c.failed {
 		name := string(c.take(4))
 		extension := &cursor{rest: c.take(c.number(4))}
-		if name != "link" {
+		if name != "link" { // the extension that names the shared file of a split index
 			continue
 		}
 		if hash := extension.take(uint64(hashSize)); len(bytes.Trim(hash, "\x00")) > 0 { //nolint:gosec // a constant
-			parsed.shared, parsed.deleted = fmt.Sprintf("sharedindex.%x", hash), extension.rest
+			parsed.shared = fmt.Sprintf("sharedindex.%x", hash)
+			parsed.deleted = extension.rest
 		}
 	}
 	return parsed, !c.failed && len(c.rest) == hashSize
@@ -93,7 +97,8 @@ type cursor struct {
 
 func (c *cursor) take(n uint64) (field []byte) {
 	if n > uint64(len(c.rest)) {
-		c.rest, c.failed = nil, true
+		c.rest = nil
+		c.failed = true
 		return nil
 	}
 	field, c.rest = c.rest[:n], c.rest[n:]
@@ -107,6 +112,8 @@ func (c *cursor) number(size uint64) uint64 {
 	return binary.BigEndian.Uint64(wide[:])
 }
 
+// entry reads one entry of the index. previous is the path of the entry before it.
+//
 //nolint:gosec // every conversion is of a length
 func (c *cursor) entry(version uint64, hashSize int, previous string) indexEntry {
 	const (
@@ -142,7 +149,8 @@ func (c *cursor) entry(version uint64, hashSize int, previous string) indexEntry
 func (c *cursor) varint() (n uint64) {
 	for {
 		b := c.number(1)
-		if n |= b & 0x7f; b&0x80 == 0 {
+		n |= b & 0x7f
+		if b&0x80 == 0 {
 			return n
 		}
 		n = (n + 1) << 7
@@ -157,7 +165,8 @@ func bitSet(bitmap []byte, at int) bool {
 	c = &cursor{rest: c.take(8 * c.number(4))}
 	for word := uint64(at / 64); len(c.rest) > 0; { //nolint:gosec // a position
 		marker := c.number(8)
-		run, literals := marker>>1&0xffffffff, marker>>33
+		run := (marker >> 1) & 0xffffffff // how many words repeat the marker's lowest bit
+		literals := marker >> 33
 		switch {
 		case word < run:
 			return marker&1 == 1

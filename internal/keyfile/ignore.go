@@ -16,8 +16,8 @@ const (
 	ignoreAll  = "*\n"
 )
 
-// ignore returns once .gitignore durably holds the keys folder's line.
-func ignore(ctx context.Context, t *disk.Tree) error {
+// ensureIgnored returns once .gitignore durably holds the keys folder's line.
+func ensureIgnored(ctx context.Context, t *disk.Tree) error {
 	top, err := t.Folder(".")
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func ignore(ctx context.Context, t *disk.Tree) error {
 	})
 }
 
-// hasLine reads as git does: a byte order mark, CRLF and trailing spaces do not count.
+// hasLine looks for ignoreLine as git would: a byte order mark, CRLF and trailing spaces do not count.
 func hasLine(text string) bool {
 	for line := range strings.SplitSeq(strings.TrimPrefix(text, byteOrderMark), "\n") {
 		if strings.TrimRight(strings.TrimSuffix(line, "\r"), " ") == ignoreLine {
@@ -51,6 +51,7 @@ func hasLine(text string) bool {
 	return false
 }
 
+// withLine appends ignoreLine to the text of a .gitignore, with the line ends that it uses.
 func withLine(text string) []byte {
 	newline := "\n"
 	if strings.Contains(text, "\r\n") {

@@ -1,5 +1,9 @@
 // Package keyfile keeps a repository's private key, where git will neither take it nor
 // replace it.
+//
+// Anyone who can get a commit merged can put a file at any path, even one that git
+// ignores. So this package refuses a key that may have come from git, and keeps spares
+// from which the real one can be restored.
 package keyfile
 
 import (
@@ -25,20 +29,20 @@ const (
 // Load reads the key of the repository at dir. If there is none, the error
 // matches [fs.ErrNotExist]. A key that comes from git is [ErrFromGit].
 func Load(dir string) (ed25519.PrivateKey, error) {
-	return in(dir, repo.load)
+	return withRepo(dir, repo.load)
 }
 
 // Ensure is Load, but makes a key from rand if there is none. Racing processes
 // all get the same key. It returns once the key is durable and ignored by git.
 // A nil rand means crypto/rand.
 func Ensure(dir string, rand io.Reader) (ed25519.PrivateKey, error) {
-	return making(dir, func(r repo) (ed25519.PrivateKey, error) { return r.ensure(rand) })
+	return withSpares(dir, func(r repo) (ed25519.PrivateKey, error) { return r.ensure(rand) })
 }
 
 // Replace makes a new key from rand. The old file, even a damaged one, is first
 // kept as source.key.1, or under the next number that is free.
 func Replace(dir string, rand io.Reader) (ed25519.PrivateKey, error) {
-	return making(dir, func(r repo) (ed25519.PrivateKey, error) { return r.replace(rand) })
+	return withSpares(dir, func(r repo) (ed25519.PrivateKey, error) { return r.replace(rand) })
 }
 
 // A repo is an open repository, with the place of its key file.
@@ -47,7 +51,8 @@ type repo struct {
 	place
 }
 
-func in(dir string, run func(repo) (ed25519.PrivateKey, error)) (ed25519.PrivateKey, error) {
+// withRepo calls run with the repository at dir open.
+func withRepo(dir string, run func(repo) (ed25519.PrivateKey, error)) (ed25519.PrivateKey, error) {
 	t, err := disk.Open(dir)
 	if err != nil {
 		return nil, err
@@ -60,20 +65,20 @@ func in(dir string, run func(repo) (ed25519.PrivateKey, error)) (ed25519.Private
 	return run(repo{t, p})
 }
 
-// making is in for a call that makes a key, which then gets its spares.
-func making(dir string, run func(repo) (ed25519.PrivateKey, error)) (ed25519.PrivateKey, error) {
-	return in(dir, func(r repo) (ed25519.PrivateKey, error) {
+// withSpares is withRepo for a call that may make a key. It keeps spares of the key that run returns.
+func withSpares(dir string, run func(repo) (ed25519.PrivateKey, error)) (ed25519.PrivateKey, error) {
+	return withRepo(dir, func(r repo) (ed25519.PrivateKey, error) {
 		key, err := run(r)
 		if err != nil {
 			return nil, err
 		}
-		r.spare(key)
+		r.keepSpares(key)
 		return key, nil
 	})
 }
 
 func (r repo) load() (ed25519.PrivateKey, error) {
-	return r.take(r.path, func() (ed25519.PrivateKey, error) { return readKey(r.Tree, Name) })
+	return r.readUnlessFromGit(r.path, func() (ed25519.PrivateKey, error) { return readKey(r.Tree, Name) })
 }
 
 func readKey(t *disk.Tree, name string) (ed25519.PrivateKey, error) {
@@ -98,7 +103,8 @@ func (r repo) ensure(rand io.Reader) (ed25519.PrivateKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Creating a key that is already there makes it durable.
+	// A key that was there is written too. That fails with ErrExists, but only after making sure
+	// that the file is durable and ignored, which a killed call may not have done.
 	err = r.write(key, func(keys *disk.Folder, data []byte) error { return keys.Create(file, data, 0o600) })
 	if errors.Is(err, disk.ErrExists) {
 		return r.load()
@@ -114,7 +120,8 @@ func (r repo) replace(rand io.Reader) (ed25519.PrivateKey, error) {
 	return key, r.install(key)
 }
 
-func (r repo) install(key ed25519.PrivateKey) error { return r.write(key, r.supplant) }
+// install makes a key the key file, and keeps the old file.
+func (r repo) install(key ed25519.PrivateKey) error { return r.write(key, r.replaceKeepingOld) }
 
 // write calls put with a key's encoding, in the keys folder and under its lock,
 // once git ignores that folder.
@@ -128,7 +135,7 @@ func (r repo) write(key ed25519.PrivateKey, put func(keys *disk.Folder, data []b
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), limits.KeyLock)
 	defer cancel()
-	if err := ignore(ctx, r.Tree); err != nil {
+	if err := ensureIgnored(ctx, r.Tree); err != nil {
 		return fmt.Errorf("keeping %s out of git: %w", Name, err)
 	}
 	keys, err := r.MakeFolder(folder, 0o700)
@@ -139,20 +146,25 @@ func (r repo) write(key ed25519.PrivateKey, put func(keys *disk.Folder, data []b
 	return keys.Locked(ctx, func() error { return put(keys, data) })
 }
 
-// supplant writes the key file. The old one, if there is one, first gets a second name
-// that outlasts it, and that git does not track.
-func (r repo) supplant(keys *disk.Folder, data []byte) error {
+// replaceKeepingOld writes the key file. The old one, if there is one, first gets
+// a second name that git does not track, so that no key is ever lost.
+func (r repo) replaceKeepingOld(keys *disk.Folder, data []byte) error {
 	for n := 1; ; n++ {
 		name := fmt.Sprintf("%s.%d", file, n)
-		if tracked, err := r.tracked(r.beside(name)); err != nil {
+		tracked, err := r.tracked(r.beside(name))
+		if err != nil {
 			return err
-		} else if tracked {
+		}
+		if tracked {
 			continue
 		}
-		if err := keys.Link(file, name); err == nil || errors.Is(err, fs.ErrNotExist) {
-			return keys.Replace(file, data, 0o600)
-		} else if !errors.Is(err, fs.ErrExist) {
+		err = keys.Link(file, name)
+		if errors.Is(err, fs.ErrExist) {
+			continue
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		return keys.Replace(file, data, 0o600)
 	}
 }

@@ -162,6 +162,7 @@ func TestDamagedKey(t *testing.T) {
 }
 
 func TestIgnoreFile(t *testing.T) {
+	t.Parallel()
 	for before, added := range map[string]string{
 		"":                                 "flyway/keys/\n",
 		"a\n":                              "flyway/keys/\n",

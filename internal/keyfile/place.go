@@ -15,10 +15,12 @@ var ErrFromGit = errors.New("flyway uses no key that comes from git")
 
 // A place is where a murmuration's key file is, or should be, as git sees it.
 type place struct {
-	// path is absolute. Only in flyway/keys, where nothing follows them, may it hold symlinks.
+	// path is absolute, with its symlinks resolved. Any in flyway/keys are left, since we
+	// refuse to follow those.
 	path string
 	// named is what our user called the file. It is empty for the one in flyway/keys.
 	named string
+	// trees are the work trees in which a commit could reach the file.
 	trees []workTree
 }
 
@@ -39,7 +41,9 @@ func locate(dir, named string) (place, error) {
 	}
 	if named != "" {
 		// A repository that is apart from ours, as for secrets, is our user's own affair.
-		p.trees = slices.DeleteFunc(p.trees, func(w workTree) bool { return !within(dir, w.top) && !within(w.top, dir) })
+		p.trees = slices.DeleteFunc(p.trees, func(w workTree) bool {
+			return !within(dir, w.top) && !within(w.top, dir)
+		})
 	}
 	return p, nil
 }
@@ -72,13 +76,17 @@ func (p place) shown(path string) string {
 	return folder + "/" + filepath.Base(path)
 }
 
+// tracked reports whether git tracks a path in any of the work trees.
 func (p place) tracked(path string) (bool, error) {
 	for _, w := range p.trees {
-		if tracked, err := w.tracks(path); err != nil {
+		tracked, err := w.tracks(path)
+		if err != nil {
 			// The cause is not wrapped, so that a missing index is never taken for a missing key.
-			return false, fmt.Errorf("cannot tell whether git tracks the key, since its index in %s cannot be read: %s; "+
-				"mend that, or keep the key outside the work tree and name it with --key-file", w.gitDir, err.Error())
-		} else if tracked {
+			return false, fmt.Errorf("cannot tell whether git tracks the key, since its index in %s cannot be read: "+
+				"%s; mend that, or keep the key outside the work tree and name it with --key-file",
+				w.gitDir, err.Error())
+		}
+		if tracked {
 			return true, nil
 		}
 	}
@@ -91,12 +99,15 @@ func (p place) refuseTracked(path string) error {
 	if tracked, err := p.tracked(path); !tracked {
 		return err
 	}
-	own := "untrack it (git rm -r --cached " + folder + "), commit, and if it was ever pushed, run: flyway key rotate --stolen."
+	remedy := "untrack it (git rm -r --cached " + folder + "), commit, " +
+		"and if it was ever pushed, run: flyway key rotate --stolen."
 	if p.named != "" {
-		own = "move it out of the work tree, commit, and if it was ever pushed, replace it as a stolen key."
+		remedy = "move it out of the work tree, commit, and if it was ever pushed, replace it as a stolen key."
 	}
-	return fmt.Errorf("%w: git tracks %s, or a file in the place of its folder. If you committed your own key, %s "+
-		"Otherwise someone has planted it: revert their commit, and run: flyway mend", ErrFromGit, p.shown(path), own)
+	return fmt.Errorf("%w: git tracks %s, or a file in the place of its folder. "+
+		"If you committed your own key, %s "+
+		"Otherwise someone has planted it: revert their commit, and run: flyway mend",
+		ErrFromGit, p.shown(path), remedy)
 }
 
 // refuseCheckedOut fails for a key that git seems to have written, though it does not
@@ -108,14 +119,18 @@ func (p place) refuseCheckedOut(path string, key ed25519.PrivateKey) error {
 		return nil //nolint:nilerr // a staged key may have been promoted since it was read
 	}
 	spares := p.spares()
-	if len(spares) == 0 || !spares[0].private || slices.ContainsFunc(spares, func(s Spare) bool { return s.Key.Equal(key) }) {
+	if len(spares) == 0 || !spares[0].private {
+		return nil // no key was used here before, or files here have no modes to go by
+	}
+	if slices.ContainsFunc(spares, func(s Spare) bool { return s.Key.Equal(key) }) {
 		return nil
 	}
 	if committed, _ := p.committed(path); !committed {
 		return nil
 	}
-	return fmt.Errorf("%w: %s holds a key that is new here, and git seems to have written it. If you put it there yourself, "+
-		"let only its owner read it (chmod 600). Otherwise someone has planted it: undo their changes, and run: flyway mend",
+	return fmt.Errorf("%w: %s holds a key that is new here, and git seems to have written it. "+
+		"If you put it there yourself, let only its owner read it (chmod 600). "+
+		"Otherwise someone has planted it: undo their changes, and run: flyway mend",
 		ErrFromGit, p.shown(path))
 }
 
@@ -135,8 +150,8 @@ func (p place) committed(path string) (_ bool, failed error) {
 // unless the umask says so. Where files have no modes, as on Windows, none is private.
 func private(info fs.FileInfo) bool { return info.Mode().Perm()&0o077 == 0 }
 
-// take reads the key at path with read, unless it comes from git.
-func (p place) take(path string, read func() (ed25519.PrivateKey, error)) (ed25519.PrivateKey, error) {
+// readUnlessFromGit reads the key at path with read, and refuses it if it may come from git.
+func (p place) readUnlessFromGit(path string, read func() (ed25519.PrivateKey, error)) (ed25519.PrivateKey, error) {
 	// The file is read first, so that a pull cannot slip in after the index was asked.
 	key, err := read()
 	if refusal := p.refuseTracked(path); refusal != nil {

@@ -37,50 +37,53 @@ type Spare struct {
 	made    time.Time
 }
 
-// A shelf is a folder that holds spares.
-type shelf struct {
+// A spareFolder is one of the two places for spares.
+type spareFolder struct {
 	dir string
-	// prefix starts the name of each spare: a folder in the work tree, and otherwise a file.
+	// prefix starts the name of each spare. In the work tree a spare is a folder, so that it
+	// can have its own .gitignore. In the git directory it is a file.
 	prefix     string
 	inWorkTree bool
 }
 
-// shelves returns where the spares go. A file that our user named gets one only if it is
+// spareFolders returns where the spares go. A file that our user named gets one only if it is
 // in the work tree, where a commit could destroy it.
-func (p place) shelves() (all []shelf) {
+func (p place) spareFolders() (all []spareFolder) {
 	if p.named == "" {
-		all = append(all, shelf{filepath.Dir(p.path), sparePrefix, true})
+		all = append(all, spareFolder{filepath.Dir(p.path), sparePrefix, true})
 	}
 	if len(p.trees) > 0 {
 		// One repository may hold several murmurations.
 		w := p.trees[0]
-		all = append(all, shelf{w.gitDir, "flyway-spare-" + tag([]byte(w.nameOf(p.path))) + "-", false})
+		all = append(all, spareFolder{w.gitDir, "flyway-spare-" + tag([]byte(w.nameOf(p.path))) + "-", false})
 	}
 	return all
 }
 
+// tag returns a name that depends on some bytes, and does not reveal them.
 func tag(of []byte) string {
 	sum := sha256.Sum256(append([]byte("flyway spare key\x00"), of...))
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// file returns the name, on the shelf, of the key in the spare with this name.
-func (s shelf) file(spare string) string {
+// file returns the path, within the folder, of the key file of the spare with this name.
+func (s spareFolder) file(spare string) string {
 	if s.inWorkTree {
 		return spare + "/key"
 	}
 	return spare
 }
 
-// spare makes the spares of a key that are missing. A failure is no reason not to use
+// keepSpares makes the spares of a key that are missing. A failure is no reason not to use
 // the key, since nothing can be written in a checkout that is read-only.
-func (p place) spare(key ed25519.PrivateKey) {
-	for _, s := range p.shelves() {
+func (p place) keepSpares(key ed25519.PrivateKey) {
+	for _, s := range p.spareFolders() {
 		_ = s.put(key)
 	}
 }
 
-func (s shelf) put(key ed25519.PrivateKey) error {
+// put writes the spare of a key, unless it is there.
+func (s spareFolder) put(key ed25519.PrivateKey) error {
 	data, err := encode(key)
 	if err != nil {
 		return err
@@ -91,7 +94,8 @@ func (s shelf) put(key ed25519.PrivateKey) error {
 	}
 	defer t.Close() //nolint:errcheck // every write is synced by then
 	name := s.file(s.prefix + tag(key.Seed()))
-	if there, err := t.Read(name, limits.KeyFile); bytes.Equal(there, data) || errors.Is(err, fs.ErrPermission) {
+	there, err := t.Read(name, limits.KeyFile)
+	if bytes.Equal(there, data) || errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	f, err := t.MakeFolder(path.Dir(name), 0o700)
@@ -103,7 +107,7 @@ func (s shelf) put(key ed25519.PrivateKey) error {
 	defer cancel()
 	return f.Locked(ctx, func() error {
 		if s.inWorkTree {
-			// The first of these keeps the key file out of git when a commit drops the rules above.
+			// This keeps the key file itself out of git if a commit drops the rules above flyway/keys.
 			_ = f.Parent().Create(ignoreFile, []byte(ignoreAll), 0o644)
 			if err := f.Replace(ignoreFile, []byte(ignoreAll), 0o644); err != nil {
 				return err
@@ -116,7 +120,7 @@ func (s shelf) put(key ed25519.PrivateKey) error {
 // spares returns the spares that can be read, the latest first. A commit can bring
 // files that look like spares. Those are tracked, or else are not private as ours are.
 func (p place) spares() (all []Spare) {
-	for _, s := range p.shelves() {
+	for _, s := range p.spareFolders() {
 		if info, err := os.Lstat(s.dir); s.inWorkTree && (err != nil || !info.IsDir()) {
 			continue
 		}
@@ -137,7 +141,7 @@ func (p place) spares() (all []Spare) {
 	return all
 }
 
-func (p place) readSpare(s shelf, name string) (Spare, error) {
+func (p place) readSpare(s spareFolder, name string) (Spare, error) {
 	full := filepath.Join(s.dir, name)
 	if s.inWorkTree {
 		if err := p.refuseTracked(full); err != nil {
@@ -164,7 +168,7 @@ func (p place) readSpare(s shelf, name string) (Spare, error) {
 // repository at dir. named is the file that our user named in its place, or empty.
 func KeepSpares(dir, named string, key ed25519.PrivateKey) {
 	if p, err := locate(dir, named); err == nil {
-		p.spare(key)
+		p.keepSpares(key)
 	}
 }
 
@@ -193,6 +197,6 @@ func Restorable(dir string) (bool, error) {
 
 // Restore makes a key the key file, and keeps the old file as [Replace] does.
 func Restore(dir string, key ed25519.PrivateKey) error {
-	_, err := in(dir, func(r repo) (ed25519.PrivateKey, error) { return key, r.install(key) })
+	_, err := withRepo(dir, func(r repo) (ed25519.PrivateKey, error) { return key, r.install(key) })
 	return err
 }

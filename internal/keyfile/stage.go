@@ -22,7 +22,7 @@ func stagedName(public ed25519.PublicKey) string {
 
 // Stage durably keeps a key that may be about to become ours.
 func Stage(dir string, key ed25519.PrivateKey) error {
-	_, err := in(dir, func(r repo) (ed25519.PrivateKey, error) {
+	_, err := withRepo(dir, func(r repo) (ed25519.PrivateKey, error) {
 		public, _ := key.Public().(ed25519.PublicKey)
 		return nil, r.write(key, func(keys *disk.Folder, data []byte) error {
 			return keys.Replace(stagedName(public), data, 0o600)
@@ -34,10 +34,13 @@ func Stage(dir string, key ed25519.PrivateKey) error {
 // Promote makes the staged key with this public half, if there is one, the key
 // file, and keeps the old file as [Replace] does. It returns what [Load] then would.
 func Promote(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
-	return in(dir, func(r repo) (ed25519.PrivateKey, error) {
+	return withRepo(dir, func(r repo) (ed25519.PrivateKey, error) {
 		name := stagedName(public)
-		// A commit that plants an identity knows the name under which its key would be staged.
-		key, err := r.take(r.beside(name), func() (ed25519.PrivateKey, error) { return readKey(r.Tree, folder+"/"+name) })
+		// A commit that plants an identity knows the name under which its key would be staged,
+		// so a staged key is checked like any other.
+		key, err := r.readUnlessFromGit(r.beside(name), func() (ed25519.PrivateKey, error) {
+			return readKey(r.Tree, folder+"/"+name)
+		})
 		if errors.Is(err, fs.ErrNotExist) {
 			return r.load()
 		} else if err != nil {
@@ -49,11 +52,11 @@ func Promote(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
 				return nil
 			}
 			if there, _ := r.load(); !key.Equal(there) {
-				if err := r.supplant(keys, data); err != nil {
+				if err := r.replaceKeepingOld(keys, data); err != nil {
 					return err
 				}
 			}
-			r.spare(key)
+			r.keepSpares(key)
 			return Discard(dir, public)
 		})
 	})

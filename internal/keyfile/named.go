@@ -15,6 +15,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
+// This file is for the keys that are in a file which our user named, and not in flyway/keys.
+
 // Read reads a key from a file that our user named. It follows symlinks.
 func Read(name string) (ed25519.PrivateKey, error) {
 	f, err := os.Open(name) //nolint:gosec // the user's own choice
@@ -51,13 +53,13 @@ func LoadNamed(name, dir string) (ed25519.PrivateKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.take(p.path, func() (ed25519.PrivateKey, error) { return Read(name) })
+	return p.readUnlessFromGit(p.path, func() (ed25519.PrivateKey, error) { return Read(name) })
 }
 
 // Create makes a key from rand in a new file, which must not be in the repository
 // at dir, if there is one. It replaces nothing, and writes through no symlink.
 func Create(name, dir string, rand io.Reader) (ed25519.PrivateKey, error) {
-	return outside(name, dir, func(parent *disk.Folder) (ed25519.PrivateKey, error) {
+	return withFolderOutside(name, dir, func(parent *disk.Folder) (ed25519.PrivateKey, error) {
 		_, key, err := ed25519.GenerateKey(rand)
 		if err != nil {
 			return nil, err
@@ -66,7 +68,8 @@ func Create(name, dir string, rand io.Reader) (ed25519.PrivateKey, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err = parent.Create(filepath.Base(name), data, 0o600); errors.Is(err, disk.ErrExists) {
+		err = parent.Create(filepath.Base(name), data, 0o600)
+		if errors.Is(err, disk.ErrExists) {
 			err = fmt.Errorf("%w; a key is only written to a new file", fs.ErrExist)
 		}
 		return key, err
@@ -76,7 +79,7 @@ func Create(name, dir string, rand io.Reader) (ed25519.PrivateKey, error) {
 // Adopt returns the key that an earlier [Create] left in a file, once it is durable. It
 // refuses a file that Create would not have made.
 func Adopt(name, dir string) (ed25519.PrivateKey, error) {
-	return outside(name, dir, func(parent *disk.Folder) (ed25519.PrivateKey, error) {
+	return withFolderOutside(name, dir, func(parent *disk.Folder) (ed25519.PrivateKey, error) {
 		base := filepath.Base(name)
 		info, err := parent.Stat(base)
 		if err != nil {
@@ -85,7 +88,8 @@ func Adopt(name, dir string) (ed25519.PrivateKey, error) {
 		if !onlyOurs(info) {
 			return nil, errors.New("it exists, and another user owns it or may read it; name a new file")
 		}
-		if resolved, _ := resolve(name); strings.HasSuffix(filepath.ToSlash(filepath.Dir(resolved)), "/"+folder) {
+		resolved, _ := resolve(name)
+		if strings.HasSuffix(filepath.ToSlash(filepath.Dir(resolved)), "/"+folder) {
 			return nil, errors.New("it is the signing key of a murmuration; name a new file")
 		}
 		key, err := Read(name)
@@ -114,15 +118,18 @@ func Tidy(name string) {
 	}
 }
 
-// outside calls run in the folder of a file, under its lock, unless the file is in the
-// repository at dir or its git tracks it.
-func outside(name, dir string, run func(parent *disk.Folder) (ed25519.PrivateKey, error)) (key ed25519.PrivateKey, _ error) {
+// withFolderOutside calls run in the folder of a file, under that folder's lock. It refuses
+// a file that is in the repository at dir, or that the git around that repository tracks.
+func withFolderOutside(
+	name, dir string, run func(parent *disk.Folder) (ed25519.PrivateKey, error),
+) (key ed25519.PrivateKey, _ error) {
 	parent, err := resolve(filepath.Dir(name))
 	if err != nil {
 		return nil, err
 	}
 	if within(parent, dir) {
-		return nil, fmt.Errorf("%s is inside the repository, where a key could be committed or copied with it; name a file outside", name)
+		return nil, fmt.Errorf("%s is inside the repository, where a key could be committed or copied with it; "+
+			"name a file outside", name)
 	}
 	if dir != "" {
 		p, err := locate(dir, name)
@@ -153,16 +160,21 @@ func outside(name, dir string, run func(parent *disk.Folder) (ed25519.PrivateKey
 	return key, nil
 }
 
-// within compares folders and not their names, which may differ in letter case.
+// within reports whether a folder is dir, or is inside it. It compares the folders themselves,
+// since their names may differ in letter case.
 func within(folder, dir string) bool {
 	top, err := os.Stat(dir)
-	for ; err == nil; folder = filepath.Dir(folder) {
+	if err != nil {
+		return false
+	}
+	for {
 		if info, err := os.Stat(folder); err == nil && os.SameFile(info, top) {
 			return true
 		}
-		if filepath.Dir(folder) == folder {
-			break
+		parent := filepath.Dir(folder)
+		if parent == folder {
+			return false
 		}
+		folder = parent
 	}
-	return false
 }
