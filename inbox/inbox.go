@@ -109,7 +109,7 @@ func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored 
 	// recognition may have ended while we stored it, and left it stray. So wait for any such
 	// change, and look again.
 	if signal.gated().IsEnding() {
-		if err := b.records().Registry().Settle(ctx); err != nil {
+		if err := b.records().Registry().AwaitChanges(ctx); err != nil {
 			return nil, false, err
 		}
 		if _, err := b.Recall(ctx, signal.From(), signal.To(), signal.ID()); err != nil {

@@ -107,7 +107,7 @@ func (t *Trust) readArchives(ctx context.Context, id did.DID) ([]archive, error)
 	// The first release does not say why it archived. If its archive is the last, and
 	// we never unrecognized the peer, the key changed and has not come back.
 	if last := &all[len(all)-1]; !last.signatures.Listed && !last.keyChange {
-		unrecognition, err := t.registry.readOptional(ctx, layout.Withdrawal(id), limits.Peers)
+		unrecognition, err := t.registry.readOptional(ctx, layout.LatestUnrecognition(id), limits.Peers)
 		if err != nil {
 			return nil, err
 		}

@@ -56,12 +56,12 @@ func retry[T any](
 	}
 }
 
-// Settle waits for any change of trust that is under way: a rotation, the following of a
+// AwaitChanges waits for any change of trust that is under way: a rotation, the following of a
 // peer's new key, or an unrecognition. A change that commits after it returns has seen
 // every record written before the call. So a writer stores a signal, waits here, and judges
 // the signal again by a fresh [Trust]. When nothing is under way it costs one small read.
-func (r *Registry) Settle(ctx context.Context) error {
-	return fence.Settle(ctx, r.store, func(target string) []byte {
+func (r *Registry) AwaitChanges(ctx context.Context) error {
+	return fence.AwaitChanges(ctx, r.store, func(target string) []byte {
 		switch target {
 		case layout.KeyHistory:
 			return keyring.Empty()

@@ -156,7 +156,7 @@ func TestForcedInitKeepsOurRecords(t *testing.T) {
 	for writes, cut := 0, true; cut; writes++ {
 		p := newPair(t)
 		old, subject := p.read(documentFile), p.send(p.a, p.b)
-		response := testutil.Must(p.b.Box.Respond(t.Context(), p.b.Signer, p.b.Receive(t, subject), envelope.Response{Decision: envelope.Acknowledge}, inbox.RespondOptions{}))
+		response := testutil.Must(p.b.Respond(t.Context(), p.b.Signer, p.b.Receive(t, subject), envelope.Response{Decision: envelope.Acknowledge}, false))
 		profile := peers.Profile{DID: p.a.DID, Name: "a", Force: true}
 		_, err := peers.New(cutAfter(p.a.Store, writes), peers.Options{}).Init(t.Context(), testutil.Signer("a2"), profile)
 		cut = errors.Is(err, errCut)

@@ -61,9 +61,9 @@ func (p *pair) send(from, to *testutil.Party) *inbox.Signal {
 }
 
 func (p *pair) exit() *inbox.Signal {
-	exits, _, err := p.b.Box.Leave(p.Context(), p.b.Signer, []did.DID{p.a.DID}, envelope.Exit{TargetType: envelope.TargetPeer, Reason: p.clock.Now().String()})
+	exit, err := p.b.Exit(p.Context(), p.b.Signer, p.a.DID, envelope.Exit{TargetType: envelope.TargetPeer, Reason: p.clock.Now().String()})
 	testutil.Check(p, err)
-	return exits[0]
+	return exit
 }
 
 // verdict is a's on a signal.

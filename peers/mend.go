@@ -237,7 +237,7 @@ func (m *mender) checkList(ctx context.Context, list keyring.List, folder, text 
 // binding copy. Git runs that file together when two clones unrecognize the same peer.
 func (m *mender) mendUnrecognitions(ctx context.Context) error {
 	latest := map[string]*unrecognition{} // by the name of that file
-	for rec, err := range m.registry.ownRecords(ctx, layout.Withdrawals) {
+	for rec, err := range m.registry.ownRecords(ctx, layout.Unrecognitions) {
 		if err != nil {
 			return err
 		}
@@ -254,7 +254,7 @@ func (m *mender) mendUnrecognitions(ctx context.Context) error {
 			}
 			continue
 		}
-		if name := layout.Withdrawal(id); latest[name] == nil || u.at.After(latest[name].at) {
+		if name := layout.LatestUnrecognition(id); latest[name] == nil || u.at.After(latest[name].at) {
 			latest[name] = u
 		}
 	}
@@ -319,7 +319,7 @@ func (m *mender) checkOwnKeys(ctx context.Context) error {
 	if err := m.checkVouchLists(ctx, m.self.keys(), layout.VouchLists, text); err != nil {
 		return err
 	}
-	name := layout.Succession(m.self.key.ID, m.self.key.Public)
+	name := layout.FormerKeysOf(m.self.key.ID, m.self.key.Public)
 	data, dataErr := m.registry.readOptional(ctx, name, limits.Peers)
 	former, formerErr := m.registry.readFormerKeys(ctx, m.self.key)
 	if err := cmp.Or(dataErr, formerErr); err != nil || data == nil {

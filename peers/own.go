@@ -165,7 +165,7 @@ type formerKeys struct {
 
 // readFormerKeys returns the list that a key signed. One that does not verify is empty.
 func (r *Registry) readFormerKeys(ctx context.Context, current sign.Key) (formerKeys, error) {
-	name := layout.Succession(current.ID, current.Public)
+	name := layout.FormerKeysOf(current.ID, current.Public)
 	data, err := r.readOptional(ctx, name, limits.Peers)
 	if data == nil || err != nil {
 		return formerKeys{}, err
@@ -200,7 +200,7 @@ func (r *Registry) writeFormerKeys(ctx context.Context, signer sign.Signer, key 
 		return err
 	}
 	data := append([]byte(formerKeysHeader), codec.YAML(tree)...)
-	return store.Put(ctx, r.store, layout.Succession(key.ID, key.Public), data)
+	return store.Put(ctx, r.store, layout.FormerKeysOf(key.ID, key.Public), data)
 }
 
 // newKey gives a public key an id that neither we nor the document, if any, have used.

@@ -132,7 +132,7 @@ func (r *Registry) Follow(
 // checkEntrySurvived fails if a racing rotation ended our key as that signed a peer's
 // entry, too late for the new key to vouch for the entry.
 func (r *Registry) checkEntrySurvived(ctx context.Context, signer sign.Signer, id did.DID) error {
-	if err := r.Settle(ctx); err != nil {
+	if err := r.AwaitChanges(ctx); err != nil {
 		return err
 	}
 	var files identityFiles

@@ -149,7 +149,7 @@ func TestAWithdrawalWithoutAnArchive(t *testing.T) {
 	first, before := testutil.Must(p.peer()).RecognizedAt, p.a.Receive(t, p.exit())
 	testutil.Must(p.withdraw(""))
 	after := p.exit()
-	testutil.Must(inbox.Drop(t.Context(), p.a.Store, after.Envelope().InboxFile()))
+	testutil.Must(testutil.Drop(t.Context(), p.a.Store, after.Envelope().InboxFile()))
 	p.a = testutil.Over(t, without(t, p.a.Store, "flyway/archive"), "a", p.clock)
 	next := stranger(p.b.DID.String(), "b", "b2")
 	wantCause(t, p.refusedRecognition(next, peers.RecognizeOptions{}), "changed its key")

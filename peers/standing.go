@@ -118,7 +118,7 @@ func (t *Trust) ring(ctx context.Context, id did.DID) (*ring, error) {
 // count, that the last entry known to our archives does.
 func (t *Trust) peerKeys(ctx context.Context, id did.DID, archives []archive) (keyring.Ring, error) {
 	entry, err := t.recognized(ctx, id)
-	r := keyring.Ring{Withdrawn: err != nil}
+	r := keyring.Ring{Unrecognized: err != nil}
 	switch {
 	case err == nil || errors.Is(err, ErrWithdrawn):
 		// We signed the entry, so it tells the peer's keys.

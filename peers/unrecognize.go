@@ -84,7 +84,7 @@ func (t *Trust) readUnrecognition(ctx context.Context, id did.DID, rec *ownRecor
 
 // lastUnrecognition returns the one in flyway/unrecognized, or nil.
 func (t *Trust) lastUnrecognition(ctx context.Context, id did.DID) (*unrecognition, error) {
-	data, err := t.registry.store.Get(ctx, layout.Withdrawal(id), limits.Record)
+	data, err := t.registry.store.Get(ctx, layout.LatestUnrecognition(id), limits.Record)
 	if store.Unusable(err) {
 		return nil, nil
 	} else if err != nil {
@@ -96,7 +96,7 @@ func (t *Trust) lastUnrecognition(ctx context.Context, id did.DID) (*unrecogniti
 // bindingUnrecognitions returns the binding copies for a peer.
 func (t *Trust) bindingUnrecognitions(ctx context.Context, id did.DID) ([]*unrecognition, error) {
 	var all []*unrecognition
-	for rec, err := range t.registry.ownRecords(ctx, layout.PeerFolder(layout.Withdrawals, id)) {
+	for rec, err := range t.registry.ownRecords(ctx, layout.PeerFolder(layout.Unrecognitions, id)) {
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +120,7 @@ func (t *Trust) checkUnrecognitions(ctx context.Context, e roster.Entry) error {
 	}
 	if len(archives) == 0 {
 		// One small read tells that we never unrecognized this peer, and saves a listing.
-		_, err := t.registry.store.Get(ctx, layout.Withdrawal(e.DID), limits.Record)
+		_, err := t.registry.store.Get(ctx, layout.LatestUnrecognition(e.DID), limits.Record)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		} else if err != nil && !store.Unusable(err) {
@@ -236,22 +236,22 @@ func (c change) signUnrecognition(
 // writeLastUnrecognition writes the peer's file in flyway/unrecognized. That may hold an
 // earlier record, even for another DID with the same file name, so a copy is kept.
 func (r *Registry) writeLastUnrecognition(ctx context.Context, u *unrecognition) error {
-	name := layout.Withdrawal(u.peer)
+	name := layout.LatestUnrecognition(u.peer)
 	data := u.file()
 	old, err := r.readOptional(ctx, name, limits.Record)
 	if err != nil || bytes.Equal(old, data) {
 		return err
 	}
-	return r.replaceKeeping(ctx, layout.Withdrawals, name, old, data)
+	return r.replaceKeeping(ctx, layout.Unrecognitions, name, old, data)
 }
 
 // writeBindingCopy is the last step of unrecognizing, and returns the outcome.
 func (r *Registry) writeBindingCopy(ctx context.Context, u *unrecognition) (*Withdrawal, error) {
 	data := u.file()
-	if err := r.putByContent(ctx, layout.BindingWithdrawal(u.peer, sha256.Sum256(data)), data); err != nil {
+	if err := r.putByContent(ctx, layout.Unrecognition(u.peer, sha256.Sum256(data)), data); err != nil {
 		return nil, err
 	}
-	return &Withdrawal{Peer: u.peer, At: u.at, Reason: u.tree.Text("reason"), Path: layout.Withdrawal(u.peer)}, nil
+	return &Withdrawal{Peer: u.peer, At: u.at, Reason: u.tree.Text("reason"), Path: layout.LatestUnrecognition(u.peer)}, nil
 }
 
 // finishUnrecognition is for a peer that is not listed. If a call was killed after it

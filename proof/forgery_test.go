@@ -11,6 +11,7 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/proof"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -34,7 +35,7 @@ func refused(t *testing.T, export []byte, cause string) {
 }
 
 func asJSON(key sign.Key) document {
-	return document{"verificationKeyId": key.ID, "publicKey": document{"kty": "OKP", "crv": "Ed25519", "x": keyring.JWK(key.Public).Text("x")}}
+	return document{"verificationKeyId": key.ID, "publicKey": document{"kty": "OKP", "crv": "Ed25519", "x": record.JWK(key.Public).Text("x")}}
 }
 
 func TestEditsAreRefusedAndMailIsNot(t *testing.T) {

@@ -30,8 +30,8 @@ func readIdentity(f *record.Field) *identity {
 	id := &identity{Excerpt: keyring.ReadExcerpt(f)}
 	// Proof is needed most after a quarrel. So the fact that the exporter has stopped
 	// recognizing an identity is reported, but does not lower the standing of its signatures.
-	id.withdrawn = id.Withdrawn
-	id.Withdrawn = false
+	id.withdrawn = id.Unrecognized
+	id.Unrecognized = false
 	id.ever = id.Keys()
 	for _, item := range f.Key("statements").Items() {
 		if f.Err() != nil {

@@ -13,7 +13,7 @@
 //     parent for good.
 //  2. An ending runs down the line (endings.go). It also closes the amendments of
 //     the terms that it lists.
-//  3. One standing signature (line.go). While ours stands on some terms, we sign
+//  3. One live signature (line.go). While ours stands on some terms, we sign
 //     nothing else in their line but an amendment of them.
 //  4. Pass it on (passon.go). Among three or more, everyone tells the others of the
 //     complete list of signatures, and of each ending.

@@ -8,7 +8,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 )
 
-// Rule 3. One standing signature.
+// Rule 3. One live signature.
 //
 // A line is the terms that are joined by amends, or that share an id. Only terms that
 // we have signed, and those that they amend, join anything. Otherwise anyone could tie

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/courier"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -23,14 +23,14 @@ var ctx = context.Background()
 // A post has one tension from a to b in a's outbox.
 type post struct {
 	a, b    *testutil.Party
-	courier *transport.Courier
+	courier *courier.Courier
 	signal  *inbox.Signal
 }
 
 func newPost(t testutil.TB, a, b *testutil.Party) post {
 	testutil.Acquaint(t, a, b)
 	signal := testutil.Must(a.Box.Tension(ctx, a.Signer, b.DID, envelope.Tension{Conditions: "Reviews overrun.", Effect: "No retrospective."}))
-	return post{a, b, transport.NewCourier(a.Store, a.Registry, a.Box, transport.Options{}), signal}
+	return post{a, b, courier.New(a.Records(), nil), signal}
 }
 
 func inMemory(t testutil.TB) post {
@@ -39,7 +39,17 @@ func inMemory(t testutil.TB) post {
 }
 
 func (p post) deliver(via transport.Transport) (transport.Receipt, error) {
-	return p.courier.Deliver(ctx, p.signal, func(transport.Parcel) transport.Transport { return via })
+	return p.resend(ctx, p.signal, courier.Routes{Via: via})
+}
+
+func (p post) send(ctx context.Context, s *inbox.Signal, routes courier.Routes) (transport.Receipt, error) {
+	d := p.courier.Send(ctx, s, routes)
+	return d.Receipt, d.Err
+}
+
+func (p post) resend(ctx context.Context, s *inbox.Signal, routes courier.Routes) (transport.Receipt, error) {
+	d := p.courier.Resend(ctx, s, routes)
+	return d.Receipt, d.Err
 }
 
 func (p post) want(t *testing.T, state transport.State) {
@@ -111,7 +121,7 @@ func TestADamagedReceiptLosesNothing(t *testing.T) {
 func TestAnAnsweredSignalIsAccepted(t *testing.T) {
 	p := inMemory(t)
 	answer := envelope.Response{Decision: envelope.Acknowledge}
-	p.a.Receive(t, testutil.Must(p.b.Box.Respond(ctx, p.b.Signer, p.b.Receive(t, p.signal), answer, inbox.RespondOptions{})))
+	p.a.Receive(t, testutil.Must(p.b.Respond(ctx, p.b.Signer, p.b.Receive(t, p.signal), answer, false)))
 	p.want(t, transport.Accepted)
 }
 
@@ -149,7 +159,7 @@ func TestLocalFS(t *testing.T) {
 
 	for range 2 {
 		r := testutil.Must(p.deliver(transport.ToDir(folder)))
-		if r.Folder(p.signal) != folder || !bytes.Equal(testutil.Must(os.ReadFile(r.Ref)), p.signal.Envelope().InboxFile()) {
+		if r.Transport != "local-fs" || r.Ref != filepath.Join(folder, path) || !bytes.Equal(testutil.Must(os.ReadFile(r.Ref)), p.signal.Envelope().InboxFile()) {
 			t.Fatalf("the receipt is %+v", r)
 		}
 	}
@@ -157,18 +167,4 @@ func TestLocalFS(t *testing.T) {
 	if _, err := p.deliver(transport.ToDir(folder)); !errors.Is(err, inbox.ErrConflict) {
 		t.Errorf("over other content: %v", err)
 	}
-}
-
-type panicking struct{}
-
-func (panicking) Helper()                           {}
-func (panicking) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
-
-func ExampleCourier_Deliver() {
-	p := inMemory(panicking{}) // p.signal is in a's outbox, for b
-	receipt, err := p.courier.Deliver(ctx, p.signal, func(transport.Parcel) transport.Transport {
-		return transport.ToStore(p.b.Store)
-	})
-	fmt.Println(receipt.Transport, receipt.State, err)
-	// Output: local-fs accepted <nil>
 }

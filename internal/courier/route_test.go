@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/courier"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -42,13 +42,13 @@ func (s spy) Track(ctx context.Context, p transport.Parcel, _ transport.Receipt)
 // A routed post has spies for all routes, and a recipient with these addresses.
 type routed struct {
 	post
-	routes transport.Routes
+	routes courier.Routes
 	used   *[]string
 }
 
 func newRouted(t *testing.T, inboxURL, gitURL string) routed {
 	r := routed{post: inMemory(t), used: new([]string)}
-	r.routes = transport.Routes{Inbox: r.spy("url-webhook"), Git: r.spy("git"), GitHub: r.spy("github-pr")}
+	r.routes = courier.Routes{Inbox: r.spy("url-webhook"), Git: r.spy("git"), GitHub: r.spy("github-pr")}
 	if inboxURL != "" {
 		testutil.Must(r.b.Registry.Advertise(ctx, inboxURL))
 	}
@@ -59,7 +59,7 @@ func newRouted(t *testing.T, inboxURL, gitURL string) routed {
 
 func (r routed) spy(name string) spy { return spy{name, r.used} }
 
-func (r routed) via(via transport.Transport) transport.Routes {
+func (r routed) via(via transport.Transport) courier.Routes {
 	r.routes.Via = via
 	return r.routes
 }
@@ -87,7 +87,7 @@ func (r routed) again(t *testing.T) error {
 	testutil.Check(t, err)
 	testutil.Check(t, r.courier.RefreshAll(ctx, r.routes))
 	testutil.Collect(t, r.courier.ResendAll(ctx, r.b.DID, r.routes))
-	_, err = r.courier.Resend(ctx, r.signal, r.routes)
+	_, err = r.resend(ctx, r.signal, r.routes)
 	return err
 }
 
@@ -110,11 +110,11 @@ func TestTheFirstRouteIsKept(t *testing.T) {
 		if r.routes.NoGitHubDefault = c.noGitHub; c.custom {
 			r.routes.Default = r.spy("queue")
 		}
-		_, err := r.courier.Send(ctx, r.signal, r.routes)
+		_, err := r.send(ctx, r.signal, r.routes)
 		if r.wantUsed(t, c.want); errors.Is(err, transport.ErrNoRoute) != (c.want == "") {
 			t.Errorf("%+v: %v", c, err)
 		}
-		_, _ = r.courier.Resend(ctx, r.signal, r.routes)
+		_, _ = r.resend(ctx, r.signal, r.routes)
 		r.wantUsed(t, c.want)
 	}
 }
@@ -123,12 +123,12 @@ func TestARouteThatCannotBeRepeatedAsksForOne(t *testing.T) {
 	for _, first := range []transport.Transport{scripted{}, transport.ToStore(store.NewMemory())} {
 		r := newRouted(t, inboxURL, gitURL)
 		r.routes.Default = r.routes.GitHub
-		_, _ = r.courier.Send(ctx, r.signal, r.via(first))
+		_, _ = r.send(ctx, r.signal, r.via(first))
 		if err := r.again(t); !errors.Is(err, transport.ErrNoRoute) || !strings.Contains(err.Error(), first.Name()) {
 			t.Errorf("after %s: %v", first.Name(), err)
 		}
 		r.wantUsed(t, "")
-		testutil.Must(r.courier.Resend(ctx, r.signal, r.via(transport.ToStore(r.b.Store))))
+		testutil.Must(r.resend(ctx, r.signal, r.via(transport.ToStore(r.b.Store))))
 	}
 }
 
@@ -155,7 +155,7 @@ func TestALostRouteNeverReachesGitHub(t *testing.T) {
 
 func TestASignalThatWasKeptFromAGitURLStaysSoWithoutItsReceipt(t *testing.T) {
 	r := newRouted(t, "", gitURL)
-	_, _ = r.courier.Send(ctx, r.signal, r.via(transport.None()))
+	_, _ = r.send(ctx, r.signal, r.via(transport.None()))
 	r.putReceipt(t, "")
 	if err := r.again(t); !errors.Is(err, transport.ErrNoRoute) {
 		t.Error(err)
@@ -177,7 +177,7 @@ func TestTheRouteIsOnFileBeforeTheAttemptEvenIfTheCallerGaveUp(t *testing.T) {
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
 	var seen transport.Receipt
-	_, _ = p.courier.Send(cancelled, p.signal, transport.Routes{Via: during(func() { seen = testutil.Must(p.courier.Receipt(ctx, p.signal)) })})
+	_, _ = p.send(cancelled, p.signal, courier.Routes{Via: during(func() { seen = testutil.Must(p.courier.Receipt(ctx, p.signal)) })})
 	if seen.Transport != "during" || seen.Attempts != 1 || seen.State != transport.Recorded {
 		t.Errorf("during the attempt, the receipt is %+v", seen)
 	}
@@ -221,7 +221,7 @@ func (r routed) wantNext(t *testing.T, want string) {
 	if has := testutil.Must(r.courier.HasRoute(ctx, r.b.DID, r.routes)); has != (want != "") {
 		t.Errorf("HasRoute is %v, want the route %q", has, want)
 	}
-	got, err := r.courier.Send(ctx, r.another(), r.routes)
+	got, err := r.send(ctx, r.another(), r.routes)
 	if got.Transport != want || errors.Is(err, transport.ErrNoRoute) != (want == "") {
 		t.Errorf("it went by %q, want %q: %v", got.Transport, want, err)
 	}
@@ -233,10 +233,10 @@ func TestAFolderComesAfterTheURLsAndBeforeGitHub(t *testing.T) {
 	} {
 		r := newRouted(t, c.inboxURL, c.gitURL)
 		folder := r.folder(t)
-		testutil.Must(r.courier.Send(ctx, r.signal, r.via(transport.ToDir(folder))))
+		testutil.Must(r.send(ctx, r.signal, r.via(transport.ToDir(folder))))
 		// None of these, which are each for one signal, becomes the peer's route.
 		for _, once := range []transport.Transport{transport.None(), transport.ToDir(t.TempDir()), scripted{state: transport.Offered}} {
-			_, _ = r.courier.Send(ctx, r.another(), r.via(once))
+			_, _ = r.send(ctx, r.another(), r.via(once))
 			r.wantNext(t, c.want)
 		}
 		if got := testutil.Must(r.courier.Folder(ctx, r.b.DID)); got != folder {
@@ -256,22 +256,21 @@ func TestGitHubIsTheLastRouteOnlyIfNoFolderMayHaveBeenUsed(t *testing.T) {
 		r := newRouted(t, "", "")
 		r.putReceipt(t, earlier)
 		r.wantNext(t, want)
-		_, _ = r.courier.Send(ctx, r.another(), r.via(r.routes.GitHub))
+		_, _ = r.send(ctx, r.another(), r.via(r.routes.GitHub))
 		r.wantNext(t, "github-pr")
 	}
 }
 
 func TestAConversationByFolderTakesNoGitURLOnGitHubUnasked(t *testing.T) {
 	r := newRouted(t, "", "git@github.com:test/b.git")
-	testutil.Must(r.courier.Send(ctx, r.signal, r.via(transport.ToDir(r.folder(t)))))
+	testutil.Must(r.send(ctx, r.signal, r.via(transport.ToDir(r.folder(t)))))
 	r.wantNext(t, "local-fs")
-	_, _ = r.courier.Send(ctx, r.another(), r.via(r.routes.Git))
+	_, _ = r.send(ctx, r.another(), r.via(r.routes.Git))
 	r.wantNext(t, "git")
 }
 
 func (p post) anExit() *inbox.Signal {
-	signals, _, err := p.a.Box.Leave(ctx, p.a.Signer, []did.DID{p.b.DID}, envelope.Exit{TargetType: envelope.TargetPeer})
-	return testutil.Must(signals, err)[0]
+	return testutil.Must(p.a.Exit(ctx, p.a.Signer, p.b.DID, envelope.Exit{TargetType: envelope.TargetPeer}))
 }
 
 // Earlier releases did not note that a peer was recognized from a folder.
@@ -281,7 +280,7 @@ func TestAFirstExitIsNoPullRequestIfWeHaveOnlyUsedFolders(t *testing.T) {
 		r.putReceipt(t, lineReceipt(earlier, "accepted", "2026-09-01T00:00:00.000Z"))
 		r.b = testutil.NewParty(t, "c", &testutil.Clock{})
 		testutil.Acquaint(t, r.a, r.b)
-		if got, _ := r.courier.Send(ctx, r.anExit(), r.routes); got.Transport != want {
+		if got, _ := r.send(ctx, r.anExit(), r.routes); got.Transport != want {
 			t.Errorf("after %s to another peer it went by %q, want %q", earlier, got.Transport, want)
 		}
 	}
@@ -291,12 +290,12 @@ func TestAnEndingWhoseOfferIsGoneIsSentAgain(t *testing.T) {
 	r := newRouted(t, "", "")
 	exit := r.anExit()
 	for s, want := range map[*inbox.Signal]transport.State{r.signal: transport.Offered, exit: transport.Recorded} {
-		testutil.Must(r.courier.Send(ctx, s, r.via(scripted{state: transport.Offered})))
+		testutil.Must(r.send(ctx, s, r.via(scripted{state: transport.Offered})))
 		if got := testutil.Must(r.courier.Refresh(ctx, s, scripted{state: transport.Recorded})); got.State != want {
 			t.Errorf("the %s is %s, want %s", s.Kind(), got.State, want)
 		}
 	}
-	tried, _, err := r.courier.Retry(ctx, transport.Routes{Default: scripted{state: transport.Offered}})
+	tried, _, err := r.courier.Retry(ctx, courier.Routes{Default: scripted{state: transport.Offered}})
 	if err != nil || len(tried) != 1 || tried[0].Signal.ID() != exit.ID() || !tried[0].Receipt.Delivered {
 		t.Errorf("it tried %+v: %v", tried, err)
 	}
@@ -365,8 +364,8 @@ func TestARouteThatCannotBeReadIsNotAbsent(t *testing.T) {
 		layout.Receipt(to, id), layout.Receipt(to, "other"), layout.LastRoute(to),
 		layout.FolderNote(to), layout.FolderMark(to), layout.PullRequestMark(to, "other"),
 	} {
-		courier := transport.NewCourier(unreadable{r.a.Store, name}, r.a.Registry, r.a.Box, transport.Options{})
-		if _, err := courier.Send(ctx, r.signal, r.routes); !errors.Is(err, errDisk) || !strings.Contains(err.Error(), name) {
+		failing := testutil.Over(t, unreadable{r.a.Store, name}, "a", &testutil.Clock{})
+		if err := courier.New(failing.Records(), nil).Send(ctx, r.signal, r.routes).Err; !errors.Is(err, errDisk) || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: %v", name, err)
 		}
 		r.wantUsed(t, "")

@@ -2,7 +2,7 @@
 //
 // A change scans the records and then commits by swapping one of them, its target. It
 // would miss a record that is written between the scan and the swap. So the change
-// posts a marker before it scans, and a writer calls [Settle] after it writes. If the
+// posts a marker before it scans, and a writer calls [AwaitChanges] after it writes. If the
 // writer finds no marker, any later scan will see its record. If it finds one, it
 // waits for the marker to go, or else alters the target so that the swap fails.
 package fence
@@ -146,14 +146,14 @@ func Commit(
 	}
 }
 
-// Settle waits until each change that was under way has committed, or cannot commit
+// AwaitChanges waits until each change that was under way has committed, or cannot commit
 // without a new scan.
 //
 // To stop a stuck change, it appends a newline to that change's target, so that the
-// swap fails. Targets must tolerate that. If the target does not exist, Settle creates
+// swap fails. Targets must tolerate that. If the target does not exist, AwaitChanges creates
 // it with what blank returns, which must mean the same as no record. Markers for which
 // blank returns nil are ignored.
-func Settle(ctx context.Context, s store.Store, blank func(target string) []byte) error {
+func AwaitChanges(ctx context.Context, s store.Store, blank func(target string) []byte) error {
 	_, all, err := read(ctx, s)
 	for _, m := range all {
 		if err == nil && blank(m.target) != nil {

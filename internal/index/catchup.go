@@ -27,7 +27,7 @@ func underAny(name string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return under(name, dir) })
 }
 
-// CatchUp links the records that have changed, and notes them for [Tx.Unsettled].
+// CatchUp links the records that have changed, and notes them for [Tx.TakeChanged].
 // It covers at least these [Folders] and, if all is set, receipts and trust.
 func (tx *Tx) CatchUp(folders []string, all bool) error {
 	if err := tx.catchUp(folders, all); err != nil || tx.err != nil {

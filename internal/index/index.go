@@ -7,7 +7,7 @@
 //  1. asks the store what has changed, and links those records to the ones that
 //     they name ([Tx.CatchUp]);
 //  2. if it needs to know what is open, judges all that the changes bear on, and
-//     notes the outcome ([Tx.Unsettled], [Tx.Mark], [Tx.Append]);
+//     notes the outcome ([Tx.TakeChanged], [Tx.Mark], [Tx.Append]);
 //  3. looks up what to read ([Tx.Closure]).
 //
 // Each step is saved whole or not at all, and none is saved after a failure to read.

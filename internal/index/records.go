@@ -186,10 +186,10 @@ func (tx *Tx) Parties() []did.DID {
 	return all
 }
 
-// Unsettled returns the records that have changed since it was last called, and clears
+// TakeChanged returns the records that have changed since it was last called, and clears
 // that list. If the last change was to a signal's receipt, the time is when the
 // receipt was written. Otherwise it is zero.
-func (tx *Tx) Unsettled() map[Ref]time.Time {
+func (tx *Tx) TakeChanged() map[Ref]time.Time {
 	changed := map[Ref]time.Time{}
 	for ref, at := range tx.members(changedGroup) {
 		changed[Ref(ref)] = parseTime(at)

@@ -26,7 +26,7 @@ const (
 
 // trustSubject returns whom a change to one of those records can concern.
 func trustSubject(name string) Ref {
-	for _, dir := range []string{layout.PeerCache, layout.Recognitions, layout.Withdrawals} {
+	for _, dir := range []string{layout.PeerCache, layout.Recognitions, layout.Unrecognitions} {
 		if rest, ok := strings.CutPrefix(name, dir+"/"); ok {
 			peerPath, _, _ := strings.Cut(path.Dir(rest), "/@")
 			return RefOf(peerPath)
@@ -42,13 +42,13 @@ func trustSubject(name string) Ref {
 	}
 }
 
-// Suspects returns the parties whose recognitions or keys may have changed since it
+// TakeTrustChanges returns the parties whose recognitions or keys may have changed since it
 // was last called, or every party if all is set. It saves verifying thousands of
 // recognitions again when one has changed.
 //
 // It considers the parties that records name, and those that others returns. A party
 // maps to true if more than its entry in the roster has changed.
-func (tx *Tx) Suspects(all bool, others func() []did.DID) (map[did.DID]bool, error) {
+func (tx *Tx) TakeTrustChanges(all bool, others func() []did.DID) (map[did.DID]bool, error) {
 	changed := map[Ref]bool{}
 	for subject := range tx.members(trustGroup) {
 		changed[Ref(subject)] = true
@@ -64,7 +64,7 @@ func (tx *Tx) Suspects(all bool, others func() []did.DID) (map[did.DID]bool, err
 	suspects := map[did.DID]bool{}
 	for _, id := range append(tx.Parties(), others()...) {
 		tx.change(partyGroup, id.String(), "1") // so that its leaving the roster is noticed
-		files := all || changed[everyone] || changed[RefOf(id.Path())] || changed[RefOf(layout.Withdrawal(id))]
+		files := all || changed[everyone] || changed[RefOf(id.Path())] || changed[RefOf(layout.LatestUnrecognition(id))]
 		if tx.Note(RefOf(id.String()), "entry", entries[id.String()]) || files {
 			suspects[id] = files
 		}

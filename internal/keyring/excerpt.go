@@ -55,7 +55,7 @@ func (x *Excerpt) Join(other *Excerpt, onFile []Signed) bool {
 // Former histories go in only if the last one does not account for them all.
 func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
 	x := NewExcerpt(r.History)
-	x.Withdrawn = r.Withdrawn
+	x.Unrecognized = r.Unrecognized
 	left := r.Left
 	if head := r.History.Head(); head.Sequence > 0 && head.tree == nil {
 		// The last key has no entry, so no file can show that the history leads to it.
@@ -75,7 +75,7 @@ func (r *Ring) Excerpt(signed []Signed, read Lists) (*Excerpt, error) {
 		if !byOwner {
 			x.Left = left
 		}
-		if standing != sign.Stray && (!byOwner || r.Withdrawn) {
+		if standing != sign.Stray && (!byOwner || r.Unrecognized) {
 			x.held = append(x.held, s.Mark())
 		}
 		if x.History.Since(s.Key) < 0 && !slices.ContainsFunc(x.Outside, s.Key.Equal) {
@@ -166,7 +166,7 @@ func (x *Excerpt) Tree() (jsonv.Object, error) {
 	}
 	return slices.Concat(jsonv.Texts("did", x.History.DID.String()), tree, jsonv.Object{
 		{Key: "vouchParts", Value: parts},
-		{Key: "withdrawn", Value: x.Withdrawn},
+		{Key: "withdrawn", Value: x.Unrecognized},
 		{Key: "formerHistories", Value: left},
 		{Key: "otherKeys", Value: jsonv.List(x.Outside, func(k sign.Key) any { return KeyTree(k) })},
 		{Key: "held", Value: jsonv.List(x.held, func(d Digest) any { return d.String() })},
@@ -190,7 +190,7 @@ func ReadExcerpt(f *record.Field) *Excerpt {
 	id := record.Parsed(f.Key("did"), did.Parse)
 	x := NewExcerpt(readHistory(f, id))
 	var isBool bool
-	x.Withdrawn, isBool = f.Key("withdrawn").Value().(bool)
+	x.Unrecognized, isBool = f.Key("withdrawn").Value().(bool)
 	if !isBool {
 		f.Key("withdrawn").Want("true or false")
 	}

@@ -61,9 +61,6 @@ func DigestOf(tree jsonv.Object) (Digest, error) {
 	return ParseDigest(text)
 }
 
-// JWK is [record.JWK].
-func JWK(public []byte) jsonv.Object { return record.JWK(public) }
-
 // A Statement is an entity statement that verified without a DID document.
 type Statement struct {
 	Name string

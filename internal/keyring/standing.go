@@ -28,8 +28,8 @@ func (s Signed) Mark() Digest {
 type Ring struct {
 	// History ends in the key that we pinned last.
 	History *History
-	// Withdrawn is whether we have unrecognized the identity.
-	Withdrawn bool
+	// Unrecognized is whether we have unrecognized the identity.
+	Unrecognized bool
 	// Left are the histories that we followed before, oldest first.
 	Left []Branch
 	// Archives say what was on file each time that a recognition ended, oldest first.
@@ -64,9 +64,9 @@ type Archive struct {
 	Until  time.Time
 }
 
-// HoldsExit reports whether the archive covers an exit. One with Until covers every
+// holdsExit reports whether the archive covers an exit. One with Until covers every
 // exit that is dated no later. Any other covers those in Exits.
-func (a Archive) HoldsExit(digest string, sentAt time.Time) bool {
+func (a Archive) holdsExit(digest string, sentAt time.Time) bool {
 	if !a.Until.IsZero() {
 		return !sentAt.After(a.Until)
 	}
@@ -119,7 +119,7 @@ func (r *Ring) Standing(s Signed, read Lists) (sign.Standing, error) {
 			standing = sign.Vouched
 		}
 	}
-	if standing.Valid() && !r.Withdrawn {
+	if standing.Valid() && !r.Unrecognized {
 		return standing, nil
 	}
 
@@ -212,7 +212,7 @@ func (r *Ring) Holds(s Signed, read Reader) (bool, error) {
 	held := false
 	for _, a := range r.Archives {
 		if a.Key.Equal(s.Key) {
-			held = !a.Listed && (held || s.Kind == "agreement" || s.Kind == "exit" && a.HoldsExit(s.Digest, s.SentAt))
+			held = !a.Listed && (held || s.Kind == "agreement" || s.Kind == "exit" && a.holdsExit(s.Digest, s.SentAt))
 		}
 	}
 	return held, nil

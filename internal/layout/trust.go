@@ -63,9 +63,9 @@ func PeerHistory(peer did.DID, head [sha256.Size]byte) string {
 	return fmt.Sprintf("%s/%x.json", PeerKeys(peer), head)
 }
 
-// Withdrawal names the latest record that unrecognizes a peer. Older software looks
+// LatestUnrecognition names the latest record that unrecognizes a peer. Older software looks
 // only there.
-func Withdrawal(peer did.DID) string {
+func LatestUnrecognition(peer did.DID) string {
 	return Unrecognized + "/" + strings.ReplaceAll(peer.String(), ":", "_") + ".yaml"
 }
 
@@ -74,8 +74,8 @@ const (
 	Archive = "flyway/archive"
 	// Recognitions holds a folder for each peer of which a recognition has ended.
 	Recognitions = Archive + "/peers"
-	// Withdrawals holds a folder for each peer that we have unrecognized.
-	Withdrawals = Archive + "/withdrawals"
+	// Unrecognitions holds a folder for each peer that we have unrecognized.
+	Unrecognitions = Archive + "/withdrawals"
 	// HeldLists holds the parts of the lists that the archives name.
 	HeldLists = Archive + "/held"
 	// Replaced holds files that we overwrote.
@@ -84,7 +84,7 @@ const (
 	formerKeys = Archive + "/keys"
 )
 
-// PeerFolder is a peer's part of [Recognitions] or [Withdrawals]. Its own files
+// PeerFolder is a peer's part of [Recognitions] or [Unrecognitions]. Its own files
 // start with "@", and so differ from the folders of longer DIDs.
 func PeerFolder(folder string, peer did.DID) string { return folder + "/" + peer.Path() }
 
@@ -94,14 +94,14 @@ func Ended(peer did.DID, n int, hash [sha256.Size]byte) string {
 	return fmt.Sprintf("%s/@%06d-%x.yaml", PeerFolder(Recognitions, peer), n, hash[:16])
 }
 
-// BindingWithdrawal names the lasting copy of a record that unrecognizes a peer. hash
+// Unrecognition names the lasting copy of a record that unrecognizes a peer. hash
 // is that of its file.
-func BindingWithdrawal(peer did.DID, hash [sha256.Size]byte) string {
-	return fmt.Sprintf("%s/@%x.yaml", PeerFolder(Withdrawals, peer), hash[:16])
+func Unrecognition(peer did.DID, hash [sha256.Size]byte) string {
+	return fmt.Sprintf("%s/@%x.yaml", PeerFolder(Unrecognitions, peer), hash[:16])
 }
 
-// Succession names the list of the keys that we had before the given one.
-func Succession(keyID string, public []byte) string {
+// FormerKeysOf names the list of the keys that we had before the given one.
+func FormerKeysOf(keyID string, public []byte) string {
 	sum := sha256.Sum256(append([]byte(keyID), public...))
 	return fmt.Sprintf("%s/%x.yaml", formerKeys, sum[:16])
 }

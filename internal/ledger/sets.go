@@ -51,7 +51,7 @@ func updateSets(ctx context.Context, r *records.Records, tx *index.Tx) error {
 	if err != nil {
 		return err
 	}
-	u := &update{view: v, tx: tx, began: r.Now(), changed: tx.Unsettled()}
+	u := &update{view: v, tx: tx, began: r.Now(), changed: tx.TakeChanged()}
 	refs, err := u.affected(ctx)
 	if err == nil && len(refs) > 0 {
 		err = u.judge(ctx, tx.Closure(refs))
@@ -127,7 +127,7 @@ func (u *update) trustChanges(ctx context.Context) (map[did.DID]bool, error) {
 	us, trust := u.view.Gate.Us, u.view.Trust
 	// Our own document is outside what the index watches.
 	ourKeyChanged := u.tx.Note(index.RefOf(us.String()), "key", trust.Self().Key().String())
-	suspects, err := u.tx.Suspects(ourKeyChanged, func() []did.DID { return append([]did.DID{us}, trust.Listed()...) })
+	suspects, err := u.tx.TakeTrustChanges(ourKeyChanged, func() []did.DID { return append([]did.DID{us}, trust.Listed()...) })
 	if err != nil {
 		return nil, err
 	}

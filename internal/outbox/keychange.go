@@ -92,7 +92,7 @@ func (s *Sender) restartIfOutdated(ctx context.Context, err error) error {
 // keyEnded waits for any change of our key that is under way, and reports whether the
 // sender's key is then no longer ours.
 func (s *Sender) keyEnded(ctx context.Context) (bool, error) {
-	if err := s.Registry().Settle(ctx); err != nil {
+	if err := s.Registry().AwaitChanges(ctx); err != nil {
 		return false, err
 	}
 	if everChanged, err := records.Exists(ctx, s.Store(), layout.KeyHistory); !everChanged {

@@ -111,7 +111,7 @@ func optionalItems(list *record.Field) []*record.Field {
 func (e Entry) Tree(us did.DID) jsonv.Object {
 	tree := jsonv.Texts("did", e.DID.String(), "sourceName", e.Name, "mode", e.Mode).
 		WithText("peerVerificationKeyId", e.Key.ID).
-		With("peerPublicKey", keyring.JWK(e.Key.Public)).
+		With("peerPublicKey", record.JWK(e.Key.Public)).
 		WithText("entityStatementFingerprint", e.Fingerprint).
 		With("recognizedAt", record.FormatTime(e.RecognizedAt)).
 		With("recognizedBy", us.String())

@@ -13,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/courier"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/githubtest"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -136,9 +137,9 @@ func failFrom(t *testing.T, setUp func(*world), n int, fault *githubtest.Fault, 
 		}
 		return nil
 	})
-	courier := transport.NewCourier(w.a.Store, w.a.Registry, w.a.Box, transport.Options{})
 	deliver := func() (transport.Receipt, error) {
-		return courier.Send(t.Context(), w.signal, transport.Routes{Via: w.client()})
+		d := courier.New(w.a.Records(), nil).Send(t.Context(), w.signal, courier.Routes{Via: w.client()})
+		return d.Receipt, d.Err
 	}
 	outbox := testutil.Snapshot(t, w.a.Store)[w.signal.Path()]
 	if outage {

@@ -153,7 +153,7 @@ func TestStoreFaultsGoOnlyToTheLog(t *testing.T) {
 	w := newWorld(t)
 	h := w.handler(nil)
 	subject := w.a.Receive(t, tension(w.b, w.a))
-	data := file(testutil.Must(w.a.Box.Respond(t.Context(), w.a.Signer, subject, envelope.Response{Decision: envelope.Acknowledge}, inbox.RespondOptions{})))
+	data := file(testutil.Must(w.a.Respond(t.Context(), w.a.Signer, subject, envelope.Response{Decision: envelope.Acknowledge}, false)))
 	for _, c := range []struct {
 		broken string
 		cause  error

@@ -53,7 +53,7 @@ func TestFollowingARefusalsRemedyDelivers(t *testing.T) {
 
 	subject := tension(w.b, w.a)
 	answer := func(s *inbox.Signal, force bool) *inbox.Signal {
-		return testutil.Must(w.a.Box.Respond(ctx, w.a.Signer, s, envelope.Response{Decision: envelope.Acknowledge}, inbox.RespondOptions{Force: force}))
+		return testutil.Must(w.a.Respond(ctx, w.a.Signer, s, envelope.Response{Decision: envelope.Acknowledge}, force))
 	}
 	first := answer(w.a.Receive(t, subject), false)
 	put(w.store, subject.Path(), []byte{})

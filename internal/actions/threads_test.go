@@ -1,4 +1,4 @@
-package inbox_test
+package actions_test
 
 import (
 	"encoding/json"
@@ -14,12 +14,13 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
 // wantThread returns the side's only thread.
-func (s *flowSide) wantThread(state inbox.ThreadState, turn inbox.Turn) inbox.Thread {
+func (s *side) wantThread(state inbox.ThreadState, turn inbox.Turn) inbox.Thread {
 	s.t.Helper()
 	all := s.threads(inbox.ThreadFilter{})
 	if len(all) != 1 || all[0].State != state || all[0].Turn != turn {
@@ -29,7 +30,7 @@ func (s *flowSide) wantThread(state inbox.ThreadState, turn inbox.Turn) inbox.Th
 }
 
 // wantShared is wantThread on both sides, which must tell the same story.
-func (s *flowSide) wantShared(state inbox.ThreadState, turn inbox.Turn) inbox.Thread {
+func (s *side) wantShared(state inbox.ThreadState, turn inbox.Turn) inbox.Thread {
 	s.t.Helper()
 	mirror := map[inbox.Turn]inbox.Turn{"us": "them", "them": "us", "nobody": "nobody"}
 	ours, theirs := s.wantThread(state, turn), s.peer.wantThread(state, mirror[turn])
@@ -40,7 +41,7 @@ func (s *flowSide) wantShared(state inbox.ThreadState, turn inbox.Turn) inbox.Th
 	return ours
 }
 
-func flowStepIDs(t inbox.Thread) (ids []string) {
+func stepIDs(t inbox.Thread) (ids []string) {
 	for _, s := range t.Steps {
 		ids = append(ids, s.ID)
 	}
@@ -67,7 +68,7 @@ func TestThreadStatesAndTurns(t *testing.T) {
 		{"agreement", envelope.Accept, inbox.ThreadAgreed, inbox.TurnNobody},
 	} {
 		t.Run(c.subject+"/"+string(c.decision), func(t *testing.T) {
-			a, b := flowPair(t)
+			a, b := newPair(t)
 			var subject *inbox.Signal
 			switch c.subject {
 			case "tension":
@@ -75,7 +76,7 @@ func TestThreadStatesAndTurns(t *testing.T) {
 			case "agreement":
 				subject = a.propose(a.final("x"))
 			default:
-				subject = a.propose(flowStage(envelope.Stage(c.subject), ""))
+				subject = a.propose(stageOf(envelope.Stage(c.subject), ""))
 			}
 			if got := b.wantShared(inbox.ThreadOpen, inbox.TurnUs); got.ID != subject.ID() || !slices.Equal(got.Waiting, []string{got.ID}) {
 				t.Errorf("got %+v", got)
@@ -85,7 +86,7 @@ func TestThreadStatesAndTurns(t *testing.T) {
 				t.Errorf("got %+v", got)
 			}
 			// Leaving ends what is unsettled or under way, and is otherwise a thread by itself.
-			exit := b.exit(flowLeave)
+			exit := b.exit(leavePeer)
 			if c.turn != inbox.TurnNobody || c.state == inbox.ThreadAgreed || c.state == inbox.ThreadAccepted {
 				if got := a.wantShared(inbox.ThreadClosed, inbox.TurnNobody); got.Steps[2].ID != exit.ID() {
 					t.Errorf("got %+v", got)
@@ -97,9 +98,9 @@ func TestThreadStatesAndTurns(t *testing.T) {
 	}
 }
 
-func TestThreadTellsTheWholeStory(t *testing.T) {
+func TestAThreadHasEveryStep(t *testing.T) {
 	for turn := range 2 {
-		a, b := flowPair(t)
+		a, b := newPair(t)
 		var ids []string
 		note := func(s *inbox.Signal) *inbox.Signal {
 			ids = append(ids, s.ID())
@@ -120,8 +121,8 @@ func TestThreadTellsTheWholeStory(t *testing.T) {
 		seen := note(b.answer(last, envelope.Acknowledge, "Little time."))
 		a.wantShared(inbox.ThreadAcknowledged, inbox.TurnNobody)
 
-		proposer := []*flowSide{a, b}[turn]
-		p := flowStage(envelope.StageDraft, "")
+		proposer := []*side{a, b}[turn]
+		p := stageOf(envelope.StageDraft, "")
 		p.Deadline = "2026-10-01"
 		draft := note(proposer.promote(tension, p))
 		if got := proposer.wantShared(inbox.ThreadOpen, inbox.TurnThem); got.Deadline != p.Deadline || got.Title != p.Title {
@@ -130,24 +131,24 @@ func TestThreadTellsTheWholeStory(t *testing.T) {
 		objection := note(proposer.peer.answer(draft, envelope.Object, "Cost."))
 		proposer.wantShared(inbox.ThreadObjected, inbox.TurnUs)
 		p = proposer.final("x")
-		p.PreviousStageID = note(proposer.propose(flowStage(envelope.StageRefinement, draft.ID()))).ID()
+		p.PreviousStageID = note(proposer.propose(stageOf(envelope.StageRefinement, draft.ID()))).ID()
 		note(proposer.peer.answer(note(proposer.propose(p)), envelope.Accept))
 		proposer.wantShared(inbox.ThreadAgreed, inbox.TurnNobody)
-		note(a.exit(flowLeave))
+		note(a.exit(leavePeer))
 
 		got := a.wantShared(inbox.ThreadClosed, inbox.TurnNobody)
 		concerns := []inbox.Concern{{From: b.DID, SignalID: seen.ID(), Text: "Little time."}, {From: objection.From(), SignalID: objection.ID(), Text: "Cost."}}
-		if !slices.Equal(flowStepIDs(got), ids) || !slices.Equal(got.Concerns, concerns) || got.AgreementID != "x" || got.Deadline != "" {
+		if !slices.Equal(stepIDs(got), ids) || !slices.Equal(got.Concerns, concerns) || got.AgreementID != "x" || got.Deadline != "" {
 			t.Errorf("got %+v", got)
 		}
 	}
 }
 
 func TestThreadReportsMissingRecords(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	tension := a.raise()
-	draft := a.promote(tension, flowStage(envelope.StageDraft, ""))
-	final := a.propose(flowStage(envelope.StageFinal, draft.ID()))
+	draft := a.promote(tension, stageOf(envelope.StageDraft, ""))
+	final := a.propose(stageOf(envelope.StageFinal, draft.ID()))
 	b.lose(tension.Path())
 	b.edit(draft.Path(), "Shorter", "Longer")
 	if got := b.wantThread(inbox.ThreadOpen, inbox.TurnUs); !slices.Equal(got.Missing, []string{tension.ID(), draft.ID()}) {
@@ -167,25 +168,25 @@ func TestThreadReportsMissingRecords(t *testing.T) {
 }
 
 func TestOurAnswerDoesNotCountForSwappedText(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	tension := a.raise()
 	b.answer(tension, envelope.Acknowledge)
-	b.put(tension.Path(), string(forgeryOf(tension).set("body/effect", "You owe us.").signedBy(a.Party)))
+	b.put(tension.Path(), string(testutil.ForgeryOf(tension).Set("body/effect", "You owe us.").SignedBy(a.Party)))
 	if got := b.wantThread(inbox.ThreadOpen, inbox.TurnUs); len(got.Issues) != 1 {
 		t.Errorf("got %+v", got)
 	}
-	testutil.Must(b.Box.Respond(b.ctx, b.Signer, b.own(tension), flowAnswer(envelope.Dispute), inbox.RespondOptions{Force: true}))
+	testutil.Must(b.Respond(b.ctx, b.Signer, b.own(tension), answerOf(envelope.Dispute), true))
 	b.wantThread(inbox.ThreadDisputed, inbox.TurnThem)
 }
 
 func TestBothSidesUseTheSameID(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	first := a.raise()
-	twin := b.plant(forgeryOf(first).set("from", b.DID.String()).set("to", a.DID.String()))
+	twin := b.plant(testutil.ForgeryOf(first).Set("from", b.DID.String()).Set("to", a.DID.String()))
 	b.answer(first, envelope.Dissolve)
 	a.followUp(b.force(first, envelope.Dispute))
 	a.answer(twin, envelope.Acknowledge)
-	for _, s := range []*flowSide{a, b} {
+	for _, s := range []*side{a, b} {
 		got := map[inbox.ThreadState]string{}
 		for _, thread := range s.threads(inbox.ThreadFilter{ID: first.ID()}) {
 			got[thread.State] = fmt.Sprint(thread.Steps[0].From, len(thread.Steps))
@@ -194,13 +195,13 @@ func TestBothSidesUseTheSameID(t *testing.T) {
 			t.Errorf("%s has %v", s.key, got)
 		}
 	}
-	_, err := a.Box.Promote(a.ctx, a.Signer, twin, flowStage(envelope.StageDraft, ""))
-	flowWant(t, err, inbox.ErrNotAllowed)
-	a.promote(first, flowStage(envelope.StageDraft, ""))
+	_, err := a.Promote(a.ctx, a.Signer, twin, stageOf(envelope.StageDraft, ""))
+	wantError(t, err, inbox.ErrNotAllowed)
+	a.promote(first, stageOf(envelope.StageDraft, ""))
 }
 
 func TestThreadFiltersAndWaiting(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	c := testutil.NewParty(t, "c", a.clock)
 	testutil.Acquaint(t, a.Party, c)
 	ours, theirs := a.raise(), b.raise()
@@ -228,46 +229,46 @@ func TestThreadFiltersAndWaiting(t *testing.T) {
 		t.Errorf("the title is %q", got)
 	}
 	var waited []string
-	for signal, err := range a.Box.Waiting(a.ctx) {
+	for signal, err := range ledger.Waiting(a.ctx, a.Records()) {
 		testutil.Check(t, err)
 		waited = append(waited, signal.ID())
 		testutil.Must(a.tryAnswer(signal, envelope.Acknowledge))
 	}
-	if left := testutil.Collect(t, a.Box.Waiting(a.ctx)); !slices.Equal(waited, []string{theirs.ID(), third.ID()}) || len(left) > 0 {
+	if left := testutil.Collect(t, ledger.Waiting(a.ctx, a.Records())); !slices.Equal(waited, []string{theirs.ID(), third.ID()}) || len(left) > 0 {
 		t.Errorf("%v waited, and %v still do", waited, left)
 	}
 }
 
-// flowConverse has both sides make random moves, some of which are refused.
-func flowConverse(t *rapid.T, a, b *flowSide) (all []*inbox.Signal) {
+// converse has both sides make random moves, some of which are refused.
+func converse(t *rapid.T, a, b *side) (all []*inbox.Signal) {
 	a.clock.Advance(time.Hour)
 	all = append(all, a.raise(), b.propose(b.final("first")))
 	for i := range rapid.IntRange(2, 12).Draw(t, "moves") {
 		a.clock.Advance(time.Duration(rapid.IntRange(-3, 0).Draw(t, "slip")) * time.Second)
 		earlier := rapid.SampledFrom(all).Draw(t, "earlier")
-		s := map[bool]*flowSide{true: a, false: b}[earlier.To() == a.DID]
+		s := map[bool]*side{true: a, false: b}[earlier.To() == a.DID]
 		var signal *inbox.Signal
 		var err error
 		switch move := rapid.IntRange(0, 5).Draw(t, "move"); {
 		case move == 5:
-			signal, err = s.tryExit(flowLeave)
+			signal, err = s.tryExit(leavePeer)
 		case move == 4 && earlier.Kind() == envelope.KindTension:
-			signal, err = s.Box.Promote(s.ctx, s.Signer, earlier, flowStage(envelope.StageDraft, ""))
+			signal, err = s.Promote(s.ctx, s.Signer, earlier, stageOf(envelope.StageDraft, ""))
 		case move == 4:
-			signal, err = s.Box.Propose(s.ctx, s.Signer, s.peer.DID, s.final(fmt.Sprint("id", i)))
+			signal, err = s.Propose(s.ctx, s.Signer, s.peer.DID, s.final(fmt.Sprint("id", i)))
 		case earlier.Kind() == envelope.KindRespond && earlier.Refs().ProposalID != "":
-			signal, err = s.Box.Propose(s.ctx, s.Signer, s.peer.DID, flowStage(envelope.StageRefinement, earlier.Refs().ProposalID))
+			signal, err = s.Propose(s.ctx, s.Signer, s.peer.DID, stageOf(envelope.StageRefinement, earlier.Refs().ProposalID))
 		case earlier.Kind() == envelope.KindRespond:
-			signal, err = s.Box.FollowUp(s.ctx, s.Signer, earlier, flowTension)
+			signal, err = s.FollowUp(s.ctx, s.Signer, earlier, aTension)
 		default:
 			decisions := []envelope.Decision{envelope.Accept, envelope.Accept, envelope.Object, envelope.Withdraw}
 			if earlier.Kind() == envelope.KindTension {
 				decisions = []envelope.Decision{envelope.Dispute, envelope.Acknowledge, envelope.Dissolve, envelope.Transfer}
 			}
-			signal, err = s.Box.Respond(s.ctx, s.Signer, earlier, flowAnswer(decisions[move]), inbox.RespondOptions{Force: true})
+			signal, err = s.Respond(s.ctx, s.Signer, earlier, answerOf(decisions[move]), true)
 		}
 		if err != nil {
-			flowWant(t, err, inbox.ErrNotAllowed)
+			wantError(t, err, inbox.ErrNotAllowed)
 			continue
 		}
 		all = append(all, s.peer.Receive(t, signal))
@@ -276,19 +277,19 @@ func flowConverse(t *rapid.T, a, b *flowSide) (all []*inbox.Signal) {
 }
 
 // outcome materializes every agreement, and returns all that follows from the records.
-func (s *flowSide) outcome(all []*inbox.Signal) string {
+func (s *side) outcome(all []*inbox.Signal) string {
 	for _, signal := range all {
 		if _, coSigns := signal.Envelope().CoSignature(); coSigns && signal.Kind() == envelope.KindRespond {
 			s.materialize(signal)
 		}
 	}
-	return string(testutil.Must(json.Marshal([]any{s.threads(inbox.ThreadFilter{}), testutil.Must(s.Box.Agreements(s.ctx))})))
+	return string(testutil.Must(json.Marshal([]any{s.threads(inbox.ThreadFilter{}), testutil.Must(ledger.Agreements(s.ctx, s.Records(), inbox.AgreementFilter{}))})))
 }
 
 func TestOrderOfArrivalDoesNotMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		a, b := flowPair(t)
-		all := flowConverse(t, a, b)
+		a, b := newPair(t)
+		all := converse(t, a, b)
 		replay := a.without("flyway/inbox")
 		for _, signal := range rapid.Permutation(all).Draw(t, "order") {
 			if signal.To() == a.DID {
@@ -301,7 +302,7 @@ func TestOrderOfArrivalDoesNotMatter(t *testing.T) {
 		}
 		b.outcome(all)
 		var states []string
-		for _, agreed := range testutil.Must(a.Box.Agreements(a.ctx)) {
+		for _, agreed := range testutil.Must(ledger.Agreements(a.ctx, a.Records(), inbox.AgreementFilter{})) {
 			states = append(states, string(agreed.EffectiveState))
 		}
 		b.wantStates(strings.Join(states, " "))
@@ -310,18 +311,18 @@ func TestOrderOfArrivalDoesNotMatter(t *testing.T) {
 
 func TestCyclesEndInAReport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		a, b := flowPair(t)
+		a, b := newPair(t)
 		proposals := rapid.Bool().Draw(t, "proposals")
-		template := forgeryOf(testutil.Must(a.without().Box.Tension(a.ctx, a.Signer, b.DID, flowTension)))
+		template := testutil.ForgeryOf(testutil.Must(a.without().Box.Tension(a.ctx, a.Signer, b.DID, aTension)))
 		ring := rapid.IntRange(1, 5).Draw(t, "ring")
 		size := ring + rapid.IntRange(0, 3).Draw(t, "tails")
 		for i := range size {
 			parent := fmt.Sprint("n", (i+1)%ring)
-			f := template.set("id", fmt.Sprint("n", i))
+			f := template.Set("id", fmt.Sprint("n", i))
 			if proposals {
-				f = f.set("kind", "proposal").set("body", jsonv.Texts("type", "project", "title", "T", "body", "B", "stage", "draft", "previousStageId", parent))
+				f = f.Set("kind", "proposal").Set("body", jsonv.Texts("type", "project", "title", "T", "body", "B", "stage", "draft", "previousStageId", parent))
 			} else {
-				f = f.set("refs/"+rapid.SampledFrom([]string{"tensionId", "inReplyTo"}).Draw(t, "ref"), parent)
+				f = f.Set("refs/"+rapid.SampledFrom([]string{"tensionId", "inReplyTo"}).Draw(t, "ref"), parent)
 			}
 			a.plant(f)
 		}
@@ -330,17 +331,17 @@ func TestCyclesEndInAReport(t *testing.T) {
 			t.Fatalf("got %+v", got)
 		}
 		if proposals {
-			a.refusesProposal(inbox.ErrNotAllowed, flowStage(envelope.StageFinal, "n0"))
+			a.refusesProposal(inbox.ErrNotAllowed, stageOf(envelope.StageFinal, "n0"))
 		}
 	})
 }
 
 func TestStepsFollowRefsWhateverTheClockSaid(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	a.clock.Advance(time.Hour)
-	draft := a.propose(flowStage(envelope.StageDraft, ""))
-	a.plant(forgeryOf(draft).set("id", "early").set("sentAt", "2026-09-01T00:30:00.000Z").set("body/previousStageId", draft.ID()))
-	if got := b.wantShared(inbox.ThreadOpen, inbox.TurnUs); !slices.Equal(flowStepIDs(got), []string{draft.ID(), "early"}) {
+	draft := a.propose(stageOf(envelope.StageDraft, ""))
+	a.plant(testutil.ForgeryOf(draft).Set("id", "early").Set("sentAt", "2026-09-01T00:30:00.000Z").Set("body/previousStageId", draft.ID()))
+	if got := b.wantShared(inbox.ThreadOpen, inbox.TurnUs); !slices.Equal(stepIDs(got), []string{draft.ID(), "early"}) {
 		t.Errorf("got %+v", got)
 	}
 }

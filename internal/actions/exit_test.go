@@ -1,4 +1,4 @@
-package inbox_test
+package actions_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -25,24 +26,24 @@ func TestExitClosesWhatItCovers(t *testing.T) {
 		exit            envelope.Exit
 		covered, states string
 	}{
-		{flowLeave, "p s x", "closed closed closed"},
+		{leavePeer, "p s x", "closed closed closed"},
 		{envelope.Exit{TargetType: envelope.TargetProject, Target: "one"}, "p", "closed agreed agreed"},
 		{envelope.Exit{TargetType: envelope.TargetSyndicate, Target: "one"}, "s", "agreed closed agreed"},
 		{envelope.Exit{TargetType: envelope.TargetProject, Target: "mistyped"}, "", "agreed agreed agreed"},
 	} {
-		a, b := flowPair(t)
+		a, b := newPair(t)
 		a.agree(a.final("p", func(d *agreement.Draft) { d.ProjectID = "one" }))
 		b.agree(b.final("s", func(d *agreement.Draft) { d.SyndicateID = "one" }))
 		a.agree(a.final("x"))
-		before := a.read(flowFile)
-		exit, covered, err := exitTo(a.ctx, a.Box, a.Signer, b.DID, c.exit)
+		before := a.read(agreementPath)
+		exit, covered, err := exitTo(a.ctx, a.Party, a.Signer, b.DID, c.exit)
 		a.deliver(exit, err)
-		if strings.Join(covered, " ") != c.covered || a.read(flowFile) != before {
+		if strings.Join(covered, " ") != c.covered || a.read(agreementPath) != before {
 			t.Errorf("%+v covers %v", c.exit, covered)
 		}
 		a.wantStates(c.states)
 		b.wantStates(c.states)
-		for _, got := range testutil.Must(b.Box.Agreements(b.ctx)) {
+		for _, got := range testutil.Must(ledger.Agreements(b.ctx, b.Records(), inbox.AgreementFilter{})) {
 			if got.FileState != "agreed" || slices.Contains(covered, got.ID) != (got.ClosedBy != nil && got.ClosedBy.ID == exit.ID()) {
 				t.Errorf("got %+v", got)
 			}
@@ -52,33 +53,33 @@ func TestExitClosesWhatItCovers(t *testing.T) {
 }
 
 func TestBadExitClosesNothing(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	c := testutil.NewParty(t, "c", a.clock)
 	testutil.Acquaint(t, a.Party, c)
 	testutil.Acquaint(t, b.Party, c)
-	older := testutil.Must(b.tryExit(flowLeave))
+	older := testutil.Must(b.tryExit(leavePeer))
 	a.agree(a.final("x"))
 	genuine := testutil.Must(b.tryExit(envelope.Exit{TargetType: envelope.TargetProject, Target: "other"}))
-	leaves := forgeryOf(genuine).set("body/targetType", "peer").set("body/target", a.DID.String())
+	leaves := testutil.ForgeryOf(genuine).Set("body/targetType", "peer").Set("body/target", a.DID.String())
 	impostor := *b.Party
 	impostor.Signer = c.Signer
 	path := inbox.Path(b.DID, genuine.ID())
-	for name, put := range map[string]func(*flowSide){
-		"older":  func(a *flowSide) { a.Receive(t, older) },
-		"edited": func(a *flowSide) { a.put(path, string(leaves.file())) },
-		"forged": func(a *flowSide) { a.put(path, string(leaves.signedBy(&impostor))) },
-		"to someone else": func(a *flowSide) {
-			a.put(path, string(leaves.set("to", c.DID.String()).set("body/target", c.DID.String()).signedBy(b.Party)))
+	for name, put := range map[string]func(*side){
+		"older":  func(a *side) { a.Receive(t, older) },
+		"edited": func(a *side) { a.put(path, string(leaves.File())) },
+		"forged": func(a *side) { a.put(path, string(leaves.SignedBy(&impostor))) },
+		"to someone else": func(a *side) {
+			a.put(path, string(leaves.Set("to", c.DID.String()).Set("body/target", c.DID.String()).SignedBy(b.Party)))
 		},
-		"from someone else": func(a *flowSide) {
-			a.put(inbox.Path(c.DID, genuine.ID()), string(leaves.set("from", c.DID.String()).signedBy(c)))
+		"from someone else": func(a *side) {
+			a.put(inbox.Path(c.DID, genuine.ID()), string(leaves.Set("from", c.DID.String()).SignedBy(c)))
 		},
-		"about someone else": func(a *flowSide) { a.put(path, string(leaves.set("body/target", c.DID.String()).signedBy(b.Party))) },
-		"misplaced":          func(a *flowSide) { a.put(inbox.Path(b.DID, "other"), string(leaves.signedBy(b.Party))) },
-		"planted in outbox": func(a *flowSide) {
-			a.put("flyway/outbox/"+b.DID.Path()+"/"+genuine.ID()+".yaml", string(leaves.signedBy(b.Party)))
+		"about someone else": func(a *side) { a.put(path, string(leaves.Set("body/target", c.DID.String()).SignedBy(b.Party))) },
+		"misplaced":          func(a *side) { a.put(inbox.Path(b.DID, "other"), string(leaves.SignedBy(b.Party))) },
+		"planted in outbox": func(a *side) {
+			a.put("flyway/outbox/"+b.DID.Path()+"/"+genuine.ID()+".yaml", string(leaves.SignedBy(b.Party)))
 		},
-		"older, file redated": func(a *flowSide) { a.Receive(t, older); a.edit(flowFile, "signedAt: 2026", "signedAt: 2020") },
+		"older, file redated": func(a *side) { a.Receive(t, older); a.edit(agreementPath, "signedAt: 2026", "signedAt: 2020") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := a.without()
@@ -89,54 +90,54 @@ func TestBadExitClosesNothing(t *testing.T) {
 	}
 	late := a.without()
 	late.unrecognize()
-	late.put(path, string(leaves.signedBy(b.Party)))
+	late.put(path, string(leaves.SignedBy(b.Party)))
 	late.wantStates("disputed")
-	a.put(path, string(leaves.signedBy(b.Party)))
+	a.put(path, string(leaves.SignedBy(b.Party)))
 	a.wantStates("closed")
 }
 
 func TestFormerKeySignsNoNewExit(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	a.agree(a.final("x"))
-	late := testutil.Must(b.tryExit(flowLeave))
+	late := testutil.Must(b.tryExit(leavePeer))
 	b.rekey()
-	testutil.Must(inbox.Drop(a.ctx, a.Store, late.Envelope().InboxFile()))
+	testutil.Must(testutil.Drop(a.ctx, a.Store, late.Envelope().InboxFile()))
 	a.wantStates("disputed")
-	b.exit(flowLeave)
+	b.exit(leavePeer)
 	a.wantStates("closed")
 }
 
 func TestClosedStaysClosed(t *testing.T) {
-	for name, then := range map[string]func(a, b *flowSide){
-		"unrecognize":         func(a, _ *flowSide) { a.unrecognize() },
-		"and recognize again": func(a, b *flowSide) { a.unrecognize(); a.Recognize(a.t, b.Party) },
-		"their new key":       func(_, b *flowSide) { b.rekey() },
-		"our new key":         func(a, _ *flowSide) { a.rekey() },
-		"all in turn":         func(a, b *flowSide) { b.rekey(); a.rekey(); a.unrecognize(); b.rekey(); a.rekey() },
+	for name, then := range map[string]func(a, b *side){
+		"unrecognize":         func(a, _ *side) { a.unrecognize() },
+		"and recognize again": func(a, b *side) { a.unrecognize(); a.Recognize(a.t, b.Party) },
+		"their new key":       func(_, b *side) { b.rekey() },
+		"our new key":         func(a, _ *side) { a.rekey() },
+		"all in turn":         func(a, b *side) { b.rekey(); a.rekey(); a.unrecognize(); b.rekey(); a.rekey() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			for turn := range 4 {
-				a, b := flowPair(t)
-				proposer, leaver := []*flowSide{a, b}[turn%2], []*flowSide{a, b}[turn/2]
+				a, b := newPair(t)
+				proposer, leaver := []*side{a, b}[turn%2], []*side{a, b}[turn/2]
 				proposer.agree(proposer.final("x", func(d *agreement.Draft) { d.CreatedAt = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC) }))
-				leaver.exit(flowLeave)
+				leaver.exit(leavePeer)
 				proposer.agree(proposer.final("y"))
 				then(a, b)
 				a.wantStates("closed agreed")
-				a.edit(flowFile, "signedAt: 2026", "signedAt: 2099")
+				a.edit(agreementPath, "signedAt: 2026", "signedAt: 2099")
 				a.wantStates("closed agreed")
 			}
 		})
 	}
 }
 
-// flowNonceSigner makes valid signatures other than the deterministic ones. It
+// nonceSigner makes valid signatures other than the deterministic ones. It
 // takes the nonce from another key, whose R is that key's public half.
-type flowNonceSigner struct{ key ed25519.PrivateKey }
+type nonceSigner struct{ key ed25519.PrivateKey }
 
-func (s flowNonceSigner) Public() ed25519.PublicKey { return ed25519.PublicKey(s.key[32:]) }
+func (s nonceSigner) Public() ed25519.PublicKey { return ed25519.PublicKey(s.key[32:]) }
 
-func (s flowNonceSigner) Sign(_ context.Context, message []byte) ([]byte, error) {
+func (s nonceSigner) Sign(_ context.Context, message []byte) ([]byte, error) {
 	number := func(little []byte) *big.Int {
 		slices.Reverse(little)
 		return new(big.Int).SetBytes(little)
@@ -157,17 +158,17 @@ func (s flowNonceSigner) Sign(_ context.Context, message []byte) ([]byte, error)
 
 func TestSigningAgainDoesNotUndoAnExit(t *testing.T) {
 	for turn := range 2 {
-		a, b := flowPair(t)
-		proposer := []*flowSide{a, b}[turn]
+		a, b := newPair(t)
+		proposer := []*side{a, b}[turn]
 		proposer.agree(proposer.final("x"))
-		b.exit(flowLeave)
-		file := testutil.Must(agreement.Verify([]byte(a.read(flowFile)), func(id did.DID) ([]sign.Key, error) {
+		b.exit(leavePeer)
+		file := testutil.Must(agreement.Verify([]byte(a.read(agreementPath)), func(id did.DID) ([]sign.Key, error) {
 			return testutil.Must(a.Registry.Load(a.ctx)).Keys(a.ctx, id)
 		}))
 		theirs := &file.Signatures[1]
-		block := testutil.Must(sign.Sign(b.ctx, flowNonceSigner{testutil.Key("b")}, theirs.KeyID, sign.Agreement, file.Terms.Target()))
+		block := testutil.Must(sign.Sign(b.ctx, nonceSigner{testutil.Key("b")}, theirs.KeyID, sign.Agreement, file.Terms.Target()))
 		theirs.Signature, theirs.SignedAt = block.Signature, "2099-01-01T00:00:00.000Z"
-		got := testutil.Must(a.Box.VerifyAgreement(a.ctx, testutil.Must(agreement.Encode(file.Terms, file.Signatures))))
+		got := testutil.Must(ledger.VerifyAgreement(a.ctx, a.Records(), testutil.Must(agreement.Encode(file.Terms, file.Signatures))))
 		if got.EffectiveState != inbox.AgreementClosed {
 			t.Errorf("proposed by %s: got %+v", proposer.key, got)
 		}
@@ -175,10 +176,10 @@ func TestSigningAgainDoesNotUndoAnExit(t *testing.T) {
 }
 
 func TestExitIsDatedAfterOurSignatures(t *testing.T) {
-	a, b := flowPair(t)
-	accept := b.answer(a.laxFinal(func(f forgery) forgery { return f.set("sentAt", "2026-09-01T23:00:00.000Z") }), envelope.Accept)
+	a, b := newPair(t)
+	accept := b.answer(a.laxFinal(func(f testutil.Forgery) testutil.Forgery { return f.Set("sentAt", "2026-09-01T23:00:00.000Z") }), envelope.Accept)
 	b.materialize(accept)
-	if exit := b.exit(flowLeave); exit.SentAt().Before(accept.SentAt()) {
+	if exit := b.exit(leavePeer); exit.SentAt().Before(accept.SentAt()) {
 		t.Errorf("the exit is dated %s", record.FormatTime(exit.SentAt()))
 	}
 	b.wantStates("closed")
@@ -186,61 +187,63 @@ func TestExitIsDatedAfterOurSignatures(t *testing.T) {
 
 func TestNothingIsSignedOnASignalFromFarAhead(t *testing.T) {
 	for _, sentAt := range []string{"2026-09-02T00:10:00.000Z", "2099-01-01T00:00:00.000Z", "9999-12-31T23:59:59.998Z"} {
-		a, b := flowPair(t)
-		ahead := func(f forgery) forgery { return f.set("id", "ahead-"+f.Text("kind")).set("sentAt", sentAt) }
-		final, tension := a.laxFinal(ahead), a.plant(ahead(forgeryOf(a.raise())))
-		dispute := a.plant(ahead(forgeryOf(a.answer(b.raise(), envelope.Dispute))))
+		a, b := newPair(t)
+		ahead := func(f testutil.Forgery) testutil.Forgery {
+			return f.Set("id", "ahead-"+f.Text("kind")).Set("sentAt", sentAt)
+		}
+		final, tension := a.laxFinal(ahead), a.plant(ahead(testutil.ForgeryOf(a.raise())))
+		dispute := a.plant(ahead(testutil.ForgeryOf(a.answer(b.raise(), envelope.Dispute))))
 		b.refusesAnswer(inbox.ErrNotAllowed, final, envelope.Accept)
 		b.refusesAnswer(inbox.ErrNotAllowed, tension, envelope.Acknowledge)
-		b.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) { return b.Box.FollowUp(b.ctx, k, dispute, flowTension) })
+		b.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) { return b.FollowUp(b.ctx, k, dispute, aTension) })
 		b.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) {
-			return b.Box.Promote(b.ctx, k, tension, flowStage(envelope.StageDraft, ""))
+			return b.Promote(b.ctx, k, tension, stageOf(envelope.StageDraft, ""))
 		})
 		if _, err := b.tryAnswer(final, envelope.Accept); !strings.Contains(err.Error(), sentAt) || !strings.Contains(err.Error(), "2026-09-01T00:0") {
 			t.Errorf("the error lacks a time: %v", err)
 		}
-		if exit := b.exit(flowLeave); exit.SentAt().Sub(b.clock.Now()) > time.Minute {
+		if exit := b.exit(leavePeer); exit.SentAt().Sub(b.clock.Now()) > time.Minute {
 			t.Errorf("the exit is dated %s", record.FormatTime(exit.SentAt()))
 		}
 	}
 }
 
 func TestSlowClockKeepsExitsAndAgreementsInOrder(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	a.clock.Advance(time.Hour)
 	a.agree(a.final("x"))
 	a.clock.Advance(-time.Minute)
-	a.exit(flowLeave)
+	a.exit(leavePeer)
 	a.agree(a.final("y"))
 	b.agree(b.final("z"))
 	b.wantStates("closed agreed agreed")
-	a.exit(flowLeave)
+	a.exit(leavePeer)
 	b.wantStates("closed closed closed")
 }
 
 func TestRepeatedExitIsSignedOnlyIfItSaysMore(t *testing.T) {
-	a, b := flowPair(t)
-	first := a.exit(flowLeave)
-	if again := a.exit(flowLeave); again.ID() != first.ID() {
+	a, b := newPair(t)
+	first := a.exit(leavePeer)
+	if again := a.exit(leavePeer); again.ID() != first.ID() {
 		t.Errorf("signed %s too", again.ID())
 	}
 	// Another implementation co-signs, and leaves no claim.
-	a.materialize(b.answer(a.laxFinal(func(f forgery) forgery { return f }), envelope.Accept))
+	a.materialize(b.answer(a.laxFinal(func(f testutil.Forgery) testutil.Forgery { return f }), envelope.Accept))
 	a.wantStates("agreed")
-	a.exit(flowLeave)
+	a.exit(leavePeer)
 	a.wantStates("closed")
 }
 
 func TestExitFromAFormerPeer(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	a.answer(b.propose(b.final("x")), envelope.Accept)
 	a.unrecognize()
-	if _, covered, err := exitTo(a.ctx, a.Box, a.Signer, b.DID, flowLeave); err != nil || !slices.Equal(covered, []string{"x"}) {
+	if _, covered, err := exitTo(a.ctx, a.Party, a.Signer, b.DID, leavePeer); err != nil || !slices.Equal(covered, []string{"x"}) {
 		t.Errorf("got %v, %v", covered, err)
 	}
 	for _, to := range []did.DID{did.MustParse("did:web:stranger.example"), a.DID, {}} {
 		a.refuses(peers.ErrUnrecognized, func(k sign.Signer) (*inbox.Signal, error) {
-			signal, _, err := exitTo(a.ctx, a.Box, k, to, flowLeave)
+			signal, _, err := exitTo(a.ctx, a.Party, k, to, leavePeer)
 			return signal, err
 		})
 	}

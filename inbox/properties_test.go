@@ -16,25 +16,25 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
-func (d *gateDesk) pact(id string, from, to *testutil.Party) *inbox.Signal {
+func (d *trio) pact(id string, from, to *testutil.Party) *inbox.Signal {
 	terms := testutil.Must(agreement.New(testutil.Draft(id, from.DID, to.DID)))
-	return testutil.Must(from.Box.Propose(d.ctx, from.Signer, to.DID, envelope.Proposal{Type: envelope.TypeAgreement, Title: "Pact", Body: "See the terms.", Agreement: terms}))
+	return testutil.Must(from.Propose(d.ctx, from.Signer, to.DID, envelope.Proposal{Type: envelope.TypeAgreement, Title: "Pact", Body: "See the terms.", Agreement: terms}))
 }
 
 // samples returns valid signals of every kind from b, which a has verified, so
 // that its memo holds them.
-func (d *gateDesk) samples() []*inbox.Signal {
+func (d *trio) samples() []*inbox.Signal {
 	all := []*inbox.Signal{
 		d.tension(d.b, d.a, "The door sticks."),
 		d.answer(d.tension(d.a, d.b, "The roof leaks."), envelope.Response{Decision: envelope.Transfer, Reason: "Not ours.", TransferTo: "roofer"}),
 		d.answer(d.pact("ours", d.a, d.b), envelope.Response{Decision: envelope.Accept}),
 		d.pact("theirs", d.b, d.a),
 	}
-	exit, _, err := exitTo(d.ctx, d.b.Box, d.b.Signer, d.a.DID, envelope.Exit{TargetType: envelope.TargetPeer, Reason: "Done."})
+	exit, err := d.b.Exit(d.ctx, d.b.Signer, d.a.DID, envelope.Exit{TargetType: envelope.TargetPeer, Reason: "Done."})
 	testutil.Check(d.t, err)
 	all = append(all, exit)
 	for _, s := range all {
-		d.want("", forgeryOf(s).file())
+		d.want("", testutil.ForgeryOf(s).File())
 	}
 	return all
 }
@@ -47,7 +47,7 @@ func wantGateRefusal(t testutil.TB, err error) {
 }
 
 func TestGateGivesBackAnyText(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	rapid.Check(t, func(t *rapid.T) {
 		text := testutil.Text().Draw(t, "text")
 		id := d.a.Receive(t, d.tension(d.b, d.a, text)).ID()
@@ -58,49 +58,49 @@ func TestGateGivesBackAnyText(t *testing.T) {
 }
 
 func TestGateRefusesAnyChange(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	samples := d.samples()
 	rapid.Check(t, func(t *rapid.T) {
-		f := forgeryOf(samples[rapid.IntRange(0, len(samples)-1).Draw(t, "sample")])
+		f := testutil.ForgeryOf(samples[rapid.IntRange(0, len(samples)-1).Draw(t, "sample")])
 		text := rapid.OneOf(testutil.Text(), rapid.SampledFrom([]string{"x", d.c.DID.String(), "2027-01-01T00:00:00.000Z"})).Draw(t, "text")
-		at := rapid.SampledFrom(f.leaves("")).Draw(t, "field")
-		for _, changed := range []forgery{f.set(at, text), f.set(at, nil), f.drop(at), f.set(at+"2", text)} {
-			if slices.Equal(changed.file(), f.file()) {
+		at := rapid.SampledFrom(f.Leaves("")).Draw(t, "field")
+		for _, changed := range []testutil.Forgery{f.Set(at, text), f.Set(at, nil), f.Drop(at), f.Set(at+"2", text)} {
+			if slices.Equal(changed.File(), f.File()) {
 				continue
 			}
-			_, err := d.a.Box.Verify(d.ctx, changed.file())
+			_, err := d.a.Box.Verify(d.ctx, changed.File())
 			wantGateRefusal(t, err)
 		}
 	})
 	for _, s := range samples {
-		f := forgeryOf(s)
-		for _, at := range f.leaves("") {
-			_, err := d.a.Box.Verify(d.ctx, f.drop(at).file())
+		f := testutil.ForgeryOf(s)
+		for _, at := range f.Leaves("") {
+			_, err := d.a.Box.Verify(d.ctx, f.Drop(at).File())
 			wantGateRefusal(t, err)
 		}
-		d.want(inbox.ErrBadSignature, f.set("sentAt", strings.Replace(f.Text("sentAt"), "Z", "+00:00", 1)).file())
+		d.want(inbox.ErrBadSignature, f.Set("sentAt", strings.Replace(f.Text("sentAt"), "Z", "+00:00", 1)).File())
 	}
 }
 
 func TestGateRefusesAnotherKindOrDomain(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	for _, s := range d.samples() {
-		f := forgeryOf(s)
+		f := testutil.ForgeryOf(s)
 		if signature, _ := f.Value("signature").(jsonv.Object); signature.Text("domain") != "flyway-v1:"+string(s.Kind()) {
 			t.Errorf("a %s is signed under %s", s.Kind(), signature.Text("domain"))
 		}
 		for _, kind := range []string{"tension", "proposal", "respond", "exit"} {
 			if kind != string(s.Kind()) {
-				d.want(inbox.ErrBadSignature, f.set("kind", kind).file())
-				d.want(inbox.ErrBadSignature, f.set("signature/domain", "flyway-v1:"+kind).file())
-				d.want(inbox.ErrBadSignature, f.set("kind", kind).set("signature/domain", "flyway-v1:"+kind).file())
+				d.want(inbox.ErrBadSignature, f.Set("kind", kind).File())
+				d.want(inbox.ErrBadSignature, f.Set("signature/domain", "flyway-v1:"+kind).File())
+				d.want(inbox.ErrBadSignature, f.Set("kind", kind).Set("signature/domain", "flyway-v1:"+kind).File())
 			}
 		}
 	}
 }
 
 func TestGateRefusesReplays(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	samples := d.samples()
 	rapid.Check(t, func(t *rapid.T) {
 		s := samples[rapid.IntRange(0, len(samples)-1).Draw(t, "sample")]
@@ -119,7 +119,7 @@ func TestGateRefusesReplays(t *testing.T) {
 				t.Fatalf("to %s: %v", other.DID, err)
 			}
 		}
-		if _, err := d.c.Box.Verify(d.ctx, forgeryOf(s).set("to", d.c.DID.String()).file()); !errors.Is(err, inbox.ErrBadSignature) {
+		if _, err := d.c.Box.Verify(d.ctx, testutil.ForgeryOf(s).Set("to", d.c.DID.String()).File()); !errors.Is(err, inbox.ErrBadSignature) {
 			t.Fatalf("readdressed: %v", err)
 		}
 	})
@@ -127,27 +127,27 @@ func TestGateRefusesReplays(t *testing.T) {
 
 func TestGateBindsAResponseToItsSubject(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		d := newGateDesk(t)
+		d := newTrio(t)
 		text := testutil.Text().Draw(t, "text")
 		subject, other := d.tension(d.a, d.b, text), d.tension(d.a, d.b, text)
 		response := d.acknowledge(subject)
 		if want := (envelope.Refs{TensionID: subject.ID(), InReplyTo: subject.ID(), SubjectDigest: subject.Envelope().Digest()}); response.Refs() != want {
 			t.Fatalf("refs are %+v", response.Refs())
 		}
-		f := forgeryOf(response)
-		d.want("", f.file())
+		f := testutil.ForgeryOf(response)
+		d.want("", f.File())
 		for _, ref := range []string{"tensionId", "proposalId", "inReplyTo", "subjectDigest"} {
-			d.want(inbox.ErrBadSignature, f.set("refs/"+ref, other.ID()).file())
+			d.want(inbox.ErrBadSignature, f.Set("refs/"+ref, other.ID()).File())
 		}
-		d.want(inbox.ErrSubjectMismatch, f.set("refs/tensionId", other.ID()).signedBy(d.b))
+		d.want(inbox.ErrSubjectMismatch, f.Set("refs/tensionId", other.ID()).SignedBy(d.b))
 		// Even its sender cannot put another text under the subject's id.
-		d.put(subject.Path(), forgeryOf(subject).set("body/conditions", text+"!").signedBy(d.a))
-		d.want(inbox.ErrSubjectMismatch, f.file())
+		d.put(subject.Path(), testutil.ForgeryOf(subject).Set("body/conditions", text+"!").SignedBy(d.a))
+		d.want(inbox.ErrSubjectMismatch, f.File())
 	})
 }
 
 func TestGateSurvivesAnyBytes(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	samples := d.samples()
 	before := testutil.Snapshot(t, d.a.Store)
 	rapid.Check(t, func(t *rapid.T) {

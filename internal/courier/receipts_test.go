@@ -1,4 +1,4 @@
-package receipt
+package courier_test
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package inbox_test
+package actions_test
 
 import (
 	"errors"
@@ -14,18 +14,20 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // race runs the calls at once, each in a Box of its own, and returns how many
 // succeeded. delays hold up their writes in turn, to force an interleaving.
-func (s *flowSide) race(delays []int, lost error, calls ...func(*flowSide) (*inbox.Signal, error)) (won int) {
+func (s *side) race(delays []int, lost error, calls ...func(*side) (*inbox.Signal, error)) (won int) {
 	s.t.Helper()
 	var wg sync.WaitGroup
 	errs := make([]error, len(calls))
 	for i, call := range calls {
 		writes := 0
-		replica := s.over(&flowStore{Store: s.Store, write: func(_ string, do func() error) error {
+		replica := s.over(&hookedStore{Store: s.Store, write: func(_ string, do func() error) error {
 			if writes++; len(delays) > 0 {
 				time.Sleep(time.Duration(delays[(writes*len(calls)+i)%len(delays)])*time.Millisecond + time.Duration(i))
 			}
@@ -38,27 +40,27 @@ func (s *flowSide) race(delays []int, lost error, calls ...func(*flowSide) (*inb
 		if err == nil {
 			won++
 		} else {
-			flowWant(s.t, err, lost)
+			wantError(s.t, err, lost)
 		}
 	}
 	return won
 }
 
-func flowAnswering(subject *inbox.Signal, d envelope.Decision) func(*flowSide) (*inbox.Signal, error) {
-	return func(s *flowSide) (*inbox.Signal, error) { return s.tryAnswer(subject, d) }
+func answering(subject *inbox.Signal, d envelope.Decision) func(*side) (*inbox.Signal, error) {
+	return func(s *side) (*inbox.Signal, error) { return s.tryAnswer(subject, d) }
 }
 
-func flowProposing(p envelope.Proposal) func(*flowSide) (*inbox.Signal, error) {
-	return func(s *flowSide) (*inbox.Signal, error) { return s.Box.Propose(s.ctx, s.Signer, s.peer.DID, p) }
+func proposing(p envelope.Proposal) func(*side) (*inbox.Signal, error) {
+	return func(s *side) (*inbox.Signal, error) { return s.Propose(s.ctx, s.Signer, s.peer.DID, p) }
 }
 
 func TestRacingRespondersGiveOneResponse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a, b := flowPair(t)
+		a, b := newPair(t)
 		for i := range 10 {
 			tension := a.raise()
-			calls := slices.Repeat([]func(*flowSide) (*inbox.Signal, error){
-				flowAnswering(tension, envelope.Acknowledge), flowAnswering(tension, envelope.Dispute),
+			calls := slices.Repeat([]func(*side) (*inbox.Signal, error){
+				answering(tension, envelope.Acknowledge), answering(tension, envelope.Dispute),
 			}, 4)
 			if won := b.race(nil, inbox.ErrAnswered, calls...); won != 1 || b.sentCount() != i+1 {
 				t.Fatalf("%d calls won, and the outbox has %d signals for %d subjects", won, b.sentCount(), i+1)
@@ -68,16 +70,16 @@ func TestRacingRespondersGiveOneResponse(t *testing.T) {
 }
 
 // Some delays outlast the grace, so that a living writer is taken for dead.
-var flowDelays = rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 7, 50, 1500, 4000}), 12, 12)
+var withDelays = rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 7, 50, 1500, 4000}), 12, 12)
 
 func TestRacingToAcceptOrObject(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		delays := flowDelays.Draw(t, "delays")
+		delays := withDelays.Draw(t, "delays")
 		rapid.SyncTest(t, func(t *rapid.T) {
-			a, b := flowPair(t)
+			a, b := newPair(t)
 			final := a.propose(a.final("x"))
-			accept := flowAnswering(final, envelope.Accept)
-			if won := b.race(delays, inbox.ErrAnswered, accept, flowAnswering(final, envelope.Object), accept); won == 0 || b.sentCount() != 1 {
+			accept := answering(final, envelope.Accept)
+			if won := b.race(delays, inbox.ErrAnswered, accept, answering(final, envelope.Object), accept); won == 0 || b.sentCount() != 1 {
 				t.Fatalf("%d calls won, and the outbox has %d signals", won, b.sentCount())
 			}
 			// The id is taken exactly if the accept won.
@@ -92,13 +94,13 @@ func TestRacingToAcceptOrObject(t *testing.T) {
 
 func TestRacingForOneAgreementID(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		delays := flowDelays.Draw(t, "delays")
+		delays := withDelays.Draw(t, "delays")
 		rapid.SyncTest(t, func(t *rapid.T) {
-			a, b := flowPair(t)
+			a, b := newPair(t)
 			first := a.propose(a.final("x"))
-			second := a.laxFinal(func(f forgery) forgery { return f })
+			second := a.laxFinal(func(f testutil.Forgery) testutil.Forgery { return f })
 			won := b.race(delays, inbox.ErrAgreementExists,
-				flowAnswering(first, envelope.Accept), flowAnswering(second, envelope.Accept), flowProposing(b.final("x")))
+				answering(first, envelope.Accept), answering(second, envelope.Accept), proposing(b.final("x")))
 			if won != 1 || b.sentCount() != 1 {
 				t.Fatalf("%d calls won, and the outbox has %d signals", won, b.sentCount())
 			}
@@ -107,27 +109,27 @@ func TestRacingForOneAgreementID(t *testing.T) {
 }
 
 func TestInterruptedWritesEndInOneSignal(t *testing.T) {
-	type call = func(*flowSide) (*inbox.Signal, error)
+	type call = func(*side) (*inbox.Signal, error)
 	for name, c := range map[string]struct {
-		prepare func(a, b *flowSide) call
+		prepare func(a, b *side) call
 		done    error // what running it again says, if the first run did it all
 		// unclaimed means that a second run is a second signal, so the first must not die after the outbox.
 		unclaimed bool
 	}{
-		"acknowledge": {func(a, _ *flowSide) call { return flowAnswering(a.raise(), envelope.Acknowledge) }, inbox.ErrAnswered, false},
-		"accept":      {func(a, _ *flowSide) call { return flowAnswering(a.propose(a.final("x")), envelope.Accept) }, inbox.ErrAnswered, false},
-		"final":       {func(_, b *flowSide) call { return flowProposing(b.final("x")) }, inbox.ErrAgreementExists, false},
-		"draft":       {func(_, _ *flowSide) call { return flowProposing(flowStage(envelope.StageDraft, "")) }, nil, true},
-		"exit with claims to rebuild": {func(a, b *flowSide) call {
+		"acknowledge": {func(a, _ *side) call { return answering(a.raise(), envelope.Acknowledge) }, inbox.ErrAnswered, false},
+		"accept":      {func(a, _ *side) call { return answering(a.propose(a.final("x")), envelope.Accept) }, inbox.ErrAnswered, false},
+		"final":       {func(_, b *side) call { return proposing(b.final("x")) }, inbox.ErrAgreementExists, false},
+		"draft":       {func(_, _ *side) call { return proposing(stageOf(envelope.StageDraft, "")) }, nil, true},
+		"exit with claims to rebuild": {func(a, b *side) call {
 			a.agree(a.final("x"))
 			b.lose("flyway/claims")
-			return func(s *flowSide) (*inbox.Signal, error) { return s.tryExit(flowLeave) }
+			return func(s *side) (*inbox.Signal, error) { return s.tryExit(leavePeer) }
 		}, nil, false},
-		"forced accept": {func(a, b *flowSide) call {
+		"forced accept": {func(a, b *side) call {
 			final := a.propose(a.final("x"))
 			b.answer(final, envelope.Object)
-			return func(s *flowSide) (*inbox.Signal, error) {
-				return s.Box.Respond(s.ctx, s.Signer, final, flowAnswer(envelope.Accept), inbox.RespondOptions{Force: true})
+			return func(s *side) (*inbox.Signal, error) {
+				return s.Respond(s.ctx, s.Signer, final, answerOf(envelope.Accept), true)
 			}
 		}, nil, true},
 	} {
@@ -138,17 +140,17 @@ func TestInterruptedWritesEndInOneSignal(t *testing.T) {
 			t.Run(name+"/"+mode, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					for n := 1; ; n++ {
-						a, b := flowPair(t)
+						a, b := newPair(t)
 						run := c.prepare(a, b)
 						before := b.sentCount()
-						faulty, failed := flowFailing(b, n, mode)
+						faulty, failed := failing(b, n, mode)
 						if _, err := run(faulty); err != nil {
-							flowWant(t, err, errFlowDisk)
+							wantError(t, err, errFlowDisk)
 							if _, err = run(b); err != nil {
-								flowWant(t, err, c.done)
+								wantError(t, err, c.done)
 							}
 						}
-						outbox := testutil.Collect(t, b.Box.Outbox(b.ctx, inbox.Filter{}))
+						outbox := testutil.Collect(t, ledger.Outbox(b.ctx, b.Records(), inbox.Filter{}))
 						if len(outbox) != before+1 {
 							t.Fatalf("failing write %d gave %d signals", n, len(outbox)-before)
 						}
@@ -165,10 +167,10 @@ func TestInterruptedWritesEndInOneSignal(t *testing.T) {
 
 var errFlowDisk = errors.New("the disk failed")
 
-// flowFailing returns the side with a store whose nth write fails.
-func flowFailing(s *flowSide, n int, mode string) (_ *flowSide, failed func() bool) {
+// failing returns the side with a store whose nth write fails.
+func failing(s *side, n int, mode string) (_ *side, failed func() bool) {
 	writes := 0
-	return s.over(&flowStore{Store: s.Store, write: func(_ string, do func() error) error {
+	return s.over(&hookedStore{Store: s.Store, write: func(_ string, do func() error) error {
 		switch writes++; {
 		case writes == n && strings.HasPrefix(mode, "after"):
 			return errors.Join(errFlowDisk, do())
@@ -183,9 +185,9 @@ func TestAFailedAcceptIsNotSentByAnotherAnswer(t *testing.T) {
 	for _, mode := range []string{"before", "after", "before, and dies", "after, and dies"} {
 		synctest.Test(t, func(t *testing.T) {
 			for n := 1; ; n++ {
-				a, b := flowPair(t)
+				a, b := newPair(t)
 				final := a.propose(a.final("x"))
-				faulty, _ := flowFailing(b, n, mode)
+				faulty, _ := failing(b, n, mode)
 				if _, err := faulty.tryAnswer(final, envelope.Accept); err == nil || b.sentCount() > 0 {
 					return // the outbox write took effect
 				}
@@ -210,10 +212,10 @@ func TestAFailedAcceptIsNotSentByAnotherAnswer(t *testing.T) {
 
 func TestAnInterruptedAcceptIsNotFinishedAfterAnExit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a, b := flowPair(t)
+		a, b := newPair(t)
 		b.answer(a.raise(), envelope.Acknowledge)
 		final := a.propose(a.final("x"))
-		dying := b.over(&flowStore{Store: b.Store, write: func(name string, do func() error) error {
+		dying := b.over(&hookedStore{Store: b.Store, write: func(name string, do func() error) error {
 			if !strings.HasPrefix(name, "flyway/claims") {
 				runtime.Goexit()
 			}
@@ -224,13 +226,13 @@ func TestAnInterruptedAcceptIsNotFinishedAfterAnExit(t *testing.T) {
 		if !strings.Contains(b.read("flyway/claims/agreements/x.yaml"), "decision: accept") {
 			t.Fatal("the accept was not claimed")
 		}
-		b.exit(flowLeave)
+		b.exit(leavePeer)
 		b.refusesAnswer(inbox.ErrNotAllowed, final, envelope.Accept)
 	})
 }
 
 func TestClaimsAreRebuilt(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	tension, final, fresh := a.raise(), a.propose(a.final("x")), a.raise()
 	b.answer(tension, envelope.Dispute)
 	latest := b.force(tension, envelope.Acknowledge)
@@ -270,20 +272,24 @@ func TestClaimsAreRebuilt(t *testing.T) {
 }
 
 func TestAnswersOfAnotherImplementationStand(t *testing.T) {
-	b := flowVector(t, "agreement/b").without("flyway/agreements")
+	b := vectorSide(t, "agreement/b").without("flyway/agreements")
 	for _, r := range testutil.Collect(t, b.Box.Check(b.ctx, inbox.Filter{})) {
 		if r.Signal.Kind() == envelope.KindProposal {
 			b.refusesAnswer(inbox.ErrAnswered, r.Signal, envelope.Accept)
 		}
 	}
-	b.peer = flowVector(t, "agreement/a")
+	b.peer = vectorSide(t, "agreement/a")
 	b.refusesProposal(inbox.ErrAgreementExists, b.final("seed-testing-2026"))
 }
 
 func TestReadsForTensionsDoNotGrowWithHistory(t *testing.T) {
-	a, b := flowPair(t)
-	counted := &flowStore{Store: b.Store}
-	*b = *b.over(counted)
+	a, b := newPair(t)
+	counted := &hookedStore{Store: b.Store}
+	feed, _ := b.Store.(store.Feed)
+	*b = *b.over(struct {
+		store.Store
+		store.Feed
+	}{counted, feed})
 	round := func() (reads []int64) {
 		counted.reads.Store(0)
 		note := func(s *inbox.Signal) *inbox.Signal {

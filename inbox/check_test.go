@@ -23,16 +23,16 @@ import (
 )
 
 // fill puts n tensions of about size bytes from b in a's inbox.
-func (d *gateDesk) fill(n, size int) {
-	f := forgeryOf(d.tension(d.b, d.a, strings.Repeat("x", size)))
+func (d *trio) fill(n, size int) {
+	f := testutil.ForgeryOf(d.tension(d.b, d.a, strings.Repeat("x", size)))
 	for i := range n {
 		id := fmt.Sprintf("%05d", i)
-		d.put(inbox.Path(d.b.DID, id), f.set("id", id).signedBy(d.b))
+		d.put(inbox.Path(d.b.DID, id), f.Set("id", id).SignedBy(d.b))
 	}
 }
 
 // join adds a peer with any DID, and returns the name of a tension from it.
-func (d *gateDesk) join(id string) (*testutil.Party, string) {
+func (d *trio) join(id string) (*testutil.Party, string) {
 	s := store.NewMemory()
 	testutil.Must(peers.New(s, peers.Options{}).Init(d.ctx, testutil.Signer(id), peers.Profile{DID: did.MustParse(id), Name: id}))
 	p := testutil.Over(d.t, s, id, d.clock)
@@ -41,7 +41,7 @@ func (d *gateDesk) join(id string) (*testutil.Party, string) {
 }
 
 func TestGateLetsNoFileHideAnother(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	dir := d.onDisk(t)
 	good := d.tension(d.b, d.a, "The door sticks.")
 	_, dotted := d.join("did:web:github.com:test:.github")
@@ -68,7 +68,7 @@ func TestGateLetsNoFileHideAnother(t *testing.T) {
 }
 
 func TestGateFollowsNoSymlink(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	dir := d.onDisk(t)
 	subject := d.tension(d.a, d.b, "The door sticks.")
 	linked, folder := d.tension(d.b, d.a, "Linked."), "flyway/inbox/github.com/test/c"
@@ -96,7 +96,7 @@ func TestGateFollowsNoSymlink(t *testing.T) {
 }
 
 // wantUnjudged checks for an error of the whole call, rather than a verdict.
-func (d *gateDesk) wantUnjudged(file []byte, cause string) {
+func (d *trio) wantUnjudged(file []byte, cause string) {
 	d.t.Helper()
 	var checked error
 	for _, err := range d.a.Box.Check(d.ctx, inbox.Filter{}) {
@@ -113,7 +113,7 @@ func (d *gateDesk) wantUnjudged(file []byte, cause string) {
 }
 
 func TestGateNeedsOurOwnFiles(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	file := d.tension(d.b, d.a, "x").Envelope().InboxFile()
 	d.want("", file)
 	for _, c := range [][3]string{
@@ -153,7 +153,7 @@ func (s gateOutage) List(ctx context.Context, dir string, limit int) iter.Seq2[s
 }
 
 func TestGateBlamesNoSignalForAnOutage(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	response, s := d.acknowledge(d.tension(d.a, d.b, "x")), d.a.Store
 	d.deliver(response)
 	testutil.Must(d.a.Registry.Init(d.ctx, testutil.Signer("a2"), peers.Profile{DID: d.a.DID, Name: "a", Force: true}))
@@ -164,7 +164,7 @@ func TestGateBlamesNoSignalForAnOutage(t *testing.T) {
 }
 
 func TestGateFilters(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	host, first := d.join("did:web:example.org")
 	_, nested := d.join("did:web:example.org:team")
 	last, other := d.tension(host, d.a, "Later."), d.deliver(d.tension(d.b, d.a, "x"))
@@ -193,7 +193,7 @@ func TestGateFilters(t *testing.T) {
 // A bubble fails its test if a goroutine is left blocked in it.
 func TestGateCheckKeepsOrderAndLeavesNothingRunning(t *testing.T) {
 	const signals = 200
-	d := newGateDesk(t)
+	d := newTrio(t)
 	d.fill(signals, 10_000)
 	synctest.Test(t, func(t *testing.T) {
 		for i, r := range testutil.Collect(t, d.a.Box.Check(t.Context(), inbox.Filter{})) {
@@ -221,7 +221,7 @@ func TestGateCheckKeepsOrderAndLeavesNothingRunning(t *testing.T) {
 }
 
 func TestGateMemoNoticesEveryChange(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	subject := d.tension(d.a, d.b, "The door sticks.")
 	name := d.deliver(d.acknowledge(subject))
 	x := func(p *testutil.Party) string {
@@ -256,35 +256,42 @@ func TestGateMemoNoticesEveryChange(t *testing.T) {
 
 func TestGateMemoSparesWorkAndChangesNoOutcome(t *testing.T) {
 	for _, cache := range []int{0, -1} {
-		d := newGateDesk(t)
+		d := newTrio(t)
 		d.a.Box = inbox.New(d.a.Store, d.a.Registry, inbox.Options{CacheBytes: cache})
 		pact := d.pact("pact", d.b, d.a)
 		first, second := d.a.Receive(t, pact), d.a.Receive(t, pact)
 		if remembered := envelope.FinalTerms(first.Body()) == envelope.FinalTerms(second.Body()); remembered != (cache == 0) {
 			t.Errorf("a cache of %d remembered: %v", cache, remembered)
 		}
-		testutil.Must(d.a.Box.Respond(d.ctx, d.a.Signer, first, envelope.Response{Decision: envelope.Accept}, inbox.RespondOptions{}))
+		testutil.Must(d.a.Respond(d.ctx, d.a.Signer, first, envelope.Response{Decision: envelope.Accept}, false))
 	}
 }
 
 func TestGateAuditsUnderAKeyThatIsNoLongerTrusted(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	samples := d.samples()
 	for _, s := range samples {
 		d.deliver(s)
 	}
 	d.deliver(d.tension(d.c, d.a, "Not b's."))
-	peer := testutil.Must(testutil.Must(d.a.Registry.Load(d.ctx)).Peer(d.ctx, d.b.DID))
 	testutil.Must(d.a.Registry.Unrecognize(d.ctx, d.a.Signer, d.a.Box, d.b.DID, ""))
-	signals, exits, err := d.a.Box.Audit(d.ctx, testutil.Must(d.a.Registry.Load(d.ctx)), peer)
-	if err != nil || signals != len(samples) || !slices.Equal(exits, []string{samples[4].Envelope().Digest()}) {
-		t.Errorf("got %d signals and the exits %v: %v", signals, exits, err)
+	var got, want []string
+	for _, s := range testutil.Collect(t, d.a.Box.Signatures(d.ctx, testutil.Must(d.a.Registry.Load(d.ctx)), d.b.DID)) {
+		if s.AgreementID == "" {
+			got = append(got, s.Digest)
+		}
+	}
+	for _, s := range samples {
+		want = append(want, s.Envelope().Digest())
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("got the signatures %v, want %v", got, want)
 	}
 }
 
 func TestGateMemoKeepsItsBound(t *testing.T) {
 	const signals, size = 100, 40_000
-	d := newGateDesk(t)
+	d := newTrio(t)
 	d.fill(signals, size)
 	heap := func() int {
 		var m runtime.MemStats

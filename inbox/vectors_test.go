@@ -11,6 +11,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
@@ -22,9 +23,13 @@ func readGateJSON[T any](t *testing.T, name string) (v T) {
 func TestGateAcceptsTheVectors(t *testing.T) {
 	bodies := map[string]envelope.Body{}
 	for _, repo := range []string{"agreement/a", "agreement/b", "dialogue/a", "dialogue/b", "dialogue/c", "exit/a", "exit/b", "exit/c", "text/b"} {
-		box := testutil.Vector(t, repo, &testutil.Clock{}).Box
-		results := testutil.Collect(t, box.Check(t.Context(), inbox.Filter{}))
-		for _, r := range slices.Concat(results, testutil.Collect(t, box.Outbox(t.Context(), inbox.Filter{}))) {
+		p := testutil.Vector(t, repo, &testutil.Clock{})
+		results := testutil.Collect(t, p.Box.Check(t.Context(), inbox.Filter{}))
+		all := slices.Clone(results)
+		for _, d := range testutil.Collect(t, ledger.Outbox(t.Context(), p.Records(), inbox.Filter{})) {
+			all = append(all, resultOf(d))
+		}
+		for _, r := range all {
 			if r.Signal == nil {
 				t.Fatalf("%s/%s: %v", repo, r.Path, r.Refusal)
 			}

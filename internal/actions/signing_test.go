@@ -1,4 +1,4 @@
-package inbox_test
+package actions_test
 
 import (
 	"errors"
@@ -20,11 +20,11 @@ import (
 func TestIllegalStageMovesAreNeverSigned(t *testing.T) {
 	stages := []envelope.Stage{"driver", "requirements", "draft", "refinement", "final", "", "vote"}
 	rapid.Check(t, func(t *rapid.T) {
-		a, _ := flowPair(t)
+		a, _ := newPair(t)
 		kind := rapid.SampledFrom([]envelope.ProposalType{envelope.TypeDirective, envelope.TypeProject, envelope.TypeAgreement}).Draw(t, "type")
 		at, previous := -1, ""
 		for _, stage := range rapid.SliceOfN(rapid.SampledFrom(stages), 1, 7).Draw(t, "moves") {
-			p, next := flowStage(stage, previous), slices.Index(stages, stage)
+			p, next := stageOf(stage, previous), slices.Index(stages, stage)
 			if p.Type = kind; kind == envelope.TypeAgreement {
 				p.Agreement = a.final("x").Agreement
 			}
@@ -44,44 +44,44 @@ func TestIllegalStageMovesAreNeverSigned(t *testing.T) {
 }
 
 func TestEarlierStageIsAProposalOfOursToThatPeer(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	c := testutil.NewParty(t, "c", a.clock)
 	a.Recognize(t, c)
-	draft := flowStage(envelope.StageDraft, "")
-	elsewhere := testutil.Must(a.Box.Propose(a.ctx, a.Signer, c.DID, draft))
+	draft := stageOf(envelope.StageDraft, "")
+	elsewhere := testutil.Must(a.Propose(a.ctx, a.Signer, c.DID, draft))
 	for _, id := range []string{"absent", "../../peers", a.raise().ID(), b.propose(draft).ID(), elsewhere.ID()} {
-		a.refusesProposal(inbox.ErrNotFound, flowStage(envelope.StageFinal, id))
+		a.refusesProposal(inbox.ErrNotFound, stageOf(envelope.StageFinal, id))
 	}
 }
 
 func TestNothingIsSignedOnTopOfATamperedRecord(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	tension, ours := b.raise(), a.raise()
 	dispute := b.answer(ours, envelope.Dispute)
 	again := a.followUp(dispute)
 	second := b.answer(again, envelope.Dispute)
-	driver := a.promote(tension, flowStage(envelope.StageDriver, ""))
-	draft := a.propose(flowStage(envelope.StageDraft, driver.ID()))
+	driver := a.promote(tension, stageOf(envelope.StageDriver, ""))
+	draft := a.propose(stageOf(envelope.StageDraft, driver.ID()))
 	final := b.propose(b.final("x"))
-	tampered := func(signal *inbox.Signal) *flowSide {
+	tampered := func(signal *inbox.Signal) *side {
 		s := a.without()
 		s.edit(s.own(signal).Path(), "\nbody:\n", "\nbody:\n  note: added\n")
 		return s
 	}
 	for _, signal := range []*inbox.Signal{tension, driver, draft} {
-		tampered(signal).refusesProposal(inbox.ErrBadSignature, flowStage(envelope.StageFinal, draft.ID()))
+		tampered(signal).refusesProposal(inbox.ErrBadSignature, stageOf(envelope.StageFinal, draft.ID()))
 	}
 	tampered(tension).refusesAnswer(inbox.ErrBadSignature, tension, envelope.Acknowledge)
 	tampered(final).refusesAnswer(inbox.ErrBadSignature, final, envelope.Accept)
 	s := tampered(tension)
-	s.refuses(inbox.ErrBadSignature, func(k sign.Signer) (*inbox.Signal, error) { return s.Box.Promote(s.ctx, k, tension, s.final("y")) })
+	s.refuses(inbox.ErrBadSignature, func(k sign.Signer) (*inbox.Signal, error) { return s.Promote(s.ctx, k, tension, s.final("y")) })
 	for signal, want := range map[*inbox.Signal]error{ours: inbox.ErrBadSignature, again: inbox.ErrUnknownSubject, second: inbox.ErrBadSignature} {
 		s := tampered(signal)
-		s.refuses(want, func(k sign.Signer) (*inbox.Signal, error) { return s.Box.FollowUp(s.ctx, k, second, flowTension) })
+		s.refuses(want, func(k sign.Signer) (*inbox.Signal, error) { return s.FollowUp(s.ctx, k, second, aTension) })
 	}
 
 	// The peer swaps the text for another that it signed, after we read the first.
-	a.put(tension.Path(), string(forgeryOf(tension).set("body/effect", "Something else.").signedBy(b.Party)))
+	a.put(tension.Path(), string(testutil.ForgeryOf(tension).Set("body/effect", "Something else.").SignedBy(b.Party)))
 	a.refusesAnswer(inbox.ErrConflict, tension, envelope.Acknowledge)
 	a.unrecognize()
 	a.refusesAnswer(inbox.ErrUnrecognizedSender, final, envelope.Accept)
@@ -89,12 +89,12 @@ func TestNothingIsSignedOnTopOfATamperedRecord(t *testing.T) {
 }
 
 func TestSignalsBuildOnlyOnTheRightKind(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	ours, theirs := a.own(a.raise()), b.raise()
-	proposal := b.propose(flowStage(envelope.StageDraft, ""))
-	draft := a.promote(ours, flowStage(envelope.StageDraft, ""))
+	proposal := b.propose(stageOf(envelope.StageDraft, ""))
+	draft := a.promote(ours, stageOf(envelope.StageDraft, ""))
 	objection := b.answer(draft, envelope.Object)
-	for _, subject := range []*inbox.Signal{ours, objection, b.exit(flowLeave)} {
+	for _, subject := range []*inbox.Signal{ours, objection, b.exit(leavePeer)} {
 		a.refusesAnswer(inbox.ErrNotAllowed, subject, envelope.Acknowledge)
 	}
 	a.refusesAnswer(inbox.ErrNotFound, nil, envelope.Acknowledge)
@@ -102,29 +102,29 @@ func TestSignalsBuildOnlyOnTheRightKind(t *testing.T) {
 	a.refusesAnswer(envelope.ErrInvalidBody, theirs, envelope.Accept)
 	a.refusesAnswer(envelope.ErrInvalidBody, proposal, envelope.Acknowledge)
 	for _, earlier := range []*inbox.Signal{theirs, objection} {
-		a.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) { return a.Box.FollowUp(a.ctx, k, earlier, flowTension) })
+		a.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) { return a.FollowUp(a.ctx, k, earlier, aTension) })
 	}
 	for from, previous := range map[*inbox.Signal]string{proposal: "", theirs: draft.ID()} {
 		a.refuses(inbox.ErrNotAllowed, func(k sign.Signer) (*inbox.Signal, error) {
-			return a.Box.Promote(a.ctx, k, from, flowStage(envelope.StageFinal, previous))
+			return a.Promote(a.ctx, k, from, stageOf(envelope.StageFinal, previous))
 		})
 	}
-	_, err := a.Box.Tension(a.ctx, b.Signer, b.DID, flowTension)
-	flowWant(t, err, peers.ErrWrongSigner)
+	_, err := a.Box.Tension(a.ctx, b.Signer, b.DID, aTension)
+	wantError(t, err, peers.ErrWrongSigner)
 }
 
 func TestBadTermsAreNotSigned(t *testing.T) {
-	a, _ := flowPair(t)
+	a, _ := newPair(t)
 	a.refusesProposal(agreement.ErrInvalid, a.final("x", func(d *agreement.Draft) { d.Participants[1] = did.MustParse("did:web:other.example") }))
 	p := a.final("x")
 	p.Agreement = testutil.Must(agreement.Parse([]byte(p.Agreement.String() + "originTensionId: made-up\n")))
 	a.refusesProposal(agreement.ErrInvalid, p)
 	tension := a.own(a.raise())
-	a.refuses(agreement.ErrInvalid, func(k sign.Signer) (*inbox.Signal, error) { return a.Box.Promote(a.ctx, k, tension, p) })
+	a.refuses(agreement.ErrInvalid, func(k sign.Signer) (*inbox.Signal, error) { return a.Promote(a.ctx, k, tension, p) })
 }
 
 func TestAnsweringAgainNeedsForce(t *testing.T) {
-	a, b := flowPair(t)
+	a, b := newPair(t)
 	a.clock.Advance(time.Hour)
 	tension := a.raise()
 	a.clock.Advance(-time.Minute)
@@ -142,8 +142,8 @@ func TestAnsweringAgainNeedsForce(t *testing.T) {
 }
 
 func TestResponseFollowsAFinerTime(t *testing.T) {
-	a, b := flowPair(t)
-	subject := a.plant(forgeryOf(a.raise()).set("id", "fine").set("sentAt", "2026-09-01T14:00:00.0004+02:00"))
+	a, b := newPair(t)
+	subject := a.plant(testutil.ForgeryOf(a.raise()).Set("id", "fine").Set("sentAt", "2026-09-01T14:00:00.0004+02:00"))
 	if got := b.answer(subject, envelope.Acknowledge).SentAt().Sub(subject.SentAt()); got < time.Millisecond {
 		t.Errorf("it follows by %v", got)
 	}

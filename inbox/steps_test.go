@@ -12,11 +12,13 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 func TestGateLeavesBothSidesTheWholeDialogue(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	subject := d.tension(d.a, d.b, "The door sticks.")
 	answer := envelope.Response{Decision: envelope.Acknowledge, Concerns: []string{"The hinge is old."}}
 	response := d.a.Receive(t, d.answer(subject, answer))
@@ -46,12 +48,12 @@ func TestGateLeavesBothSidesTheWholeDialogue(t *testing.T) {
 }
 
 func TestGateStopsAnAnswerToATamperedSubject(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	subject := d.a.Receive(t, d.tension(d.b, d.a, "The door sticks."))
 	refused := func(p *testutil.Party, s *inbox.Signal, want error, cause string) {
 		t.Helper()
 		before := testutil.Snapshot(t, p.Store)
-		_, err := p.Box.Respond(d.ctx, p.Signer, s, envelope.Response{Decision: envelope.Acknowledge}, inbox.RespondOptions{})
+		_, err := p.Respond(d.ctx, p.Signer, s, envelope.Response{Decision: envelope.Acknowledge}, false)
 		if !errors.Is(err, want) || !strings.Contains(err.Error(), cause) || !maps.Equal(before, testutil.Snapshot(t, p.Store)) {
 			t.Errorf("want %v and no change, got %v", want, err)
 		}
@@ -61,13 +63,13 @@ func TestGateStopsAnAnswerToATamperedSubject(t *testing.T) {
 	refused(d.a, &inbox.Signal{}, inbox.ErrNotFound, "gate")
 	d.edit(subject.Path(), "sticks", "opens")
 	refused(d.a, subject, inbox.ErrBadSignature, "tampered or stale tension")
-	d.put(subject.Path(), forgeryOf(subject).set("body/effect", "Other.").signedBy(d.b))
+	d.put(subject.Path(), testutil.ForgeryOf(subject).Set("body/effect", "Other.").SignedBy(d.b))
 	refused(d.a, subject, inbox.ErrConflict, subject.ID())
 }
 
 func TestGateReportsTheFirstStepThatFails(t *testing.T) {
-	d := newGateDesk(t)
-	f := forgeryOf(d.acknowledge(d.tension(d.a, d.b, "The door sticks.")))
+	d := newTrio(t)
+	f := testutil.ForgeryOf(d.acknowledge(d.tension(d.a, d.b, "The door sticks.")))
 	// Each fault is added to all the earlier ones.
 	for _, c := range []struct {
 		want      inbox.Code
@@ -82,15 +84,15 @@ func TestGateReportsTheFirstStepThatFails(t *testing.T) {
 		{inbox.ErrUnrecognizedSender, "from", "did:web:example.org"},
 		{inbox.ErrWrongRecipient, "to", d.c.DID.String()},
 	} {
-		f = f.set(c.at, c.value)
-		d.want(c.want, f.signedBy(d.b))
+		f = f.Set(c.at, c.value)
+		d.want(c.want, f.SignedBy(d.b))
 	}
-	d.put("flyway/inbox/x.yaml", f.file())
+	d.put("flyway/inbox/x.yaml", f.File())
 	d.wantOnFile(inbox.ErrMisplaced, "flyway/inbox/x.yaml")
 }
 
 func TestGateComparesInstants(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	subject := d.tension(d.a, d.b, "The door sticks.")
 	recognized := testutil.Must(testutil.Must(d.a.Registry.Load(d.ctx)).Peer(d.ctx, d.b.DID)).RecognizedAt
 	for _, c := range []struct {
@@ -100,72 +102,72 @@ func TestGateComparesInstants(t *testing.T) {
 	}{{d.tension(d.b, d.a, "x"), recognized, inbox.ErrBeforeRecognition}, {d.acknowledge(subject), subject.SentAt(), inbox.ErrBeforeSubject}} {
 		for _, offset := range []int{-8 * 3600, 0, 9 * 3600} {
 			at := c.earliest.In(time.FixedZone("", offset))
-			d.want("", forgeryOf(c.signal).set("sentAt", at.Format(time.RFC3339Nano)).signedBy(d.b))
-			d.want(c.want, forgeryOf(c.signal).set("sentAt", at.Add(-1).Format(time.RFC3339Nano)).signedBy(d.b))
+			d.want("", testutil.ForgeryOf(c.signal).Set("sentAt", at.Format(time.RFC3339Nano)).SignedBy(d.b))
+			d.want(c.want, testutil.ForgeryOf(c.signal).Set("sentAt", at.Add(-1).Format(time.RFC3339Nano)).SignedBy(d.b))
 		}
 	}
 }
 
 func TestGateJudgesWhatAPeerSigns(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	s := d.samples()
-	tension, transfer, accept, pact, exit := forgeryOf(s[0]), forgeryOf(s[1]), forgeryOf(s[2]), forgeryOf(s[3]), forgeryOf(s[4])
-	project := pact.set("body/type", "project").drop("body/agreement").drop("body/agreementSignature")
-	staged := pact.set("body/stage", "draft").drop("body/agreementSignature")
+	tension, transfer, accept, pact, exit := testutil.ForgeryOf(s[0]), testutil.ForgeryOf(s[1]), testutil.ForgeryOf(s[2]), testutil.ForgeryOf(s[3]), testutil.ForgeryOf(s[4])
+	project := pact.Set("body/type", "project").Drop("body/agreement").Drop("body/agreementSignature")
+	staged := pact.Set("body/stage", "draft").Drop("body/agreementSignature")
 	need := jsonv.Texts("id", "r", "description", "Opens.")
-	ourResponse := testutil.Must(d.a.Box.Respond(d.ctx, d.a.Signer, d.a.Receive(t, s[0]), envelope.Response{Decision: envelope.Acknowledge}, inbox.RespondOptions{}))
+	ourResponse := testutil.Must(d.a.Respond(d.ctx, d.a.Signer, d.a.Receive(t, s[0]), envelope.Response{Decision: envelope.Acknowledge}, false))
 	toAnother := d.tension(d.a, d.c, "For c.")
-	answering := func(subject *inbox.Signal) forgery {
-		return transfer.set("refs", jsonv.Texts("tensionId", subject.ID())).set("sentAt", "2030-01-01T00:00:00Z")
+	answering := func(subject *inbox.Signal) testutil.Forgery {
+		return transfer.Set("refs", jsonv.Texts("tensionId", subject.ID())).Set("sentAt", "2030-01-01T00:00:00Z")
 	}
-	for want, forgeries := range map[inbox.Code][]forgery{
+	for want, forgeries := range map[inbox.Code][]testutil.Forgery{
 		"": {
-			tension.set("body/relevance", " ").set("refs", jsonv.Texts("tensionId", "unseen")).set("extra", []any{nil, 1.5}),
-			project.set("body/deadline", "next Friday").drop("body/stage"),
-			project.set("body/stage", "refinement").set("body/previousStageId", "unseen"),
-			project.set("body/stage", "requirements").set("body/requirements", []any{need, need}),
-			staged.set("body/agreement/review", "quarterly").set("body/agreement/culture", nil),
-			transfer.drop("refs/subjectDigest").drop("refs/inReplyTo"),
-			accept.set("refs/tensionId", "unseen"),
-			accept.set("body", jsonv.Texts("decision", "object", "reason", "Too soon.")),
-			exit.set("body/targetType", "project").set("body/target", "p"),
+			tension.Set("body/relevance", " ").Set("refs", jsonv.Texts("tensionId", "unseen")).Set("extra", []any{nil, 1.5}),
+			project.Set("body/deadline", "next Friday").Drop("body/stage"),
+			project.Set("body/stage", "refinement").Set("body/previousStageId", "unseen"),
+			project.Set("body/stage", "requirements").Set("body/requirements", []any{need, need}),
+			staged.Set("body/agreement/review", "quarterly").Set("body/agreement/culture", nil),
+			transfer.Drop("refs/subjectDigest").Drop("refs/inReplyTo"),
+			accept.Set("refs/tensionId", "unseen"),
+			accept.Set("body", jsonv.Texts("decision", "object", "reason", "Too soon.")),
+			exit.Set("body/targetType", "project").Set("body/target", "p"),
 		},
 		inbox.ErrMalformed: {
-			tension.set("id", "a/b"), tension.set("id", 7.0), tension.set("to", "a"), tension.drop("body"), tension.set("body", "text"),
-			tension.set("sentAt", "ıııııı0:ıııZ"), tension.set("refs", "x"), tension.set("refs/tensionId", ".."), tension.set("refs/proposalId", ".."),
-			tension.set("refs/inReplyTo", nil), transfer.set("refs/subjectDigest", ""),
+			tension.Set("id", "a/b"), tension.Set("id", 7.0), tension.Set("to", "a"), tension.Drop("body"), tension.Set("body", "text"),
+			tension.Set("sentAt", "ıııııı0:ıııZ"), tension.Set("refs", "x"), tension.Set("refs/tensionId", ".."), tension.Set("refs/proposalId", ".."),
+			tension.Set("refs/inReplyTo", nil), transfer.Set("refs/subjectDigest", ""),
 		},
 		inbox.ErrInvalidBody: {
-			tension.set("body/effect", "\ufeff"), tension.set("body/relevance", 1.0), tension.set("body/proposedOwner", true),
-			transfer.set("body/concernsToRecord", []any{}), accept.set("body/decision", "acknowledge"),
-			project.set("body/stage", "requirements").set("body/requirements", []any{}),
-			pact.drop("body/agreementSignature"), pact.set("body/agreement/purpose", "Other."), pact.drop("body/stage").drop("body/agreementSignature"),
-			staged.drop("body/agreement/purpose"), staged.set("body/agreement/id", "../x"),
-			staged.set("body/agreement/participants", []any{d.a.DID.String(), d.c.DID.String()}),
-			staged.set("body/agreement/participants", []any{d.b.DID.String(), d.c.DID.String()}),
+			tension.Set("body/effect", "\ufeff"), tension.Set("body/relevance", 1.0), tension.Set("body/proposedOwner", true),
+			transfer.Set("body/concernsToRecord", []any{}), accept.Set("body/decision", "acknowledge"),
+			project.Set("body/stage", "requirements").Set("body/requirements", []any{}),
+			pact.Drop("body/agreementSignature"), pact.Set("body/agreement/purpose", "Other."), pact.Drop("body/stage").Drop("body/agreementSignature"),
+			staged.Drop("body/agreement/purpose"), staged.Set("body/agreement/id", "../x"),
+			staged.Set("body/agreement/participants", []any{d.a.DID.String(), d.c.DID.String()}),
+			staged.Set("body/agreement/participants", []any{d.b.DID.String(), d.c.DID.String()}),
 		},
 		inbox.ErrUnknownSubject: {answering(s[0]), answering(ourResponse), answering(toAnother)},
 		inbox.ErrSubjectMismatch: {
-			accept.drop("body/agreementSignature"),
-			accept.set("body/agreementSignature", pact.Value("body").(jsonv.Object).Value("agreementSignature")),
-			accept.set("body/agreementSignature", forgeryOf(testutil.Must(d.a.Box.Get(d.ctx, d.a.DID, d.b.DID, s[2].Refs().ProposalID))).Value("body").(jsonv.Object).Value("agreementSignature")),
+			accept.Drop("body/agreementSignature"),
+			accept.Set("body/agreementSignature", pact.Value("body").(jsonv.Object).Value("agreementSignature")),
+			accept.Set("body/agreementSignature", testutil.ForgeryOf(testutil.Must(d.a.Box.Get(d.ctx, d.a.DID, d.b.DID, s[2].Refs().ProposalID))).Value("body").(jsonv.Object).Value("agreementSignature")),
 		},
 	} {
 		for _, f := range forgeries {
-			d.want(want, f.signedBy(d.b))
+			d.want(want, f.SignedBy(d.b))
 		}
 	}
-	d.want(inbox.ErrMalformed, tension.set("signature/algorithm", 1.0).file())
+	d.want(inbox.ErrMalformed, tension.Set("signature/algorithm", 1.0).File())
 }
 
 func TestGateNamesTheCause(t *testing.T) {
-	d := newGateDesk(t)
-	f := forgeryOf(d.pact("pact", d.b, d.a))
+	d := newTrio(t)
+	f := testutil.ForgeryOf(d.pact("pact", d.b, d.a))
 	for cause, file := range map[string][]byte{
-		`duplicate key "id"`:            append(f.file(), "id: again\n"...),
-		"sentAt must be a time":         f.set("sentAt", "noon").file(),
-		"content changed":               f.set("body/title", "Other").file(),
-		"agreementSignature is missing": f.drop("body/agreementSignature").signedBy(d.b),
+		`duplicate key "id"`:            append(f.File(), "id: again\n"...),
+		"sentAt must be a time":         f.Set("sentAt", "noon").File(),
+		"content changed":               f.Set("body/title", "Other").File(),
+		"agreementSignature is missing": f.Drop("body/agreementSignature").SignedBy(d.b),
 	} {
 		if _, err := d.a.Box.Verify(d.ctx, file); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want %s, got %v", cause, err)
@@ -174,35 +176,35 @@ func TestGateNamesTheCause(t *testing.T) {
 }
 
 func TestGateJudgesOurOutbox(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	subject := d.tension(d.a, d.b, "The door sticks.")
-	response, f := d.acknowledge(subject).Envelope().InboxFile(), forgeryOf(subject)
+	response, f := d.acknowledge(subject).Envelope().InboxFile(), testutil.ForgeryOf(subject)
 	for _, c := range []struct {
 		want inbox.Code
 		file []byte
 	}{
 		{inbox.ErrMalformed, nil},
 		{inbox.ErrTooLarge, make([]byte, envelope.MaxSize+1)},
-		{inbox.ErrMisplaced, f.set("to", d.c.DID.String()).signedBy(d.a)},
-		{inbox.ErrMisplaced, f.set("id", "other").signedBy(d.a)},
-		{inbox.ErrMisplaced, f.set("from", d.c.DID.String()).signedBy(d.a)},
-		{inbox.ErrBadSignature, f.signedBy(d.b)},
-		{inbox.ErrBadSignature, f.set("body/effect", "Other.").file()},
-		{inbox.ErrInvalidBody, f.drop("body/effect").signedBy(d.a)},
+		{inbox.ErrMisplaced, f.Set("to", d.c.DID.String()).SignedBy(d.a)},
+		{inbox.ErrMisplaced, f.Set("id", "other").SignedBy(d.a)},
+		{inbox.ErrMisplaced, f.Set("from", d.c.DID.String()).SignedBy(d.a)},
+		{inbox.ErrBadSignature, f.SignedBy(d.b)},
+		{inbox.ErrBadSignature, f.Set("body/effect", "Other.").File()},
+		{inbox.ErrInvalidBody, f.Drop("body/effect").SignedBy(d.a)},
 	} {
 		d.put(subject.Path(), c.file)
-		if got := gateCode(t, testutil.Collect(t, d.a.Box.Outbox(d.ctx, inbox.Filter{}))[0]); got != c.want {
+		if got := gateCode(t, resultOf(testutil.Collect(t, ledger.Outbox(d.ctx, d.a.Records(), inbox.Filter{}))[0])); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 		d.want(inbox.ErrUnknownSubject, response)
 	}
 	// Our own response needs no subject on file.
-	d.put(subject.Path(), f.set("kind", "respond").set("body", jsonv.Texts("decision", "acknowledge")).set("refs/tensionId", "gone").signedBy(d.a))
+	d.put(subject.Path(), f.Set("kind", "respond").Set("body", jsonv.Texts("decision", "acknowledge")).Set("refs/tensionId", "gone").SignedBy(d.a))
 	testutil.Must(d.a.Box.Get(d.ctx, d.a.DID, d.b.DID, subject.ID()))
 }
 
 func TestGateStoresASignalOnce(t *testing.T) {
-	d := newGateDesk(t)
+	d := newTrio(t)
 	s := d.tension(d.b, d.a, "The door sticks.")
 	file, name := s.Envelope().InboxFile(), inbox.Path(s.From(), s.ID())
 	for i, data := range [][]byte{file, file, testutil.Must(s.MarshalJSON())} {
@@ -213,10 +215,10 @@ func TestGateStoresASignalOnce(t *testing.T) {
 			t.Errorf("copy %d: stored %v, %v", i, stored, err)
 		}
 	}
-	other := forgeryOf(s).set("body/effect", "Other.").signedBy(d.b)
+	other := testutil.ForgeryOf(s).Set("body/effect", "Other.").SignedBy(d.b)
 	_, _, received := d.a.Box.Receive(d.ctx, other)
 	_, verified := d.a.Box.VerifyAt(d.ctx, name, other)
-	_, dropped := inbox.Drop(d.ctx, d.a.Store, other)
+	_, dropped := testutil.Drop(d.ctx, d.a.Store, other)
 	for _, err := range []error{received, verified, dropped} {
 		if !errors.Is(err, inbox.ErrConflict) {
 			t.Errorf("other content: %v", err)
@@ -225,7 +227,7 @@ func TestGateStoresASignalOnce(t *testing.T) {
 	if testutil.Snapshot(t, d.a.Store)[name] != string(file) {
 		t.Error("the first copy changed")
 	}
-	if _, stored, err := d.a.Box.Receive(d.ctx, forgeryOf(s).set("from", d.c.DID.String()).signedBy(d.c)); !stored {
+	if _, stored, err := d.a.Box.Receive(d.ctx, testutil.ForgeryOf(s).Set("from", d.c.DID.String()).SignedBy(d.c)); !stored {
 		t.Errorf("the same id from another sender: %v", err)
 	}
 	d.put(name, make([]byte, envelope.MaxSize+1))
@@ -235,10 +237,10 @@ func TestGateStoresASignalOnce(t *testing.T) {
 }
 
 func TestGateLimits(t *testing.T) {
-	d := newGateDesk(t)
-	f := forgeryOf(d.tension(d.b, d.a, "The door sticks."))
+	d := newTrio(t)
+	f := testutil.ForgeryOf(d.tension(d.b, d.a, "The door sticks."))
 	const name = "flyway/inbox/github.com/test/b/big.yaml"
-	file := f.set("id", "big").signedBy(d.b)
+	file := f.Set("id", "big").SignedBy(d.b)
 	for extra, want := range []inbox.Code{"", inbox.ErrTooLarge} {
 		padded := []byte(string(file) + strings.Repeat("#", envelope.MaxSize-len(file)+extra))
 		d.want(want, padded)
@@ -249,6 +251,10 @@ func TestGateLimits(t *testing.T) {
 		for range 31 + extra {
 			nested = []any{nested}
 		}
-		d.want(want, f.set("extra", nested).signedBy(d.b))
+		d.want(want, f.Set("extra", nested).SignedBy(d.b))
 	}
+}
+
+func resultOf(d transport.Delivery) inbox.Result {
+	return inbox.Result{Path: d.Path, Signal: d.Signal, Refusal: d.Refusal}
 }
