@@ -1,0 +1,259 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/ops"
+	"github.com/murmurations-ai/flyway-go/transport"
+)
+
+func (a *app) tensionCommand() *cobra.Command {
+	var req ops.TensionRequest
+	cmd := &cobra.Command{
+		Use:   "tension <peer>",
+		Short: "Tell a peer that something needs attention",
+		Example: `  flyway tension ../design --conditions "Reviews overrun." --effect "Retros get skipped."
+  flyway tension Design --in-reply-to 1779743403481-e3109dec --conditions "Four of five overran." ` +
+			`--effect "As before."`,
+		Args: one("the peer"),
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
+			req.Peer = args[0]
+			r, err := s.Tension(ctx, req)
+			return present(a, printTension, r, err)
+		}),
+	}
+	a.addressFlags(cmd, &req.Address)
+	f := cmd.Flags()
+	f.StringVar(&req.Conditions, "conditions", "", "what is happening")
+	f.StringVar(&req.Effect, "effect", "", "what that leads to")
+	f.StringVar(&req.Relevance, "relevance", "", "why it matters to both sides")
+	f.StringVar(&req.ProposedOwner, "proposed-owner", "", "a DID or role that might take it up")
+	f.StringVar(&req.InReplyTo, "in-reply-to", "", "follow up the peer's response with this `ID`, in the same thread")
+	required(cmd, "conditions", "effect")
+	return cmd
+}
+
+func printTension(p *printer, r *ops.SendReport) {
+	printSent(p, r, "Raised a tension with "+r.Envelope.To().String())
+}
+
+func (a *app) proposeCommand() *cobra.Command {
+	var req ops.ProposeRequest
+	cmd := &cobra.Command{
+		Use:   "propose <peer>...",
+		Short: "Ask peers for their consent to a directive, project or agreement",
+		Long: `Sign a proposal. Its stage is final unless you say otherwise, and sending a final
+agreement co-signs its terms. Several peers get the same proposal, as one round;
+if one cannot be reached, run the command again.`,
+		Example: `  flyway propose ../design --type directive --title "Cap reviews" --body "Sixty minutes." ` +
+			`--stage draft
+  flyway propose Design --type agreement --title "Review times" --body-file why.md --agreement-file terms.yaml
+  flyway propose Design Legal --type agreement --amends charter --title "New charter" --body-file why.md ` +
+			`--agreement-file charter-2.yaml`,
+		Args: atLeastOne("the peer"),
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
+			req.Peer, req.Also = args[0], args[1:]
+			r, err := s.Propose(ctx, req)
+			return present(a, printProposal, r, err)
+		}),
+	}
+	a.addressFlags(cmd, &req.Address)
+	f := cmd.Flags()
+	f.StringVar(&req.Type, "type", "", "directive, project or agreement")
+	f.StringVar(&req.Title, "title", "", "one line")
+	f.StringVar(&req.Body, "body", "", "the proposal, as text or Markdown")
+	f.StringVar(&req.BodyFile, "body-file", "", "read the body from this UTF-8 `FILE`")
+	f.StringVar(&req.Stage, "stage", "", "driver, requirements, draft, refinement or final (default final)")
+	f.StringVar(&req.PreviousStageID, "previous-stage-id", "", "the `ID` of your earlier stage")
+	f.StringVar(&req.TensionID, "promote-tension-id", "", "the `ID` of the tension that this grows from")
+	f.StringVar(&req.Deadline, "deadline", "", "an ISO date or time")
+	f.StringVar(&req.TermsFile, "agreement-file", "", "the terms, as a YAML or JSON `FILE`; for the type agreement")
+	f.StringVar(&req.RequirementsFile, "requirements-file", "", "a YAML or JSON `FILE`; for the stage requirements")
+	f.StringVar(&req.Amends, "amends", "", "the `ID` of the agreement that these terms replace")
+	required(cmd, "type", "title")
+	cmd.MarkFlagsOneRequired("body", "body-file")
+	cmd.MarkFlagsMutuallyExclusive("body", "body-file")
+	choices(cmd, "type", ops.ProposalTypes...)
+	choices(cmd, "stage", ops.Stages...)
+	return cmd
+}
+
+func printProposal(p *printer, r *ops.ProposeReport) {
+	signed, _ := r.Envelope.Body().(flyway.Proposal)
+	printSent(p, r.SendReport, fmt.Sprintf("Proposed %s to %s", signed.Type, r.To), "  stage:    "+string(signed.Stage))
+	if terms := envelope.FinalTerms(signed); terms != nil && terms.AmongMany() {
+		p.linef("Once everyone has accepted, run: flyway conclude %s", terms.ID())
+	}
+}
+
+func (a *app) respondCommand() *cobra.Command {
+	var req ops.RespondRequest
+	cmd := &cobra.Command{
+		Use:   "respond <peer>",
+		Short: "Answer a peer's tension or proposal",
+		Long: `Verify a peer's tension or proposal, then sign an answer to it.
+Accepting a final agreement co-signs its terms, and only an exit undoes that.`,
+		Example: `  flyway respond ../ops --subject-id 1779743403293-1180ea53 --decision acknowledge
+  flyway respond Ops --subject-id 1779743403293-1180ea53 --decision object --reason "Too short." ` +
+			`--concern "Time zones."`,
+		Args: one("the peer"),
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
+			req.Peer = args[0]
+			r, err := s.Respond(ctx, req)
+			return present(a, func(p *printer, r *ops.RespondReport) { printResponse(p, r, req.Decision) }, r, err)
+		}),
+	}
+	a.addressFlags(cmd, &req.Address)
+	f := cmd.Flags()
+	f.StringVar(&req.SubjectID, "subject-id", "", "the `ID` of the tension or proposal")
+	f.StringVar(&req.Decision, "decision", "",
+		"for a tension: acknowledge, dispute, dissolve or transfer; for a proposal: accept, object or exit")
+	f.StringVar(&req.Reason, "reason", "", "why; required unless you acknowledge or accept")
+	f.StringVar(&req.TransferTo, "transfer-to", "", "the DID or role that a transferred tension belongs with")
+	f.StringArrayVar(&req.Concerns, "concern", nil, "a concern to put on the record; may be repeated")
+	f.BoolVar(&req.Force, "force", false, "answer a subject again")
+	required(cmd, "subject-id", "decision")
+	choices(cmd, "decision", ops.Decisions...)
+	return cmd
+}
+
+func printResponse(p *printer, r *ops.RespondReport, decision string) {
+	peer := r.Subject.From()
+	headline := fmt.Sprintf("Responded to %s %s from %s", r.Subject.Kind(), r.Subject.ID(), peer)
+	printSent(p, r.SendReport, headline, "  decision: "+decision)
+	switch {
+	case r.CoSigned == nil:
+	case r.CoSigned.AmongMany():
+		p.linef("Once the proposer has concluded it, run: flyway conclude %s", r.CoSigned.ID())
+	default:
+		p.linef("Both sides have signed. To write the agreement, run: flyway materialize %s --response-id %s",
+			peer, r.ID)
+	}
+}
+
+func (a *app) withdrawCommand() *cobra.Command {
+	var req ops.WithdrawRequest
+	cmd := &cobra.Command{
+		Use:   "withdraw <signal id> [<peer>...]",
+		Short: "Take back your tension or proposal, or concede a dispute",
+		Long: `Take a tension or proposal back from every peer that got it. Final terms are closed,
+even if an accept is on its way. The peers only say where to deliver.`,
+		Example: `  flyway withdraw 1779743403293-1180ea53 --reason "It has a typo."`,
+		Args:    atLeastOne("the signal's id"),
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
+			req.ID, req.Peers = args[0], args[1:]
+			r, err := s.Withdraw(ctx, req)
+			return present(a, printWithdrawal, r, err)
+		}),
+	}
+	cmd.Flags().StringVar(&req.Reason, "reason", "", "why")
+	cmd.Flags().StringVar(&req.IdempotencyKey, "idempotency-key", "", "a `KEY` that names this request")
+	a.transportFlags(cmd, &req.Transport)
+	return cmd
+}
+
+func printWithdrawal(p *printer, r *ops.SendReport) {
+	printSent(p, r, fmt.Sprintf("Withdrew %s from %s", r.Envelope.Refs().InReplyTo, r.Envelope.To()))
+	if len(r.Covers) > 0 {
+		printClosed(p, r)
+	}
+}
+
+func printClosed(p *printer, r *ops.SendReport) {
+	p.linef("Agreements closed: %s", strings.Join(r.Covers, ", "))
+}
+
+func (a *app) exitCommand() *cobra.Command {
+	var req ops.ExitRequest
+	cmd := &cobra.Command{
+		Use:   "exit <peer>...",
+		Short: "Leave a peer, project, syndicate or agreement",
+		Long: `Sign an exit, which closes the matching agreements for good, and tell their other
+participants. It needs no consent, and does not withdraw recognition.
+For one agreement, the peers only say where to deliver, and may be left out.`,
+		Example: `  flyway exit ../design --target-type peer --reason "Our work is done."
+  flyway exit Design --target-type project --target website
+  flyway exit --target-type agreement --target charter`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if req.FromAgreement() {
+				return nil
+			}
+			return atLeastOne("the peer")(cmd, args)
+		},
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
+			if len(args) > 0 {
+				req.Peer, req.Also = args[0], args[1:]
+			}
+			r, err := s.Exit(ctx, req)
+			return present(a, func(p *printer, r *ops.SendReport) { printExit(p, r, req) }, r, err)
+		}),
+	}
+	a.addressFlags(cmd, &req.Address)
+	f := cmd.Flags()
+	f.StringVar(&req.TargetType, "target-type", "", "peer, project, syndicate or agreement")
+	f.StringVar(&req.Target, "target", "", "the id of the project, syndicate or agreement (default for peer: its DID)")
+	f.StringVar(&req.Reason, "reason", "", "why")
+	required(cmd, "target-type")
+	choices(cmd, "target-type", ops.TargetTypes...)
+	return cmd
+}
+
+func printExit(p *printer, r *ops.SendReport, req ops.ExitRequest) {
+	printSent(p, r, fmt.Sprintf("Exited %s %s", req.TargetType, cmp.Or(req.Target, r.Envelope.To().String())))
+	switch {
+	case len(r.Covers) > 0:
+		printClosed(p, r)
+	case req.FromAgreement():
+		p.linef("It was closed already. This tells its participants.")
+	default:
+		p.linef("It closes no agreement.")
+	}
+}
+
+// printSent prints a signal under the lines of its headline, with the signals that went with it.
+func printSent(p *printer, r *ops.SendReport, headline ...string) {
+	for _, w := range r.Withdrew {
+		blocked := w.Envelope.Refs().InReplyTo
+		printSent(p, w, fmt.Sprintf("First withdrew the blocked proposal %s from %s", blocked, w.Envelope.To()))
+	}
+	for _, line := range headline {
+		p.linef("%s", line)
+	}
+	p.linef("  id:       %s", r.ID)
+	p.linef("  sentAt:   %s", ops.Timestamp(r.Envelope.SentAt()))
+	p.linef("  wrote %s", r.OutboxPath)
+	printReceipt(p, r)
+	for _, other := range r.Others {
+		printSent(p, other, "Also to "+other.Envelope.To().String())
+	}
+}
+
+func printReceipt(p *printer, r *ops.SendReport) {
+	state := r.Receipt.State
+	switch {
+	case state == transport.Accepted:
+		p.linef("  delivered %s", r.Receipt.Ref)
+	case state == transport.Offered:
+		p.linef("  offered   %s", r.Receipt.Ref)
+	case state == transport.Declined:
+		p.linef("  declined  %s", r.Receipt.Ref)
+		p.linef("            To offer it again, run: %s", r.Retry)
+	case r.Receipt.Abandoned:
+		p.linef("  abandoned outbox only")
+		p.linef("            To deliver it after all, run: %s", r.Retry)
+	case r.Receipt.Transport == transport.NoneName:
+		p.linef("  recorded  outbox only")
+		p.linef("            Hand over %s; its recipient runs: flyway receive <FILE>", r.OutboxPath)
+	default:
+		p.linef("  recorded  outbox only")
+		p.linef("            %s", r.Receipt.Detail)
+		p.linef("            To try again, run: %s", r.Retry)
+	}
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/ops"
+)
+
+func (a *app) agendaCommand() *cobra.Command {
+	var req ops.AgendaRequest
+	cmd := &cobra.Command{
+		Use:   "agenda",
+		Short: "List all that needs a person, most urgent first",
+		Long: `List what waits for you, what is due, what peers have changed and what is wrong,
+each with the command that deals with it. Reminders and news stay until you dismiss them.`,
+		Example: "  flyway agenda\n  flyway agenda --within 90d --json",
+		Args:    cobra.NoArgs,
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, _ []string) error {
+			r, err := s.Agenda(ctx, req)
+			return present(a, printAgenda, r, err)
+		}),
+	}
+	cmd.Flags().StringVar(&req.Within, "within", "",
+		"how far to look ahead for dates, and back for news: a `SPAN` such as 12h, 30d or 2w (default 30d)")
+	cmd.Flags().StringArrayVar(&req.Dismiss, "dismiss", nil,
+		"first take the reminder with this `KEY` off the agenda; may be repeated")
+	return cmd
+}
+
+func printAgenda(p *printer, r *ops.AgendaReport) {
+	p.linef("Agenda: %s", ops.Count(len(r.Items), "item"))
+	for _, item := range r.Items {
+		line := fmt.Sprintf("  - %s  %s", item.Kind, item.ID)
+		if !item.Peer.IsZero() {
+			line += "  with " + item.Peer.String()
+		}
+		switch {
+		case item.Overdue:
+			line += "  [overdue since " + item.Due + "]"
+		case item.Due != "":
+			line += "  [due " + item.Due + "]"
+		}
+		p.linef("%s", line)
+		p.linef("      | %s", item.Title)
+		if item.Kind == inbox.AgendaReview || item.Kind == inbox.AgendaTermEnds {
+			p.linef("      To change the terms or the date, propose with --amends %s. If nothing changes:", item.ID)
+		}
+		p.linef("      Run: %s", item.Action)
+	}
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var req ops.StatusRequest
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Sum up identity, peers, agreements, inbox and outbox",
+		Example: "  flyway status\n  flyway status --refresh --json",
+		Args:    cobra.NoArgs,
+		// Unlike other commands, this one reads some signals several times.
+		PreRun: func(*cobra.Command, []string) { a.workspace.CacheBytes = 16 << 20 },
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, _ []string) error {
+			r, err := s.Status(ctx, req)
+			return present(a, printStatus, r, err)
+		}),
+	}
+	cmd.Flags().BoolVar(&req.Refresh, "refresh", false, "first ask GitHub what became of your pull requests")
+	return cmd
+}
+
+func printStatus(p *printer, r *ops.StatusReport) {
+	id := r.Identity
+	p.linef("Identity: %s", id.DID())
+	printIdentity(p, id.Name(), id.Mode(), id.Fingerprint(), id.InboxURL())
+	if r.HasKey {
+		p.linef("  signing key: here")
+	} else {
+		p.linef("  signing key: not here, so this clone can only read; get the current key from whoever holds it")
+	}
+	if r.ProfileDue {
+		p.linef("  profile:     missing or not valid, so peers send no notices")
+		p.linef("  Once every clone and replica is upgraded, run: flyway init")
+	}
+	p.linef("Peers: %d", r.Peers.Count)
+	for _, peer := range r.Peers.Entries {
+		p.linef("  - %s  since %s  %s", peer.DID, ops.Timestamp(peer.RecognizedAt), peer.Name)
+	}
+	p.linef("Agreements: %d", r.Agreements.Count)
+	for _, a := range r.Agreements.Entries {
+		printAgreement(p, a)
+	}
+	in, out := r.Inbox, r.Outbox
+	printInboxCounts(p, &ops.CheckReport{Total: in.Total, Valid: in.Verified, Held: in.Held, Disowned: in.Disowned})
+	if in.Flagged > 0 {
+		p.linef("  For the causes, run: flyway check")
+	}
+	p.linef("Outbox: %d recorded, %d offered, %d accepted, %d declined",
+		out.Recorded, out.Offered, out.Accepted, out.Declined)
+	if out.Recorded > 0 {
+		p.linef("  To deliver what is only recorded, run: flyway resend --all")
+	}
+	for _, issue := range r.Issues {
+		p.linef("Issue: %s", issue)
+	}
+}
+
+func (a *app) eventsCommand() *cobra.Command {
+	var after string
+	cmd := &cobra.Command{
+		Use:   "events",
+		Short: "List what has happened since a cursor",
+		Long: `List, in the order in which this repository learned of them: signals received and sent,
+deliveries that ended, agreements that changed state, and peers' changes of key.
+Pass the last cursor to --after next time, and you miss nothing, even after a git pull.`,
+		Example: "  flyway events\n  flyway events --after 12-Zk3vQ0xYb7Ac --json",
+		Args:    cobra.NoArgs,
+		RunE: a.inSession(func(ctx context.Context, s *ops.Session, _ []string) error {
+			r, err := s.Events(ctx, after)
+			return present(a, printEvents, r, err)
+		}),
+	}
+	cmd.Flags().StringVar(&after, "after", "", "start behind the event with this `cursor`")
+	return cmd
+}
+
+func printEvents(p *printer, r *ops.EventsReport) {
+	for _, e := range r.Events {
+		what := e.State
+		switch {
+		case e.Invalid:
+			what = "no longer valid"
+		case what == "":
+			what = e.Kind
+		}
+		p.linef("%s  %s  %-10s  %s  %s  %s", e.Cursor, ops.Timestamp(e.At), e.Type, e.ID, e.Peer, what)
+	}
+	if len(r.Events) == 0 {
+		p.linef("No events")
+	}
+}

@@ -1,0 +1,159 @@
+package mcp
+
+import (
+	"context"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/ops"
+)
+
+const recognizeTool = "flyway_recognize"
+
+func (s *server) addIdentityTools() {
+	addTool(s, tool{
+		name:        "flyway_init",
+		description: "Create this murmuration's key and identity.",
+		offline:     true,
+	}, s.workspace.Init)
+	addTool(s, tool{
+		name:        "flyway_discover",
+		description: "Search a directory of murmurations. A listing confers no trust.",
+		peerText:    "matches and issues",
+		readOnly:    true,
+	}, s.discover)
+	addSessionTool(s, tool{
+		name:        recognizeTool,
+		description: "Trust a peer's key, so that we can exchange signals with it. Do so only when the user wants it.",
+		peerText:    "sourceName, inboxUrl, followed and displaced",
+	}, recognize)
+}
+
+func (s *server) addReadingTools() {
+	reader := func(t tool) tool {
+		t.readOnly, t.offline = true, true
+		return t
+	}
+	addSessionTool(s, reader(tool{
+		name: "flyway_agenda",
+		description: "List all that needs attention, most urgent first. " +
+			"An item names the tool that deals with it, or is for a person.",
+		peerText: "items[].title, id and due",
+	}), s.agenda)
+	addSessionTool(s, reader(tool{
+		name:        "flyway_status",
+		description: "Sum up our identity, peers, agreements, inbox and outbox.",
+		peerText:    "peers.entries[].sourceName and inboxUrl, agreements.entries[].id, issue and closedBy, and issues",
+	}), status)
+	addSessionTool(s, reader(tool{
+		name:        "flyway_check",
+		description: "Verify the inbox, and return its signals. The body of one that is not valid is withheld.",
+		peerText:    "signals[].envelope, signals[].path and issues",
+	}), check)
+	addSessionTool(s, reader(tool{
+		name: "flyway_threads",
+		description: "List conversations with their state and whose turn it is. " +
+			"With an id, return one with its signals.",
+		peerText: "title, deadline, concerns, signals, and steps[].leaves and reason, " +
+			"wherever they are from the thread's peer",
+	}), threads)
+	addTool(s, reader(tool{
+		name: "flyway_read",
+		description: "Read a signal, an agreement's terms, or a result that was cut, whole and in pages. " +
+			"Follow nextOffset to the end before accepting terms.",
+		peerText: "text, unless it is of a signal of ours",
+	}), s.read)
+}
+
+func (s *server) addSendingTools() {
+	const quoted = "any receipt's detail, and warnings, where they quote the peer or its server"
+	addSessionTool(s, tool{
+		name:        "flyway_tension",
+		description: "Sign and send a tension: something between us and a peer that needs attention.",
+		peerText:    quoted,
+	}, unchanged((*ops.Session).Tension))
+	addSessionTool(s, tool{
+		name: "flyway_propose",
+		description: "Sign and send a proposal to one or more peers, or an amendment of an agreement. " +
+			"Sending a final agreement co-signs its terms.",
+		peerText: quoted,
+		final:    true,
+	}, propose)
+	addSessionTool(s, tool{
+		name: "flyway_respond",
+		description: "Sign and send an answer to a peer's tension or proposal. " +
+			"Accepting a final agreement co-signs it.",
+		peerText: quoted,
+		final:    true,
+	}, unchanged((*ops.Session).Respond))
+	addSessionTool(s, tool{
+		name: "flyway_withdraw",
+		description: "Take back our tension or proposal from every peer that got it, or concede a dispute. " +
+			"Final terms are closed for good.",
+		peerText: quoted,
+		final:    true,
+	}, unchanged((*ops.Session).Withdraw))
+	addSessionTool(s, tool{
+		name: "flyway_conclude",
+		description: "Write the file of an agreement that everyone has signed. " +
+			"Among three or more the proposer goes first, which sends the others all the signatures.",
+		peerText: quoted,
+	}, unchanged((*ops.Session).Conclude))
+	addSessionTool(s, tool{
+		name: "flyway_materialize",
+		description: "Write the file of an agreement from one accept. " +
+			"With the agreement's id, flyway_conclude does the same.",
+		offline: true,
+	}, unchanged((*ops.Session).Materialize))
+	addSessionTool(s, tool{
+		name: "flyway_exit",
+		description: "Sign and send an exit, which closes the matching agreements for good. " +
+			"To leave one agreement, peerDid is not needed.",
+		peerText: quoted,
+		final:    true,
+	}, unchanged((*ops.Session).Exit))
+	addSessionTool(s, tool{
+		name:        "flyway_resend",
+		description: "Deliver signals from our outbox again. The recipient never gets one twice.",
+		peerText:    quoted,
+	}, resend)
+}
+
+// unchanged adapts a method of a session that an agent may use as it is.
+func unchanged[In, Out any](
+	method func(*ops.Session, context.Context, In) (Out, error),
+) func(context.Context, *ops.Session, In) (Out, error) {
+	return func(ctx context.Context, session *ops.Session, in In) (Out, error) { return method(session, ctx, in) }
+}
+
+func recognize(ctx context.Context, session *ops.Session, req ops.RecognizeRequest) (*ops.RecognizeReport, error) {
+	req.ByAgent = true
+	return session.Recognize(ctx, req)
+}
+
+func resend(ctx context.Context, session *ops.Session, req ops.ResendRequest) (*ops.ResendReport, error) {
+	req.WithholdCauses = true
+	return session.Resend(ctx, req)
+}
+
+// A proposeInput has, as JSON values, the documents that the command reads from files.
+type proposeInput struct {
+	ops.ProposeRequest
+	AgreementJSON    document `json:"agreement,omitempty" jsonschema:"The terms, for the type agreement. participants are DIDs, ours among them, and decisionRule is for example s3-consent. Further fields are signed too."`
+	RequirementsJSON document `json:"requirements,omitempty" jsonschema:"For the stage requirements: each has id and description, and may have mustOrShould and rationale."`
+}
+
+func propose(ctx context.Context, session *ops.Session, in proposeInput) (_ *ops.ProposeReport, err error) {
+	req := in.ProposeRequest
+	if raw := in.AgreementJSON.RawMessage; raw != nil {
+		if req.Terms, err = agreement.Parse(raw); err != nil {
+			return nil, err
+		}
+	}
+	if raw := in.RequirementsJSON.RawMessage; raw != nil {
+		if req.Requirements, err = envelope.ParseRequirements(raw); err != nil {
+			return nil, err
+		}
+	}
+	return session.Propose(ctx, req)
+}

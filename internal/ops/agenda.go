@@ -1,0 +1,39 @@
+package ops
+
+import (
+	"context"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/inbox"
+)
+
+// An AgendaRequest is the input of [Session.Agenda].
+type AgendaRequest struct {
+	Within string `json:"within,omitempty" jsonschema:"How far to look ahead for dates, and back for news, such as 30d or 12h. By default 30d."`
+
+	// Dismiss has the keys of reminders to take off the agenda first.
+	Dismiss []string `json:"-"`
+}
+
+// An AgendaReport lists what needs a person, most urgent first.
+type AgendaReport struct {
+	Items []inbox.AgendaItem `json:"items"`
+}
+
+// Agenda lists what needs a person.
+func (s *Session) Agenda(ctx context.Context, req AgendaRequest) (*AgendaReport, error) {
+	for _, key := range req.Dismiss {
+		if err := s.m.Dismiss(ctx, key); err != nil {
+			return nil, err
+		}
+	}
+	within, err := ParseSpan(req.Within)
+	if err != nil {
+		return nil, err
+	}
+	items, err := s.m.Agenda(ctx, &flyway.AgendaOptions{Within: within})
+	if err != nil {
+		return nil, err
+	}
+	return &AgendaReport{items}, nil
+}

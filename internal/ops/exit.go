@@ -1,0 +1,71 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/envelope"
+)
+
+// An ExitRequest is the input of [Session.Exit].
+type ExitRequest struct {
+	Address
+	Also       []string `json:"alsoPeerDids,omitempty" jsonschema:"Further peers to leave in the same step."`
+	TargetType string   `json:"targetType" jsonschema:"What we leave."`
+	Target     string   `json:"target,omitempty" jsonschema:"The id of the project, syndicate or agreement. For a peer, by default its DID."`
+	Reason     string   `json:"reason,omitempty" jsonschema:"Why we leave."`
+}
+
+// TargetTypes are the values of [ExitRequest].TargetType.
+var TargetTypes = []string{"peer", "project", "syndicate", "agreement"}
+
+// FromAgreement reports whether the exit is from one agreement. Such an exit need
+// name no peer, since the agreement lists its participants.
+func (req ExitRequest) FromAgreement() bool {
+	return req.TargetType == string(envelope.TargetAgreement)
+}
+
+// Exit leaves a peer, a project, a syndicate or an agreement.
+func (s *Session) Exit(ctx context.Context, req ExitRequest) (*SendReport, error) {
+	named := append([]string{req.Peer}, req.Also...)
+	if req.Peer == "" && req.FromAgreement() {
+		named = req.Also
+	}
+	to, opts, err := s.recipients(ctx, named, req.Transport, req.IdempotencyKey)
+	if err != nil {
+		return nil, err
+	}
+	exit := flyway.Exit{TargetType: envelope.TargetType(req.TargetType), Target: req.Target, Reason: req.Reason}
+	sent, err := s.m.Leave(ctx, to, exit, opts)
+	if err != nil {
+		return nil, err
+	}
+	r := s.w.sendReport(sent)
+	if len(sent.Covers) == 0 && !req.FromAgreement() {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the exit matches no agreement with %s", sent.Signal.To()))
+	}
+	return r, nil
+}
+
+// A WithdrawRequest is the input of [Session.Withdraw].
+type WithdrawRequest struct {
+	ID             string   `json:"id" jsonschema:"The id of our tension or proposal."`
+	Reason         string   `json:"reason,omitempty" jsonschema:"Why we take it back."`
+	Peers          []string `json:"peerDids,omitempty" jsonschema:"Only to say where the withdrawals go: paths of the peers' repositories."`
+	Transport      string   `json:"transport,omitempty" jsonschema:"By default, each peer's own route."`
+	IdempotencyKey string   `json:"idempotencyKey,omitempty" jsonschema:"Any text that names this request."`
+}
+
+// Withdraw takes our tension or proposal back from every peer that got it.
+func (s *Session) Withdraw(ctx context.Context, req WithdrawRequest) (*SendReport, error) {
+	to, opts, err := s.recipients(ctx, req.Peers, req.Transport, req.IdempotencyKey)
+	if err != nil {
+		return nil, err
+	}
+	sent, err := s.m.Withdraw(ctx, req.ID, req.Reason, to, opts)
+	if err != nil {
+		return nil, err
+	}
+	return s.w.sendReport(sent), nil
+}

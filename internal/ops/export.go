@@ -1,0 +1,167 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/proof"
+)
+
+// An ExportRequest is the input of [Session.Export].
+type ExportRequest struct {
+	// ID is the agreement's.
+	ID string
+	// Signals adds those that led to the agreement.
+	Signals bool
+	// Out is the file to write. With "-" nothing is written, and the report has only Data.
+	Out string
+}
+
+// An ExportReport tells of an export, and of what an outsider will find in it.
+type ExportReport struct {
+	ID    string      `json:"id"`
+	State proof.State `json:"effectiveState"`
+	File  string      `json:"file"`
+	Bytes int         `json:"bytes"`
+	Issue string      `json:"issue,omitempty"`
+
+	Data []byte `json:"-"`
+}
+
+// Export writes one file with which an outsider can verify an agreement.
+func (s *Session) Export(ctx context.Context, req ExportRequest) (*ExportReport, error) {
+	data, err := s.m.Export(ctx, req.ID, &flyway.ExportOptions{Signals: req.Signals})
+	if err != nil {
+		return nil, err
+	}
+	if req.Out == "-" {
+		return &ExportReport{Data: data}, nil
+	}
+	p, err := proof.Verify(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	file := s.w.Path(req.Out)
+	if err := s.w.writeExport(ctx, file, data); err != nil {
+		return nil, err
+	}
+	return &ExportReport{ID: p.ID, State: p.EffectiveState, File: file, Bytes: len(data), Issue: p.Issue}, nil
+}
+
+// writeExport replaces only an earlier export, so that a mistyped name cannot cost a key or a record.
+func (w *Workspace) writeExport(ctx context.Context, file string, data []byte) error {
+	if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		old, err := w.readUpTo(file, proof.MaxSize)
+		if err != nil {
+			return err
+		}
+		if _, err := proof.Verify(ctx, old); errors.Is(err, proof.ErrNotExport) {
+			return fmt.Errorf("%s exists and is not an export: remove it, or name another file", file)
+		}
+	}
+	return os.WriteFile(file, data, 0o644)
+}
+
+// parseFingerprints groups texts of the form DID=VALUE by their DIDs.
+func parseFingerprints(texts []string) (map[did.DID][]string, error) {
+	values := map[did.DID][]string{}
+	for _, text := range texts {
+		name, value, _ := strings.Cut(text, "=")
+		id, err := did.Parse(strings.TrimSpace(name))
+		if err != nil || strings.TrimSpace(value) == "" {
+			return nil, Usagef("--fingerprint takes DID=VALUE, not %q", text)
+		}
+		values[id] = append(values[id], value)
+	}
+	return values, nil
+}
+
+// partiesOf returns everyone whose keys an export holds.
+func partiesOf(p *proof.Proof) []proof.Party {
+	var all []proof.Party
+	for _, s := range p.Signers {
+		all = append(all, s.Party)
+	}
+	return append(all, p.Others...)
+}
+
+// confirmKeys checks that the keys in an export are really their owners'. The network
+// is asked only about parties with no fingerprint, since the rest may publish nothing.
+func (w *Workspace) confirmKeys(
+	ctx context.Context, p *proof.Proof, fingerprints map[did.DID][]string, online bool,
+) error {
+	byText := func(a, b did.DID) int { return strings.Compare(a.String(), b.String()) }
+	for _, id := range slices.SortedFunc(maps.Keys(fingerprints), byText) {
+		if err := p.CheckFingerprint(id, fingerprints[id][0], fingerprints[id][1:]...); err != nil {
+			return err
+		}
+	}
+	for _, party := range partiesOf(p) {
+		if !online || party.Confirmed {
+			continue
+		}
+		published, err := peers.Resolve(ctx, party.DID, did.ResolveOptions{AllowPrivate: w.AllowPrivate})
+		if err != nil {
+			return peerError{fmt.Errorf("looking up %s: %w; to do without, give its --fingerprint", party.DID, err)}
+		}
+		if err := p.CheckIdentity(ctx, published); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A ProofReport is what an export shows, and what no export can show.
+type ProofReport struct {
+	*proof.Proof
+	Unknown []string `json:"cannotKnow"`
+}
+
+// Failed implements [Verdict].
+func (r *ProofReport) Failed() bool { return !r.Valid }
+
+// A RefusedExport is the verdict on an export that shows nothing.
+type RefusedExport struct {
+	State string `json:"effectiveState"`
+	Issue string `json:"issue"`
+	Valid bool   `json:"valid"`
+
+	// WrongKey is set if the export is sound, but a key in it could not be confirmed.
+	WrongKey bool `json:"-"`
+}
+
+// Failed implements [Verdict].
+func (*RefusedExport) Failed() bool { return true }
+
+// exportVerdict turns the outcome of checking an export into a report. An error that
+// is no fault of the export stays an error.
+func exportVerdict(p *proof.Proof, err error) (Verdict, error) {
+	wrongKey := errors.Is(err, proof.ErrUnconfirmed)
+	if wrongKey || errors.Is(err, proof.ErrInvalid) {
+		return &RefusedExport{State: "invalid", Issue: err.Error(), WrongKey: wrongKey}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &ProofReport{Proof: p}
+	if slices.ContainsFunc(partiesOf(p), func(party proof.Party) bool { return !party.Confirmed }) {
+		r.Unknown = append(r.Unknown, "whether the unconfirmed keys are really those DIDs'. "+
+			"Ask each for its fingerprint and add --fingerprint DID=VALUE, or add --online")
+	}
+	if len(p.AlsoExportedBy) == 0 {
+		r.Unknown = append(r.Unknown, "whether an exit or an amendment was left out, or came later. "+
+			"Ask another signer for an export, and verify both together")
+	} else {
+		r.Unknown = append(r.Unknown, "whether an exit or an amendment came after these exports, "+
+			"or is known only to other signers")
+	}
+	return r, nil
+}

@@ -1,0 +1,128 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/proof"
+)
+
+// A VerifyRequest is the input of [Workspace.Verify].
+type VerifyRequest struct {
+	// Files has one signal or agreement file, or one or more exports of one agreement.
+	Files []string
+	// Fingerprints has texts of the form DID=VALUE, which the keys in an export must match.
+	Fingerprints []string
+	// Online compares the other keys in an export with those that their DIDs publish.
+	Online bool
+}
+
+// Verify judges a file, and stores nothing. For an export, the report is a
+// [*ProofReport] or a [*RefusedExport], and no murmuration is needed. Otherwise it is
+// a [*SignalReport] or an [*AgreementReport].
+func (w *Workspace) Verify(ctx context.Context, req VerifyRequest) (Verdict, error) {
+	fingerprints, err := parseFingerprints(req.Fingerprints)
+	if err != nil {
+		return nil, err
+	}
+	files := make([][]byte, len(req.Files))
+	for i, name := range req.Files {
+		if files[i], err = w.readUpTo(name, proof.MaxSize); err != nil {
+			return nil, err
+		}
+	}
+	p, exportErr := proof.Verify(ctx, files[0], files[1:]...)
+	switch {
+	case exportErr == nil:
+		return exportVerdict(p, w.confirmKeys(ctx, p, fingerprints, req.Online))
+	case !errors.Is(exportErr, proof.ErrNotExport):
+		return exportVerdict(nil, exportErr)
+	case len(files) > 1:
+		return nil, Usagef("only exports are verified together: %v", exportErr)
+	case len(fingerprints) > 0 || req.Online:
+		return nil, fmt.Errorf("--fingerprint and --online are for an export: %w", exportErr)
+	}
+	var r Verdict
+	s, err := w.Open(ctx)
+	if err == nil {
+		defer s.Close()
+		r, err = s.verifyRecord(ctx, req.Files[0], files[0])
+	}
+	if errors.Is(err, peers.ErrNoIdentity) {
+		err = fmt.Errorf("%w; only an export is verified without one (%s)", err, exportErr.Error())
+	}
+	return r, err
+}
+
+// An AgreementReport is the verdict on an agreement's file.
+type AgreementReport struct {
+	inbox.Agreement
+	Valid bool `json:"valid"`
+}
+
+// Failed implements [Verdict].
+func (r *AgreementReport) Failed() bool { return !r.Valid }
+
+// verifyRecord judges a file by the keys that we pinned: as a signal or, if it does
+// not parse as one, as an agreement.
+func (s *Session) verifyRecord(ctx context.Context, name string, data []byte) (Verdict, error) {
+	signal, err := s.m.Inbox().Verify(ctx, data)
+	refusal, refused := errors.AsType[*inbox.Refusal](err)
+	if err != nil && !refused {
+		return nil, err
+	}
+	if errors.Is(err, inbox.ErrMalformed) {
+		r, err := s.verifyAgreement(ctx, name, data)
+		if !errors.Is(err, agreement.ErrNotAgreement) {
+			return r, err
+		}
+	}
+	result := inbox.Result{Path: name, Signal: signal, Refusal: refusal}
+	if refused {
+		result.Unverified, result.Standing = refusal.Claimed, refusal.Standing
+	} else {
+		result.Unverified, result.Standing = signal.Envelope(), signal.Standing()
+	}
+	if result.Unverified != nil {
+		trust, err := s.m.Peers().Load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		result.Listed = trust.Lists(result.Unverified.Header().From)
+	}
+	return s.w.signalReport(result), nil
+}
+
+func (s *Session) verifyAgreement(ctx context.Context, name string, data []byte) (Verdict, error) {
+	file, err := s.m.VerifyAgreement(ctx, data)
+	switch {
+	case errors.Is(err, agreement.ErrNotAgreement):
+		return nil, err
+	case errors.Is(err, agreement.ErrInvalid):
+		invalid := inbox.Agreement{ID: idOf(name), EffectiveState: inbox.AgreementInvalid, Issue: err.Error()}
+		return &AgreementReport{Agreement: invalid}, nil
+	case err != nil:
+		return nil, err
+	}
+	valid := len(file.Unsigned) == 0 && file.EffectiveState != inbox.AgreementDisputed
+	return &AgreementReport{file, valid}, nil
+}
+
+// A ReconcileReport lists how our records differ from a peer's.
+type ReconcileReport struct{ *inbox.Reconciliation }
+
+// Failed reports whether there is any difference.
+func (r *ReconcileReport) Failed() bool { return len(r.Differences) > 0 }
+
+// Reconcile compares our records with those in the folder of a peer's repository.
+func (s *Session) Reconcile(ctx context.Context, folder string) (*ReconcileReport, error) {
+	found, err := inRepository(ctx, s.w.Path(folder), s.m.Reconcile)
+	if err != nil {
+		return nil, err
+	}
+	return &ReconcileReport{found}, nil
+}
