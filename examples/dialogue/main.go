@@ -53,7 +53,8 @@ func main() {
 	fmt.Println("\n3. Ops drafts an agreement, and Design objects.")
 	draft := proposal("review-times", envelope.StageDraft, 30, ops, design)
 	first := ops.sent(ops.Promote(ctx, tension, draft, toDesign))
-	design.sent(design.Respond(ctx, design.next(), flyway.Response{Decision: flyway.Object, Reason: "A demo alone takes 30 minutes."}, toOps))
+	objection := flyway.Response{Decision: flyway.Object, Reason: "A demo alone takes 30 minutes."}
+	design.sent(design.Respond(ctx, design.next(), objection, toOps))
 
 	fmt.Println("\n4. Ops refines it, then signs the final terms. Design consents, and so co-signs.")
 	refined := proposal("review-times", envelope.StageRefinement, 60, ops, design)
@@ -63,7 +64,8 @@ func main() {
 	final := proposal("review-times", envelope.StageFinal, 60, ops, design)
 	final.PreviousStageID = second.ID()
 	ops.sent(ops.Propose(ctx, design.DID(), final, toDesign))
-	design.sent(design.Respond(ctx, design.next(), flyway.Response{Decision: flyway.Accept, Concerns: []string{"Launch weeks may need longer."}}, toOps))
+	consent := flyway.Response{Decision: flyway.Accept, Concerns: []string{"Launch weeks may need longer."}}
+	design.sent(design.Respond(ctx, design.next(), consent, toOps))
 
 	fmt.Println("\n5. Each side writes the agreement from its own records, and gets the same bytes.")
 	conclude("review-times", ops, design)
@@ -84,9 +86,11 @@ func main() {
 
 	fmt.Println("\n8. Someone edits the tension in Design's inbox, and the gate refuses it.")
 	path := filepath.Join(design.dir, inbox.Path(ops.DID(), tension.ID()))
-	check(os.WriteFile(path, bytes.Replace(must(os.ReadFile(path)), []byte("90 minutes"), []byte("9 minutes"), 1), 0o644))
+	edited := bytes.Replace(must(os.ReadFile(path)), []byte("90 minutes"), []byte("9 minutes"), 1)
+	check(os.WriteFile(path, edited, 0o644))
 	for r, err := range design.Check(ctx, flyway.Filter{}) {
-		if check(err); r.Refusal != nil {
+		check(err)
+		if r.Refusal != nil {
 			fmt.Printf("   refused %s\n   %v\n", r.Path, r.Refusal)
 		}
 	}
@@ -104,7 +108,7 @@ func (s side) recipient() flyway.Recipient {
 	return flyway.Recipient{DID: s.DID(), Via: transport.ToDir(s.dir)}
 }
 
-// proposal binds the second of the parties to end reviews on time.
+// proposal makes terms under which the second of the parties ends reviews on time.
 func proposal(id string, stage envelope.Stage, minutes int, parties ...side) flyway.Proposal {
 	var participants []flyway.DID
 	for _, s := range parties {
@@ -121,7 +125,13 @@ func proposal(id string, stage envelope.Stage, minutes int, parties ...side) fly
 		Review:       agreement.Review{Cadence: "quarterly"},
 		Exit:         agreement.Exit{Notice: "two weeks"},
 	}))
-	return flyway.Proposal{Type: envelope.TypeAgreement, Stage: stage, Title: title, Body: "Design chairs, and keeps the time.", Agreement: terms}
+	return flyway.Proposal{
+		Type:      envelope.TypeAgreement,
+		Stage:     stage,
+		Title:     title,
+		Body:      "Design chairs, and keeps the time.",
+		Agreement: terms,
+	}
 }
 
 // conclude starts with the proposer, which passes the signatures on to the others.
@@ -143,7 +153,8 @@ func (s side) sent(sent *flyway.Sent, err error) *flyway.Signal {
 	case flyway.Proposal:
 		text = fmt.Sprintf("proposal (%s): %s", body.Stage, body.Title)
 	case flyway.Response:
-		if text = string(body.Decision); body.Reason != "" {
+		text = string(body.Decision)
+		if body.Reason != "" {
 			text += ": " + body.Reason
 		}
 	}

@@ -93,11 +93,14 @@ func (g group) beRecognized(all []group) {
 	}
 }
 
-// charter asks the same of everyone.
+// charter makes terms that give every group the same duty.
 func charter(id, duty string, all []group) *agreement.Terms {
 	draft := agreement.Draft{
-		ID:           id,
-		Driver:       agreement.Driver{Conditions: "Each of us rents a fridge.", Effect: "We pay for space that stands empty."},
+		ID: id,
+		Driver: agreement.Driver{
+			Conditions: "Each of us rents a fridge.",
+			Effect:     "We pay for space that stands empty.",
+		},
 		Purpose:      "Share one cold store.",
 		DecisionRule: agreement.S3Consent,
 		Review:       agreement.Review{Cadence: "yearly"},
@@ -116,10 +119,16 @@ func (g group) agree(terms *agreement.Terms, all []group) {
 	for _, other := range g.others(all) {
 		to = append(to, flyway.Recipient{DID: other.DID(), Via: transport.ToDir(other.dir)})
 	}
-	proposal := flyway.Proposal{Type: envelope.TypeAgreement, Title: "Our charter", Body: "As we discussed.", Agreement: terms}
+	proposal := flyway.Proposal{
+		Type:      envelope.TypeAgreement,
+		Title:     "Our charter",
+		Body:      "As we discussed.",
+		Agreement: terms,
+	}
 	check(must(g.ProposeToAll(ctx, to, proposal, nil)).Err)
+	accept := flyway.Response{Decision: flyway.Accept}
 	for _, other := range g.others(all) {
-		check(must(other.Respond(ctx, other.waiting()[0], flyway.Response{Decision: flyway.Accept}, flyway.ViaDir(g.dir))).Err)
+		check(must(other.Respond(ctx, other.waiting()[0], accept, flyway.ViaDir(g.dir))).Err)
 	}
 	// The proposer goes first, because it alone has every signature.
 	for _, each := range append([]group{g}, g.others(all)...) {

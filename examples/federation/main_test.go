@@ -1,8 +1,8 @@
-package main_test
+package main
 
 import (
 	"os"
-	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,15 +11,27 @@ import (
 	"github.com/murmurations-ai/flyway-go/proof"
 )
 
+// play runs the demo, and returns what it prints.
+func play(t *testing.T) string {
+	stdout := os.Stdout
+	file := testutil.Must(os.Create(filepath.Join(t.TempDir(), "output")))
+	os.Stdout = file
+	defer func() { os.Stdout = stdout }()
+	main()
+	testutil.Check(t, file.Close())
+	return string(testutil.Must(os.ReadFile(file.Name())))
+}
+
 func TestTheCharterSurvivesAndBothFilesOpen(t *testing.T) {
-	cmd, temp := exec.CommandContext(t.Context(), testutil.Build(t, "federation")), t.TempDir()
-	cmd.Env = append(os.Environ(), "TMPDIR="+temp, "TMP="+temp)
-	out, err := cmd.CombinedOutput()
-	story := `(?s)1 waiting, 0 disowned; charter-2 is agreed; charter is superseded.*0 waiting, 1 disowned; charter-2 is agreed` +
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	t.Setenv("TMP", temp)
+	out := play(t)
+	want := `(?s)1 waiting, 0 disowned; charter-2 is agreed; charter is superseded.*0 waiting, 1 disowned; charter-2 is agreed` +
 		`.*Couriers +\S+ +vouched.*in a browser: ([^\n]+)\n.*flyway verify ([^\n]+)\n`
-	files := regexp.MustCompile(story).FindStringSubmatch(string(out))
-	if err != nil || files == nil {
-		t.Fatalf("the demo ended with %v, and printed:\n%s", err, out)
+	files := regexp.MustCompile(want).FindStringSubmatch(out)
+	if files == nil {
+		t.Fatalf("the demo printed:\n%s", out)
 	}
 	if page := string(testutil.Must(os.ReadFile(files[1]))); !strings.Contains(page, "Pays 120 EUR") || strings.Contains(page, "new account") {
 		t.Error("the report lacks the terms, or shows the thief's words")

@@ -1,4 +1,4 @@
-package main_test
+package main
 
 import (
 	"bufio"
@@ -35,6 +35,15 @@ var (
 	overrun = flyway.Tension{Conditions: "Reviews overrun.", Effect: "No retrospective."}
 )
 
+// TestMain lets this test program stand in for the service, which saves building it.
+func TestMain(m *testing.M) {
+	if os.Getenv("RUN_AS_SERVICE") != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
 // A world is the service's program and folder, and one peer on loopback TLS.
 type world struct {
 	program, dir, roots string
@@ -47,7 +56,7 @@ func newWorld(t *testing.T) world {
 		t.Skip("the service trusts the test's certificate through SSL_CERT_FILE, which only Linux reads")
 	}
 	site := testutil.NewSite(t)
-	w := world{program: testutil.Build(t, "service"), dir: t.TempDir(), roots: filepath.Join(t.TempDir(), "roots.pem")}
+	w := world{program: testutil.Must(os.Executable()), dir: t.TempDir(), roots: filepath.Join(t.TempDir(), "roots.pem")}
 	testutil.Check(t, os.WriteFile(w.roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o644))
 	w.peer = testutil.Must(flyway.Init(ctx, flyway.Options{Store: store.NewMemory(), Signer: testutil.Signer("peer")}, site.Profile("peer")))
 	site.Handle("/", w.peer.Handler(nil))
@@ -64,7 +73,7 @@ func (w world) start(t *testing.T, args ...string) func() replica {
 	t.Helper()
 	args = append(args, "-did", serviceDID, "-dir", w.dir, "-listen", "127.0.0.1:0", "-allow-private", "-peer", w.peer.DID().String())
 	cmd := exec.CommandContext(t.Context(), w.program, args...)
-	cmd.Env = []string{"SSL_CERT_FILE=" + w.roots}
+	cmd.Env = []string{"RUN_AS_SERVICE=1", "GORACE=atexit_sleep_ms=0", "SSL_CERT_FILE=" + w.roots}
 	logs := bufio.NewReader(testutil.Must(cmd.StderrPipe()))
 	testutil.Check(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
@@ -143,10 +152,12 @@ func TestThreeReplicasLoseNothingToAKillAndADatabaseRestart(t *testing.T) {
 	const tensionEvery = 100
 	signals := 5000
 	if testing.Short() {
-		signals = 1000
+		signals = 500
 	}
 	database, restart := pgtest.Restartable(t)
 	w := newWorld(t)
+	// The race detector, if it is on in this program, would make so many signals slow.
+	w.program = testutil.Build(t, "service")
 	var starting []func() replica
 	for range 3 {
 		starting = append(starting, w.start(t, "-postgres", database))

@@ -12,6 +12,9 @@ import (
 	"time"
 )
 
+// reloadEvery is the least time between two readings of a certificate. Tests shorten it.
+var reloadEvery = time.Second
+
 // A certificate is a pair of PEM files that may be renewed while we serve.
 type certificate struct {
 	certFile, keyFile string
@@ -23,13 +26,14 @@ type certificate struct {
 	failing bool // whether the last load failed, so that a failure is logged once
 }
 
-// get reads the files again, at most once a second. Their contents decide, since
-// a renewal may keep their times and sizes, or only move a symlink. A pair that
-// does not load, as when one half has been written, leaves the last in use.
+// get returns the certificate for a handshake, and reads the files again if that is
+// due. It compares their contents, since a renewal may keep their times and sizes, or
+// only move a symlink. If they do not load, as when only one has been written so far,
+// the last good pair stays in use.
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.readAt) < time.Second {
+	if time.Since(c.readAt) < reloadEvery {
 		return c.current, nil
 	}
 	before := c.current

@@ -24,7 +24,10 @@ import (
 // TestMain puts the command on the PATH, as a copy of this test program.
 func TestMain(m *testing.M) {
 	testutil.StayOffline()
-	testscript.Main(isolated{m}, map[string]func(){"flyway": func() { os.Exit(Main()) }})
+	testscript.Main(isolated{m}, map[string]func(){"flyway": func() {
+		reloadEvery = 0
+		os.Exit(Main())
+	}})
 }
 
 // isolated prepares the process that runs the tests, and not its copies that act as the command.

@@ -38,9 +38,13 @@ func TestAKilledCommandIsFinishedByRunningItAgain(t *testing.T) {
 		rounds = 3
 	}
 	top := t.TempDir()
-	start := time.Now()
-	testutil.Check(t, command(t, top, initArgs("peer")...).Run())
-	whole := time.Since(start)
+	// The kills are spread over the time of one command. Other tests may slow a run, so take the quickest.
+	whole := time.Hour
+	for _, name := range []string{"peer", "timing1", "timing2", "timing3"} {
+		start := time.Now()
+		testutil.Check(t, command(t, top, initArgs(name)...).Run())
+		whole = min(whole, time.Since(start))
+	}
 
 	killed := 0
 	// again kills the command partway, then repeats it. What had in fact been done may be refused.

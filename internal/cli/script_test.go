@@ -23,8 +23,17 @@ import (
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	files := testutil.Must(filepath.Glob("testdata/script/*.txtar"))
+	if testing.Short() {
+		// Each command is a process, which is slow to start with the race detector.
+		// These scripts cover the main conversation and each way of delivering.
+		files = nil
+		for _, name := range []string{"dialogue", "delivery", "git", "github"} {
+			files = append(files, "testdata/script/"+name+".txtar")
+		}
+	}
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+		Files:               files,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GITHUB_API_URL", closed)

@@ -99,7 +99,6 @@ func TestServeTakesUpARenewedCertificateOnceItIsWhole(t *testing.T) {
 	} {
 		write("cert.pem", step.cert)
 		write("key.pem", step.key)
-		time.Sleep(1100 * time.Millisecond)
 		conn := testutil.Must((&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(t.Context(), "tcp", server.address))
 		if got := conn.(*tls.Conn).ConnectionState().PeerCertificates[0].SerialNumber.Int64(); got != step.serial {
 			t.Errorf("with %s, certificate %d is served", step.what, got)
