@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -25,10 +26,12 @@ var mixedParties = []string{"a", "b", "first", "second"}
 
 func (f mixedFederation) run(party string, args ...string) string {
 	f.t.Helper()
-	if f.programs[party] == "" {
+	// Only sync looks peers up, so it needs the closed proxy that a process of its own gets.
+	if f.programs[party] == "" && args[0] != "sync" {
 		return succeed(f.t, filepath.Join(f.top, party), args...)
 	}
-	cmd := exec.CommandContext(f.t.Context(), f.programs[party], append([]string{"-C", party}, args...)...)
+	program := cmp.Or(f.programs[party], "flyway")
+	cmd := exec.CommandContext(f.t.Context(), program, append([]string{"-C", party}, args...)...)
 	cmd.Dir, cmd.Env = f.top, []string{"GITHUB_API_URL=" + closed, "HTTPS_PROXY=" + closed, "GORACE=atexit_sleep_ms=0"}
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
