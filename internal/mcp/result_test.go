@@ -41,7 +41,11 @@ func TestLongTextIsCutAndCanBeReadWhole(t *testing.T) {
 	t.Parallel()
 	all := acquainted(t, 2)
 	a, b := all[0], all[1]
-	long := strings.Repeat("Zoë <pays> \"€5\" 🐦\n", 3000) + "The end."
+	lines := 3000
+	if testing.Short() {
+		lines = 600 // still more than one page
+	}
+	long := strings.Repeat("Zoë <pays> \"€5\" 🐦\n", lines) + "The end."
 	clauses := testutil.Must(json.Marshal(slices.Repeat([]string{"A clause."}, 3000)))
 	args := proposal(b, "terms", 2, fmt.Sprintf(`, "smallPrint": %s, "clauses": %s, "last": "Hidden."`, encode(long), clauses))
 	args["body"] = long
