@@ -42,7 +42,12 @@ func describe(name string, object types.Object) []string {
 		if named, ok := object.Type().(*types.Named); ok {
 			return describeType(name, named)
 		}
-		return []string{name + " = " + spell(types.Unalias(object.Type()))}
+		// A type from an internal package has no other public name, so it is listed under this one.
+		target := types.Unalias(object.Type())
+		if named, ok := target.(*types.Named); ok && strings.Contains(named.Obj().Pkg().Path(), "/internal/") {
+			return describeType(name, named)
+		}
+		return []string{name + " = " + spell(target)}
 	default:
 		return []string{name + " " + spell(object.Type())}
 	}

@@ -27,33 +27,58 @@ func goList(t *testing.T, args ...string) [][]string {
 
 func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(pkg, prefix+"/") }
 
-// layer returns a package's place in the map in CONTRIBUTING.md.
-func layer(t *testing.T, pkg string) int {
+// layers is the map in ARCHITECTURE.md. A package imports only those before it.
+var layers = strings.Fields(`
+	internal/limits internal/jsonv internal/codec internal/record internal/fetch internal/disk internal/keyfile
+	did internal/layout internal/remedy sign agreement envelope store
+	internal/strict internal/dryrun internal/keyring internal/gate internal/fence internal/index internal/roster
+	peers
+	internal/records internal/outbox
+	inbox
+	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose proof
+	internal/ledger
+	internal/actions internal/courier
+	.
+	report flywaytest internal/ops internal/mcp internal/cli
+	examples
+	internal/testutil internal/scenarios internal/simulator internal/vectors`)
+
+// pure has the packages that get plain data and return plain data.
+var pure = []string{"internal/keyring", "internal/roster", "internal/consent", "internal/thread", "internal/rules"}
+
+// layer returns the entry of layers that a package belongs to.
+func layer(t *testing.T, pkg string) string {
 	t.Helper()
-	rooms := []string{
-		"internal", "did", "internal/layout", "sign", "internal/keyring", "agreement", "envelope", "internal/gate", "internal/consent", "internal/thread",
-		"store", "internal/strict", "internal/fence", "internal/claim", "internal/index", "peers", "proof", "inbox", "transport", ".", "report", "flywaytest", "examples", "internal/testutil",
-	}
-	for i, room := range slices.Backward(rooms) {
-		if under(pkg, module+"/"+room) || room == "." && pkg == module {
-			return i
+	for _, name := range layers {
+		if under(pkg, module+"/"+name) || name == "." && pkg == module {
+			return name
 		}
 	}
 	t.Fatalf("%s has no place in the package map", pkg)
-	return 0
+	return ""
 }
 
-func TestPackagesImportOnlyThoseAboveThem(t *testing.T) {
+func TestPackagesImportOnlyThoseBeforeThem(t *testing.T) {
+	programs := []string{"internal/ops", "internal/mcp", "internal/cli", "examples"}
+	readers := []string{"store", "peers", "internal/records", "internal/outbox", "internal/index", "internal/disk"}
 	for _, row := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
-		pkg := row[0]
+		pkg, from := row[0], layer(t, row[0])
 		for _, imported := range row[1:] {
-			if under(imported, module) && layer(t, imported) > layer(t, pkg) {
-				t.Errorf("%s imports %s", pkg, imported)
-			}
-			if imported == "gopkg.in/yaml.v3" && pkg != module+"/internal/codec" {
+			if imported == "gopkg.in/yaml.v3" && from != "internal/codec" {
 				t.Errorf("%s imports yaml.v3, which only the codec may", pkg)
 			}
-			if under(pkg, module+"/examples") && under(imported, module+"/internal") {
+			if slices.Contains(pure, from) && (imported == "os" || under(imported, "net/http")) {
+				t.Errorf("%s imports %s, but does no I/O", pkg, imported)
+			}
+			if !under(imported, module) {
+				continue
+			}
+			switch to := layer(t, imported); {
+			case slices.Index(layers, to) > slices.Index(layers, from):
+				t.Errorf("%s imports %s, which comes after it", pkg, imported)
+			case slices.Contains(pure, from) && slices.Contains(readers, to):
+				t.Errorf("%s imports %s, but does no I/O", pkg, imported)
+			case slices.Contains(programs, from) && under(to, "internal") && !slices.Contains(programs, to):
 				t.Errorf("%s imports %s, which a user could not", pkg, imported)
 			}
 		}

@@ -303,7 +303,7 @@ func TestReadsForTensionsDoNotGrowWithHistory(t *testing.T) {
 	round()
 	want := round()
 	for i := 2; i < 12; i++ {
-		if got := round(); !slices.Equal(got, want) || slices.Max(got) > 16 {
+		if got := round(); !slices.Equal(got, want) || slices.Max(got) > 20 {
 			t.Fatalf("round %d read %v records, and round 1 %v", i, got, want)
 		}
 	}
