@@ -3,36 +3,60 @@
 //
 // Each murmuration has a did:web identity and keeps its own records, in a git
 // repository or any other [store.Store]. Call [Init] once and [Open] after that.
-// Then:
+// Everything else is a method of [Murmuration].
 //
-//   - [Murmuration.Recognize] pins a peer's key. It is the only act of trust.
-//   - [Murmuration.Tension], [Murmuration.Propose] and [Murmuration.Exit] sign a
-//     signal, write it to the outbox, and deliver it by folder, git or HTTP.
-//   - [Murmuration.Waiting] yields what peers have asked of us, and
-//     [Murmuration.Respond] answers it. [Murmuration.Agenda] has all that needs a person.
-//   - [Murmuration.Conclude] writes an agreement that everyone has signed.
-//   - [Murmuration.Rotate] replaces our key, and keeps what the old one signed.
+// # Trust
 //
-// A service also mounts [Murmuration.Handler] to receive over HTTP, calls
-// [Murmuration.Run] for retries and notices, and reads [Murmuration.Events]. Package flywaytest
-// is for its tests.
+// [Murmuration.Recognize] pins a peer's key, and is the only act of trust.
+// [Murmuration.Unrecognize] ends it. [Murmuration.Rotate] replaces our own key, and
+// keeps what the old one signed.
 //
-// Every [Signal] has passed the one gate that decides validity, which needs no
-// network and no private key. A signature shows who wrote a text, not that the
+// # Talking
+//
+// A signed message is a [Signal]. [Murmuration.Tension] raises a problem with a peer, and
+// [Murmuration.Propose] asks for its consent. [Murmuration.Waiting] yields what peers have
+// asked of us, and [Murmuration.Respond] answers it. [Murmuration.Withdraw] takes a signal back.
+//
+// Each of these signs, writes the signal to our outbox, and only then delivers it, by
+// folder, git or HTTP. So a failed delivery loses nothing and is not an error: it is in
+// the [Sent] that they return, and [Murmuration.Sync] tries again.
+//
+// # Agreeing
+//
+// A final proposal carries terms, made with package agreement. Proposing them and accepting
+// them each adds a co-signature. [Murmuration.ProposeToAll] asks several peers, and
+// [Murmuration.Conclude] writes the agreement once all have signed. An amendment is proposed
+// in the same way. Anyone may leave at any time, with [Murmuration.Exit].
+// [Murmuration.Export] proves an agreement to an outsider.
+//
+// # Reading
+//
+// [Murmuration.Agenda] has all that needs a person. [Murmuration.Threads],
+// [Murmuration.Agreements] and [Murmuration.Status] say where things stand.
+//
+// Every signal that you are given has passed the one gate that decides validity, which
+// needs no network and no private key. A signature shows who wrote a text, not that the
 // text is safe to print or obey, and signals are not encrypted.
 //
-// This package only wires the others together; use them directly for more
-// control. The gate's refusals are in package [inbox], and errors about
-// identities in package [peers]. All match with [errors.Is] and [errors.As].
+// # Serving
+//
+// A service mounts [Murmuration.Handler] to receive over HTTP, calls [Murmuration.Run] for
+// retries and notices, and reads [Murmuration.Events]. Package flywaytest is for its tests.
+//
+// # The other packages
+//
+// Most programs need them only for types and errors. Results and the gate's refusals are
+// declared in package [inbox], errors about identities in package [peers], and receipts
+// in package [transport]. Errors match with [errors.Is] and [errors.As].
 //
 // # Compatibility
 //
-// A program that follows a release's user docs keeps working in every later one:
-// the names that they show, the command's flags and JSON keys, the tools and the
-// HTTP routes stay. A break needs a gain for users, and has its upgrade step in the
-// changelog. Structs may gain fields, so name the fields that you set. Correcting a
-// wrong result is no break.
+// A program that follows a release's user docs keeps working in every later one: the Go
+// names that those docs show, the command's flags and JSON keys, the MCP tools and the HTTP
+// routes stay. A break needs a gain for users, and has its upgrade step in the changelog.
+// Every other exported name may change. Structs may gain fields, so name the fields that you
+// set. Correcting a wrong result is no break.
 //
 // What you stored with a release opens, whole, in every later one, unchanged or
-// through a tested migration. That holds for repositories and for PostgreSQL.
+// through a tested migration. That holds for repositories, PostgreSQL and exports.
 package flyway

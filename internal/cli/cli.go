@@ -77,8 +77,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return exitUsage
 	}
 	p.linef("flyway: %v", err)
-	if remedy := ops.RemedyFor(err).String(); remedy != "" {
-		p.linef("%s", remedy)
+	for _, line := range ops.RemedyFor(err).Lines(ops.Command.String) {
+		p.linef("%s", line)
 	}
 	return exitFailed
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -29,6 +30,8 @@ type Remedy struct {
 	// NeedsPerson marks a remedy that overrides a safeguard, which no agent may do.
 	NeedsPerson bool
 
+	// evidence is what a person needs to see before following it, a line each.
+	evidence  []string
 	sentences []sentence
 }
 
@@ -53,7 +56,13 @@ func (c Command) String() string { return strings.TrimSpace("run: flyway " + c.N
 func (r Remedy) String() string { return r.Text(Command.String) }
 
 // Text words the remedy, and leaves the wording of each command to phrase.
-func (r Remedy) Text(phrase func(Command) string) string {
+func (r Remedy) Text(phrase func(Command) string) string { return strings.Join(r.Lines(phrase), "\n") }
+
+// Lines is Text a line at a time, for a printer that escapes line breaks. The zero Remedy has none.
+func (r Remedy) Lines(phrase func(Command) string) []string {
+	if len(r.sentences) == 0 {
+		return nil
+	}
 	var all []string
 	for _, s := range r.sentences {
 		switch {
@@ -66,7 +75,7 @@ func (r Remedy) Text(phrase func(Command) string) string {
 			all = append(all, s.text+" "+phrase(s.command))
 		}
 	}
-	return strings.Join(all, ". ")
+	return append(slices.Clip(r.evidence), strings.Join(all, ". "))
 }
 
 // say makes a remedy of text alone.
@@ -94,8 +103,9 @@ func RemedyFor(err error) Remedy {
 		return advise(refusal.Code.Remedy()+" For details,", "check", "")
 	}
 	if change, ok := errors.AsType[*peers.KeyChange](err); ok {
-		text := bothHistories(change) + "Confirm the new key with the peer, then"
-		return advise(text, "recognize", "<path or DID> --force").forPerson()
+		r := advise("Confirm the new key with the peer, then", "recognize", "<path or DID> --force")
+		r.evidence = bothHistories(change)
+		return r.forPerson()
 	}
 	if errors.Is(err, did.ErrPrivateAddress) {
 		const text = "If you trust that host, add --allow-private-host (for discover, --allow-private-directory)."
@@ -140,12 +150,12 @@ func RemedyFor(err error) Remedy {
 }
 
 // bothHistories lists the key history that we follow and the one on offer, for a person to judge.
-func bothHistories(change *peers.KeyChange) (text string) {
+func bothHistories(change *peers.KeyChange) (lines []string) {
 	for _, e := range change.Ours {
-		text += "  we follow: " + DescribeKey(e) + "\n"
+		lines = append(lines, "  we follow: "+DescribeKey(e))
 	}
 	for _, e := range change.Theirs {
-		text += "  it offers: " + DescribeKey(e) + "\n"
+		lines = append(lines, "  it offers: "+DescribeKey(e))
 	}
-	return text
+	return lines
 }
