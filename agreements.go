@@ -47,8 +47,8 @@ func (m *Murmuration) Conclude(ctx context.Context, id string, to []Recipient, o
 // signatures that we have so far. A different agreement under the same id is
 // [inbox.ErrAgreementExists].
 //
-// Until a side has done this or [Murmuration.Conclude], the agreement is in its threads but
-// not in its [Status].
+// Most callers want [Murmuration.Conclude], which needs only the agreement's id. Until a side
+// has done either, the agreement is in its threads but not in its [Status].
 func (m *Murmuration) Materialize(ctx context.Context, accept *Signal) (*inbox.Materialized, error) {
 	return actions.Materialize(ctx, m.records, ledger.Gated(accept))
 }

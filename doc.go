@@ -3,11 +3,13 @@
 //
 // Each murmuration has a did:web identity and keeps its own records, in a git
 // repository or any other [store.Store]. Call [Init] once and [Open] after that.
-// Everything else is a method of [Murmuration].
+// Everything else is a method of [Murmuration]. The Example shows a first exchange, and
+// docs/concepts.md explains the words.
 //
 // # Trust
 //
-// [Murmuration.Recognize] pins a peer's key, and is the only act of trust.
+// [Murmuration.Recognize] pins a peer's key, and is the only act of trust. It takes the
+// identity that [Murmuration.Resolve] fetches; [Murmuration.RecognizeFolder] reads one from a folder.
 // [Murmuration.Unrecognize] ends it. [Murmuration.Rotate] replaces our own key, and
 // keeps what the old one signed.
 //
@@ -51,11 +53,12 @@
 //
 // # Compatibility
 //
-// A program that follows a release's user docs keeps working in every later one: the Go
-// names that those docs show, the command's flags and JSON keys, the MCP tools and the HTTP
-// routes stay. A break needs a gain for users, and has its upgrade step in the changelog.
-// Every other exported name may change. Structs may gain fields, so name the fields that you
-// set. Correcting a wrong result is no break.
+// A program that follows a release's user docs keeps working in every later one. Those docs
+// are the README, the pages in docs/, this overview and the Examples. The Go names that they
+// show stay, and so do the command's flags and JSON keys, the MCP tools and the HTTP routes.
+// A break needs a gain for users, and has its upgrade step in the changelog. Every other
+// exported name may change. Structs may gain fields, so name the fields that you set.
+// Correcting a wrong result is no break.
 //
 // What you stored with a release opens, whole, in every later one, unchanged or
 // through a tested migration. That holds for repositories, PostgreSQL and exports.

@@ -37,6 +37,7 @@ type (
 // Of racing calls one wins, and the rest get [peers.ErrRotated]. After a failure or a
 // kill, either the old key is still ours, or the next call that signs finishes the change.
 func (m *Murmuration) Rotate(ctx context.Context, opts *RotateOptions) (*peers.Rotation, error) {
+	m = m.forRun(orZero(opts).DryRun)
 	left, err := ledger.Left(ctx, m.records)
 	if err != nil {
 		return nil, err
@@ -155,6 +156,7 @@ func (m *Murmuration) committedTo(ctx context.Context, file string, key ed25519.
 // with the old key could have made those, so have a person check a dry run first.
 // opts may be nil.
 func (m *Murmuration) Vouch(ctx context.Context, opts *VouchOptions) (*peers.Vouching, error) {
+	m = m.forRun(orZero(opts).DryRun)
 	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err

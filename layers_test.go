@@ -31,7 +31,7 @@ func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(
 var layers = strings.Fields(`
 	internal/limits internal/jsonv internal/codec internal/record internal/fetch internal/disk internal/keyfile
 	did internal/layout internal/remedy sign agreement envelope store
-	internal/strict internal/dryrun internal/keyring internal/gate internal/fence internal/index internal/roster
+	internal/strict internal/dryrun internal/fence internal/index internal/keyring internal/roster internal/gate
 	peers
 	internal/records internal/outbox
 	inbox
@@ -43,7 +43,7 @@ var layers = strings.Fields(`
 	examples
 	internal/testutil internal/scenarios internal/simulator internal/vectors`)
 
-// pure has the packages that get plain data and return plain data.
+// pure has the packages that import no store or network.
 var pure = []string{"internal/keyring", "internal/roster", "internal/consent", "internal/thread", "internal/rules"}
 
 // layer returns the entry of layers that a package belongs to.

@@ -9,12 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/actions"
 	"github.com/murmurations-ai/flyway-go/internal/diagnose"
-	"github.com/murmurations-ai/flyway-go/internal/dryrun"
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
-	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -49,18 +46,12 @@ func (r *Mending) Left() (n int) {
 // Mend is [Murmuration.Mend] for a murmuration that may be too damaged to open. If
 // nothing of one is there, the error wraps [peers.ErrNoIdentity]. mend may be nil.
 func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error) {
-	if opts.Store == nil {
-		if opts.Dir == "" {
-			return nil, errors.New("the options name neither a Dir nor a Store")
-		}
-		dir, err := store.OpenDir(opts.Dir)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = dir.Close() }() // writes are synced before they return
-		opts.Store, opts.Dir = dir, dir.Path()
+	m, err := openStore(opts)
+	if err != nil {
+		return nil, err
 	}
-	return (&Murmuration{opts: opts}).Mend(ctx, mend)
+	defer func() { _ = m.Close() }() // writes are synced before they return
+	return m.Mend(ctx, mend)
 }
 
 // Mend names each damaged file, with a remedy. It restores a key file that a commit
@@ -72,7 +63,14 @@ func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error
 // With an error, the result has what was done until then. A failure to read is such
 // an error, and the result then also names each file that cannot be read.
 func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, error) {
-	r, err := m.mend(ctx, orZero(opts).DryRun)
+	gitWarnings := func() []string {
+		if dir, ok := m.opts.Store.(*store.Dir); ok {
+			return diagnose.GitWarnings(ctx, dir.Path())
+		}
+		return nil
+	}
+	// It is wired anew, so that nothing which was read earlier can hide damage.
+	r, err := wire(m.opts).forRun(orZero(opts).DryRun).mend(ctx, gitWarnings)
 	if first, ok := errors.AsType[*store.ReadError](err); ok {
 		for _, e := range diagnose.Unreadable(ctx, m.opts.Store, first) {
 			text := fmt.Sprintf("It could not be read (%v), and may well be intact. %s Then mend again.",
@@ -85,19 +83,14 @@ func (m *Murmuration) Mend(ctx context.Context, opts *MendOptions) (*Mending, er
 
 // mend goes from the key file to our identity and peers, and then to the signals, since
 // each is checked by the one before.
-func (m *Murmuration) mend(ctx context.Context, dryRun bool) (*Mending, error) {
-	s := m.opts.Store
-	if dryRun {
-		s = dryrun.Over(s)
-	}
-	registry := peers.New(strict.Wrap(s), peers.Options{Now: m.opts.Now})
+func (m *Murmuration) mend(ctx context.Context, gitWarnings func() []string) (*Mending, error) {
 	r := &Mending{Repairs: []peers.Repair{}, Warnings: []string{}}
 
-	signer, noKey := m.mendKey(ctx, registry, r, dryRun)
+	signer, noKey := m.mendKey(ctx, r)
 	if strict.Failed(noKey) {
 		return r, noKey
 	}
-	repairs, err := registry.Mend(ctx, signer)
+	repairs, err := m.registry.Mend(ctx, signer)
 	r.Repairs = append(r.Repairs, repairs...)
 	if errors.Is(err, peers.ErrWrongSigner) && noKey != nil {
 		err = fmt.Errorf("two entries for one peer must be signed as one: %w", noKey)
@@ -105,19 +98,16 @@ func (m *Murmuration) mend(ctx context.Context, dryRun bool) (*Mending, error) {
 	if err != nil {
 		return r, err
 	}
-	if dir, ok := m.opts.Store.(*store.Dir); ok {
-		r.Warnings = append(r.Warnings, diagnose.GitWarnings(ctx, dir.Path())...)
-	}
+	r.Warnings = append(r.Warnings, gitWarnings()...)
 	// Damage that is left to a person may be what keeps the signals from being checked.
 	blocked := r.Left() > 0
-	trust, err := registry.Load(ctx)
+	trust, err := m.registry.Load(ctx)
 	if err == nil {
 		if wrong := trust.CheckSigner(signer); signer != nil && wrong != nil {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("%v; unless a colleague has changed the key, "+
 				"restore our identity from version control before all else", wrong))
 		}
-		box := inbox.New(s, registry, inbox.Options{Now: m.opts.Now, CacheBytes: m.opts.CacheBytes})
-		repairs, err = actions.Mend(ctx, (*records.Records)(box))
+		repairs, err = actions.Mend(ctx, m.records)
 		r.Repairs = append(r.Repairs, repairs...)
 		blocked = blocked && errors.Is(err, peers.ErrBadIdentity)
 	}
@@ -129,16 +119,13 @@ func (m *Murmuration) mend(ctx context.Context, dryRun bool) (*Mending, error) {
 }
 
 // mendKey restores a key file that git has replaced or removed, and adds what it finds
-// to r. It returns the key that is then at hand, or why there is none. Key files are not
-// in the store, so a dry run has to leave them alone here.
-func (m *Murmuration) mendKey(
-	ctx context.Context, registry *peers.Registry, r *Mending, dryRun bool,
-) (sign.Signer, error) {
-	signer, noKey := m.findSignerForMend(ctx, registry, dryRun)
+// to r. It returns the key that is then at hand, or why there is none.
+func (m *Murmuration) mendKey(ctx context.Context, r *Mending) (sign.Signer, error) {
+	signer, noKey := m.findSignerForMend(ctx)
 	if strict.Failed(noKey) {
 		return nil, noKey
 	}
-	spares, err := m.sparesToRestore(ctx, registry, signer)
+	spares, err := m.sparesToRestore(ctx, signer)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +133,7 @@ func (m *Murmuration) mendKey(
 	if len(spares) > 0 && m.ownsKeyFile() {
 		restore, err = keyfile.Restorable(m.opts.Dir)
 	}
-	if restore && !dryRun {
+	if restore && !m.dryRun {
 		err = keyfile.Restore(m.opts.Dir, spares[0].Key)
 	}
 	name := cmp.Or(m.opts.KeyFile, keyfile.Name)
@@ -174,28 +161,18 @@ func (m *Murmuration) mendKey(
 
 // findSignerForMend finds the key at hand, though our identity may not load. It takes
 // whatever key there is, and then looks for the published one if that is another.
-func (m *Murmuration) findSignerForMend(
-	ctx context.Context, registry *peers.Registry, dryRun bool,
-) (sign.Signer, error) {
-	findAny, findPublished := m.findSignerForInit, m.findSigner
-	if dryRun && m.usesKeyFile() {
-		// Those two would write spares of the key.
-		findAny = func(_ context.Context, key sign.Key) (sign.Signer, error) {
-			return asSigner(m.keyInFile(key.Public))
-		}
-		findPublished = findAny
-	}
+func (m *Murmuration) findSignerForMend(ctx context.Context) (sign.Signer, error) {
 	var public ed25519.PublicKey
-	signer, noKey := findAny(ctx, sign.Key{})
+	signer, noKey := m.findSignerForInit(ctx, sign.Key{})
 	if noKey == nil {
 		public = signer.Public()
 	}
-	_, key, err := registry.PublishedKey(ctx, public)
+	_, key, err := m.registry.PublishedKey(ctx, public)
 	if strict.Failed(err) {
 		return nil, err
 	}
 	if err == nil && !public.Equal(key.Public) {
-		if ours, err := findPublished(ctx, key); err == nil {
+		if ours, err := m.findSigner(ctx, key); err == nil {
 			return ours, nil
 		}
 	}
@@ -204,15 +181,13 @@ func (m *Murmuration) findSignerForMend(
 
 // sparesToRestore returns the spares of the key that belongs in the key file, unless that key
 // is there. atHand is the key that is there, or nil. An error is a failure to read the store.
-func (m *Murmuration) sparesToRestore(
-	ctx context.Context, registry *peers.Registry, atHand sign.Signer,
-) ([]keyfile.Spare, error) {
+func (m *Murmuration) sparesToRestore(ctx context.Context, atHand sign.Signer) ([]keyfile.Spare, error) {
 	if !m.usesKeyFile() {
 		return nil, nil
 	}
 	var readErr error
 	published := func(public ed25519.PublicKey) bool {
-		_, key, err := registry.PublishedKey(ctx, public)
+		_, key, err := m.registry.PublishedKey(ctx, public)
 		if strict.Failed(err) {
 			readErr = err
 		}

@@ -11,19 +11,26 @@ import (
 type (
 	// A DID names a murmuration.
 	DID = did.DID
-	// A Profile is what a new identity says of itself.
+	// A Profile is what a new identity says of itself: its DID and Name, and optionally its
+	// Mode and the InboxURL at which it takes signals.
 	Profile = peers.Profile
-	// RecognizeOptions are the choices in recognizing a peer.
+	// RecognizeOptions are the choices in recognizing a peer, such as the Fingerprint to expect,
+	// and a Since time that covers signals which came earlier.
 	RecognizeOptions = peers.RecognizeOptions
 	// A Signal is a message that passed the gate, or that we signed.
 	Signal = inbox.Signal
-	// A Tension tells a peer that something needs attention.
+	// A Tension tells a peer that something needs attention. It needs the Conditions, which
+	// are what is happening, and their Effect.
 	Tension = envelope.Tension
-	// A Proposal asks for a peer's consent.
+	// A Proposal asks for a peer's consent. It needs a Type, a Title and a Body, and the terms
+	// in Agreement if it is of an agreement. It is final unless its Stage makes it an early
+	// step, such as a draft, which binds nobody.
 	Proposal = envelope.Proposal
-	// A Response answers a tension or a proposal.
+	// A Response answers a tension or a proposal with a Decision. All but [Acknowledge] and
+	// [Accept] need a Reason.
 	Response = envelope.Response
-	// An Exit leaves a peer, a project or a syndicate.
+	// An Exit leaves a peer, a project, a syndicate or an agreement, as its TargetType says.
+	// All but a peer need the id in Target.
 	Exit = envelope.Exit
 	// An Event is something that a murmuration's store has learned.
 	Event = inbox.Event
@@ -43,7 +50,8 @@ const (
 	Transfer    = envelope.Transfer
 )
 
-// Answers to a proposal.
+// Answers to a proposal. Withdraw is the decision "exit": we take no further part in the peer's
+// proposal. To take back a signal of our own, see [Murmuration.Withdraw].
 const (
 	Accept   = envelope.Accept
 	Object   = envelope.Object

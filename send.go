@@ -22,7 +22,7 @@ type SendOptions struct {
 	// or all if none is. One recipient's folder carries only that recipient's.
 	Via transport.Transport
 	// Force lets Respond answer a subject again. The latest answer counts, but none is taken
-	// after we have co-signed terms, or have answered them with exit.
+	// after we have co-signed terms, or have answered them with [Withdraw].
 	Force bool
 	// IdempotencyKey makes the send safe to repeat: the same key returns the first
 	// signal, also after a crash or on another replica. With other content it is
@@ -67,16 +67,12 @@ type Sent struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// send is the one way out. The action signs its signals and writes all of them to the
+// send runs an action for a caller. The action signs its signals and writes all of them to the
 // outbox, and only then is any delivered. It returns the first, with the rest as its Others.
 func (m *Murmuration) send(
 	ctx context.Context, to []Recipient, opts *SendOptions, action func(*outbox.Sender) (actions.Signed, error),
 ) (*Sent, error) {
-	signer, err := m.signer(ctx)
-	if err != nil {
-		return nil, err
-	}
-	sender, err := outbox.NewSender(ctx, m.records, signer, orZero(opts).IdempotencyKey)
+	sender, err := m.sender(ctx, orZero(opts).IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +96,16 @@ func (m *Murmuration) send(
 	return first, nil
 }
 
-// deliver delivers what one action has signed, each signal whatever became of the others.
+// sender returns what signs for one call, with our current key.
+func (m *Murmuration) sender(ctx context.Context, idempotencyKey string) (*outbox.Sender, error) {
+	signer, err := m.signer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return outbox.NewSender(ctx, m.records, signer, idempotencyKey)
+}
+
+// deliver is the one way out for what an action has signed. One failure holds up no other signal.
 // to and opts hold the transports that were asked for, and may be nil.
 func (m *Murmuration) deliver(ctx context.Context, signed actions.Signed, to []Recipient, opts *SendOptions) []*Sent {
 	routesTo := func(peer DID) courier.Routes {

@@ -83,14 +83,15 @@ func (m *Murmuration) ProposeToAll(ctx context.Context, to []Recipient, p Propos
 func (m *Murmuration) PromoteToAll(
 	ctx context.Context, to []Recipient, tension *Signal, p Proposal, opts *SendOptions,
 ) (*Sent, error) {
-	return m.send(ctx, to, opts, func(s *outbox.Sender) (_ actions.Signed, err error) {
-		// Repeating a call for final terms finds their round by their id. Any other round
-		// is found by the copies that have not arrived.
-		if len(to) > 1 && p.Round == "" && envelope.FinalTerms(p) == nil {
-			if p.Round, err = m.unfinishedRound(ctx, didsOf(to), p); err != nil {
-				return actions.Signed{}, err
-			}
+	// Repeating a call for final terms finds their round by their id. Any other round
+	// is found by the copies that have not arrived.
+	if len(to) > 1 && p.Round == "" && envelope.FinalTerms(p) == nil {
+		var err error
+		if p.Round, err = m.unfinishedRound(ctx, didsOf(to), p); err != nil {
+			return nil, err
 		}
+	}
+	return m.send(ctx, to, opts, func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Propose(ctx, s, didsOf(to), ledger.Gated(tension), p)
 	})
 }

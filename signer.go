@@ -120,7 +120,7 @@ func (m *Murmuration) findSigner(ctx context.Context, key sign.Key) (sign.Signer
 		return m.opts.Signer, nil
 	}
 	private, err := m.keyInFile(key.Public)
-	if err == nil && m.opts.Dir != "" {
+	if err == nil && m.opts.Dir != "" && !m.dryRun {
 		keyfile.KeepSpares(m.opts.Dir, m.opts.KeyFile, private)
 	}
 	return asSigner(private, err)
@@ -142,7 +142,11 @@ func (m *Murmuration) keyInFile(wanted ed25519.PublicKey) (ed25519.PrivateKey, e
 	}
 	key, err := keyfile.Load(m.opts.Dir)
 	if wanted != nil && (err != nil || !wanted.Equal(key.Public())) {
-		key, err = keyfile.Promote(m.opts.Dir, wanted)
+		if m.dryRun {
+			key, err = keyfile.Peek(m.opts.Dir, wanted)
+		} else {
+			key, err = keyfile.Promote(m.opts.Dir, wanted)
+		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: %s is missing; git ignores it, so a clone needs its own copy%s",

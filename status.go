@@ -60,6 +60,7 @@ func (m *Murmuration) Status(ctx context.Context) (*Status, error) {
 	return s, nil
 }
 
+// addPeers adds the recognitions that hold to Peers, and the rest to Issues.
 func (s *Status) addPeers(ctx context.Context, trust *peers.Trust) error {
 	for _, id := range trust.Listed() {
 		switch peer, err := trust.Peer(ctx, id); {
@@ -102,6 +103,8 @@ func (s *Status) countInbox(results iter.Seq2[inbox.Result, error]) error {
 	return nil
 }
 
+// countOutbox counts our signals by state, apart from notices that have not left, and adds
+// the faulty files to Issues.
 func (s *Status) countOutbox(deliveries iter.Seq2[transport.Delivery, error]) error {
 	for d, err := range deliveries {
 		switch {

@@ -14,7 +14,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/actions"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -91,27 +90,29 @@ func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 	return ids, errors.Join(failures...)
 }
 
-// passOn signs and delivers the notices that we owe. A replica with no key leaves them
-// to one that has it.
+// passOn signs and delivers the notices that we owe. A replica that has no key, or that is
+// left without it by a rotation meanwhile, leaves them to one that has it.
 func (m *Murmuration) passOn(ctx context.Context) ([]*Sent, error) {
+	notices, err := m.signNotices(ctx)
+	if errors.Is(err, ErrNoKey) {
+		err = nil
+	}
+	return m.deliver(ctx, notices, nil, nil), err
+}
+
+// signNotices asks for the key only if a notice is owed.
+func (m *Murmuration) signNotices(ctx context.Context) (actions.Signed, error) {
 	owed, err := ledger.NoticesOwed(ctx, m.records, func(peer DID) (bool, error) {
 		return m.courier.HasRoute(ctx, peer, m.routes(nil))
 	})
 	if err != nil || len(owed) == 0 {
-		return nil, err
+		return actions.Signed{}, err
 	}
-	signer, err := m.signer(ctx)
-	if errors.Is(err, ErrNoKey) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	sender, err := outbox.NewSender(ctx, m.records, signer, "")
+	sender, err := m.sender(ctx, "")
 	if err != nil {
-		return nil, err
+		return actions.Signed{}, err
 	}
-	notices, err := actions.PassOn(ctx, sender, owed)
-	return m.deliver(ctx, notices, nil, nil), err
+	return actions.PassOn(ctx, sender, owed)
 }
 
 // followDue follows the keys of the peers whose turn it is.

@@ -27,7 +27,8 @@ var ErrUnknownSigner = errors.New("no key for this signer")
 const fileHeader = "# flyway co-signed agreement — byte-identical in every participant repo.\n" +
 	"# Do not hand-edit; the signatures cover the canonical form of this document.\n"
 
-// fileOrder lists the known keys in the order that an agreement file has them.
+// fileOrder lists the keys that come first in an agreement file, in their order. Never add to
+// it: every participant must write the same bytes, and older software has this same list.
 const fileOrder = "id schemaVersion createdAt participants driver purpose expectations decisionRule review exit " +
 	"state signatures culture term metrics disputeResolution constraints concerns trigger acceptanceCriteria " +
 	"originTensionId projectId syndicateId"

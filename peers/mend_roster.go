@@ -125,8 +125,8 @@ func (r *rosterRepair) verify(
 	return verified, unverified, nil
 }
 
-// addVerified lists each entry, brought up to date from our archives, unless we have
-// unrecognized its peer.
+// addVerified puts each entry in the new file, brought up to date from our archives, unless
+// we have unrecognized its peer.
 func (r *rosterRepair) addVerified(ctx context.Context, verified []roster.Entry) error {
 	for _, listed := range verified {
 		entry, err := r.catchUp(ctx, listed)
@@ -148,8 +148,8 @@ func (r *rosterRepair) addVerified(ctx context.Context, verified []roster.Entry)
 	return nil
 }
 
-// addUnverified lists and reports each entry whose peer has no better one, unless we have
-// unrecognized the peer. Such an entry counts for nothing, but vouching may yet make it count.
+// addUnverified keeps each entry that does not verify in the new file, and reports it, since
+// Vouch may make it valid later. It drops the entry if its peer has another, or is unrecognized.
 func (r *rosterRepair) addUnverified(ctx context.Context, unverified []unverifiedEntry) error {
 	for _, u := range unverified {
 		entry := roster.ReadEntry(record.Read(u.tree, nil))

@@ -69,8 +69,8 @@ func (r *Registry) reconstruct(ctx context.Context, atHand ed25519.PublicKey) (*
 // not, and is the error if nothing better is known. Our key is the first of these:
 //  1. The last key of the key history, unless the key at hand is the document's first and
 //     the history does not know it. Older software then changed the key.
-//  2. The key at hand, if it signed the statement or an entry of peers.yaml. That is not
-//     asked if flyway alone wrote the document, which then says what our key is.
+//  2. The key at hand, if it signed the statement or an entry of peers.yaml. This rule is
+//     skipped if flyway alone wrote the document, because rule 3 then has the answer.
 //  3. The document's first key, unless nothing suggests that the document is flyway's.
 func (r *Registry) inferIdentity(
 	ctx context.Context, files identityFiles, atHand ed25519.PublicKey, cause error,

@@ -21,7 +21,7 @@ type VouchOptions struct {
 	// for. What falls under a declared theft, and what no signal in our outbox carries,
 	// is vouched for only when it is named here.
 	Only []string
-	// DryRun only reports.
+	// DryRun only reports what would be vouched for.
 	DryRun bool
 }
 

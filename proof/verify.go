@@ -3,6 +3,7 @@ package proof
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -121,7 +122,7 @@ func (r *reading) read(ctx context.Context, rereading bool) error {
 		if v.Signal != nil {
 			r.signals = append(r.signals, v.Signal)
 		} else if err == nil && !rereading {
-			err = v.Refusal
+			err = errors.New(v.Refusal.Error()) // the export is at fault, not a signal of the caller's
 		}
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("signals[%d]: %w", i, err)

@@ -103,7 +103,8 @@ func (g *Gateway) openStore(ctx context.Context, id flyway.DID, dir string) (sto
 	return store.OpenDir(dir)
 }
 
-// initOrOpen creates the murmuration, unless an earlier start or another replica has.
+// initOrOpen opens the murmuration, and first creates it if p has a DID and it does not exist.
+// It fails if the records belong to another DID.
 func initOrOpen(ctx context.Context, opts flyway.Options, p flyway.Profile) (*flyway.Murmuration, error) {
 	if p.DID.IsZero() {
 		return flyway.Open(ctx, opts)

@@ -47,6 +47,7 @@ type app struct {
 	started bool
 }
 
+// newApp returns the command with its defaults, on the given streams.
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
 	a := &app{stdout: stdout, stderr: stderr}
 	a.workspace = ops.Workspace{

@@ -98,16 +98,22 @@ func TestTheGitLabJobPassesOnlyADelivery(t *testing.T) {
 		".", ":(exclude,glob)**/testdata/**", ":(exclude,glob)**/*_test.go", ":(exclude)docs")
 	commit := testutil.Git(t, source, "commit-tree", "-m", "Release", testutil.Git(t, source, "write-tree"))
 	testutil.Git(t, source, "branch", "main", commit)
-	// A build in a new folder would miss the build cache. With -n, go loads every package
-	// and plans the build, and this test program, made of the same code, stands in for the result.
-	plan, err := run(t.TempDir(), install+"\nprintf 'tools=%s' \"$tools\"",
-		"FLYWAY_URL="+source, "FLYWAY_COMMIT="+commit, "TMPDIR="+t.TempDir(), "GOFLAGS=-n")
-	_, tools, _ := strings.Cut(plan[strings.LastIndex(plan, "\n")+1:], "tools=")
-	program := tools + "/flyway"
-	if err != nil || !strings.Contains(plan, " "+program+"\n") {
-		t.Fatalf("the job does not build %s: %v\n%s", program, err, plan)
+	// A build in a new folder misses the build cache. So the quick run only has go plan it,
+	// with -n, and this test program, made of the same code, stands in for the result.
+	onlyPlans := testutil.Size(true, false)
+	env := []string{"FLYWAY_URL=" + source, "FLYWAY_COMMIT=" + commit, "TMPDIR=" + t.TempDir()}
+	if onlyPlans {
+		env = append(env, "GOFLAGS=-n")
 	}
-	testutil.Check(t, os.Symlink(testutil.Program(t, "flyway"), program))
+	log, err := run(t.TempDir(), install+"\nprintf 'tools=%s' \"$tools\"", env...)
+	_, tools, _ := strings.Cut(log[strings.LastIndex(log, "\n")+1:], "tools=")
+	program := tools + "/flyway"
+	if err != nil || onlyPlans && !strings.Contains(log, " "+program+"\n") {
+		t.Fatalf("the job does not build %s: %v\n%s", program, err, log)
+	}
+	if onlyPlans {
+		testutil.Check(t, os.Symlink(testutil.Program(t, "flyway"), program))
+	}
 
 	a, b := committedPair(t)
 	host, checkout := filepath.Join(t.TempDir(), "b.git"), t.TempDir()

@@ -22,9 +22,6 @@ type exitKey struct {
 	target string
 }
 
-// takesBack is the kind of key that a withdrawal has.
-const takesBack envelope.TargetType = "signal"
-
 func (b *Book) addExit(s *gate.Signal) {
 	body, _ := s.Body.(envelope.Exit)
 	keys := []exitKey{{s.Peer(), body.TargetType, body.Target}}
@@ -32,7 +29,7 @@ func (b *Book) addExit(s *gate.Signal) {
 	case body.TargetType == envelope.TargetPeer:
 		keys[0].target = ""
 	case s.Env.Withdraws() != "":
-		keys[0] = exitKey{s.Peer(), takesBack, s.Env.Withdraws()}
+		keys[0] = exitKey{s.Peer(), inbox.TargetSignal, s.Env.Withdraws()}
 	case body.AgreementID() != "":
 		keys = append(keys, exitKey{s.Peer(), envelope.TargetAgreement, strings.ToLower(body.AgreementID())})
 	}
@@ -45,7 +42,7 @@ func (b *Book) addExit(s *gate.Signal) {
 // it back. digest is the signal's, and is needed only if it is the peer's.
 func (b *Book) Withdrawals(peer did.DID, ours bool, id, digest string) []*gate.Signal {
 	var found []*gate.Signal
-	for _, e := range b.exits[exitKey{peer, takesBack, id}] {
+	for _, e := range b.exits[exitKey{peer, inbox.TargetSignal, id}] {
 		if named := e.Refs.SubjectDigest; e.Ours() == ours && (ours || named == "" || named == digest) {
 			found = append(found, e)
 		}

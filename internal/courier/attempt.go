@@ -126,6 +126,7 @@ func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {
 	}, a.via)
 	a.begun.RetryAt = a.begun.At.Add(max(limits.AttemptLease, backoff(a.signal, a.begun.Attempts)))
 	if folder := folderOf(a.via); folder != "" {
+		// As the transport will report it, so that routeIn can find the folder after a crash.
 		a.begun.Ref = filepath.Join(folder, filepath.FromSlash(a.parcel.Path))
 	}
 	if a.isNew && a.last.data == nil {

@@ -32,6 +32,8 @@ func (c *Courier) mark(ctx context.Context, name, text string) error {
 	return records.CreateOnce(ctx, c.store, name, []byte(text))
 }
 
+// hasMark takes anything in a mark's place for the mark, even a folder or a symlink. Most
+// marks keep a signal private, so that is the safe mistake.
 func (c *Courier) hasMark(ctx context.Context, name string) (bool, error) {
 	_, err := c.store.Get(ctx, name, limits.Record)
 	switch {

@@ -83,7 +83,7 @@ type Verdict struct {
 //
 //  1. The file parses, within the limits: too-large, malformed.
 //  2. It lies where its sender and id say: misplaced.
-//  3. It is addressed to us, or if it is in the outbox, from us: wrong-recipient.
+//  3. It is addressed to us: wrong-recipient. In the outbox, it is from us: misplaced.
 //  4. We trust a key of its sender's: unrecognized-sender, bad-recognition.
 //  5. That key signed it, or an ended key whose owner vouches for it: bad-signature.
 //  6. Unless it is a notice, it is not dated before we recognized its sender: before-recognition.

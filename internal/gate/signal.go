@@ -88,11 +88,15 @@ func (s *Signal) Ends(terms *agreement.Terms) bool {
 }
 
 // RepliedTo returns the path of the signal of ours that a peer's signal replies to, and
-// which must therefore have arrived. There may be no such signal.
+// which must therefore have arrived. There may be no such signal, and the path is empty if
+// theirs replies to nothing.
 func RepliedTo(theirs envelope.Header) string {
 	id := theirs.Refs.InReplyTo
 	if theirs.Kind == envelope.KindRespond {
 		_, id = theirs.Refs.Subject()
+	}
+	if id == "" {
+		return ""
 	}
 	return layout.Outbox.Signal(theirs.From, id)
 }

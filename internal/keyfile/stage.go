@@ -36,11 +36,7 @@ func Stage(dir string, key ed25519.PrivateKey) error {
 func Promote(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
 	return withRepo(dir, func(r repo) (ed25519.PrivateKey, error) {
 		name := stagedName(public)
-		// A commit that plants an identity knows the name under which its key would be staged,
-		// so a staged key is checked like any other.
-		key, err := r.readUnlessFromGit(r.beside(name), func() (ed25519.PrivateKey, error) {
-			return readKey(r.Tree, folder+"/"+name)
-		})
+		key, err := r.readStaged(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			return r.load()
 		} else if err != nil {
@@ -59,6 +55,27 @@ func Promote(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
 			r.keepSpares(key)
 			return Discard(dir, public)
 		})
+	})
+}
+
+// Peek returns what [Promote] would, and writes nothing.
+func Peek(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
+	return withRepo(dir, func(r repo) (ed25519.PrivateKey, error) {
+		key, err := r.readStaged(stagedName(public))
+		if errors.Is(err, fs.ErrNotExist) {
+			return r.load()
+		} else if err != nil {
+			return nil, err
+		}
+		return key, r.refuseTracked(r.path)
+	})
+}
+
+// readStaged checks a staged key like any other, because a commit that plants an identity
+// knows the name under which its key would be staged.
+func (r repo) readStaged(name string) (ed25519.PrivateKey, error) {
+	return r.readUnlessFromGit(r.beside(name), func() (ed25519.PrivateKey, error) {
+		return readKey(r.Tree, folder+"/"+name)
 	})
 }
 

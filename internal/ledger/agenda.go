@@ -64,7 +64,8 @@ func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]in
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.Concat(entries, exitEntries(g, p.from, announced), keyChanges)
+	entries = append(entries, exitEntries(g, p.from, announced)...)
+	entries = append(entries, keyChanges...)
 
 	items, err := shown(ctx, v.Store(), entries, p)
 	slices.SortStableFunc(items, inbox.AgendaItem.Compare)

@@ -55,7 +55,7 @@ func (b claimBook) take(ctx context.Context, signal *gate.Signal, claims []Claim
 		data := encodeClaim(signal, next)
 		err := store.Replace(ctx, b.Store(), c.Name, c.data, data)
 		if errors.Is(err, store.ErrChanged) {
-			// Two of our names may be one file, where letter case is ignored.
+			// A claim that already holds these very bytes is ours all the same.
 			now, readErr := b.Store().Get(ctx, c.Name, limits.Claim)
 			if readErr != nil && !store.Unusable(readErr) {
 				return tried, readErr

@@ -38,5 +38,6 @@ func AfterAll(date, now time.Time, events ...time.Time) time.Time {
 }
 
 // FarAhead reports whether a date is further ahead of now than we would date a signal.
-// The extra second is for our own signals, which may be dated just after a peer's.
+// We build on a peer's signal that is up to limits.Ahead ahead, and date ours just after it,
+// so this allows one second more.
 func FarAhead(date, now time.Time) bool { return date.Sub(now) > limits.Ahead+time.Second }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -152,12 +154,37 @@ func TestARotationOfTheKeyFileSurvivesACutAtEachWrite(t *testing.T) {
 		}
 		entry := len(must(a.KeyHistory(ctx, a.DID()))) - 1
 		staged[entry] = staged[entry] || len(must(filepath.Glob(filepath.Join(a.Dir, "flyway/keys/next-*")))) > 0
+		wantDryRunsToWriteNothing(t, a)
 		wantRecovered(t, a, b, entry)
 		must(a.Rotate(ctx, nil))
 		wantRecovered(t, a, b, 1)
 	}
 	if !staged[0] || !staged[1] {
 		t.Errorf("no cut left a staged key on one side of the commit: %v", staged)
+	}
+}
+
+// wantDryRunsToWriteNothing matters most while a rotation is unfinished, since any real call finishes it.
+func wantDryRunsToWriteNothing(t *testing.T, p member) {
+	t.Helper()
+	files := func() map[string]string {
+		all := map[string]string{}
+		testutil.Check(t, filepath.WalkDir(p.Dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				all[path] = string(must(os.ReadFile(path)))
+			}
+			return err
+		}))
+		return all
+	}
+	before := files()
+	must(p.Vouch(ctx, &flyway.VouchOptions{DryRun: true}))
+	must(p.Rotate(ctx, &flyway.RotateOptions{DryRun: true}))
+	if warnings := must(p.Mend(ctx, &flyway.MendOptions{DryRun: true})).Warnings; len(warnings) > 0 {
+		t.Errorf("a dry run of mend warns: %q", warnings)
+	}
+	if !maps.Equal(before, files()) {
+		t.Error("a dry run changed a file")
 	}
 }
 

@@ -53,6 +53,7 @@ func (g *Graph) ending(n *node) *gate.Signal {
 	}
 	left := n.party.left
 	later := sort.Search(len(left), func(i int) bool { return left[i].SentAt.After(since) })
+	// An exit that is dated far ahead must not end conversations that have yet to start.
 	if e := gate.FirstCounting(left[later:]); e != nil && e.SentAt.Sub(g.now) <= limits.Ahead {
 		return e
 	}
@@ -72,8 +73,7 @@ func (n *node) endings() []*gate.Signal {
 	all := []*gate.Signal{n.endedBy}
 	if a := n.terms(); a != nil && n.party.latest[a] == n {
 		for _, e := range a.Endings() {
-			// An exit from the peer that lists no terms is not about this agreement, so it
-			// is shown as a thread of its own.
+			// A further exit from the peer that lists no terms says nothing about this agreement.
 			body, isExit := e.Body.(envelope.Exit)
 			aboutTerms := body.TargetType != envelope.TargetPeer || len(e.Env.Closes()) > 0
 			if isExit && aboutTerms && e.Counts() && n.party.exchanged(e) {

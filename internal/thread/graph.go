@@ -120,8 +120,8 @@ func (n *node) terms() *consent.Agreement {
 
 func (n *node) isConclusion() bool { return n.detail != nil && n.concludes }
 
-// New returns an empty graph. The time serves only to keep an exit that is dated
-// far ahead from ending conversations that have yet to start.
+// New returns an empty graph. now is the time by which dates that are far ahead are told,
+// here and by the rules that use the graph.
 func New(us did.DID, now time.Time) *Graph {
 	return &Graph{Book: consent.New(us), now: now, parties: map[did.DID]*party{}, rounds: map[string][]*node{}}
 }

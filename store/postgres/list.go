@@ -80,9 +80,9 @@ func paged[T any](
 	}
 }
 
-// inIndexOrder is collect for a query that must follow an index. Without
-// statistics, as after an import, the planner would read and sort the whole
-// folder for every page.
+// inIndexOrder runs collect with the planner's other scans turned off, so that the query
+// follows an index. Without statistics, as after an import, the planner would otherwise
+// read and sort the whole folder for every page.
 func inIndexOrder[T any](
 	ctx context.Context, db *sql.DB, scan func(*sql.Rows) (T, error), query string, args ...any,
 ) ([]T, error) {
