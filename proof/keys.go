@@ -73,7 +73,7 @@ func (k keys) Ever(_ context.Context, id did.DID) ([]sign.Key, error) {
 }
 
 func (k keys) Standing(_ context.Context, id did.DID, s keyring.Signed) (sign.Standing, error) {
-	return k[id].Standing(keyring.Signed(s))
+	return k[id].Standing(s)
 }
 
 func (k keys) Stolen(_ context.Context, id did.DID, key sign.Key) (bool, error) {

@@ -135,10 +135,10 @@ checkout, which must be of the default branch. Never run it in the pull request'
 func printPull(p *printer, r *ops.PullReport) {
 	p.linef("Pull request %s#%d at %s: %s", r.Repo, r.Number, r.Head, validity(r.Valid))
 	for _, problem := range r.Problems {
-		printChangeProblem(p, git.Problem(problem))
+		printChangeProblem(p, problem)
 	}
 	for _, f := range r.Files {
-		printChangedFile(p, git.FileResult(f))
+		printChangedFile(p, f)
 	}
 }
 
