@@ -82,7 +82,7 @@ func (d Draft) tree() jsonv.Object {
 	if !d.CreatedAt.IsZero() {
 		tree = tree.With("createdAt", record.FormatTime(d.CreatedAt))
 	}
-	tree = withList(tree, "participants", d.Participants, func(p did.DID) any { return p.String() })
+	tree = withList(tree, "participants", d.Participants, didText)
 	tree = tree.With("driver", jsonv.Texts(
 		"conditions", d.Driver.Conditions, "effect", d.Driver.Effect, "relevance", d.Driver.Relevance))
 	tree = tree.WithText("purpose", d.Purpose)

@@ -8,8 +8,6 @@
 package agreement
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -173,42 +171,3 @@ func (t *Terms) Digest() string {
 // AmongMany reports whether there are three participants or more. In that case each of
 // them sees only the proposer's signature and its own, until the proposer concludes.
 func (t *Terms) AmongMany() bool { return len(t.participants) > 2 }
-
-// A Ref names one agreement by its id and its terms digest.
-type Ref struct {
-	ID     string `json:"id"`
-	Digest string `json:"digest"`
-}
-
-// Amends returns the agreement that these terms replace. A field "amends" of any
-// shape but {id, digest} is an ordinary term.
-func (t *Terms) Amends() (Ref, bool) {
-	o, _ := t.tree.Value("amends").(jsonv.Object)
-	ref := Ref{o.Text("id"), o.Text("digest")}
-	sum, err := base64.RawURLEncoding.DecodeString(ref.Digest)
-	validDigest := err == nil && len(sum) == sha256.Size
-	if len(o) != 2 || !validDigest || !record.ValidID(ref.ID) {
-		return Ref{}, false
-	}
-	return ref, true
-}
-
-// Amending returns the terms as an amendment of earlier ones. They need an id of
-// their own, and may add participants but not drop any.
-func (t *Terms) Amending(earlier *Terms) (*Terms, error) {
-	top := record.Read(t.tree, t.source)
-	want := Ref{earlier.ID(), earlier.Digest()}
-	if ref, _ := t.Amends(); ref != want && top.Key("amends").Value() != nil {
-		top.Key("amends").Fail("is filled in when you amend %s: remove the field", want.ID)
-	}
-	if SameID(t.ID(), want.ID) {
-		top.Key("id").Fail("is that of the agreement that it amends: an amendment needs a new id")
-	}
-	if err := top.Err(); err != nil {
-		return nil, invalid(err)
-	}
-	if err := t.Require(earlier.participants...); err != nil {
-		return nil, err
-	}
-	return t.with(t.tree.With("amends", jsonv.Texts("id", want.ID, "digest", want.Digest))), nil
-}

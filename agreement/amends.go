@@ -1,0 +1,146 @@
+package agreement
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+)
+
+// This file has what makes terms an amendment: the field "amends".
+
+// A Ref names one agreement by its id and its terms digest.
+type Ref struct {
+	ID     string `json:"id"`
+	Digest string `json:"digest"`
+}
+
+// Amends returns the agreement that these terms replace. A field "amends" of any shape
+// but {id, digest} or {id, digest, without} is an ordinary term.
+func (t *Terms) Amends() (Ref, bool) {
+	ref, _, ok := t.readAmends()
+	return ref, ok
+}
+
+// Without returns the participants of the earlier agreement that an amendment goes on
+// without. It takes effect only once each of them has left that agreement.
+func (t *Terms) Without() []did.DID {
+	_, without, _ := t.readAmends()
+	return without
+}
+
+func (t *Terms) readAmends() (ref Ref, without []did.DID, ok bool) {
+	o, _ := t.tree.Value("amends").(jsonv.Object)
+	ref = Ref{o.Text("id"), o.Text("digest")}
+	sum, err := base64.RawURLEncoding.DecodeString(ref.Digest)
+	if err != nil || len(sum) != sha256.Size || !record.ValidID(ref.ID) {
+		return Ref{}, nil, false
+	}
+	if len(o) == 2 {
+		return ref, nil, true
+	}
+	list, _ := o.Value("without").([]any)
+	if len(o) != 3 || len(list) == 0 || len(list) > limits.Participants {
+		return Ref{}, nil, false
+	}
+	for _, item := range list {
+		text, _ := item.(string)
+		party, err := did.Parse(text)
+		if err != nil {
+			return Ref{}, nil, false
+		}
+		without = append(without, party)
+	}
+	return ref, without, true
+}
+
+// Amending returns the terms as an amendment of earlier ones. They need an id of their own.
+// They may add participants, or go on without some, but not both.
+//
+// Nobody is dropped by a slip: each must be in without, or in the terms' own "amends".
+func (t *Terms) Amending(earlier *Terms, without ...did.DID) (*Terms, error) {
+	top := record.Read(t.tree, t.source)
+	want := Ref{earlier.ID(), earlier.Digest()}
+	if ref, _ := t.Amends(); ref != want && top.Key("amends").Value() != nil {
+		top.Key("amends").Fail("is filled in when you amend %s: remove the field", want.ID)
+	}
+	if SameID(t.ID(), want.ID) {
+		top.Key("id").Fail("is that of the agreement that it amends: an amendment needs a new id")
+	}
+	if fault := t.misfit(earlier, slices.Concat(without, t.Without())); fault != "" {
+		top.Key("participants").Fail("%s", fault)
+	}
+	if err := top.Err(); err != nil {
+		return nil, invalid(err)
+	}
+	return t.with(t.tree.With("amends", amendsField(earlier, notIn(t.participants, earlier.participants)))), nil
+}
+
+// Fits reports whether the terms are a well-formed amendment of earlier ones: they name
+// those by id and digest, and keep every participant but those that they go on without.
+//
+// Only flyway's own packages need it.
+func (t *Terms) Fits(earlier *Terms) bool {
+	ref, without, _ := t.readAmends()
+	return ref == Ref{earlier.ID(), earlier.Digest()} && t.misfit(earlier, without) == ""
+}
+
+// misfit says what is wrong with the participants of an amendment, or returns "".
+func (t *Terms) misfit(earlier *Terms, without []did.DID) string {
+	dropped := notIn(t.participants, earlier.participants)
+	if unnamed := notIn(without, dropped); len(unnamed) > 0 {
+		return fmt.Sprintf("must include %s, unless you say that the amendment goes on without it", unnamed[0])
+	}
+	if strangers := notIn(earlier.participants, without); len(strangers) > 0 {
+		return fmt.Sprintf("cannot go on without %s, which is no participant of %s", strangers[0], earlier.ID())
+	}
+	if kept := notIn(dropped, without); len(kept) > 0 {
+		return fmt.Sprintf("still lists %s, which the amendment is to go on without", kept[0])
+	}
+	if added := notIn(earlier.participants, t.participants); len(added) > 0 && len(dropped) > 0 {
+		return fmt.Sprintf("adds %s and drops %s: that takes two amendments", added[0], dropped[0])
+	}
+	return ""
+}
+
+// notIn returns the parties that a list lacks, in their order.
+func notIn(list, parties []did.DID) (missing []did.DID) {
+	listed := make(map[did.DID]bool, len(list))
+	for _, p := range list {
+		listed[p] = true
+	}
+	for _, p := range parties {
+		if !listed[p] {
+			missing = append(missing, p)
+		}
+	}
+	return missing
+}
+
+func amendsField(earlier *Terms, without []did.DID) jsonv.Object {
+	return withList(jsonv.Texts("id", earlier.ID(), "digest", earlier.Digest()), "without", without, didText)
+}
+
+func didText(p did.DID) any { return p.String() }
+
+// Amendment returns a copy of the terms from which to start an amendment of them. It has
+// the given id, goes on without the given participants, and is dated when it is proposed.
+// All else is as it was, so it may need editing before it can be proposed.
+func (t *Terms) Amendment(id string, without ...did.DID) (*Terms, error) {
+	if strangers := notIn(t.participants, without); len(strangers) > 0 {
+		return nil, invalid(fmt.Errorf("%s is no participant of %s", strangers[0], t.ID()))
+	}
+	rest := notIn(without, t.participants)
+	if len(rest) < 2 {
+		return nil, invalid(fmt.Errorf("an agreement needs two participants, and %s would have %d left", t.ID(), len(rest)))
+	}
+	tree := t.tree.Without("createdAt").Without("originTensionId").Without("signatures")
+	tree = tree.With("id", id).With("state", stateProposed).With("participants", jsonv.List(rest, didText))
+	tree = tree.With("amends", amendsField(t, notIn(rest, t.participants)))
+	return &Terms{tree: tree, participants: rest, digest: &lazyDigest{}}, nil
+}
