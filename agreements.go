@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/actions"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
@@ -65,6 +66,16 @@ func (m *Murmuration) Agreement(ctx context.Context, id string) (inbox.Agreement
 // in force or disputed, and shares its id with another that all have signed.
 func (m *Murmuration) Agreements(ctx context.Context, f inbox.AgreementFilter) ([]inbox.Agreement, error) {
 	return ledger.Agreements(ctx, m.records, f)
+}
+
+// Amendment returns a copy of an agreement's terms from which to start an amendment. It has a
+// new id, and goes on without the given parties, if any. Propose it to the other participants,
+// as it is or edited. It must be edited if it gives duties to one who is dropped.
+//
+// An amendment that drops parties takes effect once the rest have signed it and each of those
+// has left, in either order. Nobody can be expelled.
+func (m *Murmuration) Amendment(ctx context.Context, id string, without ...DID) (*agreement.Terms, error) {
+	return ledger.Amendment(ctx, m.records, id, without)
 }
 
 // VerifyAgreement verifies one agreement file under the keys that we pinned, and

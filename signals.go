@@ -32,7 +32,8 @@ func (m *Murmuration) FollowUp(ctx context.Context, response *Signal, t Tension,
 }
 
 // Respond answers a peer's tension or proposal, which it verifies again. Accepting a final
-// agreement co-signs it. Accepting what is withdrawn or closed is [inbox.ErrNotAllowed].
+// agreement co-signs it. An objection to final terms among three or more is shared with all
+// the participants, by the next [Murmuration.Sync]. Accepting what is withdrawn or closed is [inbox.ErrNotAllowed].
 //
 // A subject gets one answer, also when replicas race: the others get an error
 // that matches [inbox.ErrAnswered]. If this call repeats that answer, and it is
@@ -145,4 +146,11 @@ func (m *Murmuration) Leave(ctx context.Context, to []Recipient, e Exit, opts *S
 	return m.send(ctx, to, opts, func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Leave(ctx, s, didsOf(to), e)
 	})
+}
+
+// WouldClose returns the agreements, and the offers of terms, that [Murmuration.Leave] would
+// close for all their participants. Their terms say what notice they ask for. It signs and
+// stores nothing, and needs no key.
+func (m *Murmuration) WouldClose(ctx context.Context, to []Recipient, e Exit) ([]inbox.Agreement, error) {
+	return actions.WouldClose(ctx, m.records, didsOf(to), e)
 }

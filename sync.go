@@ -44,7 +44,7 @@ type Synced struct {
 //     refused a signal of that peer for its signature.
 //   - It concludes the agreements that everyone has signed.
 //   - Among three or more, it passes on the complete list of signatures, and each ending,
-//     to the participants that are not known to have them. That needs the key.
+//     to the participants that are not known to have them, and shares our objections. That needs the key.
 //
 // Any number of replicas may call it at once. A peer's failure is in the result,
 // which is never nil; the error is a failure of our own, such as the store's.

@@ -81,20 +81,17 @@ func (t *Terms) Amending(earlier *Terms, without ...did.DID) (*Terms, error) {
 	return t.with(t.tree.With("amends", amendsField(earlier, notIn(t.participants, earlier.participants)))), nil
 }
 
-// Fits reports whether the terms are a well-formed amendment of earlier ones: they name
-// those by id and digest, and keep every participant but those that they go on without.
+// Misfit says what is wrong with the participants of an amendment of the earlier terms, in
+// words that follow "the list of participants". It returns "" if nothing is.
 //
 // Only flyway's own packages need it.
-func (t *Terms) Fits(earlier *Terms) bool {
-	ref, without, _ := t.readAmends()
-	return ref == Ref{earlier.ID(), earlier.Digest()} && t.misfit(earlier, without) == ""
-}
+func (t *Terms) Misfit(earlier *Terms) string { return t.misfit(earlier, t.Without()) }
 
-// misfit says what is wrong with the participants of an amendment, or returns "".
+// misfit requires that without has exactly those who are dropped, and that nobody is added if anyone is.
 func (t *Terms) misfit(earlier *Terms, without []did.DID) string {
 	dropped := notIn(t.participants, earlier.participants)
 	if unnamed := notIn(without, dropped); len(unnamed) > 0 {
-		return fmt.Sprintf("must include %s, unless you say that the amendment goes on without it", unnamed[0])
+		return fmt.Sprintf("must include %s, unless the amendment says that it goes on without it", unnamed[0])
 	}
 	if strangers := notIn(earlier.participants, without); len(strangers) > 0 {
 		return fmt.Sprintf("cannot go on without %s, which is no participant of %s", strangers[0], earlier.ID())

@@ -34,6 +34,17 @@ func (e *Envelope) Closes() []string {
 	return textsIn(list)
 }
 
+// ObjectsTo returns the terms digest in an objection that its sender shares with all the
+// participants, or "". An objection without it was meant for the proposer alone.
+//
+// Only flyway's own packages need it.
+func (e *Envelope) ObjectsTo() string {
+	if body := e.body(); e.header.Kind == KindRespond && body.Text("decision") == string(Object) {
+		return body.Text("objectsTo")
+	}
+	return ""
+}
+
 // Line returns the digests of the earlier terms that a proposed amendment claims to
 // descend from, nearest first. The terms that it amends directly are not among them,
 // since its own terms name those.
@@ -96,6 +107,7 @@ func readSignatures(body jsonv.Object) ([]agreement.Signature, error) {
 // additions are the extra fields that a draft adds to its body.
 type additions struct {
 	closes, line []string
+	objectsTo    string
 	signatures   []agreement.Signature
 	// keepTerms has the terms signed exactly as they are, because others sign the same
 	// ones.
@@ -109,6 +121,15 @@ type additions struct {
 // Only flyway's own packages need it.
 func (d Draft) Closing(digests []string) Draft {
 	d.added = &additions{closes: append([]string{}, digests...)}
+	return d
+}
+
+// Objecting returns the draft of an objection to the terms with this digest, which is to
+// be shared. See [Envelope.ObjectsTo].
+//
+// Only flyway's own packages need it.
+func (d Draft) Objecting(digest string) Draft {
+	d.added = &additions{objectsTo: digest}
 	return d
 }
 
@@ -143,6 +164,8 @@ func (a *additions) addTo(body jsonv.Object, kind Kind) jsonv.Object {
 	case a == nil:
 	case a.closes != nil:
 		return body.With("closes", jsonv.Strings(a.closes))
+	case a.objectsTo != "":
+		return body.With("objectsTo", a.objectsTo)
 	case kind == KindProposal && len(a.signatures) > 0:
 		return withSignatures(body, a.signatures)
 	case kind == KindProposal && len(a.line) > 0:

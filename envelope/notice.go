@@ -14,7 +14,8 @@ type Notice struct {
 	TermsDigest string
 	// Signatures is the list from the agreement's file, or empty.
 	Signatures []agreement.Signature
-	// Signals are the files of signed endings, whoever they were addressed to.
+	// Signals are the files of signed endings, whoever they were addressed to, and of the
+	// sender's own objection.
 	Signals []string
 }
 

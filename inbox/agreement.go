@@ -12,7 +12,7 @@ type AgreementState string
 // The effective states.
 const (
 	AgreementAgreed     AgreementState = "agreed"     // in force
-	AgreementIncomplete AgreementState = "incomplete" // a signature is lacking, a key to check one, or its conclusion
+	AgreementIncomplete AgreementState = "incomplete" // it lacks a signature, a key, its conclusion or an exit
 	AgreementClosed     AgreementState = "closed"     // a participant has left it
 	AgreementSuperseded AgreementState = "superseded" // an amendment has replaced it
 	AgreementDisputed   AgreementState = "disputed"   // only an exit or an amendment can resolve it
@@ -34,11 +34,17 @@ type Agreement struct {
 	// Unrecognized has those in Unsigned who are listed as signers, but whom we must
 	// recognize before we can check that.
 	Unrecognized []did.DID `json:"unrecognized,omitempty"`
+	// WaitsFor has the parties that an amendment goes on without, and that have yet to leave.
+	WaitsFor []did.DID `json:"waitsFor,omitempty"`
 	// ClosedBy is the earliest ending that closes it. That may be one of an agreement that it amends.
 	ClosedBy *Step `json:"closedBy,omitempty"`
 	// Amends and SupersededBy are ids of other agreements.
 	Amends       string `json:"amends,omitempty"`
 	SupersededBy string `json:"supersededBy,omitempty"`
+	// EndDate is when its term ends, if the terms give a date. Expired is whether that has
+	// passed by our clock. It leaves the effective state alone, which no clock decides.
+	EndDate string `json:"endDate,omitempty"`
+	Expired bool   `json:"expired"`
 	// Issue is why it is invalid or disputed.
 	Issue string `json:"issue,omitempty"`
 	// Terms is nil if the file is invalid.
@@ -80,6 +86,8 @@ type Materialized struct {
 	Unsigned   []did.DID `json:"unsigned,omitempty"`
 	// Unrecognized has those in Unsigned whose signatures we have no key to check.
 	Unrecognized []did.DID `json:"unrecognized,omitempty"`
+	// WaitsFor is as in [Agreement]. The terms are not in force until it is empty.
+	WaitsFor []did.DID `json:"waitsFor,omitempty"`
 }
 
 // ExportOptions are the choices in flyway.Murmuration.Export.

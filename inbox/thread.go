@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -23,7 +24,7 @@ const (
 	ThreadObjected     ThreadState = "objected"   // the proposer may refine it
 	ThreadAccepted     ThreadState = "accepted"   // a final directive or project
 	ThreadAgreed       ThreadState = "agreed"     // a co-signed agreement
-	ThreadIncomplete   ThreadState = "incomplete" // a record or a participant's signature is lacking
+	ThreadIncomplete   ThreadState = "incomplete" // a record, a signature or an awaited exit is lacking
 	ThreadExited       ThreadState = "exited"     // the proposal was answered with exit, or the thread is an exit
 	ThreadClosed       ThreadState = "closed"     // an exit ended it
 	ThreadSuperseded   ThreadState = "superseded" // an amendment replaced its agreement
@@ -63,6 +64,21 @@ type Thread struct {
 	Concerns    []Concern `json:"concerns,omitempty"`
 	// Round has every peer's answer, if the proposal in question is ours and for several.
 	Round []Copy `json:"round,omitempty"`
+	// Objections are those that participants have shared to the final terms in question.
+	Objections []Objection `json:"objections,omitempty"`
+	// WaitsFor, EndDate and Expired are as in [Agreement].
+	WaitsFor []did.DID `json:"waitsFor,omitempty"`
+	EndDate  string    `json:"endDate,omitempty"`
+	Expired  bool      `json:"expired,omitempty"`
+	// Compared is set if the terms in question are an amendment or a revised round. Changes
+	// then lists how they differ from the terms before. It never rests on the proposer's word.
+	Compared *Comparison        `json:"compared,omitempty"`
+	Changes  []agreement.Change `json:"changes,omitempty"`
+	// Revisions is for a revised round of an amendment, whose Changes are against the
+	// agreement that it amends. It lists how the terms differ from the earlier round.
+	Revisions []agreement.Change `json:"revisions,omitempty"`
+	// Warnings says what flyway would not act on in the terms that we are asked to accept.
+	Warnings []string `json:"warnings,omitempty"`
 	// Missing has the ids that its signals name but that are not on file as valid.
 	Missing []string `json:"missing,omitempty"`
 	// Issues says what else is wrong, such as refs that form a cycle.
@@ -104,6 +120,27 @@ type Concern struct {
 	From     did.DID `json:"from"`
 	SignalID string  `json:"signalId"`
 	Text     string  `json:"text"`
+}
+
+// A Comparison says which terms a thread's changes are between.
+type Comparison struct {
+	// ProposalID names the proposal with the later terms. That is the thread's head, unless
+	// the thread was asked for by the id of another.
+	ProposalID string `json:"proposalId"`
+	// Amends is the id of the agreement that they amend, if that is on file.
+	Amends string `json:"amends,omitempty"`
+	// Revises is the id of the proposal with the earlier round, if there is one. That is the
+	// last round that we sent or answered, so a change cannot hide in one that we never read.
+	Revises string `json:"revises,omitempty"`
+}
+
+// An Objection is one participant's, to terms among three or more.
+type Objection struct {
+	From     did.DID `json:"from"`
+	SignalID string  `json:"signalId"`
+	// Reason and Concerns are the objector's text.
+	Reason   string   `json:"reason"`
+	Concerns []string `json:"concerns,omitempty"`
 }
 
 // A Copy is one peer's part in a proposal to several.

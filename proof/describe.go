@@ -53,6 +53,7 @@ func describe(k keys, readings []*reading, o outcome) *Proof {
 		EffectiveState: o.state,
 		Signers:        []Signer{},
 		Unsigned:       a.Unsigned(),
+		Without:        a.Terms.Without(),
 		Signals:        countSignals(readings),
 		ExportedBy:     readings[0].by,
 		ExportedAt:     readings[0].at,
@@ -60,6 +61,9 @@ func describe(k keys, readings []*reading, o outcome) *Proof {
 	}
 	if ref, amends := a.Terms.Amends(); amends {
 		p.Amends = ref.ID
+	}
+	if !a.Over() {
+		p.WaitsFor = a.WaitsFor()
 	}
 	k.noteClaims(readings, a)
 	for _, r := range readings {
@@ -105,7 +109,8 @@ func (p *Proof) describeEnd(o outcome) {
 	}
 }
 
-// whyNotValid says what is wrong with the signatures, or returns "".
+// whyNotValid says what is wrong with the signatures, or with the exits that an amendment
+// rests on, or returns "".
 func whyNotValid(a *consent.Agreement) string {
 	for _, s := range a.Signers() {
 		if !s.Standing.Valid() {
@@ -118,6 +123,13 @@ func whyNotValid(a *consent.Agreement) string {
 		return "not every participant has signed"
 	case !a.Complete():
 		return "all have signed, but the round was never concluded"
+	case !a.Ready():
+		return fmt.Sprintf("it takes effect only after the exit of %s", record.List(a.WaitsFor()))
+	}
+	for _, exit := range a.Departures() {
+		if !exit.Standing.Valid() {
+			return fmt.Sprintf("it goes on without %s, whose exit is by an ended key and is not vouched for", exit.From)
+		}
 	}
 	return ""
 }

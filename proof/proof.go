@@ -53,7 +53,7 @@ const (
 // signatures do not make it safe to print or obey.
 type Proof struct {
 	// Valid is whether every participant has signed, each signature is current or
-	// vouched, and nothing disputes the agreement. It may have ended since.
+	// vouched, it waits for nobody's exit, and nothing disputes it. It may have ended since.
 	Valid   bool             `json:"valid"`
 	ID      string           `json:"id"`
 	Purpose string           `json:"purpose"`
@@ -74,6 +74,10 @@ type Proof struct {
 	ClosedBy *Exit `json:"closedBy,omitempty"`
 	// Amends is the id of the agreement that it replaces.
 	Amends string `json:"amends,omitempty"`
+	// Without has the parties to that agreement that it goes on without, and WaitsFor those
+	// of them who are not shown to have left. Those who have are in Others.
+	Without  []did.DID `json:"without,omitempty"`
+	WaitsFor []did.DID `json:"waitsFor,omitempty"`
 	// SupersededBy is the terms digest of the amendment that replaced it, or its id if
 	// an export holds that amendment.
 	SupersededBy string `json:"supersededBy,omitempty"`

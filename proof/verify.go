@@ -74,10 +74,11 @@ type reading struct {
 }
 
 // judge decides the agreement's state as each exporter would, given every export's
-// signatures, and describes the outcome. k has the keys of all the files.
+// signatures and endings, and describes the outcome. k has the keys of all the files.
 func judge(ctx context.Context, memo *gate.Memo, k keys, files ...*file) (*Proof, error) {
 	var readings []*reading
 	var lists []*gate.File
+	var endings []*gate.Signal
 	for _, f := range files {
 		r := &reading{file: f, gate: gate.Gate{Us: f.by, Keys: k, Memo: memo}}
 		if err := r.read(ctx, len(files) > 1); err != nil {
@@ -85,10 +86,11 @@ func judge(ctx context.Context, memo *gate.Memo, k keys, files ...*file) (*Proof
 		}
 		readings = append(readings, r)
 		lists = append(lists, r.lists...)
+		endings = slices.Concat(endings, r.signals, r.enclosed)
 	}
 	var outcomes []outcome
 	for _, r := range readings {
-		a, err := r.decide(ctx, lists)
+		a, err := r.decide(ctx, lists, endings)
 		if err != nil {
 			return nil, err
 		}
@@ -133,7 +135,7 @@ func (r *reading) read(ctx context.Context, rereading bool) error {
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("enclosed[%d]: %w", i, err)
 		}
-		if ending == nil {
+		if ending == nil || !ending.IsEnding() {
 			return fmt.Errorf("enclosed[%d] is not an ending that verifies under the export's keys", i)
 		}
 		r.enclosed = append(r.enclosed, ending)
@@ -172,8 +174,9 @@ func (r *reading) fileSignals(ctx context.Context) (records []gate.Record, sides
 	return records, sides, nil
 }
 
-// decide returns the agreement that the export names, with its state.
-func (r *reading) decide(ctx context.Context, lists []*gate.File) (*consent.Agreement, error) {
+// decide returns the agreement that the export names, with its state. lists and endings
+// are those of all the exports. A signal among the endings that lists no terms is passed over.
+func (r *reading) decide(ctx context.Context, lists []*gate.File, endings []*gate.Signal) (*consent.Agreement, error) {
 	book := consent.New(r.by)
 	for _, list := range lists {
 		book.AddFile(gate.FileVerdict{File: list})
@@ -181,7 +184,7 @@ func (r *reading) decide(ctx context.Context, lists []*gate.File) (*consent.Agre
 	for _, s := range r.signals {
 		book.Add(s)
 	}
-	for _, ending := range r.enclosed {
+	for _, ending := range endings {
 		for _, digest := range ending.Env.Closes() {
 			if a := book.Agreement(digest); a != nil {
 				a.AddEnclosed(r.by, ending)

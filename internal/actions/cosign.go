@@ -8,13 +8,10 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
-	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
-	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
@@ -89,87 +86,4 @@ func (c *coSigner) decide(ctx context.Context, g *thread.Graph, allowed rules.Co
 		c.withdrew = append(c.withdrew, signals...)
 	}
 	return outbox.Decision{}, store.ErrChanged
-}
-
-// Warnings returns what a person should know of an accept or a final proposal that we have
-// just sent, though it did not stop the signal. Other signals have none.
-func Warnings(ctx context.Context, r *records.Records, sent *gate.Signal) ([]string, error) {
-	accepts := sent.Decision() == envelope.Accept
-	if !accepts && sent.Terms() == nil {
-		return nil, nil
-	}
-	v, err := r.Current(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var warnings []string
-	proposal := sent
-	if accepts {
-		if proposal, err = v.Gate.Subject(ctx, sent); err != nil {
-			return nil, err
-		}
-		p, _ := proposal.Body.(envelope.Proposal)
-		if _, end, ok := record.DateSpan(p.Deadline); ok && sent.SentAt.After(end) {
-			warnings = append(warnings, fmt.Sprintf("the proposal's deadline, %s, has passed", p.Deadline))
-		}
-	}
-	if proposal.Terms() == nil {
-		return warnings, nil
-	}
-	for _, look := range []func(context.Context, records.View, *gate.Signal) ([]string, error){
-		warnOfUnseenParent, warnOfUnrecognized, warnOfUnasked,
-	} {
-		found, err := look(ctx, v, proposal)
-		if err != nil {
-			return nil, err
-		}
-		warnings = append(warnings, found...)
-	}
-	return warnings, nil
-}
-
-func warnOfUnseenParent(ctx context.Context, v records.View, proposal *gate.Signal) ([]string, error) {
-	terms := proposal.Terms()
-	parent, amends := terms.Amends()
-	if !amends || proposal.Ours() {
-		return nil, nil
-	}
-	g, err := ledger.Read(ctx, v, ledger.Selection{IDs: ledger.IDsOf(terms)})
-	if err != nil || g.Agreement(parent.Digest) != nil {
-		return nil, err
-	}
-	return []string{terms.ID() + " amends terms that we do not have, so it replaces nothing that we have signed"}, nil
-}
-
-func warnOfUnrecognized(ctx context.Context, v records.View, proposal *gate.Signal) (warnings []string, _ error) {
-	terms := proposal.Terms()
-	if !terms.AmongMany() {
-		return nil, nil
-	}
-	for _, p := range ledger.Others(v, terms) {
-		if _, err := v.Trust.Peer(ctx, p); records.Untrusted(err) {
-			warnings = append(warnings,
-				fmt.Sprintf("%s stays incomplete for us until we recognize the participant %s", terms.ID(), p))
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return warnings, nil
-}
-
-func warnOfUnasked(ctx context.Context, v records.View, proposal *gate.Signal) (warnings []string, _ error) {
-	if !proposal.Terms().AmongMany() || !proposal.Ours() {
-		return nil, nil
-	}
-	g, err := ledger.Read(ctx, v, ledger.About(proposal))
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range g.Subject(proposal).Round {
-		if c.ProposalID == "" {
-			warnings = append(warnings,
-				fmt.Sprintf("the participant %s has not been asked yet; propose the same terms to it", c.Peer))
-		}
-	}
-	return warnings, nil
 }

@@ -7,11 +7,13 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
+	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -31,20 +33,45 @@ func Leave(ctx context.Context, s *outbox.Sender, to []did.DID, e envelope.Exit)
 	if err := begin(ctx, to, e); err != nil {
 		return Signed{}, err
 	}
-	for _, a := range l.departure.Closed {
+	for _, a := range l.plan.Closed {
 		for _, peer := range a.Others() {
 			if err := l.tell(ctx, peer, a, peer.String(), a.Terms.Digest()); err != nil {
 				return Signed{}, err
 			}
 		}
 	}
-	return Signed{Signals: l.sent, Closed: l.departure.ClosedBy(l.sent)}, nil
+	return Signed{Signals: l.sent, Closed: l.plan.ClosedBy(l.sent)}, nil
+}
+
+// WouldClose returns the agreements that [Leave] would close. It refuses what Leave would,
+// and needs no key.
+func WouldClose(ctx context.Context, r *records.Records, to []did.DID, e envelope.Exit) ([]inbox.Agreement, error) {
+	v, err := r.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &leaver{Sender: &outbox.Sender{View: v}}
+	if e.TargetType == envelope.TargetAgreement {
+		err = l.planFromAgreement(ctx, to, e)
+	} else {
+		err = l.foreseeFromPeers(ctx, to, e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	closed := []inbox.Agreement{}
+	for _, a := range l.plan.Closed {
+		if a.ClosedBy == nil {
+			closed = append(closed, ledger.Describe(l.graph, a))
+		}
+	}
+	return closed, nil
 }
 
 // A leaver is one call of Leave.
 type leaver struct {
 	*outbox.Sender
-	departure *rules.Departure
+	plan *rules.Leaving
 	// graph has the agreements that we leave. It is read once for all the exits: both its
 	// size and their number grow with the participants.
 	graph *thread.Graph
@@ -52,49 +79,81 @@ type leaver struct {
 }
 
 // leavePeers signs the exits from the peers, or from a project or syndicate shared with
-// them, and plans the departure from the agreements that those close.
+// them, and plans our leaving of the agreements that those close.
 func (l *leaver) leavePeers(ctx context.Context, to []did.DID, e envelope.Exit) (err error) {
 	if err := l.checkExits(ctx, to, e, func(did.DID) bool { return false }); err != nil {
 		return err
 	}
 	var closed []string
 	for _, peer := range to {
-		read := func(last *gate.Signal) (*thread.Graph, []string, error) {
-			g, err := ledger.Read(ctx, l.View, ledger.Selection{Peer: peer}, last)
-			if err != nil {
-				return nil, nil, err
-			}
-			return g, rules.ClosedByLeaving(g, peer, e), nil
-		}
+		read := func(last *gate.Signal) (*thread.Graph, []string, error) { return l.readWith(ctx, peer, e, last) }
 		exit, err := l.exit(ctx, peer, e, []string{peer.String()}, read)
 		if err != nil {
 			return err
 		}
 		closed = append(closed, exit.Env.Closes()...)
 	}
+	return l.planFromTerms(ctx, closed)
+}
+
+// foreseeFromPeers is leavePeers without the signing.
+func (l *leaver) foreseeFromPeers(ctx context.Context, to []did.DID, e envelope.Exit) error {
+	if err := l.checkExits(ctx, to, e, func(did.DID) bool { return false }); err != nil {
+		return err
+	}
+	var closed []string
+	for _, peer := range to {
+		_, digests, err := l.readWith(ctx, peer, e, nil)
+		if err != nil {
+			return err
+		}
+		closed = append(closed, digests...)
+	}
+	return l.planFromTerms(ctx, closed)
+}
+
+// readWith returns all that we have with a peer, and the digests of the terms that an exit
+// to it closes. last is our latest exit to the peer, which may be nil.
+func (l *leaver) readWith(
+	ctx context.Context, peer did.DID, e envelope.Exit, last *gate.Signal,
+) (*thread.Graph, []string, error) {
+	g, err := ledger.Read(ctx, l.View, ledger.Selection{Peer: peer}, last)
+	if err != nil {
+		return nil, nil, err
+	}
+	return g, rules.ClosedByLeaving(g, peer, e), nil
+}
+
+// planFromTerms plans our leaving of the terms with these digests.
+func (l *leaver) planFromTerms(ctx context.Context, closed []string) (err error) {
 	if len(closed) > 0 {
 		if l.graph, err = ledger.Read(ctx, l.View, ledger.Selection{IDs: closed}); err != nil {
 			return err
 		}
 	}
-	l.departure = rules.LeaveTerms(l.graph, closed)
+	l.plan = rules.LeaveTerms(l.graph, closed)
 	return nil
 }
 
-// leaveAgreement plans the departure from one agreement, and signs the exits to the peers that were named.
-func (l *leaver) leaveAgreement(ctx context.Context, to []did.DID, e envelope.Exit) (err error) {
+// planFromAgreement plans our leaving of one agreement.
+func (l *leaver) planFromAgreement(ctx context.Context, to []did.DID, e envelope.Exit) (err error) {
 	if l.graph, err = ledger.Read(ctx, l.View, ledger.Named(e.Target)); err != nil {
 		return err
 	}
-	l.departure, err = rules.LeaveAgreement(l.graph, to, e)
+	l.plan, err = rules.LeaveAgreement(l.graph, to, e)
 	if err != nil || len(to) == 0 {
 		return err
 	}
-	if err := l.checkExits(ctx, to, e, func(peer did.DID) bool { return l.departure.With(peer).Signed() }); err != nil {
+	return l.checkExits(ctx, to, e, func(peer did.DID) bool { return l.plan.With(peer).Signed() })
+}
+
+// leaveAgreement plans our leaving of one agreement, and signs the exits to the peers that were named.
+func (l *leaver) leaveAgreement(ctx context.Context, to []did.DID, e envelope.Exit) error {
+	if err := l.planFromAgreement(ctx, to, e); err != nil {
 		return err
 	}
 	for _, peer := range to {
-		if err := l.tell(ctx, peer, l.departure.With(peer), peer.String()); err != nil {
+		if err := l.tell(ctx, peer, l.plan.With(peer), peer.String()); err != nil {
 			return err
 		}
 	}
@@ -144,7 +203,7 @@ func (l *leaver) tell(ctx context.Context, peer did.DID, a *consent.Agreement, k
 	if known, err := everRecognized(ctx, l.Trust, peer); err != nil || !known && !a.Signed() {
 		return err
 	}
-	e, closes := l.departure.ExitTo(peer, a)
+	e, closes := l.plan.ExitTo(peer, a)
 	_, err := l.exit(ctx, peer, e, keyParts, func(*gate.Signal) (*thread.Graph, []string, error) {
 		return l.graph, closes, nil
 	})

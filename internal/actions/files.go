@@ -86,10 +86,10 @@ func writeFile(ctx context.Context, v records.View, g *thread.Graph, file *gate.
 			return nil, err
 		}
 		if stored != nil && stored.Digest == chosen.Digest {
-			return describeFile(data, chosen, false), nil
+			return describeFile(g, data, chosen, false), nil
 		}
 		if err := replace(ctx, v.Store(), path, old, data); !errors.Is(err, store.ErrChanged) {
-			return describeFile(data, chosen, true), err
+			return describeFile(g, data, chosen, true), err
 		}
 	}
 }
@@ -121,10 +121,14 @@ func chooseFile(ctx context.Context, v records.View, g *thread.Graph, old, next 
 	return merged, err
 }
 
-func describeFile(data []byte, f *gate.File, created bool) *inbox.Materialized {
+func describeFile(g *thread.Graph, data []byte, f *gate.File, created bool) *inbox.Materialized {
 	sum := sha256.Sum256(data)
-	return &inbox.Materialized{
+	written := &inbox.Materialized{
 		ID: f.Terms.ID(), Path: layout.Agreement(f.Terms.ID()), SHA256: hex.EncodeToString(sum[:]), Created: created,
 		Unsigned: slices.Clone(f.Unsigned), Unrecognized: f.Unchecked,
 	}
+	if a := g.Agreement(f.Terms.Digest()); a != nil && !a.Over() {
+		written.WaitsFor = a.WaitsFor()
+	}
+	return written
 }

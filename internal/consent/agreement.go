@@ -33,6 +33,9 @@ type Agreement struct {
 
 	book         *Book
 	participants []did.DID
+	// amends is the digest of its parent, or "", and without has those that it drops.
+	amends  string
+	without []did.DID
 
 	signatures map[did.DID]signature
 	// signedWith has every key with which each signer has signed.
@@ -54,18 +57,21 @@ type Agreement struct {
 	doubtfulEnding    *gate.Signal
 	doubtfulAmendment *Agreement
 
-	saidLeft, saidSigned []did.DID // see hearsay.go
+	saidLeft, saidSigned []did.DID                // see hearsay.go
+	preferred            map[string]*Agreement    // see without.go
+	objections           map[did.DID]*gate.Signal // see objections.go
 
 	// shared has the facts that we know each peer to hold.
 	shared map[did.DID]map[fact]bool
 
 	endingsFound, successorFound bool
-	rooted                       *bool
+	rooted, fits                 *bool
 }
 
 func (b *Book) newAgreement(terms *agreement.Terms) *Agreement {
+	parent, _ := terms.Amends()
 	return &Agreement{
-		Terms: terms, book: b, participants: terms.Participants(),
+		Terms: terms, book: b, participants: terms.Participants(), amends: parent.Digest, without: terms.Without(),
 		signatures: map[did.DID]signature{},
 		signedWith: map[did.DID][]sign.Key{},
 		carriers:   map[did.DID][]*gate.Signal{},
@@ -146,10 +152,7 @@ func (a *Agreement) Disowner() did.DID {
 }
 
 // Parent returns the agreement that it amends, if that is on file, or else nil.
-func (a *Agreement) Parent() *Agreement {
-	ref, _ := a.Terms.Amends()
-	return a.book.agreements[ref.Digest]
-}
+func (a *Agreement) Parent() *Agreement { return a.book.agreements[a.amends] }
 
 // Amendments returns the agreements that name it as their parent.
 func (a *Agreement) Amendments() []*Agreement { return a.book.amending[a.Terms.Digest()] }
@@ -257,4 +260,14 @@ func (a *Agreement) Record() string {
 		}
 	}
 	return a.Path
+}
+
+// Unconcluded returns the proposal that we accepted, if our signature stands and we have
+// heard nothing of a conclusion. It is nil otherwise.
+func (a *Agreement) Unconcluded() *gate.Signal {
+	if !a.Stands() || a.Complete() || a.list != nil || a.ConclusionFault != "" || a.OurProposal() != nil {
+		return nil
+	}
+	_, proposal := a.Accept(nil)
+	return proposal
 }

@@ -18,6 +18,8 @@
 //  4. Pass it on (passon.go). Among three or more, everyone tells the others of the
 //     complete list of signatures, and of each ending.
 //
+// An amendment may go on without some parties, once they have left (without.go).
+//
 // Add what the gate made of each record to a [Book], call [Book.Decide], then read it.
 package consent
 
@@ -100,8 +102,8 @@ func (b *Book) agreementOf(terms *agreement.Terms) *Agreement {
 	a, id := b.newAgreement(terms), strings.ToLower(terms.ID())
 	b.agreements[digest] = a
 	b.byID[id] = append(b.byID[id], a)
-	if ref, amends := terms.Amends(); amends {
-		b.amending[ref.Digest] = append(b.amending[ref.Digest], a)
+	if a.amends != "" {
+		b.amending[a.amends] = append(b.amending[a.amends], a)
 	}
 	return a
 }

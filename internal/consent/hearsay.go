@@ -25,18 +25,18 @@ func (a *Agreement) NoteHearsay(signer did.DID, isEnding bool) {
 }
 
 // SaidToHaveLeft returns the participants who, by hearsay, have ended terms on which our
-// signature stands.
+// signature stands, or whose exit an amendment that we signed is waiting for.
 func (a *Agreement) SaidToHaveLeft() []did.DID {
-	if !a.Stands() {
-		return nil
-	}
-	return a.saidLeft
+	return slices.DeleteFunc(slices.Clone(a.saidLeft), func(p did.DID) bool {
+		waits := func(next *Agreement) bool { return next.Stands() && slices.Contains(next.WaitsFor(), p) }
+		return !a.Stands() && !slices.ContainsFunc(a.Amendments(), waits)
+	})
 }
 
 // SaidToHaveSigned returns the participants whose signatures, by hearsay, complete terms
-// that we have signed.
+// that we have signed, and that wait for nothing else.
 func (a *Agreement) SaidToHaveSigned() []did.DID {
-	if !a.Signed() || a.Complete() {
+	if !a.Signed() || a.Complete() || len(a.WaitsFor()) > 0 {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(a.saidSigned), a.SignedBy)

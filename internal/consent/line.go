@@ -74,11 +74,11 @@ func (b *Book) drawLines() lines {
 // Terms that are not rooted give way to those that are. So whoever gets us to sign an
 // amendment of something unseen cannot put an agreement with others in dispute.
 func (a *Agreement) Rival() *Agreement {
-	if !a.Stands() || !a.Complete() {
+	if !a.Stands() || !a.Ready() {
 		return nil
 	}
 	for _, other := range a.book.lines.signed[a.book.lines.root(a.Terms.Digest())] {
-		if other != a && other.Complete() && other.Disowner().IsZero() && (other.isRooted() || !a.isRooted()) {
+		if other != a && other.Ready() && other.Disowner().IsZero() && (other.isRooted() || !a.isRooted()) {
 			return other
 		}
 	}
@@ -89,10 +89,9 @@ func (a *Agreement) Rival() *Agreement {
 // through fitting parents that we have signed if they name us.
 func (a *Agreement) isRooted() bool {
 	if a.rooted == nil {
-		_, amends := a.Terms.Amends()
 		parent := a.Parent()
 		traceable := parent != nil && a.fitsParent() && (!parent.Ours() || parent.Signed())
-		a.rooted = new(!amends || traceable && parent.isRooted())
+		a.rooted = new(a.amends == "" || traceable && parent.isRooted())
 	}
 	return *a.rooted
 }
@@ -102,8 +101,6 @@ type Obstacle struct {
 	Kind ObstacleKind
 	// Agreement is the one in the way: the terms themselves, their parent, or another.
 	Agreement *Agreement
-	// Party is who is left out, for Drops.
-	Party did.DID
 }
 
 // ObstacleKind is a reason not to sign.
@@ -115,14 +112,14 @@ const (
 	ParentUnknown                        // no terms on file have the id and digest that they amend
 	ParentOver                           // what they amend is superseded or closed
 	ParentIncomplete                     // what they amend has not taken effect
-	Drops                                // they leave out a participant of what they amend
+	Misfit                               // they drop a party without saying so, or both drop and add
 	MissingLink                          // they descend from terms that name us, through some that we lack
 	StillStands                          // our signature stands on other terms in the line
 )
 
 // MaySign says whether we may sign terms, by proposing or else by accepting them. If so,
-// it returns the proposals of ours that have to be withdrawn first: an objection blocks
-// a round, but our signature on it stands until it is over.
+// it returns the proposals of ours that have to be withdrawn first. Those are blocked by an
+// objection, or yield to these terms, but our signature on them stands until they are over.
 func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []*Agreement, _ *Obstacle) {
 	a := b.agreements[terms.Digest()]
 	if a == nil {
@@ -139,7 +136,8 @@ func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []
 		return nil, &Obstacle{Kind: MissingLink, Agreement: skipped}
 	}
 	for _, other := range a.othersSignedInLine() {
-		if other.OurProposal() == nil || other.Blocker().IsZero() {
+		givesWay := !other.Blocker().IsZero() || other.YieldsTo() == a
+		if other.OurProposal() == nil || !givesWay {
 			return nil, &Obstacle{Kind: StillStands, Agreement: other}
 		}
 		withdrawFirst = append(withdrawFirst, other)
@@ -148,12 +146,13 @@ func (b *Book) MaySign(terms *agreement.Terms, proposing bool) (withdrawFirst []
 }
 
 // Line returns the digests of what the parent of some terms amends, and so on, for a
-// proposal to list.
-func (b *Book) Line(terms *agreement.Terms) (digests []string) {
+// proposal to list. It stops at a link that dropped the recipient, who is then being added
+// anew, and has never seen that link.
+func (b *Book) Line(terms *agreement.Terms, recipient did.DID) (digests []string) {
 	ref, _ := terms.Amends()
-	for a := b.agreements[ref.Digest]; a != nil; a = a.Parent() {
-		if earlier, amends := a.Terms.Amends(); amends {
-			digests = append(digests, earlier.Digest)
+	for a := b.agreements[ref.Digest]; a != nil && !slices.Contains(a.without, recipient); a = a.Parent() {
+		if a.amends != "" {
+			digests = append(digests, a.amends)
 		}
 	}
 	return digests
@@ -180,21 +179,20 @@ func (a *Agreement) skippedAncestor() *Agreement {
 
 // checkParent returns what is wrong with the terms that an amendment amends, or nil.
 func (a *Agreement) checkParent(proposing bool) *Obstacle {
-	_, amends := a.Terms.Amends()
 	parent := a.Parent()
 	switch {
-	case !amends, parent == nil && !proposing:
+	case a.amends == "", parent == nil && !proposing && len(a.without) == 0:
 		// A party that is being added has not seen the parent. If it has signed
 		// something under that id, the two are in one line.
 		return nil
 	case parent == nil || !a.namesParent():
 		return &Obstacle{Kind: ParentUnknown}
-	case parent.Over() && parent.SupersededBy != a:
+	case parent.Over() && parent.SupersededBy != a && !a.followsExit():
 		return &Obstacle{Kind: ParentOver, Agreement: parent}
-	case !parent.Complete():
+	case !parent.Ready():
 		return &Obstacle{Kind: ParentIncomplete, Agreement: parent}
-	case !a.dropped().IsZero():
-		return &Obstacle{Kind: Drops, Agreement: parent, Party: a.dropped()}
+	case !a.fitsParent():
+		return &Obstacle{Kind: Misfit, Agreement: parent}
 	}
 	return nil
 }

@@ -14,8 +14,12 @@ import (
 // Rule 4. Pass it on.
 
 // A fact is something that every participant needs to know: that a party has ended
-// the terms, or that they are complete.
-type fact struct{ leaver did.DID }
+// the terms, that a party has objected to them, or that they are complete.
+type fact struct {
+	leaver did.DID
+	// objection is the id of an objection of ours.
+	objection string
+}
 
 // theList is the fact that the terms are complete.
 var theList = fact{}
@@ -33,7 +37,7 @@ func (a *Agreement) share(peer did.DID, f fact) {
 
 func (a *Agreement) shareEnding(peer did.DID, e *gate.Signal) {
 	if a.AmongMany() && e.Counts() && public(e) {
-		a.share(peer, fact{e.From})
+		a.share(peer, fact{leaver: e.From})
 	}
 }
 
@@ -69,7 +73,8 @@ func (a *Agreement) EndingsToShow(subject *Agreement) []*gate.Signal {
 		inPublic[e.From] = inPublic[e.From] || public(e) && e.Counts() && e.Ends(a.Terms)
 	}
 	return slices.DeleteFunc(all, func(e *gate.Signal) bool {
-		return !public(e) && (subject.AmongMany() || inPublic[e.From])
+		betweenItsParties := !subject.AmongMany() && subject.Names(e.From) && subject.Names(e.To)
+		return !public(e) && (!betweenItsParties || inPublic[e.From])
 	})
 }
 
@@ -84,7 +89,7 @@ func (a *Agreement) MayNotKnow() []did.DID {
 	endings := a.Endings()
 	return slices.DeleteFunc(a.Others(), func(p did.DID) bool {
 		return slices.ContainsFunc(endings, func(e *gate.Signal) bool {
-			return e.From == p || e.To == p || a.shared[p][fact{e.From}]
+			return e.From == p || e.To == p || a.shared[p][fact{leaver: e.From}]
 		})
 	})
 }
@@ -104,7 +109,7 @@ func (a *Agreement) Notices(reaches func(did.DID) (bool, error)) (owed []Notice,
 	}
 	endings, complete := a.enclosable(), a.Complete() && a.Disowner().IsZero()
 	if len(endings) == 0 && !complete {
-		return nil, nil
+		return a.objectionNotices(reaches)
 	}
 	us, reached := slices.Index(a.participants, a.book.us), 0
 	for _, peer := range slices.Concat(a.participants[us+1:], a.participants[:us]) {
@@ -134,7 +139,7 @@ func (a *Agreement) noticesTo(peer did.DID, complete bool, endings []*gate.Signa
 		}
 	}
 	for _, e := range endings {
-		if a.shared[peer][fact{e.From}] {
+		if a.shared[peer][fact{leaver: e.From}] {
 			continue
 		}
 		file := e.Env.InboxFile()

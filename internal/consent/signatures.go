@@ -54,6 +54,8 @@ type answer struct {
 	reply    gate.Reply
 	// signal is nil for an objection. Few of those are to terms, and there may be many.
 	signal *gate.Signal
+	// open is set for an objection that is meant for all the participants.
+	open *gate.Signal
 }
 
 func (b *Book) addProposal(s *gate.Signal) {
@@ -70,7 +72,13 @@ func (b *Book) addProposal(s *gate.Signal) {
 func (b *Book) addAnswer(s *gate.Signal) {
 	kind, id := s.Refs.Subject()
 	_, coSigns := s.Env.CoSignature()
-	each := answer{s.Side.Opposite().Signal(s.Peer(), id), s.Decision(), s.SentAt, s.Reply(), s}
+	each := answer{
+		subject: s.Side.Opposite().Signal(s.Peer(), id), decision: s.Decision(), sentAt: s.SentAt,
+		reply: s.Reply(), signal: s,
+	}
+	if s.Env.ObjectsTo() != "" {
+		each.open = s
+	}
 	switch {
 	case kind != envelope.KindProposal, each.decision == envelope.Accept && !coSigns:
 	case each.decision != envelope.Object:
@@ -225,6 +233,7 @@ func (b *Book) collectSignatures(ctx context.Context, keys gate.Keys) error {
 		}
 		if a := b.agreements[proposal.Terms().Digest()]; a != nil {
 			a.answers = append(a.answers, each)
+			a.addObjection(each.open)
 		}
 	}
 	for _, a := range b.agreements {

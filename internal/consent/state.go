@@ -2,10 +2,8 @@ package consent
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -23,7 +21,7 @@ func (a *Agreement) state() (_ inbox.AgreementState, dispute string) {
 	if why := a.dispute(); why != "" {
 		return inbox.AgreementDisputed, why
 	}
-	if !a.Complete() {
+	if !a.Ready() {
 		return inbox.AgreementIncomplete, ""
 	}
 	return inbox.AgreementAgreed, ""
@@ -43,10 +41,11 @@ func (a *Agreement) findSuccessor() {
 	for _, amendment := range a.Amendments() {
 		amendment.findSuccessor()
 		switch {
-		case !amendment.Complete() && !amendment.completeButFor().IsZero() && amendment.fitsParent():
+		case !amendment.fitsParent() || len(amendment.WaitsFor()) > 0:
+		case !amendment.Complete() && !amendment.completeButFor().IsZero():
 			// It may have taken effect in another clone, before this one ended that signer's key.
 			a.doubtfulAmendment = amendment
-		case !amendment.TookEffect():
+		case !amendment.Complete():
 		case !amendment.Disowner().IsZero() && amendment.SupersededBy == nil:
 			// It rests on a thief's signature, until an honest amendment of it replaces both.
 			a.doubtfulAmendment = amendment
@@ -56,25 +55,26 @@ func (a *Agreement) findSuccessor() {
 	}
 }
 
-// TookEffect reports whether an amendment has replaced its parent: it is complete, and
-// fits a parent that is on file.
-func (a *Agreement) TookEffect() bool { return a.Complete() && a.Parent() != nil && a.fitsParent() }
+// Ready reports whether the terms lack nothing to be in force: they are complete, and each
+// party that they go on without has left. They may have ended since.
+func (a *Agreement) Ready() bool { return a.Complete() && len(a.WaitsFor()) == 0 }
 
-// fitsParent reports whether an amendment gives its parent's id rightly, and drops nobody.
-func (a *Agreement) fitsParent() bool { return a.namesParent() && a.dropped().IsZero() }
+// TookEffect reports whether an amendment has replaced its parent: it is ready, and fits
+// a parent that is on file.
+func (a *Agreement) TookEffect() bool { return a.Ready() && a.Parent() != nil && a.fitsParent() }
+
+// fitsParent reports whether an amendment gives its parent's id rightly, and drops exactly
+// those that it says.
+func (a *Agreement) fitsParent() bool {
+	if a.fits == nil {
+		a.fits = new(a.namesParent() && a.Terms.Misfit(a.Parent().Terms) == "")
+	}
+	return *a.fits
+}
 
 func (a *Agreement) namesParent() bool {
 	ref, _ := a.Terms.Amends()
 	return agreement.SameID(ref.ID, a.Parent().Terms.ID())
-}
-
-// dropped returns a participant of the parent that an amendment leaves out, or the zero DID.
-func (a *Agreement) dropped() did.DID {
-	before := a.Parent().participants
-	if i := slices.IndexFunc(before, func(p did.DID) bool { return !a.Names(p) }); i >= 0 {
-		return before[i]
-	}
-	return did.DID{}
 }
 
 // dispute returns why terms that all have signed, and that are not over, are disputed, or "".
@@ -84,6 +84,9 @@ func (a *Agreement) dispute() string {
 	}
 	if e := a.doubtfulEnding; e != nil {
 		return fmt.Sprintf("the exit %s from %s would close it, but is %s", e.ID, e.From, e.Standing)
+	}
+	if e := a.doubtfulDeparture(); e != nil {
+		return fmt.Sprintf("it goes on without %s, whose exit %s is %s", e.From, e.ID, e.Standing)
 	}
 	if next := a.doubtfulAmendment; next != nil {
 		signer, standing := next.Disowner(), sign.Disowned
@@ -117,6 +120,8 @@ func (a *Agreement) EndedBy() string {
 		return ""
 	case a.doubtfulEnding != nil:
 		return a.doubtfulEnding.Env.Digest()
+	case a.doubtfulDeparture() != nil:
+		return a.doubtfulDeparture().Env.Digest()
 	case a.doubtfulAmendment != nil:
 		return a.doubtfulAmendment.Terms.Digest()
 	case a.Rival() != nil:

@@ -9,8 +9,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// Enclosed judges an ending that came inside another record. The signal is nil for
-// anything that is not one, or that a recognized peer's ended key made stray.
+// Enclosed judges an ending, or a shared objection, that came inside another record. The
+// signal is nil for anything else, and for one that a recognized peer's ended key made stray.
 // claimed is then what it says unverified, or nil.
 //
 // Only steps 1, 4, 5 and 7 of [Gate.Judge] apply. The others ask about its recipient's
@@ -20,7 +20,7 @@ func (g Gate) Enclosed(ctx context.Context, data []byte) (_ *Signal, claimed *en
 	if err != nil {
 		return nil, nil, unlessRefusal(err)
 	}
-	if len(r.env.Closes()) == 0 {
+	if len(r.env.Closes()) == 0 && r.env.ObjectsTo() == "" {
 		return nil, nil, nil
 	}
 	a, err := g.authenticate(ctx, r)

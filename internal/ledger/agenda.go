@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -39,10 +39,7 @@ func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]in
 		return nil, err
 	}
 
-	var entries []entry
-	for t := range g.Threads() {
-		entries = append(entries, threadEntries(t)...)
-	}
+	entries := conversationEntries(g)
 	announced := map[*gate.Signal]bool{}
 	for _, a := range g.Agreements() {
 		found, err := agreementEntries(g, a, takesNotices(ctx, v))
@@ -87,6 +84,10 @@ type entry struct {
 	dismissedBy []string
 	// announces has the exits that the entry tells of, which therefore are not news as well.
 	announces []*gate.Signal
+	// decision is the answer to suggest, in an entry that asks for one.
+	decision string
+	// reviews is set for the first review of some terms. Later ones take its place in turn.
+	reviews *agreement.Terms
 }
 
 // Suggest returns an item with the command that deals with it.
@@ -102,6 +103,21 @@ func task(item inbox.AgendaItem, c remedy.Command) entry { return entry{AgendaIt
 func reminder(item inbox.AgendaItem, key string, others ...string) entry {
 	item.Key = key
 	return entry{AgendaItem: Suggest(item, remedy.Dismiss(key)), dismissedBy: append([]string{key}, others...)}
+}
+
+// offering returns a reminder whose command is not to dismiss it, though its key still does that.
+func (e entry) offering(c remedy.Command) entry {
+	e.AgendaItem = Suggest(e.AgendaItem, c)
+	return e
+}
+
+// recurs reports whether dismissing the entry brings another.
+func (e entry) recurs() bool {
+	if e.reviews == nil {
+		return false
+	}
+	_, recurs := e.reviews.ReviewDate(1)
+	return recurs
 }
 
 // waitsForDate returns the span of the entry's date, if the entry shows only when that is near or past.
@@ -135,18 +151,11 @@ func (e entry) showsIn(p period) bool {
 func shown(ctx context.Context, s store.Store, entries []entry, p period) ([]inbox.AgendaItem, error) {
 	items, listed := []inbox.AgendaItem{}, map[string]bool{}
 	for _, e := range entries {
-		if !e.showsIn(p) {
-			continue
+		e, shows, err := firstUndismissed(ctx, s, e, p)
+		if err != nil {
+			return nil, err
 		}
-		gone := listed[e.Key]
-		for _, key := range e.dismissedBy {
-			dismissed, err := records.Exists(ctx, s, layout.Dismissed(key))
-			if err != nil {
-				return nil, err
-			}
-			gone = gone || dismissed
-		}
-		if gone {
+		if !shows || listed[e.Key] {
 			continue
 		}
 		_, end, dated := record.DateSpan(e.Due)
@@ -156,6 +165,35 @@ func shown(ctx context.Context, s store.Store, entries []entry, p period) ([]inb
 		listed[e.Key] = e.Key != ""
 	}
 	return items, nil
+}
+
+// firstUndismissed returns the entry, or the later review that has taken its place, unless
+// that is dismissed too or does not show in the period.
+//
+// After the first review comes the last one that is past, since nobody holds several at once.
+func firstUndismissed(ctx context.Context, s store.Store, e entry, p period) (_ entry, shows bool, _ error) {
+	for n := 0; e.showsIn(p); {
+		dismissed, err := e.isDismissed(ctx, s)
+		if err != nil || !dismissed || e.reviews == nil {
+			return e, !dismissed, err
+		}
+		n = max(n+1, e.reviews.ReviewsBy(p.now)-1)
+		date, recurs := e.reviews.ReviewDate(n)
+		if !recurs {
+			break
+		}
+		e = reviewEntry(e.AgendaItem, e.reviews, date)
+	}
+	return e, false, nil
+}
+
+func (e entry) isDismissed(ctx context.Context, s store.Store) (bool, error) {
+	for _, key := range e.dismissedBy {
+		if dismissed, err := records.Exists(ctx, s, layout.Dismissed(key)); dismissed || err != nil {
+			return dismissed, err
+		}
+	}
+	return false, nil
 }
 
 const reminderKeyLength = 16 // hex digits
@@ -177,56 +215,6 @@ func Dismiss(ctx context.Context, r *records.Records, key string) error {
 		return fmt.Errorf("%w: %s is not the key of an item on the agenda", inbox.ErrNotAllowed, record.Quote(key))
 	}
 	return records.CreateOnce(ctx, r.Store(), layout.Dismissed(key), []byte("schema: flyway-dismissed-v0\n"))
-}
-
-// threadEntries returns what a conversation asks of a person.
-func threadEntries(t inbox.Thread) (entries []entry) {
-	item := inbox.AgendaItem{Kind: inbox.AgendaAnswer, ID: t.Head, Peer: t.Peer, Title: t.Title, Due: t.Deadline}
-	if len(t.Waiting) > 0 {
-		for _, step := range t.Steps {
-			if step.From != t.Peer || !slices.Contains(t.Waiting, step.ID) {
-				continue
-			}
-			// Consent is never the suggested answer.
-			decision := "<DECISION>"
-			if step.Kind == envelope.KindTension {
-				decision = string(envelope.Acknowledge)
-			}
-			item.ID = step.ID
-			entries = append(entries, task(item, remedy.Respond(t.Peer, step.ID, decision)))
-		}
-		return entries
-	}
-
-	switch _, _, hasDeadline := record.DateSpan(t.Deadline); {
-	case t.Turn == inbox.TurnUs && t.State == inbox.ThreadAdvancing:
-		return nextStageEntry(t, item)
-	case t.Turn == inbox.TurnUs:
-		item.Title, item.Due = fmt.Sprintf("The peer has %s, so go on or withdraw: %s", t.State, t.Title), ""
-	case t.Turn == inbox.TurnThem && t.State == inbox.ThreadOpen && hasDeadline:
-		item.Kind = inbox.AgendaChase
-	default:
-		return nil
-	}
-	return []entry{task(item, remedy.Withdraw(t.Head))}
-}
-
-// nextStageEntry asks for the stage after an accepted one. A round goes on to all its peers
-// at once, so it is listed only in the thread of the first peer that has accepted.
-func nextStageEntry(t inbox.Thread, item inbox.AgendaItem) []entry {
-	first := slices.IndexFunc(t.Round, func(c inbox.Copy) bool { return c.Decision == envelope.Accept })
-	if first >= 0 && t.Round[first].Peer != t.Peer {
-		return nil
-	}
-	var to []did.DID
-	for _, c := range t.Round {
-		to = append(to, c.Peer)
-	}
-	if to == nil {
-		to = []did.DID{t.Peer}
-	}
-	item.Title, item.Due = "Accepted, and ready for its next stage: "+t.Title, ""
-	return []entry{task(item, remedy.ProposeNextStage(to, t.Head))}
 }
 
 // flagged makes the entry for a damaged file. Anyone may have chosen its name, so that is in no command.

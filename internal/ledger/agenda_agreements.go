@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -24,11 +25,11 @@ func agreementEntries(
 	if !a.Ours() {
 		return nil, nil
 	}
-	entries := append(nextStepEntry(a), hearsayEntries(a)...)
+	entries := slices.Concat(nextStepEntry(a), chaseEntry(a), hearsayEntries(a), unprovenEntry(a))
 	switch {
 	case a.Crossed():
 		entries = append(entries, crossedEntry(g.Us(), a))
-	case a.State == inbox.AgreementClosed && a.Signed():
+	case a.State == inbox.AgreementClosed && a.Signed(), len(a.MayGoOnWithout()) > 0:
 		advice, err := adviceOnUntold(a, takesNotices)
 		if err != nil {
 			return nil, err
@@ -72,6 +73,38 @@ func nextStepEntry(a *consent.Agreement) []entry {
 		return nil
 	}
 	return []entry{task(item, command)}
+}
+
+// chaseEntry tells a signer that a round's deadline has passed with no conclusion. Its
+// signature does not lapse, so only an exit frees it.
+func chaseEntry(a *consent.Agreement) []entry {
+	proposal := a.Unconcluded()
+	if proposal == nil {
+		return nil
+	}
+	body, _ := proposal.Body.(envelope.Proposal)
+	if !record.ValidDate(body.Deadline) {
+		return nil
+	}
+	item := itemAbout(a, inbox.AgendaChase)
+	item.ID, item.Peer, item.Due = proposal.ID, proposal.From, body.Deadline
+	item.Title = "We signed, and it is not concluded. Ask its proposer, or leave it: " + item.Title
+	return []entry{reminder(item, keyOf(item)).offering(remedy.Exit(a.Handle()))}
+}
+
+// unprovenEntry tells of an amendment that is in force by an exit which others may lack.
+func unprovenEntry(a *consent.Agreement) []entry {
+	exit := a.UnprovenDeparture()
+	if exit == nil {
+		return nil
+	}
+	item := itemAbout(a, inbox.AgendaUnvouched)
+	item.Peer = exit.From
+	item.Title = fmt.Sprintf("We cannot pass on the exit of %s from %s. If everyone has it, dismiss this. "+
+		"If not, they still have the old terms, and only our own exit, which ends the new ones too, tells them",
+		exit.From, item.ID)
+	key := reminderKey("unproven", a.Terms.Digest(), exit.From.String())
+	return []entry{reminder(item, key).offering(remedy.Exit(a.Handle()))}
 }
 
 // hearsayEntries tell of what would end terms that we stand by, if only we could verify it.
@@ -123,6 +156,7 @@ func endingEntries(g *thread.Graph, a *consent.Agreement, advice string) (entrie
 			copiesFrom[ending.From] = append(copiesFrom[ending.From], ending)
 		}
 	}
+	leavers := a.MayGoOnWithout()
 	for _, peer := range a.Others() {
 		copies := copiesFrom[peer]
 		if len(copies) == 0 {
@@ -138,6 +172,10 @@ func endingEntries(g *thread.Graph, a *consent.Agreement, advice string) (entrie
 		item.AgreementID = a.Terms.ID()
 		item.Title += advice
 		e := reminder(item, keys[direct], keys...)
+		if len(leavers) > 0 {
+			e.Title += " (The rest can sign the same terms anew.)"
+			e = e.offering(remedy.GoOnWithout(a.Terms.ID(), leavers))
+		}
 		e.announces = exitsFromOneAgreement(copies)
 		entries = append(entries, e)
 	}
@@ -217,20 +255,33 @@ func doubtEntries(us did.DID, a *consent.Agreement) (entries []entry) {
 
 // dateEntries remind of the review, and of the end of the term.
 func dateEntries(a *consent.Agreement) (entries []entry) {
-	add := func(kind inbox.AgendaKind, date string) {
-		if record.Blank(date) {
-			return
-		}
+	add := func(kind inbox.AgendaKind, date string, readable bool) {
 		item := itemAbout(a, kind)
 		item.Due = date
-		if !record.ValidDate(date) {
+		if !readable {
 			item.Title = "Its date cannot be read: " + item.Title
 		}
-		entries = append(entries, reminder(item, keyOf(item)))
+		if !record.Blank(date) {
+			entries = append(entries, reminder(item, keyOf(item)))
+		}
 	}
-	add(inbox.AgendaReview, a.Terms.Review().NextDate)
-	if term := a.Terms.Term(); term != nil {
-		add(inbox.AgendaTermEnds, term.EndDate)
+	if first, ok := a.Terms.ReviewDate(0); ok {
+		entries = append(entries, reviewEntry(itemAbout(a, inbox.AgendaReview), a.Terms, first))
+	} else {
+		add(inbox.AgendaReview, a.Terms.Review().NextDate, false)
+	}
+	if end, ok := a.Terms.EndDate(); ok {
+		add(inbox.AgendaTermEnds, end, true)
+	} else if term := a.Terms.Term(); term != nil {
+		add(inbox.AgendaTermEnds, term.EndDate, false)
 	}
 	return entries
+}
+
+// reviewEntry reminds of the review on one date.
+func reviewEntry(item inbox.AgendaItem, terms *agreement.Terms, date string) entry {
+	item.Due = date
+	e := reminder(item, keyOf(item))
+	e.reviews = terms
+	return e
 }

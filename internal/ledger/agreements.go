@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
@@ -28,7 +29,7 @@ func Agreements(ctx context.Context, r *records.Records, f inbox.AgreementFilter
 	}
 	for _, a := range g.Agreements() {
 		if a.File != nil || bindsUnderSharedID(g, a) {
-			all = append(all, describe(g, a))
+			all = append(all, Describe(g, a))
 		}
 	}
 	slices.SortStableFunc(all, func(a, b inbox.Agreement) int {
@@ -86,7 +87,16 @@ func Agreement(ctx context.Context, r *records.Records, id string) (inbox.Agreem
 	if err != nil {
 		return inbox.Agreement{}, err
 	}
-	return describe(g, a), nil
+	return Describe(g, a), nil
+}
+
+// Amendment returns the terms from which to start an amendment of the agreement with this id.
+func Amendment(ctx context.Context, r *records.Records, id string, without []did.DID) (*agreement.Terms, error) {
+	_, g, err := ReadNow(ctx, r, Named(id))
+	if err != nil {
+		return nil, err
+	}
+	return rules.Amendment(g, id, without)
 }
 
 // VerifyAgreement judges an agreement file from elsewhere, together with what is on file here.
@@ -100,7 +110,7 @@ func VerifyAgreement(ctx context.Context, r *records.Records, data []byte) (inbo
 		return inbox.Agreement{}, err
 	}
 	// The question is about this file, so only the signatures in it count.
-	a := describe(g, g.Agreement(file.Terms.Digest()))
+	a := Describe(g, g.Agreement(file.Terms.Digest()))
 	a.Path = ""
 	a.FileState = string(inbox.AgreementAgreed)
 	a.Terms = file.Terms
@@ -159,8 +169,8 @@ func NoticesOwed(
 	return owed, nil
 }
 
-// describe returns what users are told of an agreement.
-func describe(g *thread.Graph, a *consent.Agreement) inbox.Agreement {
+// Describe returns what users are told of an agreement.
+func Describe(g *thread.Graph, a *consent.Agreement) inbox.Agreement {
 	found := inbox.Agreement{
 		ID:             a.Terms.ID(),
 		Path:           a.Path,
@@ -171,6 +181,11 @@ func describe(g *thread.Graph, a *consent.Agreement) inbox.Agreement {
 		Unrecognized:   a.Unchecked,
 		Issue:          a.Dispute,
 		Terms:          a.Terms,
+	}
+	found.EndDate, _ = a.Terms.EndDate()
+	found.Expired = a.Terms.Expired(g.Now())
+	if !a.Over() {
+		found.WaitsFor = a.WaitsFor()
 	}
 	if a.File != nil {
 		found.FileState, found.Terms = string(inbox.AgreementAgreed), a.File.Terms

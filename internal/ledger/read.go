@@ -172,6 +172,10 @@ func (r *reader) Enclosure(ctx context.Context, e records.Enclosure) error {
 		a.AddEnclosed(e.Notice.Peer(), e.Ending)
 		return nil
 	}
+	if e.Objection != nil {
+		a.AddSharedObjection(e.Notice, e.Objection)
+		return nil
+	}
 	if e.Claimed == nil || !slices.Contains(e.Claimed.Closes(), e.Terms.Digest()) {
 		return nil
 	}

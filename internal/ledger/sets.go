@@ -299,11 +299,11 @@ func (u *update) noteAgreements(ctx context.Context, g *thread.Graph) error {
 //
 // A reminder is marked under its key instead, so that the records of an agreement that has
 // ended are not read again once a person has dismissed that. Such a mark is never removed,
-// which at worst makes the agenda read those records.
+// which at worst makes the agenda read those records. A review that recurs has no one key.
 func (u *update) noteEntries(name string, entries []entry) {
 	for _, e := range entries {
 		from := e.showsFrom()
-		if e.Key != "" {
+		if e.Key != "" && !e.recurs() {
 			u.tx.Mark(reminderSet, index.Ref(e.Key)+index.RefOf(name), true, from)
 		} else if f := u.finding(name); !f.due || from.Before(f.dueFrom) {
 			f.due, f.dueFrom = true, from

@@ -18,6 +18,13 @@ import (
 
 // Threads yields the conversations that pass a filter, oldest first.
 func Threads(ctx context.Context, r *records.Records, f inbox.ThreadFilter) iter.Seq2[inbox.Thread, error] {
+	return threads(ctx, r, f, true)
+}
+
+// threads is Threads, but looks into terms only if examine is set.
+func threads(
+	ctx context.Context, r *records.Records, f inbox.ThreadFilter, examine bool,
+) iter.Seq2[inbox.Thread, error] {
 	return func(yield func(inbox.Thread, error) bool) {
 		v, g, err := ReadNow(ctx, r, selectThreads(f))
 		if err == nil && f.ID != "" && hasLoneExitFrom(g, f.ID) {
@@ -32,6 +39,9 @@ func Threads(ctx context.Context, r *records.Records, f inbox.ThreadFilter) iter
 		for t := range g.Threads() {
 			if !keepsThread(f, t) {
 				continue
+			}
+			if examine {
+				g.Examine(&t, f.ID)
 			}
 			count++
 			if !yield(t, nil) || count == f.Limit {
@@ -114,7 +124,7 @@ func Conversation(ctx context.Context, r *records.Records, t inbox.Thread) (*inb
 // Waiting yields the peers' tensions and proposals that we have yet to answer, oldest thread first.
 func Waiting(ctx context.Context, r *records.Records) iter.Seq2[*inbox.Signal, error] {
 	return func(yield func(*inbox.Signal, error) bool) {
-		for t, err := range Threads(ctx, r, inbox.ThreadFilter{Open: true}) {
+		for t, err := range threads(ctx, r, inbox.ThreadFilter{Open: true}, false) {
 			if err != nil {
 				yield(nil, err)
 				return

@@ -1,7 +1,9 @@
 // Package limits holds the library's bounds on what it reads and waits for.
 package limits
 
-import "time"
+import (
+	"time"
+)
 
 // --- Files and parsing ---
 
@@ -60,6 +62,10 @@ const (
 
 // Participants is the most that an agreement may have.
 const Participants = 100
+
+// AgendaExamined is for how many of one peer's proposals the agenda counts changes and
+// warnings. Showing a thread always lists them.
+const AgendaExamined = 20
 
 // Line is how many earlier terms a proposal of an amendment lists.
 const Line = 100

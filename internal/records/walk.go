@@ -47,10 +47,10 @@ type Enclosure struct {
 	Notice *gate.Signal
 	// Terms are those that the notice is about.
 	Terms *agreement.Terms
-	// Ending is nil unless the record is an ending that verifies. Claimed is then what it
-	// says of itself, unverified, or nil.
-	Ending  *gate.Signal
-	Claimed *envelope.Envelope
+	// Ending or Objection is set if the record is one, and verifies. Otherwise Claimed is
+	// what it says of itself, unverified, or nil.
+	Ending, Objection *gate.Signal
+	Claimed           *envelope.Envelope
 }
 
 // A Walk shows records to a visitor. Call [Walk.Records], and then [Walk.Notices].
@@ -171,11 +171,16 @@ func (w *Walk) notice(ctx context.Context, s *gate.Signal, terms *agreement.Term
 		}
 	}
 	for _, text := range notice.Signals {
-		ending, claimed, err := w.view.Gate.Enclosed(ctx, []byte(text))
+		enclosed, claimed, err := w.view.Gate.Enclosed(ctx, []byte(text))
 		if err != nil {
 			return err
 		}
-		enclosure := Enclosure{Notice: s, Terms: terms, Ending: ending, Claimed: claimed}
+		enclosure := Enclosure{Notice: s, Terms: terms, Claimed: claimed}
+		if enclosed != nil && enclosed.IsEnding() {
+			enclosure.Ending = enclosed
+		} else {
+			enclosure.Objection = enclosed
+		}
 		if err := w.visitor.Enclosure(ctx, enclosure); err != nil {
 			return err
 		}

@@ -38,6 +38,14 @@ func operand(id string) string {
 	return id
 }
 
+// flag keeps a value that starts with a dash, as an id or a digest may, from being read as another flag.
+func flag(name, value string) string {
+	if strings.HasPrefix(value, "-") {
+		return name + "=" + value
+	}
+	return name + " " + value
+}
+
 // Conclude writes an agreement's file.
 func Conclude(agreementID string) Command { return command("conclude", operand(agreementID)) }
 
@@ -46,7 +54,16 @@ func Dismiss(key string) Command { return command("agenda", "--dismiss", key) }
 
 // Exit leaves one agreement.
 func Exit(target string) Command {
-	return command("exit", "--target-type", "agreement", "--target", target)
+	return command("exit", "--target-type", "agreement", flag("--target", target))
+}
+
+// GoOnWithout proposes an agreement's terms anew, among those who have not left it.
+func GoOnWithout(agreementID string, leavers []did.DID) Command {
+	c := command("propose", flag("--amends", agreementID))
+	for _, leaver := range leavers {
+		c = c.With("--without", leaver.String())
+	}
+	return c
 }
 
 // Mend repairs or names damaged files.
@@ -58,7 +75,7 @@ func ProposeNextStage(to []did.DID, acceptedID string) Command {
 	for _, peer := range to {
 		c.args = append(c.args, peer.String())
 	}
-	return c.With("--previous-stage-id", acceptedID,
+	return c.With(flag("--previous-stage-id", acceptedID),
 		"--stage", "<STAGE>", "--type", "<TYPE>", "--title", "<TITLE>", "--body", "<TEXT>")
 }
 
@@ -68,9 +85,14 @@ func Recognize(peer did.DID) Command { return command("recognize", peer.String()
 // Resend delivers a signal of ours again.
 func Resend(id string) Command { return command("resend", id) }
 
-// Respond answers a peer's tension or proposal.
-func Respond(peer did.DID, subjectID, decision string) Command {
-	return command("respond", peer.String(), "--subject-id", subjectID, "--decision", decision)
+// Respond answers a tension or proposal. The command finds the peer by the id.
+func Respond(subjectID, decision string, flags ...string) Command {
+	return command("respond", slices.Concat(flags, []string{operand(subjectID), decision})...)
+}
+
+// RespondTo is Respond for an id that several peers have used.
+func RespondTo(peer did.DID, subjectID, decision string, flags ...string) Command {
+	return command("respond", peer.String(), flag("--subject-id", subjectID), "--decision", decision).With(flags...)
 }
 
 // Vouch vouches for a signal that an ended key of ours signed.

@@ -73,7 +73,7 @@ func (a Answer) CheckOpen(g *thread.Graph) error {
 }
 
 // WithoutCoSigning finishes the draft of an answer that co-signs nothing. An answer of exit
-// to final terms closes them, so it lists them.
+// to final terms closes them, and an objection among three or more is shared, so both name them.
 func (a Answer) WithoutCoSigning(g *thread.Graph, d envelope.Draft) (envelope.Draft, error) {
 	terms := a.Subject.Terms()
 	if terms == nil {
@@ -85,6 +85,9 @@ func (a Answer) WithoutCoSigning(g *thread.Graph, d envelope.Draft) (envelope.Dr
 	}
 	if a.Body.Decision == envelope.Withdraw {
 		d = d.Closing([]string{terms.Digest()})
+	}
+	if a.Body.Decision == envelope.Object && terms.AmongMany() {
+		d = d.Objecting(terms.Digest())
 	}
 	return d, nil
 }

@@ -46,7 +46,7 @@ func CheckKeysDiffer(terms *agreement.Terms, pinned map[did.DID]sign.Key) error 
 type CoSigning struct {
 	// Draft is the signal that carries it, dated after the exits that must not close the terms.
 	Draft envelope.Draft
-	// WithdrawFirst has the proposals of ours that a peer has turned down, and that must be
+	// WithdrawFirst has the proposals of ours that are blocked or that give way, and that must be
 	// withdrawn before the draft is signed.
 	WithdrawFirst []*consent.Agreement
 }
@@ -62,7 +62,7 @@ func CoSign(g *thread.Graph, terms *agreement.Terms, d envelope.Draft) (CoSignin
 		return CoSigning{}, explainObstacle(terms, obstacle)
 	}
 	if proposing {
-		d = d.InLine(g.Line(terms))
+		d = d.InLine(g.Line(terms, d.To))
 	}
 	for _, exit := range g.Exits() {
 		body, _ := exit.Body.(envelope.Exit)
@@ -116,6 +116,10 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 	a := o.Agreement
 	switch o.Kind {
 	case consent.IsOver:
+		if len(a.Proposals) == 0 && a.ClosedBy != nil && len(terms.Without()) > 0 {
+			return notAllowed("%s has left %s too, so the amendment has to go on without it as well",
+				a.ClosedBy.From, parent.ID)
+		}
 		return errOver(a, "signed again")
 	case consent.ParentUnknown:
 		return notAllowed("the terms amend %s, and no agreement on file has that id and digest", parent.ID)
@@ -123,8 +127,16 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 		if a.SupersededBy != nil {
 			return errSuperseded(a, "amend")
 		}
+		if leavers := a.MayGoOnWithout(); len(leavers) > 0 {
+			return fmt.Errorf("%w; to go on without the leaver, run: %s",
+				errOver(a, "amended as it is"), remedy.GoOnWithout(parent.ID, leavers))
+		}
 		return fmt.Errorf("%w; make a new agreement", errOver(a, "amended"))
 	case consent.ParentIncomplete:
+		if a.Complete() {
+			return notAllowed("%s cannot be amended until it takes effect, with the exit of %s",
+				parent.ID, record.List(a.WaitsFor()))
+		}
 		if a.AllSigned() {
 			return notAllowed("%s cannot be amended until it is concluded; run: %s",
 				parent.ID, remedy.Conclude(parent.ID))
@@ -134,9 +146,8 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 	case consent.MissingLink:
 		return notAllowed("the terms descend from %s, which names us, through an amendment that is not on file here. "+
 			"If another clone of ours signed that, pull first. If none did, our key may be stolen", a.Terms.ID())
-	case consent.Drops:
-		return notAllowed("the amendment leaves out %s, which is bound by %s; only an exit drops a party",
-			o.Party, parent.ID)
+	case consent.Misfit:
+		return notAllowed("as an amendment of %s, its list of participants %s", parent.ID, terms.Misfit(a.Terms))
 	}
 	if agreement.SameID(a.Terms.ID(), terms.ID()) {
 		return fmt.Errorf("%w, or else %s", errStillStands(a), howToEnd(a))
@@ -148,10 +159,13 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 // howToEnd advises on getting our signature off terms that are in the way.
 func howToEnd(a *consent.Agreement) string {
 	switch {
-	case a.Complete():
+	case a.Ready():
 		return fmt.Sprintf("amend it instead, or leave it: %s", remedy.Exit(a.Handle()))
 	case a.OurProposal() != nil:
 		return fmt.Sprintf("withdraw it first: %s", remedy.Withdraw(a.OurProposal().ID))
+	case a.Complete():
+		return fmt.Sprintf("it waits for the exit of %s, so leave it first, which ends nothing else: %s",
+			record.List(a.WaitsFor()), remedy.Exit(a.Handle()))
 	default:
 		return fmt.Sprintf("wait until its proposer withdraws it, or leave it: %s", remedy.Exit(a.Handle()))
 	}

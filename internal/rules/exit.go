@@ -17,9 +17,9 @@ import (
 
 // This file has the rules for leaving: what an exit closes, who is told, and how it is dated.
 
-// A Departure is the agreements that one call leaves. Each of their other participants
+// A Leaving is the agreements that one call leaves. Each of their other participants
 // gets an exit from them.
-type Departure struct {
+type Leaving struct {
 	// Closed has the agreements, each followed by the amendments that close with it.
 	Closed []*consent.Agreement
 	// named has those that the person named, and targets what the exit from each one names.
@@ -38,10 +38,10 @@ func ClosedByLeaving(g *thread.Graph, peer did.DID, e envelope.Exit) []string {
 	}))
 }
 
-// LeaveTerms plans the departure from the terms with these digests, which exits from peers
+// LeaveTerms plans our leaving of the terms with these digests, which exits from peers
 // have closed. The reason for those exits is not passed on.
-func LeaveTerms(g *thread.Graph, digests []string) *Departure {
-	d := &Departure{targets: map[*consent.Agreement]string{}}
+func LeaveTerms(g *thread.Graph, digests []string) *Leaving {
+	d := &Leaving{targets: map[*consent.Agreement]string{}}
 	for _, digest := range digests {
 		if a := g.Agreement(digest); a != nil {
 			d.close(a, a.ExitTarget())
@@ -50,14 +50,14 @@ func LeaveTerms(g *thread.Graph, digests []string) *Departure {
 	return d
 }
 
-// LeaveAgreement plans the departure from the agreement that an exit names. to has the
+// LeaveAgreement plans our leaving of the agreement that an exit names. to has the
 // participants that the person named, if any.
-func LeaveAgreement(g *thread.Graph, to []did.DID, e envelope.Exit) (*Departure, error) {
+func LeaveAgreement(g *thread.Graph, to []did.DID, e envelope.Exit) (*Leaving, error) {
 	all, target, err := leavable(g, e.Target)
 	if err != nil {
 		return nil, err
 	}
-	d := &Departure{named: all, targets: map[*consent.Agreement]string{}, reason: e.Reason}
+	d := &Leaving{named: all, targets: map[*consent.Agreement]string{}, reason: e.Reason}
 	if len(to) > 0 {
 		// Anyone can offer us other terms under the same id.
 		d.named = consent.Keep(all, func(a *consent.Agreement) bool { return slices.ContainsFunc(to, a.Names) })
@@ -102,7 +102,9 @@ func leavable(g *thread.Graph, name string) (_ []*consent.Agreement, target stri
 		return nil, "", fmt.Errorf("%w: we take part in no agreement, and no final proposal, with the id %s",
 			inbox.ErrNotFound, record.Quote(name))
 	}
-	current := consent.Keep(ours, func(a *consent.Agreement) bool { return a.SupersededBy == nil })
+	current := consent.Keep(ours, func(a *consent.Agreement) bool {
+		return a.SupersededBy == nil || a.UnprovenDeparture() != nil
+	})
 	if len(current) == 0 {
 		return nil, "", errSuperseded(ours[len(ours)-1], "leave")
 	}
@@ -111,7 +113,7 @@ func leavable(g *thread.Graph, name string) (_ []*consent.Agreement, target stri
 
 // close adds an agreement, and the amendments that rule 2 closes with it. Those need exits
 // of their own, because a party that an amendment adds would not hear of one from the parent.
-func (d *Departure) close(a *consent.Agreement, target string) {
+func (d *Leaving) close(a *consent.Agreement, target string) {
 	if d.targets[a] != "" {
 		return
 	}
@@ -126,7 +128,7 @@ func (d *Departure) close(a *consent.Agreement, target string) {
 }
 
 // With returns the first of the agreements that the person named in which a peer takes part, or nil.
-func (d *Departure) With(peer did.DID) *consent.Agreement {
+func (d *Leaving) With(peer did.DID) *consent.Agreement {
 	for _, a := range d.named {
 		if a.Names(peer) {
 			return a
@@ -137,7 +139,7 @@ func (d *Departure) With(peer did.DID) *consent.Agreement {
 
 // ExitTo returns the exit that tells a peer that we leave one of the agreements, and the
 // digests that it lists.
-func (d *Departure) ExitTo(peer did.DID, a *consent.Agreement) (_ envelope.Exit, closes []string) {
+func (d *Leaving) ExitTo(peer did.DID, a *consent.Agreement) (_ envelope.Exit, closes []string) {
 	e := envelope.Exit{TargetType: envelope.TargetAgreement, Target: a.Terms.ID()}
 	if slices.Contains(d.audience, peer) {
 		e.Reason = d.reason
@@ -152,7 +154,7 @@ func (d *Departure) ExitTo(peer did.DID, a *consent.Agreement) (_ envelope.Exit,
 
 // ClosedBy returns the ids of the agreements that these exits closed. It leaves out any
 // that another ending had closed before.
-func (d *Departure) ClosedBy(exits []*gate.Signal) []string {
+func (d *Leaving) ClosedBy(exits []*gate.Signal) []string {
 	return consent.IDs(consent.Keep(d.Closed, func(a *consent.Agreement) bool {
 		closedIt := func(e *gate.Signal) bool { return gate.ByDate(e, a.ClosedBy) == 0 }
 		return a.ClosedBy == nil || slices.ContainsFunc(exits, closedIt)

@@ -152,7 +152,7 @@ func (w *world) forge(c *clone) {
 			w.offer(c, l)
 		}
 	}
-	pick(w, []func(*clone){w.propose, w.acceptAll, w.acceptAll, w.leave, w.withdraw})(c)
+	pick(w, []func(*clone){w.propose, w.proposeWithout, w.acceptAll, w.acceptAll, w.leave, w.withdraw})(c)
 }
 
 // steal gives a thief a copy of an honest party's records and key, and has it sign something.

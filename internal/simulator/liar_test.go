@@ -133,9 +133,19 @@ func (w *world) proposeAnything(earlier []letter) {
 		if w.chance(5, 6) {
 			parties = append(slices.Clone(parent.Participants), w.liar.String())
 		}
+		if len(parent.Participants) > 2 && w.chance(1, 2) {
+			// It drops one, and mostly says so rightly.
+			dropped, other := pick(w, parent.Participants), pick(w, w.parties).String()
+			right["without"] = pick(w, [][]string{{dropped}, {dropped}, {dropped}, {other}, {dropped, other}})
+			parties = slices.DeleteFunc(parties, func(who string) bool { return who == dropped })
+			parties = append(parties, w.liar.String())
+		}
 	}
 	slices.Sort(parties)
 	parties = slices.Compact(parties)
+	if len(parties) < 2 {
+		return
+	}
 	terms["participants"] = parties
 	for _, to := range parties {
 		if to != w.liar.String() {
@@ -155,6 +165,7 @@ func (w *world) answerAnything(l letter) {
 		body["agreementSignature"] = w.signAsLiar("agreement", agreed(termsIn(l)))
 	} else if w.chance(1, 2) {
 		body["closes"] = []string{w.termsOf(proposal).digest}
+		body["objectsTo"] = w.termsOf(proposal).digest
 	}
 	w.sendAsLiar(proposal.From, "respond", body, object{"proposalId": proposal.ID, "inReplyTo": proposal.ID})
 }
@@ -162,15 +173,19 @@ func (w *world) answerAnything(l letter) {
 // endAnything sends an exit about a proposal to any one honest party.
 func (w *world) endAnything(l letter) {
 	proposal, to := w.read(l.data), pick(w, w.honest()).String()
-	terms := w.termsOf(proposal)
+	about := w.termsOf(proposal)
+	if about.Amends.Without != nil && w.chance(2, 3) {
+		// It leaves the parent instead, which the amendment may be waiting for.
+		about = &terms{ID: about.Amends.ID, digest: about.Amends.Digest}
+	}
 	body := pick(w, []object{
-		{"targetType": "project", "target": "agreement:" + terms.ID},
+		{"targetType": "project", "target": "agreement:" + about.ID},
 		{"targetType": "project", "target": "signal:" + proposal.ID},
 		{"targetType": "project", "target": project},
 		{"targetType": "peer", "target": to},
 	})
 	if w.chance(2, 3) {
-		body["closes"] = []string{terms.digest}
+		body["closes"] = []string{about.digest}
 	}
 	w.sendAsLiar(to, "exit", body, object{"inReplyTo": proposal.ID})
 }
@@ -226,7 +241,7 @@ func (w *world) handFile(c *clone, data []byte) {
 func (w *world) encloseAnything(l letter) {
 	enclosed := []string{"junk", string(pick(w, w.sent).data)}
 	for _, each := range w.sent {
-		if w.read(each.data).Body.Closes != nil && w.chance(1, 2) {
+		if b := w.read(each.data).Body; (b.Closes != nil || b.Decision == "object") && w.chance(1, 2) {
 			enclosed = append(enclosed, string(each.data))
 		}
 	}

@@ -14,8 +14,11 @@ type terms struct {
 	Participants []string
 	CreatedAt    string `yaml:"createdAt"`
 	ProjectID    string `yaml:"projectId"`
-	Amends       struct{ ID, Digest string }
-	digest       string
+	Amends       struct {
+		ID, Digest string
+		Without    []string
+	}
+	digest string
 }
 
 func (t *terms) names(who string) bool { return slices.Contains(t.Participants, who) }
@@ -47,9 +50,10 @@ type model struct {
 
 	offers map[offer][]time.Time // when each was sent
 
-	left  map[act]bool    // an ending of this party's lists the digest
-	ended map[string]bool // withdrawn, or answered with exit
-	exits []exit
+	left       map[act]bool    // an ending of this party's lists the digest
+	leftOpenly map[act]bool    // and that ending is one that may be passed on
+	ended      map[string]bool // withdrawn, or answered with exit
+	exits      []exit
 
 	// dubious has the terms that a thief's or an unvouched signature touches.
 	dubious map[string]bool
@@ -59,7 +63,7 @@ func newModel(us string) *model {
 	return &model{
 		us: us, terms: map[string]*terms{}, signed: map[act]bool{},
 		dates: map[act][]time.Time{}, listed: map[act]bool{}, told: map[act]bool{}, gathered: map[string]bool{},
-		left: map[act]bool{}, ended: map[string]bool{}, dubious: map[string]bool{},
+		left: map[act]bool{}, leftOpenly: map[act]bool{}, ended: map[string]bool{}, dubious: map[string]bool{},
 		offers: map[offer][]time.Time{},
 	}
 }
@@ -74,15 +78,38 @@ func (m *model) complete(t *terms) bool {
 	return m.signed[act{t.Participants[0], t.digest}] && m.signed[act{t.Participants[1], t.digest}]
 }
 
-// fits reports whether t names its parent rightly, and drops nobody.
+// fits reports whether t names its parent rightly, drops exactly those that it says, and
+// does not both drop and add.
 func fits(t, parent *terms) bool {
-	return t.Amends.ID == parent.ID && !slices.ContainsFunc(parent.Participants, func(who string) bool { return !t.names(who) })
+	for _, who := range slices.Concat(parent.Participants, t.Amends.Without) {
+		if dropped := parent.names(who) && !t.names(who); dropped != slices.Contains(t.Amends.Without, who) {
+			return false
+		}
+	}
+	adds := slices.ContainsFunc(t.Participants, func(who string) bool { return !parent.names(who) })
+	return t.Amends.ID == parent.ID && (!adds || len(t.Amends.Without) == 0)
 }
 
-// superseded reports whether all have signed an amendment of t (rule 1).
+// departed reports whether a participant has left these very terms, in a way that an auditor may see.
+func (m *model) departed(who string, t *terms) bool {
+	if t == nil || !t.names(who) {
+		return false
+	}
+	return m.leftOpenly[act{who, t.digest}] || slices.ContainsFunc(m.exits, func(e exit) bool {
+		return e.from == who && !e.hasCloses && e.target == "agreement:"+t.ID && m.closedByDate(e, t)
+	})
+}
+
+// ready reports whether t is complete, and each party that it drops has left its parent.
+func (m *model) ready(t *terms) bool {
+	stays := func(who string) bool { return !m.departed(who, m.parent(t)) }
+	return m.complete(t) && !slices.ContainsFunc(t.Amends.Without, stays)
+}
+
+// superseded reports whether an amendment of t has taken effect (rule 1).
 func (m *model) superseded(t *terms) bool {
 	for _, other := range m.terms {
-		if m.parent(other) == t && fits(other, t) && m.complete(other) {
+		if m.parent(other) == t && fits(other, t) && m.ready(other) {
 			return true
 		}
 	}
@@ -174,13 +201,13 @@ func (m *model) rooted(t *terms) bool {
 
 // state returns the effective state that the library must show for t.
 func (m *model) state(t *terms) string {
-	contests := func(other *terms) bool { return m.complete(other) && (m.rooted(other) || !m.rooted(t)) }
+	contests := func(other *terms) bool { return m.ready(other) && (m.rooted(other) || !m.rooted(t)) }
 	switch {
 	case m.superseded(t):
 		return "superseded"
 	case m.closed(t):
 		return "closed"
-	case !m.complete(t):
+	case !m.ready(t):
 		return "incomplete"
 	case slices.ContainsFunc(m.rivals(t), contests):
 		return "disputed"

@@ -51,6 +51,11 @@ func (w *world) propose(c *clone) {
 			parties = append(parties, added)
 		}
 	}
+	w.proposeAmong(c, parties, parent)
+}
+
+// proposeAmong proposes terms with these participants. parent is nil for new terms.
+func (w *world) proposeAmong(c *clone, parties []flyway.DID, parent *agreement.Terms, without ...flyway.DID) {
 	draft := testutil.Draft(w.someID(), parties...)
 	draft.Purpose = fmt.Sprint("Purpose ", w.random.IntN(1000))
 	if w.chance(1, 3) {
@@ -61,17 +66,22 @@ func (w *world) propose(c *clone) {
 	}
 	terms := must(agreement.New(draft))
 	if parent != nil && parent.ID() != draft.ID {
-		terms = must(terms.Amending(parent))
+		terms = must(terms.Amending(parent, without...))
 	}
+	w.send(c, terms)
+}
+
+// send proposes terms to all their other participants.
+func (w *world) send(c *clone, terms *agreement.Terms) {
 	var to []flyway.Recipient
-	for _, id := range parties {
+	for _, id := range terms.Participants() {
 		if id != c.DID() {
 			to = append(to, flyway.Recipient{DID: id})
 		}
 	}
-	w.t.Logf("%v proposes %s to %v", c, draft.ID, parties)
+	w.t.Logf("%v proposes %s to %v, without %v", c, terms.ID(), terms.Participants(), terms.Without())
 	w.checkCoSigning(c, func() error {
-		proposal := flyway.Proposal{Type: "agreement", Title: draft.ID, Body: "As discussed.", Agreement: terms}
+		proposal := flyway.Proposal{Type: "agreement", Title: terms.ID(), Body: "As discussed.", Agreement: terms}
 		_, err := c.ProposeToAll(ctx, to, proposal, nil)
 		return err
 	})
@@ -81,6 +91,24 @@ func (w *world) propose(c *clone) {
 func (w *world) proposePromptly(c *clone) {
 	w.propose(c)
 	w.acceptAndSync()
+}
+
+// objectPromptly has a clone propose terms among all, and one of the others object at once.
+func (w *world) objectPromptly(c *clone) {
+	w.proposeAmongAll(c)
+	w.deliverAll()
+	objector := pick(w, w.others(c.owner)).main
+	if all := w.received(objector); len(all) > 0 {
+		w.respond(objector, all[len(all)-1], flyway.Object, false)
+	}
+}
+
+func (w *world) proposeAmongAll(c *clone) {
+	parties := []flyway.DID{c.DID()}
+	for _, p := range w.others(c.owner) {
+		parties = append(parties, p.did)
+	}
+	w.proposeAmong(c, parties, nil)
 }
 
 // finalProposals keeps the proposals of final terms, oldest first.

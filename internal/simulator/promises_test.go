@@ -10,6 +10,7 @@ import (
 	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -113,6 +114,12 @@ func (w *world) checkPromises(c *clone, m *model, states map[string]string) {
 				w.t.Fatalf("promise 3: %v is bound by both %s %.4s and %s %.4s", c, t.ID, digest, other.ID, other.digest)
 			}
 		}
+		for _, dropped := range t.Amends.Without {
+			if !w.hasLeft(dropped, t.Amends.ID, t.Amends.Digest) {
+				w.t.Fatalf("%v has %s %.4s in force without %s, which has not left", c, t.ID, digest, dropped)
+			}
+			w.reached["an amendment in force without a party"] = true
+		}
 		if parent := m.parent(t); parent != nil {
 			w.reached["an amendment in force"] = true
 			if m.parent(parent) != nil {
@@ -130,6 +137,15 @@ func (w *world) hasSigned(p *party, digest string) bool {
 		}
 	}
 	return false
+}
+
+// hasLeft reports whether anyone with a party's key has sent an ending of some terms.
+func (w *world) hasLeft(who, id, digest string) bool {
+	return slices.ContainsFunc(slices.Concat(w.sent, w.posted), func(l letter) bool {
+		r := w.read(l.data)
+		lists := r.Body.Closes != nil && slices.Contains(*r.Body.Closes, digest)
+		return r.From == who && (lists || r.Body.Target == "agreement:"+id)
+	})
 }
 
 // sentEnding reports whether a clone has itself left terms, which may be nil.
@@ -180,7 +196,7 @@ func (w *world) checkCoSigning(c *clone, call func() error) {
 			w.t.Fatalf("%v signed %s, which is closed", c, t.ID)
 		}
 		parent := m.parent(t)
-		if parent != nil && parent.names(m.us) && !m.complete(parent) {
+		if parent != nil && parent.names(m.us) && !m.ready(parent) {
 			w.t.Fatalf("rule 3: %v signed %s, whose parent has not taken effect", c, t.ID)
 		}
 		for _, other := range m.rivals(t) {
@@ -228,7 +244,8 @@ func (w *world) comeToRest() {
 func (w *world) followAgendas() (acted bool) {
 	for _, p := range w.honest() {
 		for _, item := range must(p.main.Agenda(ctx, nil)) {
-			if target, ok := strings.CutPrefix(item.Action, "flyway exit --target-type agreement --target "); ok {
+			if target, ok := strings.CutPrefix(item.Action, "flyway exit --target-type agreement --target"); ok {
+				target = target[1:] // after a space, or an equals sign
 				w.t.Logf("%v follows its agenda: %s: %s", p, item.Title, item.Action)
 				must(p.main.Leave(ctx, nil, flyway.Exit{TargetType: "agreement", Target: target}, nil))
 				w.reached["an exit that the agenda asked for"] = true
@@ -247,6 +264,7 @@ func (w *world) checkAtRest() {
 	w.checkSameInForce()
 	w.checkNoneLost()
 	w.checkNoReasonLeaked()
+	w.checkObjectionsAreKnown()
 }
 
 // checkSameInForce checks the fourth promise: what binds one honest participant binds all.
@@ -272,6 +290,47 @@ func (w *world) checkSameInForce() {
 					continue
 				}
 				w.t.Fatalf("promise 4: %v has %s %.4s in force, and %v has it %q", p, t.ID, digest, other, theirs)
+			}
+		}
+	}
+}
+
+// checkObjectionsAreKnown checks that an honest party's objection to a round that is still
+// open shows in the thread of every honest participant that has that round.
+func (w *world) checkObjectionsAreKnown() {
+	// shown has the objectors that each party shows, by the digest of the terms.
+	shown := map[*party]map[string][]flyway.DID{}
+	for _, p := range w.honest() {
+		shown[p] = map[string][]flyway.DID{}
+		for _, thread := range testutil.Collect(w.t, p.main.Threads(ctx, flyway.ThreadFilter{})) {
+			head, err := p.main.Inbox().Get(ctx, thread.Peer, p.did, thread.Head)
+			open := slices.Contains([]inbox.ThreadState{"open", "objected", "incomplete"}, thread.State)
+			if err != nil || !open || envelope.FinalTerms(head.Body()) == nil {
+				continue
+			}
+			digest := envelope.FinalTerms(head.Body()).Digest()
+			shown[p][digest] = []flyway.DID{}
+			for _, o := range thread.Objections {
+				shown[p][digest] = append(shown[p][digest], o.From)
+			}
+		}
+	}
+	for objector, rounds := range shown {
+		// The key that signed an objection may have ended since, in a clone that lacked it.
+		if len(objector.retired) > 0 {
+			continue
+		}
+		for digest, objectors := range rounds {
+			for other := range shown {
+				theirs, hasRound := shown[other][digest]
+				if !hasRound || other == objector || !slices.Contains(objectors, objector.did) {
+					continue
+				}
+				// The liar may have sent terms to one that they do not name, or shown it a signature.
+				if w.liar == nil && !slices.Contains(theirs, objector.did) {
+					w.t.Fatalf("%v does not know that %v objects to %.4s", other, objector, digest)
+				}
+				w.reached["a shared objection"] = true
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package simulator
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -45,8 +46,8 @@ func (r *record) String() string {
 	b := r.Body
 	about := fmt.Sprint(b.Decision, b.Target, " ", r.Refs.ProposalID)
 	if t := b.Agreement; t != nil {
-		about = fmt.Sprintf("%s %.4s amends %s %.4s among %d",
-			t.ID, t.digest, t.Amends.ID, t.Amends.Digest, len(t.Participants))
+		about = fmt.Sprintf("%s %.4s amends %s %.4s without %v among %d",
+			t.ID, t.digest, t.Amends.ID, t.Amends.Digest, t.Amends.Without, len(t.Participants))
 	}
 	if b.Closes != nil {
 		about += fmt.Sprintf(" closes %.4s", *b.Closes)
@@ -201,9 +202,16 @@ func (r reader) readCloses(s *record, dubious bool) {
 		return
 	}
 	for _, digest := range *s.Body.Closes {
-		r.left[act{s.From, digest}] = true
-		r.dubious[digest] = r.dubious[digest] || dubious
+		r.readEnding(s, digest, dubious)
 	}
+}
+
+func (r reader) readEnding(e *record, digest string, dubious bool) {
+	r.left[act{e.From, digest}] = true
+	if e.Kind == "respond" || strings.HasPrefix(e.Body.Target, "agreement:") || e.Body.Target == "signal:"+e.Refs.InReplyTo {
+		r.leftOpenly[act{e.From, digest}] = true
+	}
+	r.dubious[digest] = r.dubious[digest] || dubious
 }
 
 // readNotice counts a complete list of signatures, and each enclosed ending of the terms.
@@ -221,8 +229,7 @@ func (r reader) readNotice(s *record) {
 		ends := e.Kind == "exit" || e.Body.Decision == "exit"
 		listsTerms := e.Body.Closes != nil && slices.Contains(*e.Body.Closes, digest)
 		if made := r.known(e.Signature); made != nil && ends && listsTerms {
-			r.left[act{e.From, digest}] = true
-			r.dubious[digest] = r.dubious[digest] || made.dubious()
+			r.readEnding(e, digest, made.dubious())
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
@@ -96,7 +97,7 @@ type detail struct {
 	isProject  bool
 	deadline   string
 	round      string
-	agreement  string
+	offered    *agreement.Terms   // at any stage
 	final      *consent.Agreement // if it is final, and of an agreement
 	concludes  bool
 	// signal is kept for an exit, and for whatever carries a co-signature.
@@ -224,10 +225,7 @@ func (g *Graph) describeProposal(n *node, signal *gate.Signal, p envelope.Propos
 	n.title = Title(p.Title)
 	n.detail = &detail{
 		refs: signal.Refs, previousID: signal.PreviousStage(), stage: p.Stage,
-		isProject: p.Type == envelope.TypeProject, deadline: p.Deadline,
-	}
-	if p.Agreement != nil {
-		n.agreement = p.Agreement.ID()
+		isProject: p.Type == envelope.TypeProject, deadline: p.Deadline, offered: p.Agreement,
 	}
 	if terms := signal.Terms(); terms != nil {
 		n.final, n.signal, n.concludes = g.Agreement(terms.Digest()), signal, signal.Env.Concludes()

@@ -101,7 +101,7 @@ func (g *Graph) link() {
 		if n.final != nil {
 			n.party.latest[n.final] = n
 			// Nothing follows a final stage, so only the id ties a new one to it.
-			n.share("agreement " + strings.ToLower(n.agreement))
+			n.share("agreement " + strings.ToLower(n.offered.ID()))
 		}
 	}
 }

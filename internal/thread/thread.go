@@ -7,6 +7,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -106,9 +107,9 @@ func (g *Graph) describe(nodes []*node) inbox.Thread {
 		t.Head = head.id
 		if head.detail != nil {
 			t.Deadline, t.Round = head.deadline, g.round(head)
-			if head.final != nil && t.State == inbox.ThreadDisputed {
-				t.Issues = append(t.Issues, head.final.Dispute)
-			}
+		}
+		if a := head.terms(); a != nil {
+			g.describeTerms(&t, a)
 		}
 	}
 	// On unrecognizing a peer, the first release archived only its exits. Its answers are
@@ -127,6 +128,24 @@ func (g *Graph) describe(nodes []*node) inbox.Thread {
 	slices.Sort(t.Missing)
 	t.Missing = slices.Compact(t.Missing)
 	return t
+}
+
+// describeTerms adds to a thread what holds up the final terms in question, and when they run out.
+func (g *Graph) describeTerms(t *inbox.Thread, a *consent.Agreement) {
+	t.EndDate, _ = a.Terms.EndDate()
+	t.Expired = a.Terms.Expired(g.now)
+	if t.State == inbox.ThreadDisputed {
+		t.Issues = append(t.Issues, a.Dispute)
+	}
+	if !a.Over() {
+		t.WaitsFor = a.WaitsFor()
+	}
+	for _, s := range a.Objections() {
+		body, _ := s.Body.(envelope.Response)
+		t.Objections = append(t.Objections, inbox.Objection{
+			From: s.From, SignalID: s.ID, Reason: body.Reason, Concerns: slices.Clone(body.Concerns),
+		})
+	}
 }
 
 // loneExit describes an exit that ended no conversation, as a thread of its own.
@@ -160,7 +179,9 @@ func (g *Graph) addStep(t *inbox.Thread, n *node) {
 	}
 	if n.detail != nil {
 		step.Stage, step.Decision, step.Conclusion = n.stage, n.decision, n.concludes
-		t.AgreementID = cmp.Or(n.agreement, t.AgreementID)
+		if n.offered != nil {
+			t.AgreementID = n.offered.ID()
+		}
 		t.Missing = append(t.Missing, n.missing...)
 		for _, text := range n.concerns {
 			t.Concerns = append(t.Concerns, inbox.Concern{From: step.From, SignalID: n.id, Text: text})
