@@ -165,7 +165,7 @@ func TestAnAmendmentThatOlderSoftwareSignedCannotDropAParty(t *testing.T) {
 	p := charter("v2", "Two.", a, b)
 	p.Agreement = must(agreement.Parse(fmt.Appendf(nil, "%samends:\n  id: v1\n  digest: %q\n", p.Agreement, must(a.Agreement(ctx, "v1")).Terms.Digest())))
 	sealedBy(a, b, envelope.Draft{ID: "proposal", SentAt: a.net.clock.Now(), Body: p})
-	b.refuses(inbox.ErrNotAllowed, "leaves out", b.accepting(b.next(t)))
+	b.refuses(inbox.ErrNotAllowed, "must include", b.accepting(b.next(t)))
 	sealedBy(b, a, envelope.Draft{
 		ID: "accept", SentAt: a.net.clock.Now(), Refs: envelope.Refs{ProposalID: "proposal"},
 		Body: flyway.Response{Decision: flyway.Accept}, Accepts: envelope.FinalTerms(b.next(t).Body()),

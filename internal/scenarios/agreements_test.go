@@ -234,7 +234,7 @@ func TestAnAmendmentAddsAPartyAndDropsNone(t *testing.T) {
 	wantError(t, err, agreement.ErrInvalid)
 	dropping := charter("v2", "Two.", a, b)
 	dropping.Agreement = must(agreement.Parse(fmt.Appendf(nil, "%samends:\n  id: v1\n  digest: %q\n", dropping.Agreement, must(a.Agreement(ctx, "v1")).Terms.Digest())))
-	a.refuses(inbox.ErrNotAllowed, "leaves out "+c.DID().String(), a.proposing(dropping, b))
+	a.refuses(inbox.ErrNotAllowed, "must include "+c.DID().String(), a.proposing(dropping, b))
 
 	rival := a.amending("v1", charter("rival", "Other.", a, b, c))
 	b.agrees(b.amending("v1", charter("v2", "Four.", a, b, c, d)), a, c, d)
