@@ -69,6 +69,18 @@ func (t *Trust) Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, err
 	return slices.ContainsFunc(r.keys, key.Equal) && r.Stolen(key), nil
 }
 
+// InHistory reports whether a key is in the history that we follow for a DID, which may be
+// our own. Only such a key is known to all who follow that DID.
+func (t *Trust) InHistory(ctx context.Context, id did.DID, key sign.Key) (bool, error) {
+	r, err := t.ring(ctx, id)
+	if errors.Is(err, errNoKeys) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return r.History.Since(key) >= 0, nil
+}
+
 // Keys returns every key that we trust, or once trusted, for a DID, which may be
 // our own. Several may share an id. [Trust.Standing] says what each one's
 // signatures are worth.

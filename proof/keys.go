@@ -80,6 +80,10 @@ func (k keys) Stolen(_ context.Context, id did.DID, key sign.Key) (bool, error) 
 	return k[id].Stolen(key), nil
 }
 
+func (k keys) InHistory(_ context.Context, id did.DID, key sign.Key) (bool, error) {
+	return k[id].History.Since(key) >= 0, nil
+}
+
 // join returns the keys by which several exports are judged together. Each identity
 // gets the longest history that any of them has, so a theft that one exporter knows of
 // also bears on the others' records.

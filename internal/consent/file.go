@@ -107,7 +107,7 @@ func Merge(a, b *gate.File) []agreement.Signature {
 func Improves(next, old *gate.File) bool {
 	return slices.ContainsFunc(next.Signers, func(s gate.Signer) bool {
 		return slices.ContainsFunc(old.Signers, func(o gate.Signer) bool {
-			return o.Participant == s.Participant && worth(s.Standing) < worth(o.Standing)
+			return o.Participant == s.Participant && compareWorth(s, o) < 0
 		})
 	})
 }

@@ -107,7 +107,7 @@ func (a *Agreement) Notices(reaches func(did.DID) (bool, error)) (owed []Notice,
 	if !a.AmongMany() || !a.Ours() {
 		return nil, nil
 	}
-	endings, complete := a.enclosable(), a.Complete() && a.Disowner().IsZero()
+	endings, complete := a.enclosable(), a.Complete() && convincesAll(a.Signers())
 	if len(endings) == 0 && !complete {
 		return a.objectionNotices(reaches)
 	}

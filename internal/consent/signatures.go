@@ -112,10 +112,14 @@ func (b *Book) AddList(kind envelope.Kind, peer did.DID, f *gate.File) {
 		l.source = inNotice
 	}
 	a.addList(l)
-	doubtful := func(s gate.Signer) bool { return !gate.Counts(s.Standing) }
-	if f.ListsEveryone() && !slices.ContainsFunc(f.Signers, doubtful) {
+	if f.ListsEveryone() && convincesAll(f.Signers) {
 		a.share(peer, theList)
 	}
+}
+
+// convincesAll reports whether every participant can check these signatures, and will count them.
+func convincesAll(signers []gate.Signer) bool {
+	return !slices.ContainsFunc(signers, func(s gate.Signer) bool { return !gate.Counts(s.Standing) || s.OffHistory })
 }
 
 // AddRefused takes why the gate refused a file or a list. Only a stray signature matters.
@@ -173,10 +177,15 @@ func worth(s sign.Standing) int {
 	return 1 + slices.Index([]sign.Standing{sign.Held, sign.Disowned, sign.Stray}, s)
 }
 
+// compareWorth orders two signatures of one party by what they are worth to others, the better first.
+func compareWorth(a, b gate.Signer) int {
+	return cmp.Or(worth(a.Standing)-worth(b.Standing), before(!a.OffHistory, !b.OffHistory))
+}
+
 // compareSigners orders two signatures of one party, the better first, so that every
 // reader picks the same one.
 func compareSigners(a, b gate.Signer) int {
-	return cmp.Or(worth(a.Standing)-worth(b.Standing), compareSignatures(a.Signature, b.Signature))
+	return cmp.Or(compareWorth(a, b), compareSignatures(a.Signature, b.Signature))
 }
 
 func compareSignatures(a, b agreement.Signature) int {
@@ -196,7 +205,7 @@ func (a *Agreement) addSignature(s signature) {
 
 func (s signature) betterThan(old signature) bool {
 	return cmp.Or(
-		worth(s.Standing)-worth(old.Standing),
+		compareWorth(s.Signer, old.Signer),
 		cmp.Compare(s.source, old.source),
 		compareSigners(s.Signer, old.Signer),
 	) < 0
@@ -256,7 +265,10 @@ func (b *Book) addCarried(ctx context.Context, keys gate.Keys, terms *agreement.
 	}
 	if standing != sign.Stray {
 		carried, _ := carrier.Env.CoSignature()
-		signer := gate.Signer{Signature: carried, Key: carrier.Key, Standing: standing}
+		signer, err := gate.NewSigner(ctx, keys, carried, carrier.Key, standing)
+		if err != nil {
+			return err
+		}
 		b.agreementOf(terms).addSignature(signature{signer, inSignal})
 	} else {
 		b.stray[coSignature{carrier.From, terms.Digest()}] = true
@@ -289,7 +301,7 @@ func (a *Agreement) List(proposal *gate.Signal) (*agreement.Terms, []agreement.S
 			chosen[s.Participant] = s
 		}
 		for _, s := range a.list.Signers {
-			if worth(s.Standing) > worth(a.signatures[s.Participant].Standing) {
+			if compareWorth(s, a.signatures[s.Participant].Signer) > 0 {
 				delete(chosen, s.Participant)
 			}
 		}

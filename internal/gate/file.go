@@ -25,6 +25,22 @@ type Signer struct {
 	agreement.Signature
 	Key      sign.Key
 	Standing sign.Standing
+	// OffHistory is set if the signer vouches for the terms, but the key is not in its history.
+	// A thief's key is like that, and those who never followed the thief cannot check it.
+	OffHistory bool
+}
+
+// NewSigner describes a co-signature that has verified.
+func NewSigner(
+	ctx context.Context, keys Keys, s agreement.Signature, key sign.Key, standing sign.Standing,
+) (Signer, error) {
+	signer := Signer{Signature: s, Key: key, Standing: standing}
+	if standing != sign.Vouched {
+		return signer, nil
+	}
+	known, err := keys.InHistory(ctx, s.Participant, key)
+	signer.OffHistory = !known
+	return signer, err
 }
 
 // A StrayError refuses a file whose signatures are genuine, because one is stray.
@@ -100,7 +116,11 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 				agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(key, standing))
 			return nil, &StrayError{verified, s.Participant, cause}
 		}
-		f.Signers = append(f.Signers, Signer{s, key, standing})
+		signer, err := NewSigner(ctx, g.Keys, s, key, standing)
+		if err != nil {
+			return nil, err
+		}
+		f.Signers = append(f.Signers, signer)
 	}
 	return f, nil
 }

@@ -29,6 +29,8 @@ type Keys interface {
 	Standing(ctx context.Context, id did.DID, s keyring.Signed) (sign.Standing, error)
 	// Stolen reports whether one of those keys falls under a declared theft.
 	Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, error)
+	// InHistory reports whether one of those keys is in the history that is followed now.
+	InHistory(ctx context.Context, id did.DID, key sign.Key) (bool, error)
 }
 
 // CoSignature is the kind of a signature over an agreement's terms.

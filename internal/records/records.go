@@ -138,6 +138,10 @@ func (k trustedKeys) Stolen(ctx context.Context, id did.DID, key sign.Key) (bool
 	return k.trust.Stolen(ctx, id, key)
 }
 
+func (k trustedKeys) InHistory(ctx context.Context, id did.DID, key sign.Key) (bool, error) {
+	return k.trust.InHistory(ctx, id, key)
+}
+
 // asRefusal makes a verdict of an error about one peer's recognition.
 func asRefusal(err error) error {
 	switch {

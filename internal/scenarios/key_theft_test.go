@@ -230,3 +230,29 @@ func TestWhatARotationPassedOverIsVouchedForByName(t *testing.T) {
 		}
 	}
 }
+
+func TestAListWithAThiefsOwnKeyIsPassedOnAnewOnceTheOwnerHasSigned(t *testing.T) {
+	a, b, c, _ := four(t)
+	recovery := b.commitsRecovery(a, c)
+	must(a.ProposeToAll(ctx, to(b, c), charter("x", "Three.", a, b, c), nil))
+	c.answers(flyway.Accept)
+
+	// Only A follows the thief to a key of its own, and concludes with a signature by that.
+	thief := b.clone()
+	thief.Signer = testutil.Signer("thief")
+	must(thief.Rotate(ctx, &flyway.RotateOptions{Next: thief.Signer}))
+	thief.Murmuration = must(flyway.Open(ctx, thief.Options))
+	a.follows(thief, false)
+	thief.answers(flyway.Accept)
+	must(a.Conclude(ctx, "x", nil, nil))
+
+	accept := must(b.Respond(ctx, b.next(t), flyway.Response{Decision: flyway.Accept}, byHand()))
+	b.Signer = testutil.Signer("next")
+	must(b.Rotate(ctx, &flyway.RotateOptions{Next: b.Signer, Recovery: recovery, Stolen: true}))
+	b.Murmuration = must(flyway.Open(ctx, b.Options))
+	a.follows(b, false)
+	c.follows(b, false)
+	a.gets(accept)
+	syncAll(a, b, c)
+	wantState(inbox.AgreementAgreed, "x", a, b, c)
+}
