@@ -1,0 +1,28 @@
+package limits
+
+// Bounds on comparing two sets of terms. A map, list or text that would take the
+// comparison past one of them is listed as one change, with both of its values whole.
+const (
+	// Changes is how many fields, items and lines may differ below the top level.
+	Changes = 100_000
+	// ChangePaths is how many bytes their paths may repeat. A long key would otherwise
+	// be copied once for each change beneath it.
+	ChangePaths = 4 << 20
+)
+
+// Bounds on the search for the fewest changes. Past them, more are listed than need be.
+const (
+	DiffSteps = 16   // for each item, to find the items that stayed
+	DiffEdits = 1024 // that one such search may find; its memory grows with their square
+	DiffPairs = 8    // tried for each item, to find what it was changed into
+	DiffEnds  = 256  // bytes compared at each end of such a pair
+)
+
+// Bounds on showing the unchanged parts of a line, in characters.
+const (
+	ShownRun     = 200 // a longer run is cut in the middle
+	ShownContext = 60  // what stays at each end of it
+)
+
+// NotedCharacters is how many characters a change's note names for each side.
+const NotedCharacters = 8
