@@ -134,7 +134,7 @@ func (t *Terms) Amendment(id string, without ...did.DID) (*Terms, error) {
 	}
 	rest := notIn(without, t.participants)
 	if len(rest) < 2 {
-		return nil, invalid(fmt.Errorf("an agreement needs two participants, and %s would have %d left", t.ID(), len(rest)))
+		return nil, invalid(fmt.Errorf("an agreement needs two participants, and %s would have fewer", t.ID()))
 	}
 	tree := t.tree.Without("createdAt").Without("originTensionId").Without("signatures")
 	tree = tree.With("id", id).With("state", stateProposed).With("participants", jsonv.List(rest, didText))

@@ -77,10 +77,10 @@ func Compare(before, after *Terms) []Change {
 	return c.changes
 }
 
-// replaces is [Terms.Fits], but spares the work of a digest where the id settles it.
+// replaces reports whether t is a well-formed amendment of the earlier terms.
 func (t *Terms) replaces(earlier *Terms) bool {
-	ref, ok := t.Amends()
-	return ok && ref.ID == earlier.ID() && t.Fits(earlier)
+	ref, _ := t.Amends()
+	return SameID(ref.ID, earlier.ID()) && ref.Digest == earlier.Digest() && t.Misfit(earlier) == ""
 }
 
 // isRoutine reports whether a field that flyway fills in is absent or has the shape that
