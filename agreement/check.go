@@ -1,8 +1,6 @@
 package agreement
 
 import (
-	"fmt"
-
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
@@ -47,6 +45,8 @@ func checkOurs(top *record.Field) []did.DID {
 		top.Key("participants").Fail("lists %d, and the limit is %d", len(list), limits.Participants)
 		return nil
 	}
+	// This comes first, because a misspelled or misplaced field is the cause of a missing one.
+	inspect(top).refuse()
 	top.Signable()
 	participants := checkCommon(top)
 	if listed := top.Key("participants"); len(listed.Items()) != len(participants) {
@@ -54,7 +54,7 @@ func checkOurs(top *record.Field) []did.DID {
 	}
 	ifSet(top.Key("createdAt"), (*record.Field).Date)
 	scalars(top.Key("driver"), []string{"conditions", "effect"}, "relevance")
-	scalars(top, []string{"purpose"}, "culture", "disputeResolution", "trigger", "projectId", "syndicateId")
+	scalars(top, []string{"purpose"}, "culture", "disputeResolution", "trigger")
 
 	isParticipant := make(map[did.DID]bool, len(participants))
 	for _, p := range participants {
@@ -66,14 +66,11 @@ func checkOurs(top *record.Field) []did.DID {
 		}
 		scalars(item, []string{"description"})
 	}
-	scalars(top.Key("review"), []string{"cadence"}, "nextDate", "protocol")
-	realDates(top.Key("review"), "nextDate")
+	scalars(top.Key("review"), []string{"cadence"}, "protocol")
 	scalars(top.Key("exit"), []string{"notice"}, "breach", "inFlightWork")
 	record.OneOf(top.Key("state"), stateProposed, stateAgreed, "in-flight", "suspended", "closed")
 
 	ifSet(top.Key("term"), func(term *record.Field) {
-		scalars(term, nil, "startDate", "endDate")
-		realDates(term, "startDate", "endDate")
 		ifSet(term.Key("renewable"), func(f *record.Field) {
 			if _, ok := f.Value().(bool); !ok {
 				f.Want("true or false")
@@ -87,19 +84,6 @@ func checkOurs(top *record.Field) []did.DID {
 	each(top.Key("concerns"), scalar)
 	each(top.Key("acceptanceCriteria"), func(f *record.Field) { scalars(f, []string{"id", "description"}) })
 	return participants
-}
-
-// realDates refuses what is written as a date but is in no calendar. Words, such
-// as "after the harvest", are left for people to read.
-func realDates(parent *record.Field, keys ...string) {
-	for _, key := range keys {
-		f := parent.Key(key)
-		text, _ := f.Value().(string)
-		var year, month, day int
-		if n, _ := fmt.Sscanf(text, "%4d-%d-%d", &year, &month, &day); n == 3 && !record.ValidDate(text) {
-			f.Want("a date that exists, such as 2027-02-28")
-		}
-	}
 }
 
 // ifSet checks an optional field, unless it is absent or was left empty.

@@ -72,7 +72,7 @@ type Metric struct{ Name, Target, MonitoringSchedule string }
 // A Criterion is one test of whether the agreement did its job.
 type Criterion struct{ ID, Description string }
 
-// New checks a draft and returns its terms.
+// New checks a draft and returns its terms. It applies the rules of [Parse].
 func New(d Draft) (*Terms, error) { return completeAndCheck(d.tree(), nil) }
 
 // tree returns the draft's fields in the order in which they are sent. Optional

@@ -23,8 +23,8 @@ func (t *Terms) Driver() Driver {
 	return Driver{f[0], f[1], f[2]}
 }
 
-// Review returns when the agreement is looked at again. To read its NextDate as a
-// time, use ParseTime in package envelope.
+// Review returns when the agreement is looked at again, as the terms spell it.
+// [Terms.ReviewDate] gives the dates that follow from it.
 func (t *Terms) Review() Review {
 	f := fields(t.tree.Value("review"), "cadence", "nextDate", "protocol")
 	return Review{f[0], f[1], f[2]}

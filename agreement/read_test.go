@@ -39,8 +39,8 @@ func TestAccessorsCopeWithAnyShape(t *testing.T) {
 
 func TestDatesThatWeProposeExist(t *testing.T) {
 	for date, fine := range map[string]bool{
-		"2027-02-28": true, "2028-02-29": true, "2027-02-28 09:30": true, "after the harvest": true, "2027": true,
-		"2027-02-30": false, "2027-02-29": false, "2027-13-01": false, "2027-2-3": false, "2027-02-28T25:00Z": false,
+		"2027-02-28": true, "2028-02-29": true, "2027-02-28 09:30": true, "after the harvest": true, "2027-2-3": true,
+		"2027-02-30": false, "2027-02-29": false, "2027-13-01": false, "2027": false, "2027-02-28T25:00Z": false,
 	} {
 		for _, set := range []func(*agreement.Draft){
 			func(d *agreement.Draft) { d.Review.NextDate = date },

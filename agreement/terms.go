@@ -41,6 +41,7 @@ type Terms struct {
 	participants []did.DID
 	source       *codec.Source // for line numbers; nil unless a person typed them
 	digest       *lazyDigest
+	doubts       lazyDoubts
 }
 
 type lazyDigest struct {
@@ -50,12 +51,16 @@ type lazyDigest struct {
 
 // with returns terms with another tree, which must list the same participants.
 func (t *Terms) with(tree jsonv.Object) *Terms {
-	return &Terms{tree, t.participants, t.source, &lazyDigest{}}
+	return &Terms{tree: tree, participants: t.participants, source: t.source, digest: &lazyDigest{}}
 }
 
 // Parse reads terms that a person typed as YAML or JSON. A mistake names its
 // field and line. A missing schemaVersion or state is filled in here, and a
 // missing createdAt when the terms are proposed.
+//
+// A near miss of a field that flyway acts on is a mistake, as is such a field in a shape
+// that it would ignore. A date that can be read in only one way, such as 25.03.2028, is
+// rewritten as 2028-03-25. See also [Terms.Doubts].
 func Parse(data []byte) (*Terms, error) {
 	document, source, err := codec.ParseTyped(data, limits.Record)
 	if err != nil {
@@ -71,7 +76,12 @@ func completeAndCheck(document any, source *codec.Source) (*Terms, error) {
 	tree := top.Object()
 	// These are compared as text, so `projectId: 007` must not become 7.
 	for _, key := range []string{"id", "originTensionId", "projectId", "syndicateId"} {
-		if text, ok := top.Key(key).Spelled().Value().(string); ok {
+		field := top.Key(key)
+		// `projectId: true` is more likely an answer than a name, so it is left to be refused.
+		if _, isBool := field.Value().(bool); isBool && key != "id" {
+			continue
+		}
+		if text, ok := field.Spelled().Value().(string); ok {
 			tree = tree.With(key, text)
 		}
 	}
@@ -81,7 +91,7 @@ func completeAndCheck(document any, source *codec.Source) (*Terms, error) {
 	if err := top.Err(); err != nil {
 		return nil, invalid(err)
 	}
-	tree = tree.Without("signatures")
+	tree = withISODates(tree.Without("signatures"))
 	tree = withDefault(tree, "schemaVersion", schemaVersion)
 	tree = withDefault(tree, "state", stateProposed)
 	return checked(tree, source, checkOurs)
@@ -141,8 +151,8 @@ func (t *Terms) Map() map[string]any {
 	return m
 }
 
-// String returns the terms as YAML, for a person to read.
-func (t *Terms) String() string { return string(codec.YAML(t.tree)) }
+// String returns the terms as YAML, for a person to read, or to edit and give to [Parse].
+func (t *Terms) String() string { return string(codec.EditableYAML(t.tree)) }
 
 // MarshalJSON returns every field, in order.
 func (t *Terms) MarshalJSON() ([]byte, error) { return jsonv.Marshal(t.tree), nil }

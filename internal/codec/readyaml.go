@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -41,11 +40,7 @@ func readNodes(data []byte, limit int) (*yaml.Node, error) {
 		if marker := conflict(data); marker != nil {
 			return nil, marker
 		}
-		// Text copied from a web page has these, and they look like spaces.
-		if at := bytes.Index(data, []byte(":\u00a0")); at >= 0 {
-			return nil, fmt.Errorf(`%w; line %d has a no-break space after ":", where a key needs an ordinary one`,
-				err, lineOf(data, at))
-		}
+		return nil, withStandIn(err, data)
 	}
 	return root, err
 }
@@ -195,9 +190,13 @@ func (r *yamlReader) object(n *yaml.Node, depth int, source *Source) (any, error
 		if err := keys.add(object, key); err != nil {
 			return nil, atLine(n.Content[i].Line, err)
 		}
-		v, err := r.value(n.Content[i+1], depth+1, source.addMember(key))
+		member := source.addMember(key)
+		v, err := r.value(n.Content[i+1], depth+1, member)
 		if err != nil {
 			return nil, err
+		}
+		if member != nil {
+			member.keyLine = n.Content[i].Line
 		}
 		object = append(object, jsonv.Member{Key: key, Value: v})
 	}

@@ -9,6 +9,7 @@ import (
 // Source records where the values of a document were typed, and how.
 type Source struct {
 	line       int
+	keyLine    int // 0 unless the value is in a YAML map
 	text       string
 	bareNumber bool
 	items      []*Source
@@ -17,7 +18,8 @@ type Source struct {
 
 // ParseTyped reads a file that a person typed: as JSON if it is valid JSON, and
 // otherwise as YAML. It refuses YAML in which typed text would be cut or changed
-// in silence, such as {fee: 1,500 EUR} or "task: Fix #42" without the quotes.
+// in silence, such as {fee: 1,500 EUR} or "task: Fix #42" without the quotes, and
+// YAML in which a word processor has put its own quotes, dashes or spaces.
 func ParseTyped(data []byte, limit int) (any, *Source, error) {
 	v, source, typos, err := ParseTypedList(data, limit, "")
 	// A typo is the likelier cause of any other error.
@@ -35,6 +37,9 @@ const OutsideList = -1
 // bad item must not spoil the others. Text that YAML would cut or change does not
 // cause an error. Instead, typos has the first such mistake in each item, by index.
 func ParseTypedList(data []byte, limit int, key string) (v any, source *Source, typos map[int]error, err error) {
+	if isDocument(data) {
+		return nil, nil, nil, errDocument
+	}
 	if data, err = admit(data, limit); err != nil {
 		return nil, nil, nil, err
 	}
@@ -64,6 +69,15 @@ func (s *Source) At(path ...string) (line int, text string) {
 		return nearest.line, ""
 	}
 	return nearest.line, nearest.text
+}
+
+// KeyLine is like At, but returns the line of the value's key, if it has one.
+func (s *Source) KeyLine(path ...string) int {
+	if s == nil {
+		return 0
+	}
+	nearest, _ := s.follow(path)
+	return cmp.Or(nearest.keyLine, nearest.line)
 }
 
 // BareNumber returns the spelling of the value at path if YAML took it for a

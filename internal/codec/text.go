@@ -93,13 +93,28 @@ func spellKey(key string, indent int) string {
 
 // text writes a string; see value for indent and label.
 func (w *writer) text(s string, indent, label int) {
-	if ordinary(s) {
-		multiline := strings.Contains(s, "\n")
-		if multiline && w.block(s, indent) || !multiline && w.line(s, indent, label) {
-			return
-		}
+	multiline := strings.Contains(s, "\n")
+	if multiline && ordinary(s) && w.block(s, indent) {
+		return
 	}
-	w.out = appendQuoted(w.out, s)
+	if w.editable && passesForTypo(s) {
+		w.write(quoteSafely(s))
+		return
+	}
+	if multiline || !ordinary(s) || !w.line(s, indent, label) {
+		w.out = appendQuoted(w.out, s)
+	}
+}
+
+// passesForTypo reports whether the proofreader might object to s as it is usually written.
+func passesForTypo(s string) bool {
+	return standInOf(s, true) != nil || windowsPath(string(appendQuoted(nil, s))) != ""
+}
+
+// quoteSafely writes any text as one double-quoted line. It escapes a colon before another
+// escape, since "C:" and a line break would look like the start of a Windows path.
+func quoteSafely(s string) string {
+	return strings.ReplaceAll(string(appendQuoted(nil, s)), `:\`, `\x3a\`)
 }
 
 // line writes text that has no line break, and reports whether it could.

@@ -21,6 +21,9 @@ type proofreader struct {
 	list    *yaml.Node // whose items are reported apart; may be nil
 	item    int        // the one being read, or OutsideList
 	typos   map[int]error
+	// handTyped is false for a file with a list, such as a directory. Programs write those too,
+	// and leave curly quotes and no-break spaces unquoted.
+	handTyped bool
 }
 
 // proofread returns the first typo in each item of the list under the top-level
@@ -32,6 +35,8 @@ func proofread(data []byte, root *yaml.Node, key string) map[int]error {
 		aliased: map[*yaml.Node]bool{},
 		item:    OutsideList,
 		typos:   map[int]error{},
+
+		handTyped: key == "",
 	}
 	eachNode(root, func(n *yaml.Node) { p.aliased[n.Alias] = true })
 	for i := 0; key != "" && root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
@@ -81,6 +86,9 @@ func (p *proofreader) node(n, parent *yaml.Node) (after string) {
 	case n.Kind == yaml.SequenceNode:
 		p.sequence(n)
 	case isPlain(n):
+		if p.handTyped {
+			p.pasted(n)
+		}
 		after = skipPlain(typed, n.Value)
 		p.comment(n, parent, after)
 	case n.Style&yaml.DoubleQuotedStyle != 0:

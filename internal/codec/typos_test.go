@@ -107,7 +107,7 @@ func TestDeliberateYAMLIsNoTypo(t *testing.T) {
 func TestWhatWeWriteHasNoTypos(t *testing.T) {
 	m := maker{rand.New(rand.NewPCG(14, 3)).IntN}
 	for range 3000 {
-		if file := YAML(m.tree(3)); FitsLayout(file) {
+		if file := EditableYAML(m.tree(3)); FitsLayout(file) {
 			if _, _, err := ParseTyped(file, limits.Record); err != nil {
 				t.Fatalf("%q: %v", file, err)
 			}

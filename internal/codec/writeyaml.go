@@ -15,6 +15,13 @@ func YAML(v any) []byte {
 	return w.document(v)
 }
 
+// EditableYAML is YAML for a file that [ParseTyped] will read. It puts further quotes
+// and escapes around text that would otherwise be taken for a typo.
+func EditableYAML(v any) []byte {
+	w := writer{most: math.MaxInt, editable: true}
+	return w.document(v)
+}
+
 // writesAs reports whether YAML(v) is data.
 func writesAs(v any, data []byte) bool {
 	w := writer{out: make([]byte, 0, len(data)), most: len(data)}
@@ -27,6 +34,8 @@ type writer struct {
 	// compared with a shorter file. Indenting then stops, because indentation could
 	// make the output many times the size of a stranger's file.
 	most int
+	// editable is set for [EditableYAML].
+	editable bool
 }
 
 func (w *writer) document(v any) []byte {
@@ -59,7 +68,10 @@ func (w *writer) value(v any, indent, label int) {
 		return
 	}
 	if f, ok := v.(float64); ok && f == 0 && math.Signbit(f) {
-		w.write("-0") // as npm writes it, though JSON drops the sign
+		if !w.editable {
+			w.write("-") // as npm writes it, though JSON drops the sign
+		}
+		w.write("0")
 		return
 	}
 	if !spreads(v) {
@@ -101,6 +113,9 @@ const longestKey = 1024
 
 func (w *writer) member(m jsonv.Member, indent int) {
 	key := spellKey(m.Key, indent)
+	if w.editable && passesForTypo(m.Key) {
+		key = quoteSafely(m.Key)
+	}
 	switch size := width(key); {
 	case size > longestKey:
 		w.write("? " + key)

@@ -1,7 +1,9 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,21 +39,31 @@ func (f *Field) Err() error { return f.reader.err }
 
 // Fail notes a mistake in this field. The text follows the field's name.
 func (f *Field) Fail(format string, args ...any) {
-	if f.reader.err != nil {
-		return
+	if f.reader.err == nil {
+		line, _ := f.reader.source.At(f.path()...)
+		f.failAt(line, fmt.Sprintf(format, args...))
 	}
-	name := strings.TrimPrefix(f.name(), ".")
-	if name == "" {
-		name = "the document"
-	}
-	if line, _ := f.reader.source.At(f.path()...); line > 0 {
-		name = "line " + strconv.Itoa(line) + ": " + name
-	}
-	f.reader.err = fmt.Errorf("%s %s", name, fmt.Sprintf(format, args...))
 }
 
-// name returns the field's place as a message gives it, such as
-// .expectations[0].participant.
+// FailAtKey is Fail, but names the line of the field's key. Its value may start further down.
+func (f *Field) FailAtKey(format string, args ...any) {
+	if f.reader.err == nil {
+		f.failAt(f.reader.source.KeyLine(f.path()...), fmt.Sprintf(format, args...))
+	}
+}
+
+func (f *Field) failAt(line int, text string) {
+	name := f.Name()
+	if line > 0 {
+		name = "line " + strconv.Itoa(line) + ": " + name
+	}
+	f.reader.err = fmt.Errorf("%s %s", name, text)
+}
+
+// Name returns the field's place as a message gives it, such as expectations[0].participant.
+func (f *Field) Name() string { return cmp.Or(strings.TrimPrefix(f.name(), "."), "the document") }
+
+// name is Name with a dot before each key, including the first.
 func (f *Field) name() string {
 	switch {
 	case f.parent == nil:
@@ -80,7 +92,7 @@ func (f *Field) Value() any { return f.value }
 
 // Want notes that the field is missing, or is not what it should be.
 func (f *Field) Want(what string) {
-	switch v := f.value.(type) {
+	switch f.value.(type) {
 	case nil:
 		f.Fail("is missing")
 	case string:
@@ -89,16 +101,27 @@ func (f *Field) Want(what string) {
 		if f.parent == nil {
 			f.Fail("must be %s, not plain text", what)
 		}
-		f.Fail("must be %s, not %s", what, Quote(v))
 	case jsonv.Object:
 		if what == "text" {
 			f.Fail(`must be text, not a map: put quotes around text that holds ": "`)
 		}
-		f.Fail("must be %s, not a map", what)
+	}
+	if f.reader.err == nil {
+		f.Fail("must be %s, not %s", what, f.Found())
+	}
+}
+
+// Found describes the field's value, shortly and safely enough for a message.
+func (f *Field) Found() string {
+	switch v := f.value.(type) {
+	case string:
+		return Quote(v)
+	case jsonv.Object:
+		return "a map"
 	case []any:
-		f.Fail("must be %s, not a list", what)
+		return "a list"
 	default:
-		f.Fail("must be %s, not %s", what, jsonv.Marshal(v))
+		return string(jsonv.Marshal(v))
 	}
 }
 
@@ -121,6 +144,18 @@ func (f *Field) Key(key string) *Field {
 func (f *Field) member(key string) Field {
 	value, present := f.Object().Get(key)
 	return Field{reader: f.reader, parent: f, key: key, value: value, present: present}
+}
+
+// Members steps into each member of a map, with its key. Any other value has none.
+func (f *Field) Members() iter.Seq2[string, *Field] {
+	return func(yield func(string, *Field) bool) {
+		o, _ := f.value.(jsonv.Object)
+		for _, m := range o {
+			if !yield(m.Key, &Field{reader: f.reader, parent: f, key: m.Key, value: m.Value, present: true}) {
+				return
+			}
+		}
+	}
 }
 
 // Items requires a list, and steps into each item.
@@ -148,12 +183,10 @@ func (f *Field) SomeItems() []*Field {
 // Walk visits the field and everything in it.
 func (f *Field) Walk(visit func(*Field)) {
 	visit(f)
-	switch v := f.value.(type) {
-	case jsonv.Object:
-		for _, m := range v {
-			(&Field{reader: f.reader, parent: f, key: m.Key, value: m.Value, present: true}).Walk(visit)
-		}
-	case []any:
+	for _, member := range f.Members() {
+		member.Walk(visit)
+	}
+	if _, isList := f.value.([]any); isList {
 		for _, item := range f.Items() {
 			item.Walk(visit)
 		}
