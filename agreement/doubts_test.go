@@ -114,7 +114,7 @@ func TestANearMissIsNamedBeforeTheFieldThatItLeavesMissing(t *testing.T) {
 		{"participants:", "particpants:", "line 2: particpants is not read as participants"},
 		{"id:", "Id:", "line 1: Id is not read as id"},
 		{"  notice:", "notice:", "line 19: notice is not read as exit.notice"},
-		{"description:", "descripton:", "line 13: expectations[0].descripton is not read as expectations.description"},
+		{"description:", "descrption:", "line 13: expectations[0].descrption is not read as expectations.description"},
 		{"decisionRule:", "decision_rule:", "line 14: decision_rule is not read as decisionRule"},
 	} {
 		_, err := agreement.Parse([]byte(strings.Replace(typed, c.old, c.typo, 1)))

@@ -66,7 +66,8 @@ func (p *proofreader) pasted(n *yaml.Node) {
 	before := strings.TrimRight(p.file.text[:p.file.at], " \t")
 	startsLine := before == "" || strings.ContainsAny(before[len(before)-1:], "\r\n")
 	if s := standInOf(n.Value, startsLine); s != nil {
-		p.note(n, "%s has "+s.cause+": type it again, or to keep it, put straight quotes around the whole text", n.Value)
+		const cure = ": type it again, or to keep it, put straight quotes around the whole text"
+		p.note(n, "%s has "+s.cause+cure, n.Value)
 	}
 }
 
