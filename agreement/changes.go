@@ -94,7 +94,7 @@ func (t *Terms) isRoutine(key string) bool {
 	case key == "createdAt":
 		return record.ValidDate(text)
 	case key == "state":
-		return slices.Contains([]string{stateProposed, stateAgreed, "in-flight", "suspended", "closed"}, text)
+		return slices.Contains(states, text)
 	case key == "signatures":
 		list, isList := value.([]any)
 		odd := func(item any) bool { return !t.isRoutineSignature(item) }

@@ -68,7 +68,7 @@ func checkOurs(top *record.Field) []did.DID {
 	}
 	scalars(top.Key("review"), []string{"cadence"}, "protocol")
 	scalars(top.Key("exit"), []string{"notice"}, "breach", "inFlightWork")
-	record.OneOf(top.Key("state"), stateProposed, stateAgreed, "in-flight", "suspended", "closed")
+	record.OneOf(top.Key("state"), states...)
 
 	ifSet(top.Key("term"), func(term *record.Field) {
 		ifSet(term.Key("renewable"), func(f *record.Field) {

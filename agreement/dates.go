@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
@@ -70,16 +71,13 @@ var (
 	errWeekday    = errors.New("that date is on another day of the week")
 )
 
-// longestPhrase is the most bytes that are read as a date or a cadence. Longer text is prose.
-const longestPhrase = 200
-
 // dateWord matches a number, a word, or a sign that is no mere separator, such as "<" or "?".
 var dateWord = regexp.MustCompile(`(\d+)(?:st|nd|rd|th)?|[^\PL年月日]+|[^-./,'"„−年月日\s\pZ\p{Pd}\p{Pi}\p{Pf}\p{Cf}]`)
 
 // readDate returns the date that a text names: as it is written if that is an ISO date or
 // time, and otherwise as an ISO date.
 func readDate(text string) (string, error) {
-	if len(text) > longestPhrase {
+	if len(text) > limits.Phrase {
 		return "", errWords
 	}
 	if text = strings.TrimSpace(text); record.ValidDate(text) {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
@@ -27,7 +28,7 @@ func (t *Terms) Doubts() []string {
 		in := inspect(record.Read(t.tree, nil))
 		in.reminders()
 		all := slices.Concat(in.faults, in.doubts)
-		for _, f := range all[:min(len(all), mostDoubts)] {
+		for _, f := range all[:min(len(all), limits.Doubts)] {
 			t.doubts.sentences = append(t.doubts.sentences, f.sentence())
 		}
 	})
@@ -39,11 +40,6 @@ type lazyDoubts struct {
 	sentences []string
 }
 
-const (
-	mostDoubts   = 10
-	longestDoubt = 1000 // bytes
-)
-
 // A finding is something wrong with a field. Its problem reads on from the field's name.
 type finding struct {
 	field           *record.Field
@@ -52,8 +48,8 @@ type finding struct {
 
 func (f finding) sentence() string {
 	text := f.field.Name() + " " + f.problem
-	if len(text) >= longestDoubt {
-		return strings.ToValidUTF8(text[:longestDoubt-len("...")], "") + "..."
+	if len(text) >= limits.Doubt {
+		return strings.ToValidUTF8(text[:limits.Doubt-len("...")], "") + "..."
 	}
 	return text + "."
 }
@@ -81,13 +77,13 @@ func inspect(top *record.Field) *inspection {
 
 // fault and doubt keep no more findings than can be shown, since a peer can send very many.
 func (in *inspection) fault(f *record.Field, problem, remedy string) {
-	if len(in.faults) < mostDoubts {
+	if len(in.faults) < limits.Doubts {
 		in.faults = append(in.faults, finding{f, problem, remedy})
 	}
 }
 
 func (in *inspection) doubt(f *record.Field, problem string) {
-	if len(in.doubts) < mostDoubts {
+	if len(in.doubts) < limits.Doubts {
 		in.doubts = append(in.doubts, finding{field: f, problem: problem})
 	}
 }
@@ -161,10 +157,6 @@ func (in *inspection) exitTarget(f *record.Field) {
 	default:
 		in.fault(f, fmt.Sprintf("must be a name that an exit can give, not %s", f.Found()), remedy)
 	}
-}
-
-func isUnseen(r rune) bool {
-	return !unicode.IsPrint(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
 }
 
 func (in *inspection) termOrder() {

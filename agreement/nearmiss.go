@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
@@ -24,8 +25,8 @@ const (
 	alike            // they differ at most in case, punctuation, and characters that the eye would miss
 )
 
-// compare is the one rule for "near". It takes the skeletons of two keys.
-func compare(key, known string) likeness {
+// likenessOf is the one rule for "near". It takes the skeletons of two keys.
+func likenessOf(key, known string) likeness {
 	if key == known {
 		return alike
 	}
@@ -54,7 +55,7 @@ func (k knownField) couldHold(value any) bool {
 	case theTerm:
 		return slices.ContainsFunc(o, func(m jsonv.Member) bool {
 			key := record.Skeleton(m.Key)
-			return compare(key, "startdate") != unlike || compare(key, "enddate") != unlike
+			return likenessOf(key, "startdate") != unlike || likenessOf(key, "enddate") != unlike
 		})
 	case theAmended:
 		id, _ := value.(string)
@@ -127,7 +128,7 @@ func (in *inspection) nearMissesIn(parent *record.Field, section string, lookout
 // misspelled notes a field that is where a known one belongs, under a name like its own.
 // A typo counts only if the known field is missing, so `reviews` may stand beside `review`.
 func (in *inspection) misspelled(s suspect, known lookout) {
-	like := compare(s.skeleton, known.skeleton)
+	like := likenessOf(s.skeleton, known.skeleton)
 	isSynonym := func(word string) bool { return record.Skeleton(word) == s.skeleton }
 	switch {
 	case like == alike, like == oneTypo && known.missing && known.couldHold(s.Value()):
@@ -153,7 +154,7 @@ func (in *inspection) misplaced(s suspect, known lookout) {
 // swallowed notes a block of text whose last line is a missing field that was indented too far.
 func (in *inspection) swallowed(f *record.Field, lookouts []lookout) {
 	text, _ := f.Value().(string)
-	words := strings.Fields(text[max(0, len(text)-longestPhrase):])
+	words := strings.Fields(text[max(0, len(text)-limits.Phrase):])
 	if len(words) < 3 {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
@@ -105,7 +106,7 @@ var (
 
 // readCadence returns the zero cadence unless all of the text names one from a week to a year.
 func readCadence(text string) cadence {
-	if len(text) > longestPhrase {
+	if len(text) > limits.Phrase {
 		return cadence{}
 	}
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {

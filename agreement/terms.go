@@ -34,6 +34,9 @@ const (
 	stateAgreed   = "agreed"
 )
 
+// states has the words that the field "state" may hold.
+var states = []string{stateProposed, stateAgreed, "in-flight", "suspended", "closed"}
+
 // Terms are the text of an agreement. They never change, and keep every field
 // that they were given, known or not.
 type Terms struct {

@@ -63,6 +63,13 @@ const (
 // Participants is the most that an agreement may have.
 const Participants = 100
 
+// Bounds on checking terms for what flyway would not act on.
+const (
+	Doubts = 10   // findings that are kept
+	Doubt  = 1000 // bytes in each
+	Phrase = 200  // bytes that are read as a date or a cadence; longer text is prose
+)
+
 // AgendaExamined is for how many of one peer's proposals the agenda counts changes and
 // warnings. Showing a thread always lists them.
 const AgendaExamined = 20
