@@ -100,6 +100,7 @@ func noticeScenes() []scene {
 		ending("an ending that would close only by date", "agreed", enclosing(leavePeer(b, a, 7))),
 		ending("an ending with an invalid body", "agreed", exitWith(object{"targetType": "planet"})),
 		ending("an objection with closes", "agreed", enclosing(answer(b, c, 7, propose(c, b, trio), closing(trio).with(object{"decision": "object", "reason": "No."})))),
+		ending("a shared objection", "agreed", enclosing(answer(c, b, 7, propose(b, c, trio), object{"decision": "object", "reason": "No.", "objectsTo": trio.digest()}))),
 		ending("an ending over 16 KiB", "agreed", exitWith(object{"reason": strings.Repeat("x", 16<<10)})),
 		ending("the 101st ending", "agreed", after(100)),
 		ending("an ending under another terms digest", "agreed", enclosing(exit).with(object{"termsDigest": pair.digest()})),
@@ -129,6 +130,13 @@ func stateScenes() []scene {
 	}
 	justPair, pairMark, secondMark, exitMark := []string{pair.digest()}, b.mark(pair.digest()), b.mark(second.digest()), b.mark(exit.digest())
 	amended := accept(b, a, amend, second)
+	without := func(t object, dropped any) object {
+		return t.with(object{"amends": object{"id": "trio", "digest": trio.digest(), "without": dropped}})
+	}
+	rest, departure := without(terms("rest", a, c), []string{b.did()}), leave(b, a, 7, trio)
+	restFile, goneOn := signed(rest, a, c), []state{trio.is("superseded"), rest.is("agreed")}
+	swapped, notAList := without(terms("swapped", a, c, d), []string{b.did()}), without(terms("rest", a, c), b.did())
+	trioMarks := []string{b.mark(trio.digest()), b.mark(departure.digest())}
 	return []scene{
 		holding("a proposal alone", all{offer}, pair.is("incomplete")),
 		holding("a proposal and its accept", all{offer, accepted}, pair.is("agreed")),
@@ -167,6 +175,23 @@ func stateScenes() []scene {
 			pair.is("superseded"), wider.is("agreed")),
 		holding("rule 4: an enclosed ending runs down the line", all{pairFile, signed(wider, a, b, c), notice(c, pair, enclosing(leave(b, c, 7, pair)))},
 			pair.is("superseded"), wider.is("closed")),
+
+		holding("without: it waits for the exit", all{trioFile, restFile}, trio.is("agreed"), rest.is("incomplete")),
+		holding("without: the exit alone", all{trioFile, propose(c, a, rest), departure}, trio.is("closed"), rest.is("incomplete")),
+		holding("without: both", all{trioFile, restFile, departure}, goneOn...),
+		holding("without: an exit in a notice", all{trioFile, restFile, notice(c, trio, enclosing(leave(b, c, 7, trio)))}, goneOn...),
+		holding("without: an exit from the agreement, by date", all{trioFile, restFile, signal(b, a, 7, "exit", object{"targetType": "project", "target": "agreement:trio"}, nil)},
+			goneOn...),
+		holding("without: an exit from the peer is no departure", all{trioFile, restFile, signal(b, a, 7, "exit", closing(trio).with(object{"targetType": "peer", "target": a.did()}), nil)},
+			trio.is("closed"), rest.is("incomplete")),
+		holding("without: the exit of one who stays", all{trioFile, restFile, leave(c, a, 7, trio)}, trio.is("closed"), rest.is("closed")),
+		holding("without: the parent is not on file", all{restFile, departure}, rest.is("incomplete")),
+		holding("without: it also adds a party", all{trioFile, signed(swapped, a, c, d), departure}, trio.is("closed")),
+		holding("without: another shape is an ordinary term", all{trioFile, signed(notAList, a, c)}, trio.is("agreed"), notAList.is("agreed")),
+		holding("without: a held departure", all{trioFile, restFile, departure}, goneOn...).
+			under(follows(start.then(b2, b, nil), trioMarks...)).refusing("bad-signature", departure),
+		holding("without: a disowned departure", all{trioFile, restFile, departure}, trio.is("disputed"), rest.is("disputed")).
+			under(theft([]string{trio.digest()}, trioMarks[1])).refusing("bad-signature", departure),
 
 		holding("by date: at the moment of the co-signature", all{offer, accepted, leavePeer(b, a, 5)}, pair.is("closed")),
 		holding("by date: from the terms, before the co-signature", all{offer, accepted, leaveByID(4)}, pair.is("agreed")),
