@@ -22,10 +22,18 @@ type bodyReader struct {
 	ours   bool
 }
 
+// text reads a text field that is required. Ours must also have something to see.
+func (r bodyReader) text(f *record.Field) string {
+	if r.ours {
+		return f.VisibleText()
+	}
+	return f.Text()
+}
+
 // optional reads a text field that may be absent. A peer may also leave it blank.
 func (r bodyReader) optional(f *record.Field) string {
 	if r.ours {
-		return ifPresent(f, (*record.Field).Text)
+		return ifPresent(f, r.text)
 	}
 	return ifPresent(f, (*record.Field).AnyText)
 }
@@ -74,8 +82,8 @@ func (t Tension) tree() (jsonv.Object, error) {
 
 func (r bodyReader) tension() Tension {
 	return Tension{
-		Conditions:    r.Key("conditions").Text(),
-		Effect:        r.Key("effect").Text(),
+		Conditions:    r.text(r.Key("conditions")),
+		Effect:        r.text(r.Key("effect")),
 		Relevance:     r.optional(r.Key("relevance")),
 		ProposedOwner: r.optional(r.Key("proposedOwner")),
 	}
@@ -141,13 +149,13 @@ func (r bodyReader) response() Response {
 	case to.Present() && b.Decision != Transfer:
 		to.Fail("is only for the decision transfer")
 	case to.Present():
-		b.TransferTo = to.Text()
+		b.TransferTo = r.text(to)
 	case b.Decision == Transfer:
 		to.Fail("is required when the decision is transfer")
 	}
 	if concerns := r.Key("concernsToRecord"); concerns.Present() {
 		for _, item := range concerns.SomeItems() {
-			b.Concerns = append(b.Concerns, item.Text())
+			b.Concerns = append(b.Concerns, r.text(item))
 		}
 	}
 	return b

@@ -297,3 +297,15 @@ func TestParseRequirements(t *testing.T) {
 func requiring(list []envelope.Requirement) envelope.Draft {
 	return draft(envelope.Proposal{Type: envelope.TypeProject, Title: "t", Body: "b", Stage: envelope.StageRequirements, Requirements: list}, envelope.Refs{})
 }
+
+func TestAConclusionRepeatsATitleWithNothingToSee(t *testing.T) {
+	body := envelope.Proposal{Type: envelope.TypeAgreement, Title: "T", Body: "B", Agreement: terms(from, to)}
+	body = testutil.Must(seal(t, draft(body, envelope.Refs{})).Open(senderKey)).(envelope.Proposal)
+	body.Title = "\u200b"
+	d := draft(body, envelope.Refs{})
+	wantUnsigned(t, d, envelope.ErrInvalidBody, "title")
+	signature := agreement.Signature{Participant: from, SignedAt: "2027-01-01T00:00:00.000Z", Signature: "x"}
+	if !seal(t, d.Concluding([]agreement.Signature{signature})).Concludes() {
+		t.Error("it is no conclusion")
+	}
+}

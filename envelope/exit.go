@@ -67,7 +67,7 @@ func (e Exit) tree() (jsonv.Object, error) {
 func (r bodyReader) exit() Exit {
 	b := Exit{
 		TargetType: record.OneOf(r.Key("targetType"), TargetPeer, TargetProject, TargetSyndicate),
-		Target:     r.Key("target").Text(),
+		Target:     r.text(r.Key("target")),
 		Reason:     r.optional(r.Key("reason")),
 	}
 	if to := r.header.To.String(); b.TargetType == TargetPeer && b.Target != to {

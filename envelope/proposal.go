@@ -123,8 +123,8 @@ func (p Proposal) tree() (jsonv.Object, error) {
 func (r bodyReader) proposal() Proposal {
 	b := Proposal{
 		Type:            record.OneOf(r.Key("type"), TypeDirective, TypeProject, TypeAgreement),
-		Title:           r.Key("title").Text(),
-		Body:            r.Key("body").Text(),
+		Title:           r.text(r.Key("title")),
+		Body:            r.text(r.Key("body")),
 		Stage:           StageFinal,
 		PreviousStageID: r.optional(r.Key("previousStageId")),
 		Deadline:        r.optional(r.Key("deadline")),
@@ -183,8 +183,8 @@ func (r bodyReader) requirements(list *record.Field) []Requirement {
 			return ""
 		}
 		req := Requirement{
-			ID:           item.Key("id").Spelled().Text(),
-			Description:  item.Key("description").Spelled().Text(),
+			ID:           r.text(item.Key("id").Spelled()),
+			Description:  r.text(item.Key("description").Spelled()),
 			MustOrShould: optional("mustOrShould"),
 			Rationale:    optional("rationale"),
 		}

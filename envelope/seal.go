@@ -117,7 +117,9 @@ func (d Draft) checkedBody() (jsonv.Object, *agreement.Terms, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	read, err := readBody(Header{From: d.From, To: d.To, Kind: body.Kind(), Refs: d.Refs}, tree, true)
+	// A conclusion repeats a proposal that all have accepted, so it is too late to find fault with its text.
+	concludes := d.added != nil && len(d.added.signatures) > 0
+	read, err := readBody(Header{From: d.From, To: d.To, Kind: body.Kind(), Refs: d.Refs}, tree, !concludes)
 	if err != nil {
 		return nil, nil, err
 	}
