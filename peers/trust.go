@@ -93,6 +93,7 @@ type Trust struct {
 	rings    memo[did.DID, *ring]
 	notices  memo[did.DID, bool]
 	own      atomic.Pointer[keyring.Ring]
+	names    atomic.Pointer[nameIndex]
 }
 
 // A checkedPeer is what [Trust.recognized] found.
@@ -243,8 +244,8 @@ func (t *Trust) Peer(ctx context.Context, id did.DID) (Peer, error) {
 }
 
 // Find returns the recognized peer with this DID or, failing that, this source
-// name in any letter case. Peers choose their own names, so one that several
-// have is refused.
+// name, matched as in [Trust.Named]. Peers choose their own names, so one that
+// several have is refused.
 func (t *Trust) Find(ctx context.Context, didOrName string) (Peer, error) {
 	// A peer that names itself after another's DID must not stand in for it.
 	if strings.HasPrefix(didOrName, "did:") {
@@ -255,10 +256,8 @@ func (t *Trust) Find(ctx context.Context, didOrName string) (Peer, error) {
 		return t.Peer(ctx, id)
 	}
 	var found []string
-	for _, peer := range t.roster.Peers {
-		if strings.EqualFold(peer.Tree.Text("sourceName"), didOrName) {
-			found = append(found, peer.DID.String())
-		}
+	for _, id := range t.listedNames().matching(didOrName) {
+		found = append(found, id.String())
 	}
 	switch len(found) {
 	case 0:

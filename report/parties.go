@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -65,31 +64,20 @@ func (ps *parties) getAll(ids []did.DID) (all []*party) {
 // could be taken for another's also gets its address, as an aside.
 func (ps *parties) assignNames(ctx context.Context, trust *peers.Trust) error {
 	others := ps.All[1:]
-	// Count the uses of each name. The words for ourselves, and a name with no
-	// letter or digit, count as taken.
-	uses := map[string]int{skeleton(ps.Us.Name): 1, "us": 1, "we": 1, "": 1}
 	for _, p := range others {
 		if err := p.lookUp(ctx, trust); err != nil {
 			return err
 		}
-		uses[skeleton(p.Name)]++
-	}
-	for _, p := range others {
-		confusable := strings.ContainsFunc(p.Name, canImitate) || uses[skeleton(p.Name)] > 1
-		if confusable && p.Name != p.address() {
+		unambiguous, err := trust.Name(ctx, p.DID)
+		if err != nil {
+			return err
+		}
+		if unambiguous == "" && p.Name != p.address() {
 			p.Aside = p.address()
 		}
 	}
 	slices.SortStableFunc(others, byName)
 	return nil
-}
-
-// canImitate reports whether a character could make one name pass for another. An
-// opening bracket can fake an aside, and a format character is invisible. Cyrillic,
-// Greek, full-width and mathematical letters can look like Latin ones.
-func canImitate(r rune) bool {
-	fullWidthOrLater := unicode.IsLetter(r) && r >= '\uff00'
-	return fullWidthOrLater || unicode.In(r, unicode.Ps, unicode.Cyrillic, unicode.Greek, unicode.Cf)
 }
 
 func byName(a, b *party) int {
@@ -156,22 +144,4 @@ func (ps *parties) find(text string) *party {
 // address is the DID as people know it, such as github.com/acme/ops.
 func (p *party) address() string {
 	return strings.ReplaceAll(strings.TrimPrefix(p.DID.String(), "did:web:"), ":", "/")
-}
-
-// skeleton reduces a name so that names that look alike become equal. It ignores case,
-// spaces and punctuation, and merges 0 with o, and 1 and i with l.
-func skeleton(name string) string {
-	return strings.Map(func(r rune) rune {
-		r = unicode.ToLower(r)
-		switch {
-		case r == '0':
-			return 'o'
-		case r == '1' || r == 'i':
-			return 'l'
-		case unicode.IsLetter(r) || unicode.IsDigit(r):
-			return r
-		default:
-			return -1
-		}
-	}, name)
 }
