@@ -3,11 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,21 +26,21 @@ It shows your dealings with every peer, so give it only to those who may read th
 			return a.writePage(ctx, s.Murmuration(), out, within)
 		}),
 	}
-	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write or replace, or - for standard output")
+	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write, or - for standard output; it replaces only a report")
 	cmd.Flags().StringVar(&within, "within", "",
-		"how far the agenda looks ahead and back: a `SPAN` such as 30d or 2w (default 30d)")
+		"how far the agenda looks ahead and back: a `SPAN` such as 30d, 2w, 3mo or 1y (default 30d)")
 	required(cmd, "out")
 	return cmd
 }
 
 // writePage writes the board's page to a file, or to standard output for "-".
 func (a *app) writePage(ctx context.Context, m *flyway.Murmuration, out, within string) error {
-	span, err := ops.ParseSpan(within)
+	span, err := ops.ParseSpan(within, time.Now())
 	if err != nil {
 		return err
 	}
 	opts := &report.Options{Within: span}
-	if out == "-" {
+	if ops.IsStdout(out) {
 		if a.asJSON {
 			return ops.Usagef("--json and --out - both need standard output; name a file")
 		}
@@ -54,9 +50,9 @@ func (a *app) writePage(ctx context.Context, m *flyway.Murmuration, out, within 
 	if err := report.Write(ctx, &html, m, opts); err != nil {
 		return err
 	}
-	path := a.workspace.Path(out)
-	if err := a.savePage(path, html.Bytes()); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
+	path, err := a.workspace.WriteOutput(out, ops.FileKind{Name: "a report", Is: report.IsPage}, html.Bytes())
+	if err != nil {
+		return err
 	}
 	return emit(a, printSavedPage, savedPage{path, html.Len()})
 }
@@ -67,46 +63,3 @@ type savedPage struct {
 }
 
 func printSavedPage(p *printer, r savedPage) { p.linef("Wrote %s. Open it in a browser.", r.Path) }
-
-// savePage writes the file whole or not at all. One that it replaces keeps its mode.
-func (a *app) savePage(path string, data []byte) error {
-	mode := os.FileMode(0o666)
-	if old, err := os.Stat(path); err == nil {
-		if !old.Mode().IsRegular() {
-			return errors.New("it is not a regular file; name one, or - for standard output")
-		}
-		if path, err = filepath.EvalSymlinks(path); err != nil {
-			return err
-		}
-		if a.holdsRecords(path) {
-			return errors.New("it is among the murmuration's keys and records; name another file")
-		}
-		mode = old.Mode().Perm()
-	}
-	temporary := filepath.Join(filepath.Dir(path), ".report-"+rand.Text())
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return errors.Unwrap(err) // without the temporary name
-	}
-	defer func() { _ = os.Remove(f.Name()) }() // it is gone once renamed
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
-}
-
-// holdsRecords reports whether a path without symlinks is our key or may be a record.
-func (a *app) holdsRecords(path string) bool {
-	w := &a.workspace
-	for _, place := range []string{w.Path("flyway"), w.Path(".well-known"), w.KeyPath()} {
-		resolved, err := filepath.EvalSymlinks(place)
-		if err != nil {
-			continue
-		}
-		if rel, err := filepath.Rel(resolved, path); err == nil && filepath.IsLocal(rel) {
-			return filepath.Ext(path) != ".html"
-		}
-	}
-	return false
-}

@@ -43,6 +43,8 @@ type app struct {
 	asJSON    bool
 	stdout    io.Writer
 	stderr    io.Writer
+	// names is nil until a murmuration is open.
+	names *names
 	// started is false while cobra is still judging the command line.
 	started bool
 }
@@ -62,9 +64,7 @@ func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
 
 // run runs a command line, prints any error with its remedy, and returns the exit status.
 func (a *app) run(ctx context.Context, args []string) int {
-	root := a.rootCommand()
-	root.SetArgs(args)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := a.execute(ctx, args)
 	if err == nil {
 		return 0
 	}
@@ -78,10 +78,23 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return exitUsage
 	}
 	p.linef("flyway: %v", err)
-	for _, line := range ops.RemedyFor(err).Lines(ops.Command.String) {
+	for _, line := range a.workspace.RemedyFor(err).Lines(ops.Command.String) {
 		p.linef("%s", line)
 	}
 	return exitFailed
+}
+
+// execute runs a command line, and returns the command that it names.
+func (a *app) execute(ctx context.Context, args []string) (*cobra.Command, error) {
+	root := a.rootCommand()
+	// What is not found here is unknown, or is cobra's own help or completion.
+	if cmd, rest, err := root.Find(args); err == nil {
+		if err := checkFlags(cmd, rest); err != nil {
+			return cmd, err
+		}
+	}
+	root.SetArgs(args)
+	return root.ExecuteContextC(ctx)
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/murmurations-ai/flyway-go/internal/ops"
 )
@@ -21,7 +19,7 @@ type runFunc = func(cmd *cobra.Command, args []string) error
 func (a *app) action(do func(ctx context.Context, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		a.started = true
-		if err := refuseEmptyFlags(cmd.Flags()); err != nil {
+		if err := refuseEmptyOperands(cmd, args); err != nil {
 			return err
 		}
 		w := &a.workspace
@@ -42,24 +40,9 @@ func (a *app) inSession(do func(ctx context.Context, s *ops.Session, args []stri
 			return err
 		}
 		defer s.Close()
+		a.names = newNames(ctx, s.Murmuration())
 		return do(ctx, s, args)
 	})
-}
-
-// textFlags may be empty. The library judges their text.
-var textFlags = []string{
-	"conditions", "effect", "relevance", "proposed-owner", "title", "body", "deadline", "reason", "transfer-to",
-	"note", "inbox-url",
-}
-
-// refuseEmptyFlags keeps an unset shell variable from turning a check or a filter off.
-func refuseEmptyFlags(flags *pflag.FlagSet) (err error) {
-	flags.Visit(func(f *pflag.Flag) {
-		if f.Value.String() == "" && !slices.Contains(textFlags, f.Name) {
-			err = ops.Usagef("--%s is empty", f.Name)
-		}
-	})
-	return err
 }
 
 // readPipedKey reads the key if its file is "-". It does so before any work starts,

@@ -38,7 +38,7 @@ func printConcluded(p *printer, r *ops.ConcludeReport) {
 	p.linef("  sha256:    %s", r.SHA256)
 	p.linef("  file:      %s", r.Path)
 	for _, sent := range r.Sent {
-		printSent(p, sent, "Conclusion to "+sent.Envelope.To().String())
+		printSent(p, sent, "Conclusion to "+p.name(sent.Envelope.To()))
 	}
 }
 
@@ -76,7 +76,7 @@ func printMaterialized(p *printer, r *inbox.Materialized) {
 	p.linef("  sha256:    %s", r.SHA256)
 	p.linef("  file:      %s", r.Path)
 	if len(r.Unsigned) > 0 {
-		p.linef("It is incomplete, and not in force: not signed by %v", r.Unsigned)
-		p.linef("Once everyone has accepted, run: flyway conclude %s", r.ID)
+		p.linef("It is incomplete, and not in force: not signed by %s", p.nameAll(r.Unsigned))
+		p.linef("Once everyone has accepted, run: flyway conclude %s", ops.Operand(r.ID))
 	}
 }

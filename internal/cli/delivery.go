@@ -58,7 +58,7 @@ func printResent(p *printer, r *ops.ResendReport) {
 
 func printDeliveries(p *printer, verb string, signals ...*ops.SendReport) {
 	for _, s := range signals {
-		p.linef("%s %s to %s", verb, s.Envelope.Kind(), s.Envelope.To())
+		p.linef("%s %s to %s", verb, s.Envelope.Kind(), p.name(s.Envelope.To()))
 		p.linef("  id:       %s", s.ID)
 		printReceipt(p, s)
 	}

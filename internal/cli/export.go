@@ -25,14 +25,15 @@ check it with flyway verify, without an identity or a network.`,
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
 			req.ID = args[0]
 			r, err := s.Export(ctx, req)
-			if err == nil && req.Out == "-" {
+			if err == nil && ops.IsStdout(req.Out) {
 				_, err = a.stdout.Write(r.Data)
 				return err
 			}
 			return present(a, printExported, r, err)
 		}),
 	}
-	cmd.Flags().StringVar(&req.Out, "out", "", "the `FILE` to write, or - for standard output")
+	cmd.Flags().StringVar(&req.Out, "out", "",
+		"the `FILE` to write, or - for standard output; it replaces only an export")
 	cmd.Flags().BoolVar(&req.Signals, "signals", false,
 		"add the signals that led to it, with all that was said in them")
 	required(cmd, "out")

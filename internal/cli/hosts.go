@@ -48,10 +48,10 @@ is refused. A pull request does not count, since its ref outlives its closing.`,
 
 func printReceivedSignal(p *printer, r *ops.ReceivedSignal) {
 	if !r.Stored {
-		p.linef("The %s %s from %s is already on file", r.Envelope.Kind(), r.ID, r.Envelope.From())
+		p.linef("The %s %s from %s is already on file", r.Envelope.Kind(), r.ID, p.name(r.Envelope.From()))
 		return
 	}
-	p.linef("Received %s %s from %s", r.Envelope.Kind(), r.ID, r.Envelope.From())
+	p.linef("Received %s %s from %s", r.Envelope.Kind(), r.ID, p.name(r.Envelope.From()))
 	p.linef("  wrote %s", r.Path)
 }
 
@@ -63,7 +63,7 @@ func printReceivedAgreement(p *printer, r *ops.ReceivedAgreement) {
 	}
 	p.linef("  file: %s", r.Path)
 	if len(r.Unsigned) > 0 {
-		p.linef("It is incomplete, and not in force: not signed by %v", r.Unsigned)
+		p.linef("It is incomplete, and not in force: not signed by %s", p.nameAll(r.Unsigned))
 	}
 }
 
@@ -90,7 +90,7 @@ verify-pr. The recognitions committed in <base> decide, whatever is checked out.
 It needs no key. The exit status is 1 if the change is not valid.`,
 		Example: "  git fetch origin refs/pull/12/head && flyway verify-change origin/main FETCH_HEAD",
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 2 || args[0] == "" || args[1] == "" {
+			if len(args) != 2 {
 				return fmt.Errorf("expected two commits, the base and the head, but got %q", args)
 			}
 			return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ func (a *app) tensionCommand() *cobra.Command {
 }
 
 func printTension(p *printer, r *ops.SendReport) {
-	printSent(p, r, "Raised a tension with "+r.Envelope.To().String())
+	printSent(p, r, "Raised a tension with "+p.name(r.Envelope.To()))
 }
 
 func (a *app) proposeCommand() *cobra.Command {
@@ -87,25 +88,33 @@ if one cannot be reached, run the command again.`,
 
 func printProposal(p *printer, r *ops.ProposeReport) {
 	signed, _ := r.Envelope.Body().(flyway.Proposal)
-	printSent(p, r.SendReport, fmt.Sprintf("Proposed %s to %s", signed.Type, r.To), "  stage:    "+string(signed.Stage))
+	headline := fmt.Sprintf("Proposed %s to %s", signed.Type, p.name(r.To))
+	printSent(p, r.SendReport, headline, "  stage:    "+string(signed.Stage))
 	if terms := envelope.FinalTerms(signed); terms != nil && terms.AmongMany() {
-		p.linef("Once everyone has accepted, run: flyway conclude %s", terms.ID())
+		p.linef("Once everyone has accepted, run: flyway conclude %s", ops.Operand(terms.ID()))
 	}
 }
 
 func (a *app) respondCommand() *cobra.Command {
 	var req ops.RespondRequest
 	cmd := &cobra.Command{
-		Use:   "respond <peer>",
+		Use:   "respond <id> <decision>",
 		Short: "Answer a peer's tension or proposal",
 		Long: `Verify a peer's tension or proposal, then sign an answer to it.
-Accepting a final agreement co-signs its terms, and only an exit undoes that.`,
-		Example: `  flyway respond ../ops --subject-id 1779743403293-1180ea53 --decision acknowledge
-  flyway respond Ops --subject-id 1779743403293-1180ea53 --decision object --reason "Too short." ` +
-			`--concern "Time zones."`,
-		Args: one("the peer"),
+Accepting a final agreement co-signs its terms, and only an exit undoes that.
+The id tells which peer is meant. If several have used it, or to deliver into a folder,
+name the peer in place of both arguments, and give --subject-id and --decision.`,
+		Example: `  flyway respond 1779743403293-1180ea53 acknowledge
+  flyway respond 1779743403293-1180ea53 object --reason "Too short." --concern "Time zones."
+  flyway respond ../ops --subject-id 1779743403293-1180ea53 --decision accept`,
+		Args: respondArgs,
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
-			req.Peer = args[0]
+			switch len(args) {
+			case 1:
+				req.Peer = args[0]
+			case 2:
+				req.SubjectID, req.Decision = args[0], args[1]
+			}
 			r, err := s.Respond(ctx, req)
 			return present(a, func(p *printer, r *ops.RespondReport) { printResponse(p, r, req.Decision) }, r, err)
 		}),
@@ -119,19 +128,42 @@ Accepting a final agreement co-signs its terms, and only an exit undoes that.`,
 	f.StringVar(&req.TransferTo, "transfer-to", "", "the DID or role that a transferred tension belongs with")
 	f.StringArrayVar(&req.Concerns, "concern", nil, "a concern to put on the record; may be repeated")
 	f.BoolVar(&req.Force, "force", false, "answer a subject again")
-	required(cmd, "subject-id", "decision")
+	cmd.MarkFlagsRequiredTogether("subject-id", "decision")
 	choices(cmd, "decision", ops.Decisions...)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 1 && req.SubjectID == "" {
+			return ops.Decisions, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.completePeers(cmd, args, start)
+	}
 	return cmd
+}
+
+// respondArgs requires an id and a decision, or else the flags for both and at most a peer.
+func respondArgs(cmd *cobra.Command, args []string) error {
+	byFlags := cmd.Flags().Changed("subject-id") || cmd.Flags().Changed("decision")
+	switch {
+	case byFlags && len(args) > 1:
+		return fmt.Errorf("with --subject-id and --decision the only argument is the peer, but got %d", len(args))
+	case byFlags:
+		return nil
+	case len(args) != 2:
+		const format = "expected two arguments, the id and the decision, but got %d; a reason goes after --reason"
+		return fmt.Errorf(format, len(args))
+	case !slices.Contains(ops.Decisions, args[1]):
+		return fmt.Errorf("the decision must be one of %s, not %q", strings.Join(ops.Decisions, ", "), args[1])
+	}
+	return nil
 }
 
 func printResponse(p *printer, r *ops.RespondReport, decision string) {
 	peer := r.Subject.From()
-	headline := fmt.Sprintf("Responded to %s %s from %s", r.Subject.Kind(), r.Subject.ID(), peer)
+	headline := fmt.Sprintf("Responded to %s %s from %s", r.Subject.Kind(), r.Subject.ID(), p.name(peer))
 	printSent(p, r.SendReport, headline, "  decision: "+decision)
 	switch {
 	case r.CoSigned == nil:
 	case r.CoSigned.AmongMany():
-		p.linef("Once the proposer has concluded it, run: flyway conclude %s", r.CoSigned.ID())
+		p.linef("Once the proposer has concluded it, run: flyway conclude %s", ops.Operand(r.CoSigned.ID()))
 	default:
 		p.linef("Both sides have signed. To write the agreement, run: flyway materialize %s --response-id %s",
 			peer, r.ID)
@@ -160,7 +192,7 @@ even if an accept is on its way. The peers only say where to deliver.`,
 }
 
 func printWithdrawal(p *printer, r *ops.SendReport) {
-	printSent(p, r, fmt.Sprintf("Withdrew %s from %s", r.Envelope.Refs().InReplyTo, r.Envelope.To()))
+	printSent(p, r, fmt.Sprintf("Withdrew %s from %s", r.Envelope.Refs().InReplyTo, p.name(r.Envelope.To())))
 	if len(r.Covers) > 0 {
 		printClosed(p, r)
 	}
@@ -206,7 +238,7 @@ For one agreement, the peers only say where to deliver, and may be left out.`,
 }
 
 func printExit(p *printer, r *ops.SendReport, req ops.ExitRequest) {
-	printSent(p, r, fmt.Sprintf("Exited %s %s", req.TargetType, cmp.Or(req.Target, r.Envelope.To().String())))
+	printSent(p, r, fmt.Sprintf("Exited %s %s", req.TargetType, cmp.Or(req.Target, p.name(r.Envelope.To()))))
 	switch {
 	case len(r.Covers) > 0:
 		printClosed(p, r)
@@ -221,7 +253,7 @@ func printExit(p *printer, r *ops.SendReport, req ops.ExitRequest) {
 func printSent(p *printer, r *ops.SendReport, headline ...string) {
 	for _, w := range r.Withdrew {
 		blocked := w.Envelope.Refs().InReplyTo
-		printSent(p, w, fmt.Sprintf("First withdrew the blocked proposal %s from %s", blocked, w.Envelope.To()))
+		printSent(p, w, "First withdrew the blocked proposal "+blocked+" from "+p.name(w.Envelope.To()))
 	}
 	for _, line := range headline {
 		p.linef("%s", line)
@@ -231,7 +263,7 @@ func printSent(p *printer, r *ops.SendReport, headline ...string) {
 	p.linef("  wrote %s", r.OutboxPath)
 	printReceipt(p, r)
 	for _, other := range r.Others {
-		printSent(p, other, "Also to "+other.Envelope.To().String())
+		printSent(p, other, "Also to "+p.name(other.Envelope.To()))
 	}
 }
 

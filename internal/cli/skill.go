@@ -71,7 +71,7 @@ A copy that differs from this version's is never deleted: it is renamed, and you
 	}
 	cmd.AddCommand(
 		list,
-		changeCommand("install [name]", "Write the skill", skill.install),
+		changeCommand("install [name]", "Write the skill", a.installSkill),
 		changeCommand("uninstall [name]", "Remove the skill", skill.uninstall),
 	)
 	return cmd
@@ -120,18 +120,21 @@ func (a *app) findSkill(target string) (skill, error) {
 	return s, nil
 }
 
-func (s skill) install() (skillChange, error) {
+func (a *app) installSkill(s skill) (skillChange, error) {
 	r := skillChange{skill: skill{s.Name, s.Path, skillInstalled}, headline: "Installed"}
 	if s.State == skillInstalled {
 		r.headline = "Already installed:"
 		return r, nil
+	}
+	if a.workspace.AmongRecords(s.Path) {
+		return r, fmt.Errorf("%s would be among a murmuration's keys and records; name another --target", s.Path)
 	}
 	var err error
 	if r.Kept, err = s.setAside(); err == nil {
 		err = os.MkdirAll(filepath.Dir(s.Path), 0o777)
 	}
 	if err == nil {
-		err = os.WriteFile(s.Path, []byte(skillText), 0o666) //nolint:gosec // it is for anyone to read
+		_, err = a.workspace.WriteOutput(s.Path, ops.FileKind{Name: "this skill"}, []byte(skillText))
 	}
 	if err != nil && r.Kept != "" {
 		err = fmt.Errorf("%w; your modified copy is now %s", err, r.Kept)

@@ -25,7 +25,7 @@ each with the command that deals with it. Reminders and news stay until you dism
 		}),
 	}
 	cmd.Flags().StringVar(&req.Within, "within", "",
-		"how far to look ahead for dates, and back for news: a `SPAN` such as 12h, 30d or 2w (default 30d)")
+		"how far to look ahead for dates, and back for news: a `SPAN` such as 12h, 30d, 2w, 3mo or 1y (default 30d)")
 	cmd.Flags().StringArrayVar(&req.Dismiss, "dismiss", nil,
 		"first take the reminder with this `KEY` off the agenda; may be repeated")
 	return cmd
@@ -36,7 +36,7 @@ func printAgenda(p *printer, r *ops.AgendaReport) {
 	for _, item := range r.Items {
 		line := fmt.Sprintf("  - %s  %s", item.Kind, item.ID)
 		if !item.Peer.IsZero() {
-			line += "  with " + item.Peer.String()
+			line += "  with " + p.name(item.Peer)
 		}
 		switch {
 		case item.Overdue:
@@ -47,7 +47,8 @@ func printAgenda(p *printer, r *ops.AgendaReport) {
 		p.linef("%s", line)
 		p.linef("      | %s", item.Title)
 		if item.Kind == inbox.AgendaReview || item.Kind == inbox.AgendaTermEnds {
-			p.linef("      To change the terms or the date, propose with --amends %s. If nothing changes:", item.ID)
+			p.linef("      To change the terms or the date, propose with %s. If nothing changes:",
+				ops.Flag("--amends", item.ID))
 		}
 		p.linef("      Run: %s", item.Action)
 	}

@@ -12,6 +12,7 @@ import (
 // A stream prints a list of any length in little memory, along with its totals.
 type stream[Item, Totals any] struct {
 	out         *bufio.Writer
+	names       *names
 	printItem   func(*printer, Item)
 	printTotals func(*printer, Totals)
 
@@ -30,6 +31,7 @@ func newStream[Item, Totals any](
 ) *stream[Item, Totals] {
 	s := &stream[Item, Totals]{
 		out:         bufio.NewWriterSize(a.stdout, 64<<10),
+		names:       a.names,
 		printItem:   printItem,
 		printTotals: printTotals,
 		key:         key,
@@ -46,7 +48,7 @@ func (s *stream[Item, Totals]) opening() string { return "{\n  \"" + s.key + "\"
 
 func (s *stream[Item, Totals]) add(item Item) error {
 	if s.lines != nil {
-		s.printItem(&printer{w: s.lines}, item)
+		s.printItem(&printer{w: s.lines, names: s.names}, item)
 		return nil
 	}
 	text, err := marshal(item, "    ")

@@ -41,7 +41,7 @@ func present[R any](a *app, printText func(*printer, R), report R, err error) er
 func emit[R any](a *app, printText func(*printer, R), report R) error {
 	out := bufio.NewWriter(a.stdout)
 	if !a.asJSON {
-		printText(&printer{w: out}, report)
+		printText(&printer{w: out, names: a.names}, report)
 		return out.Flush()
 	}
 	text, err := marshal(report, "")
@@ -55,7 +55,10 @@ func emit[R any](a *app, printText func(*printer, R), report R) error {
 // A printer is the only way for text to reach a terminal. Whatever a peer wrote, it
 // cannot move the cursor, reorder text or start a line of its own. The writer
 // underneath must report write errors.
-type printer struct{ w io.Writer }
+type printer struct {
+	w     io.Writer
+	names *names
+}
 
 func (p *printer) linef(format string, args ...any) {
 	_, _ = io.WriteString(p.w, escapeIf(fmt.Sprintf(format, args...), unsafeRune)+"\n")

@@ -39,9 +39,6 @@ func (a *app) showCommand() *cobra.Command {
 		Args:    one("the id of a signal or an agreement"),
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
 			req.ID = args[0]
-			if req.ID == "" {
-				return ops.Usagef("the id is empty")
-			}
 			return a.streamThreads(ctx, s, req, printTimeline)
 		}),
 	}
@@ -73,12 +70,12 @@ func printThreadCounts(p *printer, r *ops.ThreadsReport) {
 }
 
 func printThreadSummary(p *printer, t inbox.Conversation) {
-	p.linef("  - %s  with %s  [%s]", t.ID, t.Peer, stateAndTurn(t.Thread))
+	p.linef("  - %s  with %s  [%s]", t.ID, p.name(t.Peer), stateAndTurn(t.Thread))
 	p.linef("      | %s", t.Title)
 	printThreadFacts(p, "      ", t.Thread)
 	for _, step := range t.Steps {
 		if step.Leaves != "" {
-			p.linef("      exit %s: %s leaves %s", step.ID, step.From, step.Leaves)
+			p.linef("      exit %s: %s leaves %s", step.ID, p.name(step.From), step.Leaves)
 			p.block("      | ", step.Reason)
 		}
 	}
@@ -99,7 +96,7 @@ func printThreadFacts(p *printer, margin string, t inbox.Thread) {
 		if c.ProposalID == "" {
 			answer = "not asked"
 		}
-		round = append(round, fmt.Sprintf("%s (%s)", c.Peer, answer))
+		round = append(round, fmt.Sprintf("%s (%s)", p.name(c.Peer), answer))
 	}
 	for _, line := range [][2]string{
 		{"deadline", t.Deadline},
@@ -118,7 +115,7 @@ func printThreadFacts(p *printer, margin string, t inbox.Thread) {
 // printTimeline prints each step of a conversation, with its signal's text.
 func printTimeline(p *printer, t inbox.Conversation) {
 	p.linef("")
-	p.linef("Thread %s with %s  [%s]", t.ID, t.Peer, stateAndTurn(t.Thread))
+	p.linef("Thread %s with %s  [%s]", t.ID, p.name(t.Peer), stateAndTurn(t.Thread))
 	printThreadFacts(p, "  ", t.Thread)
 	// The signals are in the order of the steps, but a step whose text is not shown has none.
 	signals := t.Signals
@@ -139,7 +136,7 @@ func printTimeline(p *printer, t inbox.Conversation) {
 	}
 	for _, id := range t.Waiting {
 		p.linef("")
-		p.linef("To answer, run: flyway respond %s --subject-id %s --decision <DECISION>", t.Peer, id)
+		p.linef("To answer, run: flyway respond %s %s --decision <DECISION>", t.Peer, ops.Flag("--subject-id", id))
 	}
 }
 
@@ -148,7 +145,7 @@ func printStepHeading(p *printer, step inbox.Step, peer flyway.DID) {
 	if step.Conclusion {
 		kind = "conclusion"
 	}
-	who := step.From.String()
+	who := p.name(step.From)
 	if step.To == peer {
 		who = "us"
 	}

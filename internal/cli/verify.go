@@ -93,7 +93,7 @@ func printSignalVerdict(p *printer, verdict *ops.SignalReport) {
 	}
 	if r.Faulty() {
 		p.linef("      %s", defuse(r.Path+": "+r.Refusal.Detail))
-		p.linef("      %s", r.Remedy())
+		p.linef("      %s", verdict.Remedy)
 	}
 }
 
@@ -150,7 +150,7 @@ func printFileVerdict(p *printer, verdict ops.Verdict) {
 func printAgreement(p *printer, a inbox.Agreement) {
 	p.linef("  - agreement  %s  [%s]", a.ID, a.EffectiveState)
 	if exit := a.ClosedBy; exit != nil {
-		p.linef("      closed by the exit %s from %s", exit.ID, exit.From)
+		p.linef("      closed by the exit %s from %s", exit.ID, p.name(exit.From))
 	}
 	if a.Amends != "" {
 		p.linef("      amends %s", a.Amends)
@@ -162,7 +162,7 @@ func printAgreement(p *printer, a inbox.Agreement) {
 		if slices.Contains(a.Unrecognized, id) {
 			p.linef("      to check the signature of %s, run: flyway recognize %[1]s", id)
 		} else {
-			p.linef("      not signed by %s", id)
+			p.linef("      not signed by %s", p.name(id))
 		}
 	}
 	if a.Issue != "" {
@@ -199,7 +199,7 @@ func printReconciled(p *printer, r *ops.ReconcileReport) {
 		case d.Detail != "":
 			p.linef("      %s", d.Detail)
 		case d.From.IsZero():
-			p.linef("      The side that lacks it runs: flyway conclude %s", d.ID)
+			p.linef("      The side that lacks it runs: flyway conclude %s", ops.Operand(d.ID))
 		case d.Kind == inbox.TheyLack && d.From != r.Peer:
 			p.linef("      Run: flyway resend %s (with --peer <path> to deliver into a folder)", d.ID)
 		case d.Kind == inbox.WeLack && d.From == r.Peer:

@@ -56,7 +56,8 @@ func newInput[In any]() input[In] {
 			property.Enum = append(property.Enum, word)
 		}
 	}
-	if schema.Properties["targetType"] != nil { // an exit from an agreement finds its own peers
+	// An exit from an agreement, and a response, find their own peers.
+	if schema.Properties["targetType"] != nil || schema.Properties["subjectId"] != nil {
 		schema.Required = slices.DeleteFunc(schema.Required, func(name string) bool { return name == "peerDid" })
 	}
 	enforced, err := schema.CloneSchemas().Resolve(nil)
@@ -105,6 +106,9 @@ func (i input[In]) read(arguments json.RawMessage) (in In, namedPeers []string, 
 		return in, nil, errors.New("the arguments must be a JSON object")
 	}
 	arguments = i.withoutBlanks(arguments)
+	if err := refuseRepeats(arguments); err != nil {
+		return in, nil, err
+	}
 	var values map[string]any
 	var named struct {
 		PeerDID                string
@@ -121,6 +125,18 @@ func (i input[In]) read(arguments json.RawMessage) (in In, namedPeers []string, 
 		return in, nil, fmt.Errorf("invalid arguments: %w", err)
 	}
 	return in, slices.Concat([]string{named.PeerDID}, named.AlsoPeerDIDs, named.PeerDIDs), nil
+}
+
+// refuseRepeats refuses an argument with two values, of which a JSON decoder would drop one.
+func refuseRepeats(arguments json.RawMessage) error {
+	given := map[string]json.RawMessage{}
+	for _, m := range members(arguments) {
+		if earlier, repeated := given[m.key]; repeated && !bytes.Equal(earlier, m.value) {
+			return fmt.Errorf("invalid arguments: %q is given twice, with different values", m.key)
+		}
+		given[m.key] = m.value
+	}
+	return nil
 }
 
 // withoutBlanks drops the arguments that a client only filled in because they exist.

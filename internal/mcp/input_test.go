@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/murmurations-ai/flyway-go/internal/ops"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
@@ -98,5 +99,23 @@ func TestInitNamesItsFolder(t *testing.T) {
 	a := newAgent(t)
 	if made := a.call("init", arguments{"did": didOf(0), "sourceName": "A"}); filepath.Base(made.Cwd) != filepath.Base(a.dir) {
 		t.Errorf("init names the folder %q", made.Cwd)
+	}
+}
+
+func TestNoArgumentIsPassedOver(t *testing.T) {
+	t.Parallel()
+	all := acquainted(t, 2)
+	a, b := all[0], all[1]
+	raised := a.call("tension", arguments{"peerDid": b.dir, "conditions": "C", "effect": "E"})
+	b.refused("threads", arguments{"peerDid": didOf(7)}, "nearest recognized peer is "+didOf(0))
+	b.refused("agenda", arguments{"within": "3m"}, "3mo")
+	b.refused("read", arguments{"agreementId": "x", "peerDid": didOf(0)}, "peerDid goes only with id")
+	b.refused("respond", arguments{"subjectId": raised.ID, "decision": "dispute", "reason": "\u200b"}, "blank")
+	if !b.call("respond", arguments{"subjectId": raised.ID, "decision": "acknowledge"}).Delivered {
+		t.Error("the answer did not reach the peer that it found")
+	}
+	twice := json.RawMessage(`{"targetType": "project", "target": "one", "target": "two"}`)
+	if _, _, err := newInput[ops.ExitRequest]().read(twice); err == nil || !strings.Contains(err.Error(), "twice") {
+		t.Errorf("an argument that is given twice gives %v", err)
 	}
 }

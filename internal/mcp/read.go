@@ -106,6 +106,9 @@ func (s *server) valueToRead(ctx context.Context, in readInput) (json.RawMessage
 	if len(given) != 1 {
 		return nil, errors.New("give one of id, agreementId and result")
 	}
+	if in.Peer != "" && in.ID == "" {
+		return nil, errors.New("peerDid goes only with id: leave it out")
+	}
 	if in.Result != "" {
 		return s.uncut.get(in.Result)
 	}

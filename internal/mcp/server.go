@@ -146,8 +146,11 @@ func (s *server) errorResult(err error) *sdk.CallToolResult {
 
 // advice words the remedy for an error in terms of tools, where there are any for it.
 func (s *server) advice(err error) string {
-	remedy := ops.RemedyFor(err)
+	remedy := s.workspace.RemedyFor(err)
+	_, sharedID := errors.AsType[*ops.SharedIDError](err)
 	switch {
+	case sharedID:
+		return "Give peerDid, to say whose signal you mean."
 	case errors.Is(err, inbox.ErrAnswered):
 		return "To answer again, set force."
 	case remedy.NeedsPerson, errors.Is(err, peers.ErrWithdrawn), errors.Is(err, flyway.ErrNoKey):

@@ -82,7 +82,7 @@ func (s *server) addSendingTools() {
 	addSessionTool(s, tool{
 		name: "flyway_respond",
 		description: "Sign and send an answer to a peer's tension or proposal. " +
-			"Accepting a final agreement co-signs it.",
+			"Accepting a final agreement co-signs it. peerDid is needed only if several peers have used the id.",
 		peerText: quoted,
 		final:    true,
 	}, unchanged((*ops.Session).Respond))

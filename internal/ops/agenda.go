@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -9,7 +10,7 @@ import (
 
 // An AgendaRequest is the input of [Session.Agenda].
 type AgendaRequest struct {
-	Within string `json:"within,omitempty" jsonschema:"How far to look ahead for dates, and back for news, such as 30d or 12h. By default 30d."`
+	Within string `json:"within,omitempty" jsonschema:"How far to look ahead for dates, and back for news, such as 12h, 30d, 2w, 3mo or 1y. By default 30d."`
 
 	// Dismiss has the keys of reminders to take off the agenda first.
 	Dismiss []string `json:"-"`
@@ -22,14 +23,14 @@ type AgendaReport struct {
 
 // Agenda lists what needs a person.
 func (s *Session) Agenda(ctx context.Context, req AgendaRequest) (*AgendaReport, error) {
+	within, err := ParseSpan(req.Within, time.Now())
+	if err != nil {
+		return nil, err
+	}
 	for _, key := range req.Dismiss {
 		if err := s.m.Dismiss(ctx, key); err != nil {
 			return nil, err
 		}
-	}
-	within, err := ParseSpan(req.Within)
-	if err != nil {
-		return nil, err
 	}
 	items, err := s.m.Agenda(ctx, &flyway.AgendaOptions{Within: within})
 	if err != nil {

@@ -110,6 +110,8 @@ type SignalReport struct {
 
 	// Result is the verdict as the library gave it.
 	Result inbox.Result `json:"-"`
+	// Remedy says what to do about a file that is refused.
+	Remedy string `json:"-"`
 }
 
 // Failed implements [Verdict].
@@ -126,6 +128,7 @@ func (w *Workspace) signalReport(result inbox.Result) *SignalReport {
 		Valid:          valid,
 		Standing:       result.Standing,
 		Result:         result,
+		Remedy:         result.Remedy(),
 	}
 	if result.Unverified != nil {
 		header := result.Unverified.Header()

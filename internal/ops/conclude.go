@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
@@ -19,7 +20,7 @@ type MaterializeRequest struct {
 func (s *Session) Materialize(ctx context.Context, req MaterializeRequest) (*inbox.Materialized, error) {
 	// The peer need not be recognized any more. What it signed before is held, and
 	// Recall, unlike Get, returns a held signal.
-	peer, err := s.peer(ctx, req.Peer)
+	peer, err := s.knownPeer(ctx, req.Peer)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +62,9 @@ func (s *Session) Conclude(ctx context.Context, req ConcludeRequest) (*ConcludeR
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkParticipants(ctx, to, req.ID); err != nil {
+		return nil, err
+	}
 	concluded, err := s.m.Conclude(ctx, req.ID, to, opts)
 	if err != nil {
 		return nil, err
@@ -75,6 +79,21 @@ func (s *Session) Conclude(ctx context.Context, req ConcludeRequest) (*ConcludeR
 		r.Sent = append(r.Sent, s.w.sendReport(sent))
 	}
 	return r, nil
+}
+
+// checkParticipants refuses a named peer that has no part in the agreement with this id.
+// If there is no such agreement, it leaves the library to say so.
+func (s *Session) checkParticipants(ctx context.Context, named []flyway.Recipient, id string) error {
+	if len(named) == 0 {
+		return nil
+	}
+	agreed, err := s.m.Agreement(ctx, id)
+	if errors.Is(err, inbox.ErrNotFound) || err == nil && agreed.Terms == nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return checkConcerned(named, agreed.Terms.Participants(), "the agreement "+agreed.ID)
 }
 
 // Failed reports whether a signature is missing.

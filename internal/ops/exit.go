@@ -36,6 +36,12 @@ func (s *Session) Exit(ctx context.Context, req ExitRequest) (*SendReport, error
 	if err != nil {
 		return nil, err
 	}
+	// An agreement says who its participants are, and they may be on no other record.
+	if !req.FromAgreement() {
+		if err := s.checkAllOnRecord(ctx, to); err != nil {
+			return nil, err
+		}
+	}
 	exit := flyway.Exit{TargetType: envelope.TargetType(req.TargetType), Target: req.Target, Reason: req.Reason}
 	sent, err := s.m.Leave(ctx, to, exit, opts)
 	if err != nil {
@@ -63,9 +69,40 @@ func (s *Session) Withdraw(ctx context.Context, req WithdrawRequest) (*SendRepor
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkRecipientsOf(ctx, to, req.ID); err != nil {
+		return nil, err
+	}
 	sent, err := s.m.Withdraw(ctx, req.ID, req.Reason, to, opts)
 	if err != nil {
 		return nil, err
 	}
-	return s.w.sendReport(sent), nil
+	r := s.w.sendReport(sent)
+	if signed, _ := sent.Signal.Body().(flyway.Exit); req.Reason != "" && signed.Reason != req.Reason {
+		r.Warnings = append(r.Warnings, "it was withdrawn already, so the reason that you gave is not signed or sent")
+	}
+	return r, nil
+}
+
+// checkRecipientsOf refuses a named peer that has no part in the conversation with this
+// signal, or in its round. If there is no such signal, it leaves the library to say so.
+func (s *Session) checkRecipientsOf(ctx context.Context, named []flyway.Recipient, id string) error {
+	if len(named) == 0 {
+		return nil
+	}
+	var concerned []flyway.DID
+	for thread, err := range s.m.Threads(ctx, flyway.ThreadFilter{ID: id}) {
+		if err != nil {
+			return err
+		}
+		concerned = append(concerned, thread.Peer)
+		for _, other := range thread.Round {
+			if other.Peer != thread.Peer {
+				concerned = append(concerned, other.Peer)
+			}
+		}
+	}
+	if len(concerned) == 0 {
+		return nil
+	}
+	return checkConcerned(named, concerned, "the signal "+id)
 }

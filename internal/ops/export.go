@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ type ExportRequest struct {
 	ID string
 	// Signals adds those that led to the agreement.
 	Signals bool
-	// Out is the file to write. With "-" nothing is written, and the report has only Data.
+	// Out is the file to write. For standard output nothing is written, and the report has only Data.
 	Out string
 }
 
@@ -42,32 +41,22 @@ func (s *Session) Export(ctx context.Context, req ExportRequest) (*ExportReport,
 	if err != nil {
 		return nil, err
 	}
-	if req.Out == "-" {
+	if IsStdout(req.Out) {
 		return &ExportReport{Data: data}, nil
 	}
 	p, err := proof.Verify(ctx, data)
 	if err != nil {
 		return nil, err
 	}
-	file := s.w.Path(req.Out)
-	if err := s.w.writeExport(ctx, file, data); err != nil {
+	isExport := func(old []byte) bool {
+		_, err := proof.Verify(ctx, old)
+		return ctx.Err() == nil && !errors.Is(err, proof.ErrNotExport)
+	}
+	file, err := s.w.WriteOutput(req.Out, FileKind{Name: "an export", Is: isExport}, data)
+	if err != nil {
 		return nil, err
 	}
 	return &ExportReport{ID: p.ID, State: p.EffectiveState, File: file, Bytes: len(data), Issue: p.Issue}, nil
-}
-
-// writeExport replaces only an earlier export, so that a mistyped name cannot cost a key or a record.
-func (w *Workspace) writeExport(ctx context.Context, file string, data []byte) error {
-	if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		old, err := w.readUpTo(file, proof.MaxSize)
-		if err != nil {
-			return err
-		}
-		if _, err := proof.Verify(ctx, old); errors.Is(err, proof.ErrNotExport) {
-			return fmt.Errorf("%s exists and is not an export: remove it, or name another file", file)
-		}
-	}
-	return os.WriteFile(file, data, 0o644)
 }
 
 // parseFingerprints groups texts of the form DID=VALUE by their DIDs.
@@ -110,7 +99,7 @@ func (w *Workspace) confirmKeys(
 		}
 		published, err := peers.Resolve(ctx, party.DID, did.ResolveOptions{AllowPrivate: w.AllowPrivate})
 		if err != nil {
-			return peerError{fmt.Errorf("looking up %s: %w; to do without, give its --fingerprint", party.DID, err)}
+			return outsideError{fmt.Errorf("looking up %s: %w; to do without, give its --fingerprint", party.DID, err)}
 		}
 		if err := p.CheckIdentity(ctx, published); err != nil {
 			return err

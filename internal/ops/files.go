@@ -71,14 +71,14 @@ func parseFile[T any](w *Workspace, name string, parse func([]byte) (T, error)) 
 	var none T
 	data, err := w.ReadFile(name)
 	if err != nil {
-		return none, err
+		return none, outsideError{err}
 	}
 	v, err := parse(data)
 	if err != nil {
 		if name == "-" {
 			name = "standard input"
 		}
-		return none, fmt.Errorf("%s: %w", name, err)
+		return none, outsideError{fmt.Errorf("%s: %w", name, err)}
 	}
 	return v, nil
 }
@@ -112,19 +112,19 @@ func PlainText(data []byte) (string, error) {
 }
 
 // inRepository reads something from the repository in a folder, without opening it
-// as our murmuration. A missing folder or identity is a peerError.
+// as our murmuration. A missing folder or identity is an outsideError.
 func inRepository[T any](
 	ctx context.Context, folder string, read func(context.Context, store.Store) (T, error),
 ) (T, error) {
 	dir, err := store.OpenDir(folder)
 	if err != nil {
 		var none T
-		return none, peerError{err}
+		return none, outsideError{err}
 	}
 	defer func() { _ = dir.Close() }()
 	v, err := read(ctx, dir)
 	if errors.Is(err, peers.ErrNoIdentity) || errors.Is(err, peers.ErrBadIdentity) {
-		err = peerError{fmt.Errorf("%s: %w", folder, err)}
+		err = outsideError{fmt.Errorf("%s: %w", folder, err)}
 	}
 	return v, err
 }

@@ -112,6 +112,10 @@ func (w *Workspace) profileFor(ctx context.Context, req InitRequest, old *peers.
 		p.Name = cmp.Or(p.Name, old.Name())
 		p.Mode = cmp.Or(p.Mode, old.Mode())
 		if !req.SetInbox {
+			if req.InboxURL != "" && req.InboxURL != old.InboxURL() {
+				return p, fmt.Errorf("already initialized as %s; only a person can change the inbox URL, "+
+					"with: flyway init --inbox-url <URL>", old.DID())
+			}
 			p.InboxURL = old.InboxURL()
 		}
 	}

@@ -35,8 +35,8 @@ func (s *Session) Rotate(ctx context.Context, req RotateRequest) (*RotateReport,
 	if len(req.Disown) > 0 && !req.Stolen {
 		return nil, Usagef("--disown needs --stolen")
 	}
-	if req.NewKeyFile == "-" {
-		return nil, Usagef(`--new-key-file cannot be "-": name the file that will keep the new key`)
+	if IsStdout(req.NewKeyFile) {
+		return nil, Usagef("--new-key-file cannot be %q: name the file that will keep the new key", req.NewKeyFile)
 	}
 	opts := &flyway.RotateOptions{Stolen: req.Stolen, Lost: req.Lost, Disown: req.Disown, DryRun: req.DryRun}
 	var err error
@@ -103,8 +103,8 @@ type RecoveryReport struct {
 
 // MakeRecoveryKey makes a recovery key, and commits to it.
 func (s *Session) MakeRecoveryKey(ctx context.Context, req RecoveryRequest) (*RecoveryReport, error) {
-	if req.Out == "-" {
-		return nil, Usagef(`--out cannot be "-": name the file that will keep the recovery key`)
+	if IsStdout(req.Out) {
+		return nil, Usagef("--out cannot be %q: name the file that will keep the recovery key", req.Out)
 	}
 	current, err := s.w.ReadKey(req.CurrentFile)
 	if err != nil {
@@ -151,7 +151,7 @@ func (s *Session) OurKeys(ctx context.Context) (*KeysReport, error) { return s.k
 
 // PeerKeys returns a peer's key history, as far as we follow it.
 func (s *Session) PeerKeys(ctx context.Context, peer string) (*KeysReport, error) {
-	ref, err := s.peer(ctx, peer)
+	ref, err := s.knownPeer(ctx, peer)
 	if err != nil {
 		return nil, err
 	}

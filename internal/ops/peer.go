@@ -50,25 +50,49 @@ func (s *Session) peer(ctx context.Context, arg string) (peerRef, error) {
 	if arg[0] == '.' || filepath.IsAbs(arg) {
 		return peerRef{}, pathErr
 	}
-	peer, err := trust.Find(ctx, arg)
-	if errors.Is(err, peers.ErrUnrecognized) {
-		err = fmt.Errorf("%w, nor a repository (%s)", err, pathErr.Error())
+	named, err := trust.Named(ctx, arg)
+	switch {
+	case err != nil:
+		return peerRef{}, err
+	case len(named) == 0:
+		return peerRef{}, fmt.Errorf("%q is %w, nor a repository (%s)%s",
+			arg, peers.ErrUnrecognized, pathErr.Error(), nearestPeer(ctx, trust, arg))
+	case len(named) > 1:
+		return peerRef{}, fmt.Errorf("several peers are named %q, or have names that look the same; give the DID: %s",
+			arg, ListDIDs(named))
 	}
-	return peerRef{did: peer.DID}, err
+	// The name of a listed peer counts only if we signed its entry.
+	if _, err := trust.Peer(ctx, named[0]); err != nil && !errors.Is(err, peers.ErrUnrecognized) {
+		return peerRef{}, err
+	}
+	return peerRef{did: named[0]}, nil
 }
 
-// optionalPeer is peer for a filter, which matches every peer if it is left out.
+// knownPeer is peer for an operation that would find nothing for a DID that is on no record.
+func (s *Session) knownPeer(ctx context.Context, arg string) (peerRef, error) {
+	ref, err := s.peer(ctx, arg)
+	if err != nil {
+		return ref, err
+	}
+	return ref, s.checkOnRecord(ctx, ref.did)
+}
+
+// optionalPeer is knownPeer for a filter, which matches every peer if it is left out.
 func (s *Session) optionalPeer(ctx context.Context, arg string) (peerRef, error) {
 	if arg == "" {
 		return peerRef{}, nil
 	}
-	return s.peer(ctx, arg)
+	ref, err := s.knownPeer(ctx, arg)
+	if ref.did == s.m.DID() {
+		return ref, fmt.Errorf("%s is our own DID, and not a peer's", ref.did)
+	}
+	return ref, err
 }
 
 // recognizedPeer is peer for an operation that refuses a stranger. It returns the
 // stranger's DID along with the error.
 func (s *Session) recognizedPeer(ctx context.Context, arg string) (peerRef, error) {
-	ref, err := s.peer(ctx, arg)
+	ref, err := s.knownPeer(ctx, arg)
 	if err != nil {
 		return ref, err
 	}

@@ -55,6 +55,9 @@ func (s *Session) Propose(ctx context.Context, req ProposeRequest) (*ProposeRepo
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkAllOnRecord(ctx, to); err != nil {
+		return nil, err
+	}
 	if req.Amends != "" {
 		if req.Terms, err = s.amending(ctx, req.Terms, req.Amends); err != nil {
 			return nil, err

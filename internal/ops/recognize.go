@@ -55,7 +55,10 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	// a failure as the peer's.
 	identity, gitURL, err := s.peerIdentity(ctx, req)
 	if err != nil {
-		return nil, peerError{err}
+		return nil, outsideError{err}
+	}
+	if _, _, onGitHub := identity.DID().GitHubRepo(); req.Branch != "" && !onGitHub {
+		return nil, Usagef("a branch is only for a peer on github.com, and %s is not one", identity.DID())
 	}
 	opts := &flyway.RecognizeOptions{
 		Note:          req.Note,
@@ -172,7 +175,7 @@ type UnrecognizeRequest struct {
 
 // Unrecognize ends our trust in a peer.
 func (s *Session) Unrecognize(ctx context.Context, req UnrecognizeRequest) (*peers.Withdrawal, error) {
-	peer, err := s.peer(ctx, req.Peer)
+	peer, err := s.knownPeer(ctx, req.Peer)
 	if err != nil {
 		return nil, err
 	}

@@ -19,11 +19,11 @@ type UsageError struct{ error }
 // Usagef returns a [UsageError].
 func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
-// A peerError is about another's repository or host, so the remedies for our own
-// identity do not apply.
-type peerError struct{ error }
+// An outsideError is about something outside our records: a file that the user named, or
+// another's repository or host. Whatever it wraps, no command that works on our records helps.
+type outsideError struct{ error }
 
-func (e peerError) Unwrap() error { return e.error }
+func (e outsideError) Unwrap() error { return e.error }
 
 // A Remedy says what to do about an error. The zero Remedy says nothing.
 type Remedy struct {
@@ -97,10 +97,23 @@ func (r Remedy) forPerson() Remedy {
 // FetchTheKey is the advice for a clone that lacks the signing key.
 const FetchTheKey = "Fetch it from whoever holds it, into flyway/keys/source.key, or name it with --key-file."
 
+// RemedyFor is [RemedyFor] with regard to the workspace's settings. If the user named the
+// key file, a missing or wrong key is first of all a matter of that name.
+func (w *Workspace) RemedyFor(err error) Remedy {
+	missingOrWrong := errors.Is(err, flyway.ErrNoKey) || errors.Is(err, peers.ErrWrongSigner)
+	if missingOrWrong && w.KeyFile != "" {
+		return say("Check that --key-file, or FLYWAY_KEY_FILE, names this murmuration's current key. " +
+			"If a colleague changed the key, pull their work and fetch the new key.")
+	}
+	return RemedyFor(err)
+}
+
 // RemedyFor returns what to do about an error. The first case that matches wins.
 func RemedyFor(err error) Remedy {
-	if refusal, ok := errors.AsType[*inbox.Refusal](err); ok {
-		return advise(refusal.Code.Remedy()+" For details,", "check", "")
+	if shared, ok := errors.AsType[*SharedIDError](err); ok {
+		r := say("Run the line for the peer that you mean, with any other flags that you gave.")
+		r.evidence = shared.commands()
+		return r
 	}
 	if change, ok := errors.AsType[*peers.KeyChange](err); ok {
 		r := advise("Confirm the new key with the peer, then", "recognize", "<path or DID> --force")
@@ -111,8 +124,11 @@ func RemedyFor(err error) Remedy {
 		const text = "If you trust that host, add --allow-private-host (for discover, --allow-private-directory)."
 		return say(text).forPerson()
 	}
-	if _, ok := errors.AsType[peerError](err); ok {
+	if _, ok := errors.AsType[outsideError](err); ok {
 		return Remedy{}
+	}
+	if refusal, ok := errors.AsType[*inbox.Refusal](err); ok {
+		return advise(refusal.Code.Remedy()+" For details,", "check", "")
 	}
 	if unread, ok := errors.AsType[*store.ReadError](err); ok {
 		return say(unread.Remedy())

@@ -57,7 +57,7 @@ func (s *Session) Sync(ctx context.Context) *SyncReport {
 		r.Followed = append(r.Followed, followed.Peer)
 	}
 	for peer, cause := range synced.NotFollowed {
-		warning := fmt.Sprintf("could not follow the keys of %s: %v. %s", peer, cause, RemedyFor(peerError{cause}))
+		warning := fmt.Sprintf("could not follow the keys of %s: %v. %s", peer, cause, RemedyFor(outsideError{cause}))
 		r.Warnings = append(r.Warnings, warning)
 	}
 	slices.Sort(r.Warnings)

@@ -1,12 +1,11 @@
 package ops
 
 import (
-	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
+	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/peers"
 )
@@ -21,29 +20,6 @@ func parseSince(text string) (time.Time, error) {
 		return t, Usagef("since: %v", err)
 	}
 	return t, nil
-}
-
-// daysPerUnit has the units of a span that [time.ParseDuration] lacks.
-var daysPerUnit = map[string]uint64{"": 1, "d": 1, "day": 1, "days": 1, "w": 7, "week": 7, "weeks": 7, "y": 365}
-
-// ParseSpan reads a span such as 12h, 30d or 2w, and takes a bare number as days. The
-// library takes zero to mean its default, so only empty text gives zero, and "0" gives -1ns.
-func ParseSpan(text string) (time.Duration, error) {
-	if text == "" {
-		return 0, nil
-	}
-	const day, maxDays = 24 * time.Hour, 36525
-	unit := strings.TrimLeft(text, "0123456789")
-	days := daysPerUnit[strings.TrimSpace(unit)]
-	n, err := strconv.ParseUint(strings.TrimSuffix(text, unit), 10, 32)
-	span := time.Duration(min(n*days, maxDays)) * day
-	if days == 0 || err != nil {
-		span, err = time.ParseDuration(text)
-	}
-	if err != nil || span < 0 {
-		return 0, Usagef("within must be a span such as 12h, 30d or 2w, not %q", text)
-	}
-	return cmp.Or(span, -1), nil
 }
 
 // List makes a nil slice empty, so that its JSON is [] and not null.
@@ -79,4 +55,29 @@ func DescribeKey(e peers.KeyEntry) string {
 		parts = append(parts, "later declared stolen")
 	}
 	return strings.Join(parts, ", ")
+}
+
+// ListDIDs names DIDs in a message, with commas between them.
+func ListDIDs(ids []flyway.DID) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = id.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
+// Flag spells a flag for a suggested command, so that an id that starts with a dash stays its value.
+func Flag(name, id string) string {
+	if strings.HasPrefix(id, "-") {
+		return name + "=" + id
+	}
+	return name + " " + id
+}
+
+// Operand is [Flag] for an id that is the last argument of a suggested command.
+func Operand(id string) string {
+	if strings.HasPrefix(id, "-") {
+		return "-- " + id
+	}
+	return id
 }

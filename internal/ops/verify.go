@@ -53,7 +53,10 @@ func (w *Workspace) Verify(ctx context.Context, req VerifyRequest) (Verdict, err
 		r, err = s.verifyRecord(ctx, req.Files[0], files[0])
 	}
 	if errors.Is(err, peers.ErrNoIdentity) {
-		err = fmt.Errorf("%w; only an export is verified without one (%s)", err, exportErr.Error())
+		// Whoever was sent an export needs no identity, so making one is no remedy.
+		const format = "%s: %s; a signal or an agreement file is verified only at the top of " +
+			"a murmuration's repository, and here there is %w"
+		err = outsideError{fmt.Errorf(format, req.Files[0], exportErr.Error(), err)}
 	}
 	return r, err
 }
@@ -94,7 +97,15 @@ func (s *Session) verifyRecord(ctx context.Context, name string, data []byte) (V
 		}
 		result.Listed = trust.Lists(result.Unverified.Header().From)
 	}
-	return s.w.signalReport(result), nil
+	r := s.w.signalReport(result)
+	if refused && refusal.Code == inbox.ErrMalformed {
+		// The usual remedy is for a file of the inbox, which this one need not be.
+		r.Remedy = "It is no signal or agreement file. Check its name, or ask its sender to send it again."
+		if _, err := proof.Verify(ctx, data); !errors.Is(err, proof.ErrNotExport) {
+			r.Remedy = "It is an export, which is not stored. To check it, run: flyway verify <FILE>"
+		}
+	}
+	return r, nil
 }
 
 func (s *Session) verifyAgreement(ctx context.Context, name string, data []byte) (Verdict, error) {
