@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/seqdiff"
 )
 
@@ -156,12 +157,7 @@ func (s *spelling) writeDifferent(text string, startsLine, endsLine bool) {
 
 // isUnseen reports whether r shows as nothing, or as a space without being the usual one.
 func isUnseen(r rune) bool {
-	const brailleBlank = '\u2800'
-	if r <= unicode.MaxLatin1 {
-		return !unicode.IsPrint(r)
-	}
-	ignorable := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-	return ignorable || r == brailleBlank || !unicode.IsPrint(r)
+	return !unicode.IsPrint(r) || r > unicode.MaxLatin1 && record.Invisible(r)
 }
 
 // isJoiner reports whether r is one of the invisible characters that Persian, the scripts

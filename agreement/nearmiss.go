@@ -14,7 +14,7 @@ import (
 // This file finds fields that were probably meant as known ones, and are misspelled or misplaced.
 
 // ordinaryWords are one letter away from a known key, and no typo of it.
-var ordinaryWords = []string{"team", "projected", "syndicated"}
+var ordinaryWords = []string{record.Skeleton("team"), record.Skeleton("projected"), record.Skeleton("syndicated")}
 
 // A likeness is how much a key looks like a known one.
 type likeness int
@@ -54,8 +54,8 @@ func (k knownField) couldHold(value any) bool {
 	switch k.holds {
 	case theTerm:
 		return slices.ContainsFunc(o, func(m jsonv.Member) bool {
-			key := record.Skeleton(m.Key)
-			return likenessOf(key, "startdate") != unlike || likenessOf(key, "enddate") != unlike
+			near := func(known string) bool { return likenessOf(record.Skeleton(m.Key), record.Skeleton(known)) != unlike }
+			return near("startDate") || near("endDate")
 		})
 	case theAmended:
 		id, _ := value.(string)

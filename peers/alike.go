@@ -32,37 +32,7 @@ func fold(name string) string {
 // shapes returns a name's skeletons. It can have two, because a letter may look like one
 // Latin letter as a capital and like another in lower case, as the Greek Ν and ν do.
 func shapes(name string) []string {
-	return slices.Compact([]string{skeleton(name), skeleton(fold(name))})
-}
-
-// twins maps characters to the Latin letters that they look like.
-var twins = func() map[rune]rune {
-	const groups = "aАаΑαɑ bВвЬьΒβ cСсϹϲς dԀԁ eЕеΕε fϜ gԌɡց hНнҺһΗհ jЈјͿϳȷ kКкΚκ lIi1|ǀıɩІіӀӏΙι mМмΜϺ " +
-		"nΝηпո o0ОоΟοσՕօ pРрΡρ qԚԛ rг sЅѕՏ tТтΤτ uυμՍս vνѴѵ wԜԝω xХхΧχ yУуҮүΥγ zΖ"
-	all := map[rune]rune{}
-	for group := range strings.FieldsSeq(groups) {
-		letters := []rune(group)
-		for _, twin := range letters[1:] {
-			all[twin] = letters[0]
-		}
-	}
-	return all
-}()
-
-// skeleton reduces a name so that names that look alike become equal. It ignores case,
-// spaces and punctuation, and merges the letters that are hard to tell apart.
-func skeleton(name string) string {
-	const dotAbove = '\u0307' // which cannot be seen on an i
-	letters := strings.Map(func(r rune) rune {
-		if latin, isTwin := twins[r]; isTwin {
-			return latin
-		}
-		if record.Invisible(r) || r == dotAbove || !unicode.In(r, unicode.L, unicode.N, unicode.M) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, norm.NFKD.String(name))
-	return strings.ReplaceAll(letters, "rn", "m")
+	return slices.Compact([]string{record.Skeleton(name), record.Skeleton(fold(name))})
 }
 
 // phonetic has the small capitals and other variants of Latin letters that phonetics uses.
@@ -70,8 +40,8 @@ var phonetic = &unicode.RangeTable{R16: []unicode.Range16{
 	{Lo: 0x1d00, Hi: 0x1d7f, Stride: 1}, {Lo: 0xa720, Hi: 0xa7ff, Stride: 1}, {Lo: 0xab30, Hi: 0xab6f, Stride: 1},
 }}
 
-// hasUnknownLookalikes reports whether a name may imitate another with letters that [twins]
-// lacks. That is so if a word mixes Latin letters with those of another alphabet, or if the
+// hasUnknownLookalikes reports whether a name may imitate another with letters that
+// [record.Skeleton] does not know. That is so if a word mixes Latin letters with those of another alphabet, or if the
 // name uses a script with many shapes of Latin capitals.
 func hasUnknownLookalikes(name string) bool {
 	isLatin := func(r rune) bool { return unicode.Is(unicode.Latin, r) }

@@ -163,11 +163,11 @@ var address = regexp.MustCompile(`^\S+\.[\pL\pN]{2}\S*$`)
 // misleads reports whether the name of a DID could pass for something that it is not,
 // whatever names others have.
 func misleads(name string, of did.DID) bool {
-	shape, folded := skeleton(name), fold(name)
+	shape, folded := record.Skeleton(name), fold(name)
 	switch {
-	case shape == "", slices.ContainsFunc(ownWords, func(word string) bool { return skeleton(word) == shape }):
+	case shape == "", slices.ContainsFunc(ownWords, func(word string) bool { return record.Skeleton(word) == shape }):
 		return true
-	case strings.HasPrefix(folded, "did:"), strings.Contains(shape, skeleton("did:web")):
+	case strings.HasPrefix(folded, "did:"), strings.Contains(shape, record.Skeleton("did:web")):
 		return true
 	case address.MatchString(folded) && folded != fold(of.Path()):
 		return true

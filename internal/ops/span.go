@@ -17,10 +17,9 @@ func ParseSpan(text string, now time.Time) (time.Duration, error) {
 	if text == "" {
 		return 0, nil
 	}
-	unreadable := Usagef("within must be a span such as 12h, 30d, 2w, 3mo or 1y, not %q", text)
 	parts := spanSyntax.FindStringSubmatch(strings.Join(strings.Fields(strings.ToLower(text)), " "))
 	if parts == nil {
-		return 0, unreadable
+		return parseClockSpan(text)
 	}
 	n, _ := strconv.Atoi(parts[1]) // nine digits always fit
 	// A longer span would show nothing more, and could overflow.
@@ -44,7 +43,16 @@ func ParseSpan(text string, now time.Time) (time.Duration, error) {
 	case "y", "yr", "yrs", "year", "years":
 		span = now.UTC().AddDate(min(n, mostYears), 0, 0).Sub(now)
 	default:
-		return 0, unreadable
+		return parseClockSpan(text)
+	}
+	return cmp.Or(span, -1), nil
+}
+
+// parseClockSpan reads a span such as 1h30m or 1.5h. Minutes alone could be meant as months.
+func parseClockSpan(text string) (time.Duration, error) {
+	span, err := time.ParseDuration(text)
+	if err != nil || span < 0 || !strings.Contains(text, "h") {
+		return 0, Usagef("within must be a span such as 12h, 30d, 2w, 3mo or 1y, not %q", text)
 	}
 	return cmp.Or(span, -1), nil
 }

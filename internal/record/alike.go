@@ -3,34 +3,36 @@ package record
 import (
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
-// latinTwins maps digits, and Cyrillic and Greek letters, to the Latin letters that they look like.
-var latinTwins = func() map[rune]rune {
-	twins := map[rune]rune{}
-	for _, group := range strings.Fields("aаα bвβ cсϲ dԁ eеε hнһ i1lіιıӏ jј kкκ mмμ nη o0оο pрρ sѕ tтτ vν xхχ yуγ") {
+// twins maps characters to the Latin letters that they look like.
+var twins = func() map[rune]rune {
+	const groups = "aАаΑαɑ bВвЬьΒβ cСсϹϲς dԀԁ eЕеΕε fϜ gԌɡց hНнҺһΗհ jЈјͿϳȷ kКкΚκ lIi1|ǀıɩІіӀӏΙι mМмΜϺ " +
+		"nΝηпո o0ОоΟοσՕօ pРрΡρ qԚԛ rг sЅѕՏ tТтΤτ uυμՍս vνѴѵ wԜԝω xХхΧχ yУуҮүΥγ zΖ"
+	all := map[rune]rune{}
+	for group := range strings.FieldsSeq(groups) {
 		letters := []rune(group)
 		for _, twin := range letters[1:] {
-			twins[twin] = letters[0]
+			all[twin] = letters[0]
 		}
 	}
-	return twins
+	return all
 }()
 
 // Skeleton reduces a name so that names that look alike become equal. It ignores case,
-// spaces, punctuation and invisible characters, and merges letters that are hard to tell apart.
+// spaces and punctuation, and merges the letters that are hard to tell apart.
 func Skeleton(name string) string {
-	return strings.Map(func(r rune) rune {
-		if '！' <= r && r <= '～' { // the full-width forms of ASCII
-			r -= '！' - '!'
-		}
-		if !unicode.In(r, unicode.Letter, unicode.Digit) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) {
-			return -1
-		}
-		r = unicode.ToLower(r)
-		if latin, ok := latinTwins[r]; ok {
+	const dotAbove = '\u0307' // which cannot be seen on an i
+	letters := strings.Map(func(r rune) rune {
+		if latin, isTwin := twins[r]; isTwin {
 			return latin
 		}
-		return r
-	}, name)
+		if Invisible(r) || r == dotAbove || !unicode.In(r, unicode.L, unicode.N, unicode.M) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFKD.String(name))
+	return strings.ReplaceAll(letters, "rn", "m")
 }

@@ -8,7 +8,7 @@ import (
 
 func TestNamesThatLookAlikeHaveOneSkeleton(t *testing.T) {
 	for _, name := range []string{"Project_ID", "projectld", "pr0ject id", "\u0440r\u043ejectId", "ｐrojectId", "project\u200b\u3164Id"} {
-		if got := record.Skeleton(name); got != "projectid" {
+		if got := record.Skeleton(name); got != record.Skeleton("projectId") {
 			t.Errorf("%+q gives %+q", name, got)
 		}
 	}

@@ -28,7 +28,10 @@ func (w *world) moves() (all []func()) {
 	}
 	for _, trouble := range [][]weighted{
 		{{4, by(w.leave)}},
-		{{8, by(w.proposeWithout)}, {5, by(w.leaveAsAwaited)}, {3, by(w.leaveSuddenly)}, {4, w.goOn}},
+		{
+			{2, by(w.proposeWithout)}, {6, by(w.proposeWithoutPromptly)},
+			{5, by(w.leaveAsAwaited)}, {3, by(w.leaveSuddenly)}, {4, w.goOn},
+		},
 		{{2, by(w.objectPromptly)}},
 		{{5, by(w.withdraw)}},
 		{{3, by(w.handOver)}},

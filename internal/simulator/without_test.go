@@ -25,7 +25,6 @@ func (w *world) proposeWithout(c *clone) {
 	all := w.charters(c, inbox.AgreementAgreed, inbox.AgreementClosed)
 	if len(all) == 0 {
 		w.proposeAmongAll(c)
-		w.acceptAndSync()
 		return
 	}
 	parent := pick(w, all).Terms
@@ -37,9 +36,11 @@ func (w *world) proposeWithout(c *clone) {
 		}
 	}
 	w.proposeAmong(c, rest, parent, without...)
-	if w.chance(3, 4) {
-		w.acceptAndSync()
-	}
+}
+
+func (w *world) proposeWithoutPromptly(c *clone) {
+	w.proposeWithout(c)
+	w.acceptAndSync()
 }
 
 // leaveAsAwaited has a party leave, for whose exit an amendment at this clone is waiting.

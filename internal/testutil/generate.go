@@ -21,7 +21,7 @@ func Text() *rapid.Generator[string] {
 	})
 	parts := rapid.SliceOfN(rapid.OneOf(awkward, awkward, rapid.String()), 1, 10)
 	text := rapid.Map(parts, func(parts []string) string { return strings.Join(parts, "") })
-	return text.Filter(func(s string) bool { return !record.Blank(s) })
+	return text.Filter(func(s string) bool { return strings.TrimFunc(s, record.Invisible) != "" })
 }
 
 // Draft returns valid terms between the participants, to change or to propose.
