@@ -54,7 +54,8 @@ func (k knownField) couldHold(value any) bool {
 	switch k.holds {
 	case theTerm:
 		return slices.ContainsFunc(o, func(m jsonv.Member) bool {
-			near := func(known string) bool { return likenessOf(record.Skeleton(m.Key), record.Skeleton(known)) != unlike }
+			key := record.Skeleton(m.Key)
+			near := func(known string) bool { return likenessOf(key, record.Skeleton(known)) != unlike }
 			return near("startDate") || near("endDate")
 		})
 	case theAmended:

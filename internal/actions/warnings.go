@@ -82,7 +82,8 @@ func warnOfParent(ctx context.Context, v records.View, proposal *gate.Signal) ([
 		return nil, err
 	}
 	if g.Agreement(parent.Digest) == nil {
-		return []string{terms.ID() + " amends terms that we do not have, so it replaces nothing that we have signed"}, nil
+		const why = " amends terms that we do not have, so it replaces nothing that we have signed"
+		return []string{terms.ID() + why}, nil
 	}
 	if awaited := g.Agreement(terms.Digest()).WaitsFor(); len(awaited) > 0 {
 		return []string{fmt.Sprintf("%s takes effect only after the exit of %s from %s",

@@ -28,7 +28,8 @@ func Amendment(g *thread.Graph, id string, without []did.DID) (*agreement.Terms,
 		return nil, err
 	}
 	if slices.Contains(without, g.Us()) {
-		return nil, notAllowed("we cannot propose terms without ourselves; to leave, run: %s", remedy.Exit(parent.Handle()))
+		return nil, notAllowed("we cannot propose terms without ourselves; to leave, run: %s",
+			remedy.Exit(parent.Handle()))
 	}
 	if next := parent.SupersededBy; next != nil && next.ClosedBy == nil {
 		return nil, errSuperseded(parent, "amend")

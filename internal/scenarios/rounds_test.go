@@ -124,9 +124,9 @@ func TestADeadlineInThePastIsWarnedOf(t *testing.T) {
 	}
 }
 
-// withNotice returns the proposal with another notice period.
-func withNotice(p flyway.Proposal, notice string) flyway.Proposal {
-	p.Agreement = must(agreement.Parse([]byte(strings.Replace(p.Agreement.String(), "30 days", notice, 1))))
+// withLongNotice returns the proposal with a notice period of 900 days.
+func withLongNotice(p flyway.Proposal) flyway.Proposal {
+	p.Agreement = must(agreement.Parse([]byte(strings.Replace(p.Agreement.String(), "30 days", "900 days", 1))))
 	return p
 }
 
@@ -144,7 +144,7 @@ func TestAnAmendmentShowsWhatItChanges(t *testing.T) {
 	if thread := must(b.Thread(ctx, "x")); thread.Compared != nil || thread.Changes != nil {
 		t.Errorf("first terms have %+v", thread.Changes)
 	}
-	first := must(a.ProposeToAll(ctx, to(b, c), a.amending("x", withNotice(charter("y", "Two.", a, b, c), "900 days")), nil))
+	first := must(a.ProposeToAll(ctx, to(b, c), a.amending("x", withLongNotice(charter("y", "Two.", a, b, c))), nil))
 	changes := must(b.Thread(ctx, "y")).Changes
 	i := slices.IndexFunc(changes, func(c agreement.Change) bool { return c.Path == "/exit/notice" })
 	if len(changes) != 2 || i < 0 || changes[i].Before != "30 days" || changes[i].After != "900 days" {
@@ -172,9 +172,9 @@ func TestAChangeCannotHideInARoundThatWasReplacedAtOnce(t *testing.T) {
 	a, b, _, _ := four(t)
 	must(a.Propose(ctx, b.DID(), charter("x", "First.", a, b), nil))
 	b.answers(flyway.Object)
-	hidden := must(a.Propose(ctx, b.DID(), withNotice(charter("x", "First.", a, b), "900 days"), nil))
+	hidden := must(a.Propose(ctx, b.DID(), withLongNotice(charter("x", "First.", a, b)), nil))
 	must(a.Withdraw(ctx, hidden.Signal.ID(), "", nil, nil))
-	must(a.Propose(ctx, b.DID(), withNotice(charter("x", "Second.", a, b), "900 days"), nil))
+	must(a.Propose(ctx, b.DID(), withLongNotice(charter("x", "Second.", a, b)), nil))
 	if got := paths(must(b.Thread(ctx, "x")).Changes); !slices.Equal(got, []string{"/exit/notice", "/purpose"}) {
 		t.Errorf("got %v", got)
 	}
@@ -187,7 +187,7 @@ func TestFinalTermsAreComparedWithTheirDraft(t *testing.T) {
 	a, b, _, _ := four(t)
 	draft := charter("x", "Two.", a, b)
 	draft.Stage = envelope.StageDraft
-	final := withNotice(charter("renamed", "Two.", a, b), "900 days")
+	final := withLongNotice(charter("renamed", "Two.", a, b))
 	final.PreviousStageID = must(a.Propose(ctx, b.DID(), draft, nil)).Signal.ID()
 	b.answers(flyway.Accept)
 	must(a.Propose(ctx, b.DID(), final, nil))

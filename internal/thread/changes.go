@@ -27,7 +27,8 @@ func (g *Graph) Proposed(peer did.DID, id string) *consent.Agreement {
 func (g *Graph) Examine(t *inbox.Thread, id string) {
 	var offers []*node
 	for _, step := range t.Steps {
-		if n := g.party(t.Peer).from(step.From != t.Peer)[step.ID]; step.Kind == envelope.KindProposal && n.offersTerms() {
+		n := g.party(t.Peer).from(step.From != t.Peer)[step.ID]
+		if step.Kind == envelope.KindProposal && n.offersTerms() {
 			offers = append(offers, n)
 		}
 	}
