@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -16,6 +17,8 @@ type agendaEntry struct {
 	Overdue         bool
 	Tone            string
 	With            []*party
+	// Who is the party whose name the note follows, if there is one.
+	Who *party
 }
 
 // addAgenda puts the agenda on the page. The agreements and conversations must be there
@@ -48,12 +51,24 @@ func (p *page) addAgenda(items []inbox.AgendaItem, cards cardIndex) {
 			e.Heading = "A group has changed its signing key"
 			e.Note = item.Title + "."
 			e.Tone = quiet
+		case item.Kind == inbox.AgendaExit && item.Verb == "propose":
+			e.Heading = "Decide whether the rest go on"
+			e.aboutLeaver(peer, cards.withID(item.AgreementID),
+				"has left, which ended the agreement for all. The rest can sign the same terms anew.")
+		case item.Kind == inbox.AgendaUnvouched && item.Verb == "exit":
+			e.Heading = "Check that everyone has heard of an exit"
+			e.aboutLeaver(peer, cards.withID(item.AgreementID),
+				"has left, and the new terms rest on that exit, which we cannot pass on. "+
+					"A group that has not heard of it still holds the old terms.")
+		case item.Kind == inbox.AgendaChase && item.AgreementID != "" && item.Verb == "exit":
+			e.Heading = "Ask what became of terms that we signed"
+			e.Note = "The deadline has passed, with no word that everyone has signed. " +
+				"Our signature stands until we leave the agreement."
+			e.linkTo(cards.withID(item.AgreementID))
 		case item.ID == item.AgreementID:
 			e.aboutAgreement(item, cards.withID(item.ID), p.Parties.Us)
 		default:
-			if card := cards.withID(item.AgreementID); card != nil {
-				e.Subject, e.Anchor = card.Title, card.Anchor
-			}
+			e.linkTo(cards.withID(item.AgreementID))
 			e.aboutSignal(item, conversationOf[signal{peer, item.ID}])
 		}
 		if e.Overdue {
@@ -77,12 +92,25 @@ func flaggedEntry(files int) agendaEntry {
 	}
 }
 
+// linkTo makes an agreement the entry's subject, unless its card is nil.
+func (e *agendaEntry) linkTo(card *agreementCard) {
+	if card != nil {
+		e.Subject, e.Anchor = card.Title, card.Anchor
+	}
+}
+
+// aboutLeaver fills in the entry for what follows from a party's exit. The note follows its name.
+func (e *agendaEntry) aboutLeaver(leaver *party, left *agreementCard, note string) {
+	e.With, e.Who, e.Note = nil, leaver, note
+	e.linkTo(left)
+}
+
 // aboutAgreement fills in the entry for an item about an agreement. card is nil if that
 // agreement is not on the page.
 func (e *agendaEntry) aboutAgreement(item inbox.AgendaItem, card *agreementCard, us *party) {
 	e.Subject = item.Title
+	e.linkTo(card)
 	if card != nil {
-		e.Subject, e.Anchor = card.Title, card.Anchor
 		e.With = card.others(us)
 	}
 	// An exit with a key is a reminder that can be dismissed. One without asks us to act.
@@ -94,6 +122,9 @@ func (e *agendaEntry) aboutAgreement(item inbox.AgendaItem, card *agreementCard,
 		e.Tone = bad
 	case item.Kind == inbox.AgendaReview:
 		e.Heading = "Review an agreement"
+		if card != nil && card.Review != date(item.Due) {
+			card.ReviewDue = item.Due
+		}
 	case item.Kind == inbox.AgendaTermEnds:
 		e.Heading = "Renew or end an agreement"
 		e.Note = "It does not end by itself when its term is up."
@@ -137,7 +168,7 @@ func (e *agendaEntry) aboutSignal(item inbox.AgendaItem, c *conversation) {
 	case item.Kind == inbox.AgendaChase:
 		e.Heading = "Ask again for an answer"
 	case item.Kind == inbox.AgendaExit:
-		e.Heading = "A group has given notice"
+		e.Heading = "A group has pulled out"
 		e.Tone = quiet
 		if c != nil {
 			for _, step := range c.Entries {
@@ -156,5 +187,26 @@ func (e *agendaEntry) aboutSignal(item inbox.AgendaItem, c *conversation) {
 		e.Note = "We can take our concern further, or withdraw it."
 	default:
 		e.Heading = "Give our answer"
+		if c != nil {
+			e.Note = noteOnTerms(c.offer(item.ID))
+		}
 	}
+}
+
+// noteOnTerms counts the changes and warnings of a proposal, which may be nil.
+func noteOnTerms(offer *timelineEntry) string {
+	if offer == nil {
+		return ""
+	}
+	var counts []string
+	for _, list := range offer.Changes {
+		counts = append(counts, count(list.Total, "change")+" "+list.Against)
+	}
+	if len(offer.Warnings) > 0 {
+		counts = append(counts, count(len(offer.Warnings), "warning"))
+	}
+	if counts == nil {
+		return ""
+	}
+	return "The terms come with " + strings.Join(counts, ", and ") + "."
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
 )
@@ -24,17 +26,36 @@ type agreementCard struct {
 	Signers                   []signer
 	// Unsigned have not signed. Unrecognized are those whose signatures we cannot check.
 	Unsigned, Unrecognized []*party
-	// Review and Ends are the dates of the next review and of the end of the term.
-	Review, Ends string
+	// Objectors have shared an objection to the terms, and have not signed since.
+	Objectors []*party
+	// Without has the parties that an amendment goes on without, and WaitsFor those of
+	// them that have yet to leave.
+	Without, WaitsFor []*party
+	// Review says when the next review is. ReviewDue is the date of an earlier one that is
+	// still on the agenda.
+	Review, ReviewDue string
+	// Ends is when the term ends, and Expired is whether that has passed.
+	Ends    string
+	Expired bool
 	// Dispute says why the agreement is disputed, if it is.
-	Dispute            string
+	Dispute            sentence
 	Amends, ReplacedBy *agreementCard
 	// AmendsID is set even if the earlier agreement is not on the page.
 	AmendsID string
+	Changes  []*changeList
+	// Proposed has a conversation for each amendment of it that is under way and has no
+	// card, by the digest of those terms.
+	Proposed map[string]*conversation
 	// Closing is the step that ended the agreement, and ClosedBy is its sender.
 	ClosedBy *party
 	Closing  *inbox.Step
 	Terms    *signedTerms
+
+	terms *agreement.Terms
+	// origin is the lower-case id of the agreement that its line began with, and generation
+	// is how many amendments have led from there to it.
+	origin     string
+	generation int
 }
 
 type signer struct {
@@ -112,6 +133,7 @@ func (p *page) addAgreements(all []inbox.Agreement) cardIndex {
 			continue // it failed our checks
 		}
 		card.describe(a, p.Parties)
+		card.Review = nextReview(a.Terms, p.Date)
 		index.byDigest[card.Digest] = card
 		if index.withID(a.ID) == nil {
 			index.byID[strings.ToLower(a.ID)] = card
@@ -129,6 +151,11 @@ func (p *page) addAgreements(all []inbox.Agreement) cardIndex {
 		amended, _ := a.Terms.Amends()
 		card.Amends = index.byDigest[amended.Digest]
 		card.ReplacedBy = index.withID(a.SupersededBy)
+		card.Dispute = p.Parties.nameParties(a.Issue)
+		if card.Amends != nil {
+			changes := agreement.Compare(card.Amends.terms, a.Terms)
+			card.Changes = []*changeList{p.Parties.listChanges(againstAmended, changes, a.Terms)}
+		}
 	}
 	return index
 }
@@ -148,15 +175,27 @@ func (c *agreementCard) describe(a inbox.Agreement, ps *parties) {
 	for _, s := range a.Signers {
 		c.Signers = append(c.Signers, signer{ps.get(s.DID), s.SignedAt})
 	}
-	c.Review = a.Terms.Review().NextDate
-	c.Dispute = a.Issue
+	c.Without, c.WaitsFor = ps.getAll(a.Terms.Without()), ps.getAll(a.WaitsFor)
 	c.AmendsID = a.Amends
-	c.Terms = ps.termsOf(a.Terms)
+	c.Proposed = map[string]*conversation{}
+	c.terms, c.Terms = a.Terms, ps.termsOf(a.Terms)
+	c.Expired = a.Expired
 	if term := a.Terms.Term(); term != nil {
-		c.Ends = term.EndDate
+		c.Ends = cmp.Or(a.EndDate, term.EndDate)
 	}
 	if a.ClosedBy != nil {
 		c.Closing = a.ClosedBy
 		c.ClosedBy = ps.get(a.ClosedBy.From)
 	}
+}
+
+// nextReview says when the first review after now is. A date that cannot be read stays as it was written.
+func nextReview(terms *agreement.Terms, now time.Time) string {
+	if next, ok := terms.ReviewDate(terms.ReviewsBy(now)); ok {
+		return date(next)
+	}
+	if only, ok := terms.ReviewDate(0); ok {
+		return "None is set after " + date(only)
+	}
+	return cmp.Or(terms.Review().NextDate, "No date is set")
 }

@@ -59,6 +59,21 @@ func startChromium(t *testing.T) *browser {
 	return b
 }
 
+// hebrewRunsLeftwards checks each text that has the Hebrew of twoScripts. The words that come
+// before "Design" must lie to its right.
+const hebrewRunsLeftwards = `[...document.querySelectorAll(".text")].filter(e => e.textContent.includes("Design")).every(e => {
+	e.style.whiteSpace = "pre"
+	const left = word => {
+		const range = new Range(), at = e.textContent.indexOf(word)
+		range.setStart(e.firstChild, at)
+		range.setEnd(e.firstChild, at + word.length)
+		return range.getBoundingClientRect().left
+	}
+	const inOrder = left("לשלוח") > left("Design") && left("Summary") < left("English")
+	e.style.whiteSpace = ""
+	return inOrder
+})`
+
 // A reply has the fields of all the results that the tests read.
 type reply struct {
 	TargetID, SessionID string
@@ -113,6 +128,14 @@ func (b *browser) eval(t *testing.T, script string) string {
 	return string(b.call(t, "Runtime.evaluate", params{"expression": script, "returnByValue": true}).Result.Value)
 }
 
+func (b *browser) open(t *testing.T, file string) {
+	t.Helper()
+	b.loaded, b.requests, b.logged = false, nil, nil
+	for b.call(t, "Page.navigate", params{"url": "file://" + file}); !b.loaded; {
+		b.next(t)
+	}
+}
+
 // With FLYWAY_SCREENSHOTS set to a folder, the test leaves there each page, its
 // screenshots and its printout.
 func TestThePageInChromium(t *testing.T) {
@@ -121,11 +144,12 @@ func TestThePageInChromium(t *testing.T) {
 		world func(testing.TB) *world
 		shows []string
 	}{
-		"empty":   {newWorld, []string{"Nothing needs attention"}},
-		"busy":    {busy, []string{"The market has moved.", "did:web:farm.test", "As we discussed."}},
-		"awkward": {awkward, []string{"name" + markup + "[U+202E]", "title" + markup, "purpose" + markup, "key" + markup, "value" + markup, "bottom"}},
-		"twelve":  {func(t testing.TB) *world { return crowd(t, 12) }, []string{"Allotment Society 11"}},
-		"hundred": {func(t testing.TB) *world { return crowd(t, 100) }, []string{"Allotment Society 99"}},
+		"empty":    {newWorld, []string{"Nothing needs attention"}},
+		"busy":     {busy, []string{"The market has moved.", "did:web:farm.test", "As we discussed."}},
+		"awkward":  {awkward, []string{"name" + markup + "[U+202E]", "title" + markup, "purpose" + markup, "key" + markup, "value" + markup, "bottom"}},
+		"revising": {revising, []string{"900 days", "Expired on 25 March 2021"}},
+		"twelve":   {func(t testing.TB) *world { return crowd(t, 12) }, []string{"Allotment Society 11"}},
+		"hundred":  {func(t testing.TB) *world { return crowd(t, 100) }, []string{"Allotment Society 99"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), name)
@@ -146,10 +170,7 @@ func TestThePageInChromium(t *testing.T) {
 			}
 			for _, width := range []int{390, 1280} {
 				b.call(t, "Emulation.setDeviceMetricsOverride", params{"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": width < 500})
-				b.loaded, b.requests, b.logged = false, nil, nil
-				for b.call(t, "Page.navigate", params{"url": "file://" + file + ".html"}); !b.loaded; {
-					b.next(t)
-				}
+				b.open(t, file+".html")
 				height := min(testutil.Must(strconv.Atoi(b.eval(t, "document.documentElement.scrollHeight"))), 8000)
 				save(fmt.Sprint("-", width, ".png"), "Page.captureScreenshot", params{
 					"captureBeyondViewport": true, "clip": params{"x": 0, "y": 0, "width": width, "height": height, "scale": 1},
@@ -161,7 +182,10 @@ func TestThePageInChromium(t *testing.T) {
 				}
 				b.call(t, "Emulation.setEmulatedMedia", params{"media": ""})
 
+				holds("a link unfolds earlier terms", `[...document.querySelectorAll(".past .version")].every(e =>
+					!e.offsetHeight && (location.hash = e.id) && e.offsetHeight && (location.hash = "agenda"))`)
 				b.eval(t, `document.querySelectorAll("details").forEach(d => d.open = true)`)
+				holds("each paragraph runs its own way", hebrewRunsLeftwards)
 				holds("no sideways scrolling", fmt.Sprint("document.documentElement.scrollWidth <= ", width))
 				holds("no text cut off", `[...document.querySelectorAll(".card, .agenda > li")].every(e => e.scrollWidth <= e.clientWidth)`)
 				holds("no markup of a peer's", `!document.querySelector("img, script")`)

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -20,13 +22,28 @@ type conversation struct {
 	Badge         badge
 	Turn          inbox.Turn
 	State         inbox.ThreadState
-	Entries       []timelineEntry
+	Entries       []*timelineEntry
 	// Round counts the answers, if the thread is part of a proposal to several peers.
 	Round string
 	// Gaps is whether a signal is missing or does not count. The thread's issues say
 	// more, but may quote what failed the gate.
 	Gaps   bool
 	Latest time.Time
+	// Objections are those to the terms in question that the timeline does not have.
+	Objections []objection
+	// WaitsFor, Ends and Expired are as on the card of those terms.
+	WaitsFor []*party
+	Ends     string
+	Expired  bool
+
+	us      *party
+	entries map[signalRef]*timelineEntry
+}
+
+// A signalRef names a signal within a conversation. Ids are unique only by sender.
+type signalRef struct {
+	from *party
+	id   string
 }
 
 // Waits reports whether it is somebody's turn.
@@ -46,26 +63,42 @@ type timelineEntry struct {
 	// that have no card on the page, they are in Terms instead.
 	Agreement *agreementCard
 	Terms     *signedTerms
+	// Changes and Warnings are about the terms that it proposes. Uncompared is whether
+	// those amend an agreement that we lack.
+	Changes    []*changeList
+	Warnings   []sentence
+	Uncompared bool
+
+	offered *agreement.Terms
 }
 
-func (p *page) addConversation(t *inbox.Conversation, cards cardIndex) {
+func (p *page) addConversation(t *inbox.Conversation, cards cardIndex) *conversation {
 	// The issues of a disputed thread include the dispute itself, which is no gap.
 	hasFaults := len(t.Issues) > 0 && t.State != inbox.ThreadDisputed
 	c := &conversation{
-		Anchor: fmt.Sprint("conversation-", len(p.Conversations)+1),
-		Title:  cmp.Or(t.Title, "A conversation with no title"),
-		Peer:   p.Parties.get(t.Peer),
-		Badge:  threadBadge(t.Thread),
-		Turn:   t.Turn,
-		State:  t.State,
-		Round:  tally(t.Round),
-		Gaps:   len(t.Missing) > 0 || hasFaults,
+		Anchor:  fmt.Sprint("conversation-", len(p.Conversations)+1),
+		Peer:    p.Parties.get(t.Peer),
+		Badge:   threadBadge(t.Thread),
+		Turn:    t.Turn,
+		State:   t.State,
+		Round:   tally(t.Round),
+		Gaps:    len(t.Missing) > 0 || hasFaults,
+		Ends:    t.EndDate,
+		Expired: t.Expired,
+		us:      p.Parties.Us,
+		entries: map[signalRef]*timelineEntry{},
+	}
+	withdrawn := map[signalRef]bool{}
+	for _, step := range t.Steps {
+		if step.TargetType == inbox.TargetSignal {
+			withdrawn[signalRef{p.Parties.get(step.From), step.Target}] = true
+		}
 	}
 	// Text comes only from a signal that has passed the gate. Those signals are in the
 	// order of the steps, but some steps have none.
 	signals := t.Signals
 	for _, step := range t.Steps {
-		e := timelineEntry{
+		e := &timelineEntry{
 			ID:     step.ID,
 			At:     step.SentAt,
 			From:   p.Parties.get(step.From),
@@ -75,7 +108,12 @@ func (p *page) addConversation(t *inbox.Conversation, cards cardIndex) {
 		switch {
 		case step.PassedOn:
 			e.describe(step, envelope.Exit{Reason: step.Reason}, p.Parties, cards)
+		case verified && step.Kind == envelope.KindTension && withdrawn[signalRef{e.From, e.ID}]:
+			e.Action, e.Note = actionWords(step), "It was withdrawn, so its text is not shown."
+			c.Title = cmp.Or(c.Title, withdrawnTitle)
+			signals = signals[1:]
 		case verified:
+			c.retitle(signals[0].Body())
 			e.describe(step, signals[0].Body(), p.Parties, cards)
 			signals = signals[1:]
 		case step.Standing == sign.Disowned:
@@ -88,11 +126,30 @@ func (p *page) addConversation(t *inbox.Conversation, cards cardIndex) {
 			c.Latest = step.SentAt
 		}
 		c.Entries = append(c.Entries, e)
+		c.entries[signalRef{e.From, e.ID}] = e
 	}
 	if first := t.Steps[0]; first.Kind == envelope.KindExit && first.Leaves != "" {
 		c.Title = "Notice of leaving"
 	}
+	c.Title = cmp.Or(c.Title, "A conversation with no title")
+	c.addHoldUps(t.Thread, p.Parties, cards)
 	p.Conversations = append(p.Conversations, c)
+	return c
+}
+
+const withdrawnTitle = "A concern that was withdrawn"
+
+// retitle names the conversation after its latest proposal, or else its first tension that is
+// shown. The thread's own title will not do, since it may be that of a withdrawn tension.
+func (c *conversation) retitle(body envelope.Body) {
+	switch b := body.(type) {
+	case envelope.Proposal:
+		c.Title = cmp.Or(thread.Title(b.Title), c.Title)
+	case envelope.Tension:
+		if c.Title == "" || c.Title == withdrawnTitle {
+			c.Title = thread.Title(b.Conditions)
+		}
+	}
 }
 
 // tally counts the answers to a proposal that went to several peers. It names none of
@@ -139,11 +196,8 @@ func (e *timelineEntry) describe(step inbox.Step, body envelope.Body, ps *partie
 		e.add(ps, "Why it matters", b.Relevance)
 		e.add(ps, "Who might act", b.ProposedOwner)
 	case envelope.Response:
-		e.add(ps, "Reason", b.Reason)
+		e.Fields = ps.reasons(b.Reason, b.Concerns)
 		e.add(ps, "Passed to", b.TransferTo)
-		for _, concern := range b.Concerns {
-			e.add(ps, "Reservation", concern)
-		}
 	case envelope.Proposal:
 		e.describeProposal(b, ps, cards)
 	case envelope.Exit:
@@ -152,13 +206,28 @@ func (e *timelineEntry) describe(step inbox.Step, body envelope.Body, ps *partie
 	}
 }
 
-// add appends a field, unless its text is empty. A party's DID becomes a link to it.
-func (e *timelineEntry) add(ps *parties, label, text string) {
-	if p := ps.find(text); p != nil {
-		e.Fields = append(e.Fields, field{Label: label, value: value{Party: p}})
-	} else if text != "" {
-		e.Fields = append(e.Fields, field{Label: label, value: value{Text: text}})
+// appendField appends a field, unless its text is empty. A party's DID becomes a link to it.
+func (ps *parties) appendField(fields []field, label, text string) []field {
+	if text == "" {
+		return fields
 	}
+	if p := ps.find(text); p != nil {
+		return append(fields, field{Label: label, value: value{Party: p}})
+	}
+	return append(fields, field{Label: label, value: value{Text: text}})
+}
+
+func (e *timelineEntry) add(ps *parties, label, text string) {
+	e.Fields = ps.appendField(e.Fields, label, text)
+}
+
+// reasons lays out the reason and the concerns that came with an answer.
+func (ps *parties) reasons(reason string, concerns []string) []field {
+	fields := ps.appendField(nil, "Reason", reason)
+	for _, concern := range concerns {
+		fields = ps.appendField(fields, "Reservation", concern)
+	}
+	return fields
 }
 
 func (e *timelineEntry) describeProposal(proposal envelope.Proposal, ps *parties, cards cardIndex) {
@@ -180,7 +249,7 @@ func (e *timelineEntry) describeProposal(proposal envelope.Proposal, ps *parties
 	if terms == nil {
 		return
 	}
-	e.Agreement = cards.byDigest[terms.Digest()]
+	e.offered, e.Agreement = terms, cards.byDigest[terms.Digest()]
 	if e.Agreement != nil {
 		return // its card shows the terms
 	}

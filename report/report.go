@@ -4,8 +4,8 @@
 // to make the page that `flyway report` writes.
 //
 // The page has no script, makes no request, and suits a phone or paper. It shows
-// no text that failed the gate. It does show every conversation with every peer,
-// so give it only to those who may read them all.
+// no text that failed the gate, and none of a withdrawn tension. It does show every
+// conversation with every peer, so give it only to those who may read them all.
 package report
 
 import (
@@ -33,8 +33,8 @@ var (
 
 // Options are the choices in writing a report.
 type Options struct {
-	// Date is printed as the report's date: the present if zero. It does not decide
-	// what is overdue; the murmuration's own clock does.
+	// Date is printed as the report's date, and next reviews are those after it: the present if
+	// zero. It does not decide what is overdue or expired; the murmuration's own clock does.
 	Date time.Time
 	// Within is as in [flyway.AgendaOptions].
 	Within time.Duration
@@ -68,6 +68,7 @@ type page struct {
 	Agenda        []agendaEntry
 	Agreements    []*agreementCard
 	InForce       int // how many of the agreements
+	Lines         []*line
 	Branches      []*branch
 	Conversations []*conversation
 }
@@ -97,7 +98,9 @@ func gather(ctx context.Context, m *flyway.Murmuration, opts Options) (*page, er
 		if err != nil {
 			return nil, err
 		}
-		p.addConversation(c, cards)
+		if err := p.examineOffers(ctx, m, p.addConversation(c, cards), t); err != nil {
+			return nil, err
+		}
 	}
 	p.sortConversations()
 	items, err := m.Agenda(ctx, &flyway.AgendaOptions{Within: opts.Within})
@@ -109,9 +112,7 @@ func gather(ctx context.Context, m *flyway.Murmuration, opts Options) (*page, er
 	if err := p.Parties.assignNames(ctx, trust); err != nil {
 		return nil, err
 	}
-	for _, card := range p.Agreements {
-		card.Dispute = p.Parties.replaceDIDs(card.Dispute)
-	}
+	p.drawLines()
 	p.drawBranches()
 	return p, nil
 }

@@ -33,6 +33,22 @@ func says(t *testing.T, page string, phrases ...string) {
 	}
 }
 
+func has(t *testing.T, page string, markup ...string) {
+	t.Helper()
+	for _, each := range markup {
+		if !strings.Contains(page, each) {
+			t.Errorf("the page lacks %q", each)
+		}
+	}
+}
+
+// part returns one section of the page, in the form that says takes.
+func part(page, id string) string {
+	_, rest, _ := strings.Cut(page, `<section id="`+id+`">`)
+	rest, _, _ = strings.Cut(rest, `<section id="`)
+	return "<body>" + rest
+}
+
 func omits(t *testing.T, page string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
@@ -59,9 +75,10 @@ func TestTheAgendaComesFirstInPlainWords(t *testing.T) {
 func TestEverySignedTermIsShown(t *testing.T) {
 	w := newWorld(t)
 	farm := w.peer("farm", "Hill Farm")
-	w.agree(w.terms("unfiled", "Share", map[string]any{
+	lax := w.laxOffer(farm, "unfiled", "Share", map[string]any{
 		"amends": "the old deal", "x1": 12.5, "x2": nil, "x3": []any{}, "x4": []any{[]any{"inner"}, false}, "Purpose": "Another", "exit/notice": "none",
-	}, farm))
+	})
+	testutil.Must(w.us.Respond(t.Context(), lax, flyway.Response{Decision: flyway.Accept}, nil))
 	w.carry(farm.Propose(t.Context(), w.us.DID(), flyway.Proposal{
 		Type: envelope.TypeAgreement, Title: "T", Body: "B", Agreement: w.terms("asked", "Lend", map[string]any{"penalty": "A goat"}, farm),
 	}, nil))
@@ -111,7 +128,40 @@ func TestADisownedSignalIsNamedWithoutItsText(t *testing.T) {
 	w.meet(farm)
 	page := w.page()
 	says(t, page, "Settle a disputed agreement", "the old one was stolen", "Why disputed", "from Hill Farm would close it", "Disowned: it was signed with a key")
+	has(t, page, "<bdi>Hill Farm</bdi></a> would close it")
 	omits(t, page, "THIEF")
+}
+
+func TestAWithdrawnTensionHasNoText(t *testing.T) {
+	w, ctx := newWorld(t), t.Context()
+	farm := w.peer("farm", "Hill Farm")
+	raise := func() *flyway.Signal {
+		return w.carry(farm.Tension(ctx, w.us.DID(), flyway.Tension{Conditions: "PRIVATE", Effect: "PRIVATE", Relevance: "PRIVATE"}, nil))
+	}
+	withdraw := func(tension *flyway.Signal) { w.carry(farm.Withdraw(ctx, tension.ID(), "Sent by mistake", nil, nil)) }
+	dispute := func(tension *flyway.Signal) *flyway.Signal {
+		return w.answer(w.us, tension, flyway.Dispute, "We doubt it.")
+	}
+	followUp := func(answer *flyway.Signal, conditions string) *flyway.Signal {
+		return w.carry(farm.FollowUp(ctx, answer, flyway.Tension{Conditions: conditions, Effect: "E"}, nil))
+	}
+	withdraw(raise())
+	followed := raise()
+	answer := dispute(followed)
+	withdraw(followed)
+	followUp(answer, "A later word")
+	promoted := raise()
+	w.carry(w.us.Promote(ctx, promoted, flyway.Proposal{Type: envelope.TypeDirective, Title: "A remedy", Body: "B"}, nil))
+	withdraw(promoted)
+	withdraw(followUp(dispute(w.tension(farm, "A first word")), "PRIVATE"))
+	for _, page := range []string{w.page(), w.pageOf(farm)} {
+		omits(t, page, "PRIVATE")
+		for _, title := range []string{"A concern that was withdrawn", "A later word", "A remedy", "A first word"} {
+			has(t, page, "<h3><bdi>"+title+"</bdi></h3>")
+		}
+		says(t, page, "raised a concern It was withdrawn", "We doubt it.", "Sent by mistake")
+	}
+	says(t, part(w.page(), "agenda"), "Give our answer A later word")
 }
 
 func BenchmarkWrite(b *testing.B) {

@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,8 +11,11 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/report"
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
@@ -60,6 +64,10 @@ func (w *world) carry(sent *flyway.Sent, err error) *flyway.Signal {
 
 // terms are between us and others, with any fields replaced.
 func (w *world) terms(id, purpose string, fields map[string]any, others ...*flyway.Murmuration) *agreement.Terms {
+	return testutil.Must(agreement.Parse(w.termsJSON(id, purpose, fields, others...)))
+}
+
+func (w *world) termsJSON(id, purpose string, fields map[string]any, others ...*flyway.Murmuration) []byte {
 	d := testutil.Draft(id, w.us.DID())
 	d.Purpose, d.Driver = purpose, agreement.Driver{Conditions: "Each of us pays for what stands idle most days.", Effect: "Less is left for food."}
 	d.Expectations[0].Description = "Keeps the calendar."
@@ -71,7 +79,42 @@ func (w *world) terms(id, purpose string, fields map[string]any, others ...*flyw
 	for key, value := range fields {
 		all[key] = value
 	}
-	return testutil.Must(agreement.Parse(testutil.Must(json.Marshal(all))))
+	return testutil.Must(json.Marshal(all))
+}
+
+// amending returns terms as an amendment of our agreement with this id.
+func (w *world) amending(id string, terms *agreement.Terms, without ...flyway.DID) *agreement.Terms {
+	return testutil.Must(terms.Amending(testutil.Must(w.us.Agreement(w.Context(), id)).Terms, without...))
+}
+
+func offer(terms *agreement.Terms) flyway.Proposal {
+	return flyway.Proposal{Type: envelope.TypeAgreement, Title: terms.Purpose(), Body: "As we discussed.", Agreement: terms}
+}
+
+// laxOffer has a peer propose terms to us as other software might, whatever flyway would refuse in them.
+func (w *world) laxOffer(from *flyway.Murmuration, id, purpose string, fields map[string]any) *flyway.Signal {
+	host := strings.TrimSuffix(strings.TrimPrefix(from.DID().String(), "did:web:"), ".test")
+	peer := &testutil.Party{DID: from.DID(), Signer: testutil.Signer(host)}
+	template := testutil.Must(from.Propose(w.Context(), w.us.DID(), offer(w.terms("t"+rand.Text(), purpose, nil, from)), nil))
+	fields["createdAt"] = "2020-01-01T00:00:00.000Z"
+	data := w.termsJSON(id, purpose, fields, from)
+	target := testutil.Must(agreement.Received(data)).Target()
+	block := testutil.Must(sign.Sign(w.Context(), peer.Signer, peer.DID.String()+"#key-1", sign.Agreement, target))
+	file := testutil.ForgeryOf(template.Signal).Set("body/agreement", testutil.Must(codec.ParseJSON(data, len(data)))).
+		Set("body/agreementSignature", record.Block(block).Object()).SignedBy(peer)
+	signal, _, err := w.us.Inbox().Receive(w.Context(), file)
+	testutil.Check(w, err)
+	return signal
+}
+
+func (w *world) answer(by *flyway.Murmuration, subject *flyway.Signal, decision envelope.Decision, reason string) *flyway.Signal {
+	w.Helper()
+	return w.carry(by.Respond(w.Context(), subject, flyway.Response{Decision: decision, Reason: reason}, nil))
+}
+
+// leave has a peer leave an agreement, and tell only us.
+func (w *world) leave(leaver *flyway.Murmuration, id string) {
+	w.carry(leaver.Exit(w.Context(), w.us.DID(), flyway.Exit{TargetType: envelope.TargetAgreement, Target: id}, nil))
 }
 
 // agree has us propose terms, and everyone accept them. No file is written.
@@ -80,7 +123,7 @@ func (w *world) agree(terms *agreement.Terms) {
 	for _, id := range terms.Participants()[1:] {
 		to = append(to, flyway.Recipient{DID: id})
 	}
-	first, err := w.us.ProposeToAll(w.Context(), to, flyway.Proposal{Type: envelope.TypeAgreement, Title: terms.Purpose(), Body: "As we discussed.", Agreement: terms}, nil)
+	first, err := w.us.ProposeToAll(w.Context(), to, offer(terms), nil)
 	testutil.Check(w, err)
 	for _, sent := range append(first.Others, first) {
 		w.carry(w.groups[sent.Signal.To()].Respond(w.Context(), w.carry(sent, nil), flyway.Response{Decision: flyway.Accept}, nil))
@@ -96,10 +139,12 @@ func (w *world) tension(from *flyway.Murmuration, conditions string) *flyway.Sig
 	return w.carry(from.Tension(w.Context(), w.us.DID(), flyway.Tension{Conditions: conditions, Effect: "Deliveries run late."}, nil))
 }
 
-func (w *world) page() string {
+func (w *world) page() string { return w.pageOf(w.us) }
+
+func (w *world) pageOf(m *flyway.Murmuration) string {
 	w.Helper()
 	var html strings.Builder
-	testutil.Check(w, report.Write(w.Context(), &html, w.us, nil))
+	testutil.Check(w, report.Write(w.Context(), &html, m, nil))
 	return html.String()
 }
 
@@ -114,13 +159,29 @@ func busy(t testing.TB) *world {
 	w.conclude(w.terms("cold-store", "Share the cold store", review(-6), farm, bakery, bikes))
 	van := w.terms("van", "Share a van", nil, farm)
 	w.conclude(van)
-	w.conclude(testutil.Must(w.terms("van-2", "Share a van and a trailer", review(80), farm).Amending(testutil.Must(w.us.Agreement(ctx, "van")).Terms)))
+	w.conclude(w.amending("van", w.terms("van-2", "Share a van and a trailer", review(80), farm)))
 	w.conclude(w.terms("stall", "Run a market stall", nil, bakery))
 	w.carry(bakery.Exit(ctx, w.us.DID(), flyway.Exit{TargetType: envelope.TargetAgreement, Target: "stall", Reason: "The market has moved."}, nil))
 	late := w.tension(bikes, "Crates are not ready at eight.")
 	w.carry(w.us.Respond(ctx, late, flyway.Response{Decision: flyway.Acknowledge, Concerns: []string{"Mondays are hard."}}, nil))
 	w.carry(bikes.Promote(ctx, testutil.Must(bikes.Inbox().Get(ctx, bikes.DID(), w.us.DID(), late.ID())),
 		flyway.Proposal{Type: envelope.TypeDirective, Title: "Move the pickup to nine", Body: "From next month we collect at nine.", Deadline: inDays(9)}, nil))
+	return w
+}
+
+const twoScripts = "Summary in English.\n\nיש לשלוח את הדוח אל Design עד יום שני."
+
+// revising has terms that have expired, and an amendment that we are asked to accept.
+func revising(t testing.TB) *world {
+	w := newWorld(t)
+	farm := w.peer("farm", "חוות הגבעה")
+	term := map[string]any{"startDate": "2020-01-01", "endDate": "2021-03-25"}
+	w.conclude(w.terms("van", "Share a van", map[string]any{"term": term}, farm))
+	amends := agreement.Ref{ID: "van", Digest: testutil.Must(w.us.Agreement(t.Context(), "van")).Terms.Digest()}
+	w.laxOffer(farm, "van-2", "Share a\u200b van", map[string]any{
+		"amends": amends, "term": term, "exit": map[string]any{"notice": "900 days"}, "annex": twoScripts,
+		"review": map[string]any{"cadence": "כל 3 חודשים"},
+	})
 	return w
 }
 
