@@ -1,6 +1,6 @@
-// Command federation has four groups sign a charter, amend it, and survive a stolen
-// key. It leaves their folders, a report for a board and an export for an auditor in
-// a new temporary folder, and prints where.
+// Command federation has four groups sign a charter, amend it, survive a stolen key, and
+// go on when one of them leaves. It puts their folders, a report for a board and an export
+// for an auditor in a new temporary folder, and prints where.
 package main
 
 import (
@@ -59,8 +59,21 @@ func main() {
 	couriers.beRecognized(all)
 	kitchen.showRecords()
 
-	fmt.Println("\n6. An auditor verifies the Kitchen's export, with a fingerprint from each group.")
-	export := must(kitchen.Export(ctx, "charter-2", nil))
+	fmt.Println("\n6. The Farm gives notice. The rest sign the charter without it, to take effect when it leaves.")
+	rest := farm.others(all)
+	amendment = charter("charter-3", "Pays 160 EUR a month for the cold store.", rest)
+	bakery.agree(must(amendment.Amending(must(bakery.Agreement(ctx, "charter-2")).Terms, farm.DID())), rest)
+	kitchen.showRecords()
+
+	fmt.Println("\n7. The Farm leaves.")
+	exit := flyway.Exit{TargetType: envelope.TargetAgreement, Target: "charter-2", Reason: "We have built our own."}
+	check(must(farm.Leave(ctx, recipients(rest), exit, nil)).Err)
+	for _, g := range rest {
+		g.showRecords()
+	}
+
+	fmt.Println("\n8. An auditor verifies the Kitchen's export, with a fingerprint from each group.")
+	export := must(kitchen.Export(ctx, "charter-3", nil))
 	p := must(proof.Verify(ctx, export))
 	for _, g := range all {
 		check(p.CheckFingerprint(g.DID(), must(g.Identity(ctx)).Fingerprint()))
@@ -73,7 +86,7 @@ func main() {
 	var page bytes.Buffer
 	check(report.Write(ctx, &page, kitchen.Murmuration, nil))
 	fmt.Println("\nOpen the report in a browser:", save(top, "report.html", page.Bytes()))
-	fmt.Println("Check the export with: flyway verify", save(top, "charter-2.json", export))
+	fmt.Println("Check the export with: flyway verify", save(top, "charter-3.json", export))
 }
 
 func create(top, name string) group {
@@ -113,19 +126,23 @@ func charter(id, duty string, all []group) *agreement.Terms {
 	return must(agreement.New(draft))
 }
 
+// recipients says how to reach each of the groups: through its folder.
+func recipients(groups []group) (to []flyway.Recipient) {
+	for _, g := range groups {
+		to = append(to, flyway.Recipient{DID: g.DID(), Via: transport.ToDir(g.dir)})
+	}
+	return to
+}
+
 // agree has g propose terms, the others accept them, and everyone conclude.
 func (g group) agree(terms *agreement.Terms, all []group) {
-	var to []flyway.Recipient
-	for _, other := range g.others(all) {
-		to = append(to, flyway.Recipient{DID: other.DID(), Via: transport.ToDir(other.dir)})
-	}
 	proposal := flyway.Proposal{
 		Type:      envelope.TypeAgreement,
 		Title:     "Our charter",
 		Body:      "As we discussed.",
 		Agreement: terms,
 	}
-	check(must(g.ProposeToAll(ctx, to, proposal, nil)).Err)
+	check(must(g.ProposeToAll(ctx, recipients(g.others(all)), proposal, nil)).Err)
 	accept := flyway.Response{Decision: flyway.Accept}
 	for _, other := range g.others(all) {
 		check(must(other.Respond(ctx, other.waiting()[0], accept, flyway.ViaDir(g.dir))).Err)

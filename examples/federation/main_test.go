@@ -28,15 +28,17 @@ func TestTheCharterSurvivesAndBothFilesOpen(t *testing.T) {
 	t.Setenv("TMP", temp)
 	out := play(t)
 	want := `(?s)1 waiting, 0 disowned; charter-2 is agreed; charter is superseded.*0 waiting, 1 disowned; charter-2 is agreed` +
-		`.*Couriers +\S+ +vouched.*in a browser: ([^\n]+)\n.*flyway verify ([^\n]+)\n`
+		`.*gives notice.*Kitchen: [^\n]*charter-2 is agreed; charter-3 is incomplete` +
+		`.*The Farm leaves.\n(?:[^\n]*charter-2 is superseded; charter-3 is agreed[^\n]*\n){3}` +
+		`.*Couriers +\S+ +current.*in a browser: ([^\n]+)\n.*flyway verify ([^\n]+)\n`
 	files := regexp.MustCompile(want).FindStringSubmatch(out)
 	if files == nil {
 		t.Fatalf("the demo printed:\n%s", out)
 	}
-	if page := string(testutil.Must(os.ReadFile(files[1]))); !strings.Contains(page, "Pays 120 EUR") || strings.Contains(page, "new account") {
+	if page := string(testutil.Must(os.ReadFile(files[1]))); !strings.Contains(page, "Pays 160 EUR") || strings.Contains(page, "new account") {
 		t.Error("the report lacks the terms, or shows the thief's words")
 	}
-	if p := testutil.Must(proof.Verify(t.Context(), testutil.Must(os.ReadFile(files[2])))); p.EffectiveState != proof.Agreed || len(p.Signers) != 4 {
+	if p := testutil.Must(proof.Verify(t.Context(), testutil.Must(os.ReadFile(files[2])))); p.EffectiveState != proof.Agreed || p.ID != "charter-3" || len(p.Signers) != 3 {
 		t.Errorf("the export shows %+v", p)
 	}
 }
