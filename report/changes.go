@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
 // A changeList is how some terms differ from those before.
@@ -34,14 +35,6 @@ type change struct {
 	Cut int
 }
 
-const (
-	// changesPerLabel is how many changes are listed under one label. With one limit for the
-	// whole list, a flood of trivial changes could push a new notice period off the page.
-	changesPerLabel = 100
-	// changeLength is how many characters are shown of each part of a change.
-	changeLength = 2000
-)
-
 // listChanges lays out the changes that lead to the later terms.
 func (ps *parties) listChanges(against string, changes []agreement.Change, later *agreement.Terms) *changeList {
 	list := &changeList{Against: against, Total: len(changes)}
@@ -49,7 +42,7 @@ func (ps *parties) listChanges(against string, changes []agreement.Change, later
 	listed := map[string]int{}
 	for _, c := range changes {
 		label := labelOf(c.Path)
-		if listed[label] == changesPerLabel {
+		if listed[label] == limits.ReportChanges {
 			list.LeftOut++
 			continue
 		}
@@ -85,11 +78,11 @@ func (shown *change) describe(c agreement.Change) {
 // shorten cuts the end off a text that is too long, and counts what it has cut.
 func (shown *change) shorten(text string) string {
 	runes := []rune(text)
-	if len(runes) <= changeLength {
+	if len(runes) <= limits.ReportChange {
 		return text
 	}
-	shown.Cut += len(runes) - changeLength
-	return string(runes[:changeLength]) + "…"
+	shown.Cut += len(runes) - limits.ReportChange
+	return string(runes[:limits.ReportChange]) + "…"
 }
 
 // labelOf returns the plain words for a change's path, such as "Leaving › Notice". They

@@ -116,22 +116,6 @@ func (p *party) lookUp(ctx context.Context, trust *peers.Trust) error {
 	return nil
 }
 
-// replaceDIDs puts a party's name in place of each word of the text that is its DID.
-func (ps *parties) replaceDIDs(text string) string {
-	words := strings.Fields(text)
-	for i, word := range words {
-		p := ps.find(word)
-		if p == nil {
-			continue
-		}
-		words[i] = p.Name
-		if p.Aside != "" {
-			words[i] += " (" + p.Aside + ")"
-		}
-	}
-	return strings.Join(words, " ")
-}
-
 // find returns the party whose DID the text is, or nil. It adds none.
 func (ps *parties) find(text string) *party {
 	id, err := did.Parse(text)

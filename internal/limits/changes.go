@@ -26,3 +26,12 @@ const (
 
 // NotedCharacters is how many characters a change's note names for each side.
 const NotedCharacters = 8
+
+// Bounds on the changes that the report lists.
+const (
+	// ReportChanges is how many are listed for each field. With one limit for the whole
+	// list, a flood of trivial changes could push a new notice period off the page.
+	ReportChanges = 100
+	// ReportChange is how many characters are shown of each part of a change.
+	ReportChange = 2000
+)
