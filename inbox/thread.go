@@ -77,7 +77,7 @@ type Thread struct {
 	// Revisions is for a revised round of an amendment, whose Changes are against the
 	// agreement that it amends. It lists how the terms differ from the earlier round.
 	Revisions []agreement.Change `json:"revisions,omitempty"`
-	// Warnings says what flyway would not act on in the terms that we are asked to accept.
+	// Warnings are about terms that we are asked to accept, such as a field that flyway would not act on.
 	Warnings []string `json:"warnings,omitempty"`
 	// Missing has the ids that its signals name but that are not on file as valid.
 	Missing []string `json:"missing,omitempty"`
@@ -132,6 +132,9 @@ type Comparison struct {
 	// Revises is the id of the proposal with the earlier round, if there is one. That is the
 	// last round that we sent or answered, so a change cannot hide in one that we never read.
 	Revises string `json:"revises,omitempty"`
+	// Skipped is set if the changes are not listed, because the peer has sent very many small
+	// proposals that amend large terms. Asking for the thread by ProposalID lists them.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 // An Objection is one participant's, to terms among three or more.

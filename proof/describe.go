@@ -26,8 +26,7 @@ type outcome struct {
 // agreed, and then one that records show before one that is only asserted. The order
 // in which the exports were given never matters.
 func byPrecedence(a, b outcome) int {
-	states := []State{Superseded, Closed, Disputed, Incomplete, Agreed}
-	if c := slices.Index(states, a.state) - slices.Index(states, b.state); c != 0 {
+	if c := a.rank() - b.rank(); c != 0 {
 		return c
 	}
 	switch {
@@ -41,6 +40,15 @@ func byPrecedence(a, b outcome) int {
 		return gate.ByDate(a.agreement.ClosedBy, b.agreement.ClosedBy)
 	}
 	return strings.Compare(a.agreement.Dispute, b.agreement.Dispute)
+}
+
+func (o outcome) rank() int {
+	states := []State{Superseded, Closed, Disputed, Incomplete, Agreed}
+	// An export that lacks an awaited exit says nothing against one that shows it.
+	if o.state == Incomplete && o.agreement.Complete() {
+		return len(states)
+	}
+	return slices.Index(states, o.state)
 }
 
 // describe makes the proof for the outcome that counts.

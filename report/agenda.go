@@ -113,8 +113,8 @@ func (e *agendaEntry) aboutAgreement(item inbox.AgendaItem, card *agreementCard,
 	if card != nil {
 		e.With = card.others(us)
 	}
-	// An exit with a key is a reminder that can be dismissed. One without asks us to act.
-	exitReminder := item.Kind == inbox.AgendaExit && item.Key != ""
+	// An item about an exit is only news, unless it asks for our own.
+	exitReminder := item.Kind == inbox.AgendaExit && item.Verb != "exit"
 	switch {
 	case item.Kind == inbox.AgendaDisputed:
 		e.Heading = "Settle a disputed agreement"
@@ -139,7 +139,7 @@ func (e *agendaEntry) aboutAgreement(item inbox.AgendaItem, card *agreementCard,
 		e.Note = "Someone left or withdrew while it was being signed. What it replaced does not come back."
 	case item.Kind == inbox.AgendaExit:
 		e.Heading = "Tell the others that an agreement has ended"
-		e.Note = "One party has left it, and only we know."
+		e.Note = "One party has left it, and the others may not know."
 	case card == nil || card.lacksSignature():
 		e.Heading = "Complete an agreement"
 		e.Note = "Our copy lacks a signature that we can check."

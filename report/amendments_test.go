@@ -66,7 +66,7 @@ func TestRivalsOfAnAgreementThatWeLackShareAnEntry(t *testing.T) {
 
 func TestWhoeverIsAskedSeesChangesAndWarnings(t *testing.T) {
 	page := revising(t).page()
-	says(t, part(page, "agenda"), "The terms come with 4 changes to the earlier agreement, and 1 warning.")
+	says(t, part(page, "agenda"), "The terms come with 4 changes to the earlier agreement, and 2 warnings.")
 	says(t, part(page, "agreements"), "Share a van In force Expired on 25 March 2021", "Proposed change Share a", "Term ended 25 March 2021")
 	says(t, part(page, "bonds"), "Share a van Expired on 25 March 2021")
 	says(t, part(page, "conversations"), "Before we accept", "there will be no reminder", "4 changes", "annex Added",

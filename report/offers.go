@@ -11,6 +11,8 @@ import (
 
 // This file adds to a conversation what the library has found out about the terms in question.
 
+const tooManyToExamine = "Too many proposals wait here for us to list the changes and warnings of each."
+
 // An objection is one that a participant has shared.
 type objection struct {
 	From   *party
@@ -30,8 +32,8 @@ func (p *page) examineOffers(ctx context.Context, m *flyway.Murmuration, c *conv
 			continue
 		}
 		// Each of these reads the thread again, so a flood of them must not hold up the page.
-		if examined == limits.AgendaExamined {
-			e.Note = "Too many proposals wait here for us to list the changes and warnings of each."
+		if examined == limits.ReportExamined {
+			e.Note = tooManyToExamine
 			continue
 		}
 		examined++
@@ -65,6 +67,10 @@ func (e *timelineEntry) addFindings(t inbox.Thread, ps *parties) {
 		e.Warnings = append(e.Warnings, isolateQuotes(warning))
 	}
 	compared := cmp.Or(t.Compared, &inbox.Comparison{})
+	if compared.Skipped {
+		e.Note = tooManyToExamine
+		return
+	}
 	sinceRound := t.Changes
 	if compared.Amends != "" {
 		e.Changes = append(e.Changes, ps.listChanges(againstAmended, t.Changes, e.offered))

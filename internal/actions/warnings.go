@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
+	"github.com/murmurations-ai/flyway-go/internal/thread"
 )
 
 // This file finds what a person should know of a signal that we have just sent, though it
@@ -60,13 +61,9 @@ func warnOfText(proposal, sent *gate.Signal) (warnings []string) {
 	if _, end, ok := record.DateSpan(p.Deadline); ok && sent.SentAt.After(end) {
 		warnings = append(warnings, fmt.Sprintf("the proposal's deadline, %s, has passed", p.Deadline))
 	}
-	if p.Agreement == nil {
-		return warnings
+	if p.Agreement != nil {
+		warnings = append(warnings, thread.Warnings(p.Agreement, sent.SentAt)...)
 	}
-	if date, _ := p.Agreement.EndDate(); p.Agreement.Expired(sent.SentAt) {
-		warnings = append(warnings, fmt.Sprintf("the terms have expired: their endDate is %s", date))
-	}
-	warnings = append(warnings, p.Agreement.Doubts()...)
 	return warnings
 }
 

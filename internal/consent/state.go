@@ -5,6 +5,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -86,7 +87,7 @@ func (a *Agreement) dispute() string {
 		return fmt.Sprintf("the exit %s from %s would close it, but is %s", e.ID, e.From, e.Standing)
 	}
 	if e := a.doubtfulDeparture(); e != nil {
-		return fmt.Sprintf("it goes on without %s, whose exit %s is %s", e.From, e.ID, e.Standing)
+		return describeDoubtedDeparture(e)
 	}
 	if next := a.doubtfulAmendment; next != nil {
 		signer, standing := next.Disowner(), sign.Disowned
@@ -99,6 +100,8 @@ func (a *Agreement) dispute() string {
 	switch rival := a.Rival(); {
 	case rival == nil:
 		return ""
+	case a.DoubtedDeparture() != nil:
+		return describeDoubtedDeparture(a.DoubtedDeparture())
 	case agreement.SameID(rival.Terms.ID(), a.Terms.ID()):
 		return "two different agreements were signed under the id " + a.Terms.ID()
 	case rival.Parent() != nil && rival.Parent() == a.Parent():
@@ -106,6 +109,11 @@ func (a *Agreement) dispute() string {
 	default:
 		return fmt.Sprintf("%s is in the same line of amendments, and neither has replaced the other", rival.Terms.ID())
 	}
+}
+
+func describeDoubtedDeparture(e *gate.Signal) string {
+	return fmt.Sprintf("it rests on the exit %s from %s, which is %s, so it needs a valid exit from that party",
+		e.ID, e.From, e.Standing)
 }
 
 // EndedBy returns the digest of the terms or the ending that keeps the agreement from

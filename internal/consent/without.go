@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // This file has the rules for going on without a party.
@@ -72,32 +73,68 @@ func (a *Agreement) doubtfulDeparture() *gate.Signal {
 	return all[i]
 }
 
+// DoubtedDeparture returns the doubtful departure of these terms, or of some that they descend from, or nil.
+func (a *Agreement) DoubtedDeparture() *gate.Signal {
+	for each := a; each != nil; each = each.Parent() {
+		if e := each.doubtfulDeparture(); e != nil {
+			return e
+		}
+	}
+	return nil
+}
+
+// UnrecognizedLeaver returns a party whose departure would put an amendment in force and end
+// a dispute over these terms, if only we still recognized it. It is zero if there is none.
+func (a *Agreement) UnrecognizedLeaver() did.DID {
+	for _, each := range append(Keep(a.Amendments(), (*Agreement).Stands), a) {
+		if e := each.DoubtedDeparture(); e != nil && e.Standing == sign.Stray && a.book.unrecognized[e.From] {
+			return e.From
+		}
+	}
+	return did.DID{}
+}
+
+// WentOn reports whether the terms are superseded by an amendment that drops a party.
+func (a *Agreement) WentOn() bool { return a.SupersededBy != nil && len(a.SupersededBy.without) > 0 }
+
+// wentOnInVain reports whether that amendment is closed, and was the last in its line.
+func (a *Agreement) wentOnInVain() bool {
+	return a.WentOn() && a.SupersededBy.ClosedBy != nil && a.SupersededBy.SupersededBy == nil
+}
+
 // followsExit reports whether an amendment may be signed although its parent is over: it
-// drops a party that has left, and no other amendment lives on in the parent's place.
+// drops a party that has left, and it would undo no other amendment.
 func (a *Agreement) followsExit() bool {
-	successor := a.Parent().SupersededBy
-	return len(a.WaitsFor()) < len(a.without) && (successor == nil || successor.ClosedBy != nil)
+	return len(a.WaitsFor()) < len(a.without) && (a.Parent().SupersededBy == nil || a.Parent().wentOnInVain())
+}
+
+// wasGivenUp reports whether an amendment was withdrawn, or was left while it still waited.
+// That goes by dates, so it serves only for advice.
+func (a *Agreement) wasGivenUp() bool {
+	return a.Withdrawn() || slices.ContainsFunc(a.Departures(), func(e *gate.Signal) bool {
+		return a.ClosedBy != nil && a.ClosedBy.SentAt.Before(e.SentAt)
+	})
 }
 
 // MayGoOnWithout returns the parties whose exits have ended terms that all had signed, if
 // the rest could sign them anew and nobody has yet proposed that.
-func (a *Agreement) MayGoOnWithout() (leavers []did.DID) {
-	live := func(next *Agreement) bool { return next.Stands() || next.Ours() && next.UnderWay() }
-	// An amendment that was withdrawn has still superseded them, but they can be tried again.
-	goneOn := a.SupersededBy != nil && (!a.SupersededBy.Withdrawn() || len(a.SupersededBy.without) == 0)
-	if !a.Signed() || !a.Ready() || a.Withdrawn() || goneOn || slices.ContainsFunc(a.Amendments(), live) {
+func (a *Agreement) MayGoOnWithout() []did.DID {
+	if a.ClosedBy == nil || !a.Signed() || !a.Ready() || a.Withdrawn() {
 		return nil
 	}
-	for _, e := range a.Endings() {
-		if !e.Counts() || slices.Contains(leavers, e.From) {
-			continue
-		}
-		if e.From == a.book.us || !a.departure(e.From).Counts() {
-			return nil
-		}
-		leavers = append(leavers, e.From)
+	// An amendment that was given up has still superseded them, but the rest can try again.
+	replaced := a.SupersededBy != nil && !(a.wentOnInVain() && a.SupersededBy.wasGivenUp())
+	live := func(next *Agreement) bool { return next.Stands() || next.Ours() && next.UnderWay() }
+	if replaced || slices.ContainsFunc(a.Amendments(), live) {
+		return nil
 	}
-	if len(a.participants)-len(leavers) < 2 {
+	leavers := slices.DeleteFunc(a.Others(), func(p did.DID) bool { return !a.departure(p).Counts() })
+	byOneWhoStays := slices.ContainsFunc(a.Endings(), func(e *gate.Signal) bool {
+		// Breaking with the leaver afterwards is no reason not to go on with the rest.
+		breaksWithLeaver := e.Ours() && len(e.Env.Closes()) == 0 && slices.Contains(leavers, e.To)
+		return e.Counts() && !slices.Contains(leavers, e.From) && !breaksWithLeaver
+	})
+	if byOneWhoStays || len(a.participants)-len(leavers) < 2 {
 		return nil
 	}
 	return leavers
@@ -156,10 +193,16 @@ func (a *Agreement) preferredAmendments() map[string]*Agreement {
 	return a.preferred
 }
 
-// UnprovenDeparture returns a departure from these terms that brought an amendment into
-// force for us, and that we cannot pass on. Whoever did not get it from the leaver still
-// waits for it. It is nil if there is none, or once we have ended the terms ourselves.
+// UnprovenDeparture returns a departure from these terms that we cannot pass on, and on which
+// an amendment rests or may yet rest. Whoever did not get it from the leaver still has the terms
+// in force. It is nil if there is none, or once we have ended the terms ourselves.
 func (a *Agreement) UnprovenDeparture() *gate.Signal {
+	if a.NeedsOurExit() {
+		mayGoOn := len(a.MayGoOnWithout()) > 0 || slices.ContainsFunc(a.Amendments(), (*Agreement).isGoingOn)
+		if e := a.departure(a.ClosedBy.From); mayGoOn && e.Counts() {
+			return e
+		}
+	}
 	if a.SupersededBy == nil || a.ClosedBy == nil {
 		return nil
 	}

@@ -86,8 +86,9 @@ type entry struct {
 	announces []*gate.Signal
 	// decision is the answer to suggest, in an entry that asks for one.
 	decision string
-	// reviews is set for the first review of some terms. Later ones take its place in turn.
+	// reviews is set for a review of some terms, and review is its index. Later ones take its place in turn.
 	reviews *agreement.Terms
+	review  int
 }
 
 // Suggest returns an item with the command that deals with it.
@@ -116,7 +117,7 @@ func (e entry) recurs() bool {
 	if e.reviews == nil {
 		return false
 	}
-	_, recurs := e.reviews.ReviewDate(1)
+	_, recurs := e.reviews.ReviewDate(e.review + 1)
 	return recurs
 }
 
@@ -172,17 +173,12 @@ func shown(ctx context.Context, s store.Store, entries []entry, p period) ([]inb
 //
 // After the first review comes the last one that is past, since nobody holds several at once.
 func firstUndismissed(ctx context.Context, s store.Store, e entry, p period) (_ entry, shows bool, _ error) {
-	for n := 0; e.showsIn(p); {
+	for exists := true; exists && e.showsIn(p); {
 		dismissed, err := e.isDismissed(ctx, s)
 		if err != nil || !dismissed || e.reviews == nil {
 			return e, !dismissed, err
 		}
-		n = max(n+1, e.reviews.ReviewsBy(p.now)-1)
-		date, recurs := e.reviews.ReviewDate(n)
-		if !recurs {
-			break
-		}
-		e = reviewEntry(e.AgendaItem, e.reviews, date)
+		e, exists = reviewEntry(e.AgendaItem, e.reviews, max(e.review+1, e.reviews.ReviewsBy(p.now)-1))
 	}
 	return e, false, nil
 }

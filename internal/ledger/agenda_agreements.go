@@ -25,11 +25,13 @@ func agreementEntries(
 	if !a.Ours() {
 		return nil, nil
 	}
-	entries := slices.Concat(nextStepEntry(a), chaseEntry(a), hearsayEntries(a), unprovenEntry(a))
+	entries := slices.Concat(nextStepEntry(a), chaseEntry(a), hearsayEntries(a))
 	switch {
 	case a.Crossed():
 		entries = append(entries, crossedEntry(g.Us(), a))
-	case a.State == inbox.AgreementClosed && a.Signed(), len(a.MayGoOnWithout()) > 0:
+	case a.WentOn() && a.Signed():
+		entries = append(entries, endingEntries(g, a, "")...)
+	case a.State == inbox.AgreementClosed && a.Signed():
 		advice, err := adviceOnUntold(a, takesNotices)
 		if err != nil {
 			return nil, err
@@ -38,7 +40,7 @@ func agreementEntries(
 	case a.State == inbox.AgreementAgreed:
 		entries = slices.Concat(entries, doubtEntries(g.Us(), a), dateEntries(a))
 	}
-	return entries, nil
+	return append(entries, unprovenEntry(a)...), nil
 }
 
 // itemAbout starts an item about an agreement. Its title is the agreement's purpose.
@@ -58,7 +60,11 @@ func nextStepEntry(a *consent.Agreement) []entry {
 	case a.State == inbox.AgreementDisputed:
 		item.Kind, item.Title = inbox.AgendaDisputed, a.Dispute
 		command = remedy.Exit(a.Handle())
-	case a.NeedsOurExit():
+		if leaver := a.UnrecognizedLeaver(); !leaver.IsZero() {
+			item.Title += ". Recognizing it again makes its exit count"
+			command = remedy.Recognize(leaver)
+		}
+	case a.NeedsOurExit() && a.UnprovenDeparture() == nil:
 		item.Kind, item.Peer = inbox.AgendaExit, a.ClosedBy.Peer()
 		item.Title = "Closed by an exit that we cannot pass on. " +
 			"Our own tells the others, and ends its amendments too: " + item.Title
@@ -92,17 +98,20 @@ func chaseEntry(a *consent.Agreement) []entry {
 	return []entry{reminder(item, keyOf(item)).offering(remedy.Exit(a.Handle()))}
 }
 
-// unprovenEntry tells of an amendment that is in force by an exit which others may lack.
+// unprovenEntry tells of an exit that others may lack. It can be dismissed, unlike the task for
+// terms that simply ended, because following it also ends what the rest go on with.
 func unprovenEntry(a *consent.Agreement) []entry {
 	exit := a.UnprovenDeparture()
 	if exit == nil {
 		return nil
 	}
-	item := itemAbout(a, inbox.AgendaUnvouched)
+	item := itemAbout(a, inbox.AgendaExit)
+	if a.WentOn() {
+		item.Kind = inbox.AgendaUnvouched
+	}
 	item.Peer = exit.From
 	item.Title = fmt.Sprintf("We cannot pass on the exit of %s from %s. If everyone has it, dismiss this. "+
-		"If not, they still have the old terms, and only our own exit, which ends the new ones too, tells them",
-		exit.From, item.ID)
+		"If not, only our own exit tells the others, and ends its amendments too", exit.From, item.ID)
 	key := reminderKey("unproven", a.Terms.Digest(), exit.From.String())
 	return []entry{reminder(item, key).offering(remedy.Exit(a.Handle()))}
 }
@@ -265,8 +274,8 @@ func dateEntries(a *consent.Agreement) (entries []entry) {
 			entries = append(entries, reminder(item, keyOf(item)))
 		}
 	}
-	if first, ok := a.Terms.ReviewDate(0); ok {
-		entries = append(entries, reviewEntry(itemAbout(a, inbox.AgendaReview), a.Terms, first))
+	if e, ok := reviewEntry(itemAbout(a, inbox.AgendaReview), a.Terms, firstReview(a.Terms)); ok {
+		entries = append(entries, e)
 	} else {
 		add(inbox.AgendaReview, a.Terms.Review().NextDate, false)
 	}
@@ -278,10 +287,21 @@ func dateEntries(a *consent.Agreement) (entries []entry) {
 	return entries
 }
 
-// reviewEntry reminds of the review on one date.
-func reviewEntry(item inbox.AgendaItem, terms *agreement.Terms, date string) entry {
-	item.Due = date
+// firstReview returns the index of the first review to remind of. An amendment often keeps
+// the nextDate of its parent, whose reviews until then are not its own.
+func firstReview(terms *agreement.Terms) int {
+	_, amends := terms.Amends()
+	_, recurs := terms.ReviewDate(1)
+	if created, dated := terms.CreatedAt(); amends && recurs && dated {
+		return terms.ReviewsBy(created.AddDate(0, 0, -1))
+	}
+	return 0
+}
+
+// reviewEntry reminds of the review with an index, if there is one.
+func reviewEntry(item inbox.AgendaItem, terms *agreement.Terms, index int) (_ entry, exists bool) {
+	item.Due, exists = terms.ReviewDate(index)
 	e := reminder(item, keyOf(item))
-	e.reviews = terms
-	return e
+	e.reviews, e.review = terms, index
+	return e, exists
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
@@ -25,16 +24,10 @@ func conversationEntries(g *thread.Graph) (entries []entry) {
 			senders[id]++
 		}
 	}
-	examined := map[did.DID]int{}
 	for t := range g.Threads() {
 		for _, e := range threadEntries(t) {
 			if len(t.Waiting) > 0 {
-				// One peer's flood of amendments must not hold up the agenda.
-				examine := t.AgreementID != "" && examined[t.Peer] < limits.AgendaExamined
-				if examine {
-					examined[t.Peer]++
-				}
-				e = answerEntry(g, t, e, senders[e.ID] > 1, examine)
+				e = answerEntry(g, t, e, senders[e.ID] > 1)
 			}
 			entries = append(entries, e)
 		}
@@ -43,17 +36,16 @@ func conversationEntries(g *thread.Graph) (entries []entry) {
 }
 
 // answerEntry finishes the entry that asks for an answer to one of a thread's signals.
-func answerEntry(g *thread.Graph, t inbox.Thread, e entry, sharedID, examine bool) entry {
-	decision, flags, notes := e.decision, []string(nil), []string(nil)
-	if examine {
-		g.Examine(&t, e.ID)
-		notes = notesOnTerms(t)
-	}
+func answerEntry(g *thread.Graph, t inbox.Thread, e entry, sharedID bool) entry {
+	g.Examine(&t, e.ID)
+	decision, flags, notes := e.decision, []string(nil), notesOnTerms(t)
 	switch a := g.Proposed(t.Peer, e.ID); {
 	case a == nil:
-	case a.YieldsTo() != nil:
+	case a.YieldsTo() != nil && g.Alike(t.Peer, a.YieldsTo().Terms, a.Terms):
 		decision, flags = string(envelope.Object), []string{"--reason", "duplicate"}
-		notes = append(notes, "proposed at the same time as "+a.YieldsTo().Terms.ID()+", which goes first")
+		notes = append(notes, "the same as "+a.YieldsTo().Terms.ID()+", which goes first")
+	case a.YieldsTo() != nil:
+		notes = append(notes, "we can sign either this or "+a.YieldsTo().Terms.ID()+", whose terms differ")
 	case a.Displaces() != nil && a.Displaces().OurProposal() != nil:
 		notes = append(notes, "accepting it withdraws our "+a.Displaces().Terms.ID()+", which gives way to it")
 	case a.Displaces() != nil:
@@ -78,6 +70,8 @@ func notesOnTerms(t inbox.Thread) (notes []string) {
 	}
 	switch c := t.Compared; {
 	case c == nil:
+	case c.Skipped:
+		notes = append(notes, "not compared here; show lists its changes")
 	case c.Amends != "":
 		notes = append(notes, count(len(t.Changes), "change")+" to "+c.Amends)
 	default:

@@ -35,3 +35,13 @@ const (
 	// ReportChange is how many characters are shown of each part of a change.
 	ReportChange = 2000
 )
+
+// ReportExamined is for how many further waiting proposals in one thread the report lists changes.
+const ReportExamined = 20
+
+// Bounds on comparing a peer's proposals with much larger terms, whose cost the peer does not
+// bear. An honest amendment is about as large as its parent, and so costs nothing against these.
+const (
+	CompareRatio  = 4       // times the later terms' size that the earlier may have for free
+	CompareExcess = 8 << 20 // bytes beyond that, for one peer in one call
+)

@@ -70,10 +70,6 @@ const (
 	Phrase = 200  // bytes that are read as a date or a cadence; longer text is prose
 )
 
-// AgendaExamined is for how many of one peer's proposals the agenda counts changes and
-// warnings. Showing a thread always lists them.
-const AgendaExamined = 20
-
 // Line is how many earlier terms a proposal of an amendment lists.
 const Line = 100
 

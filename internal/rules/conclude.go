@@ -31,6 +31,9 @@ func CheckConcludable(g *thread.Graph, a *consent.Agreement) error {
 		return err
 	}
 	id := a.Terms.ID()
+	if a.State == inbox.AgreementDisputed && a.DoubtedDeparture() != nil {
+		return notAllowed("%s is disputed: %s; without one, make a new agreement that amends nothing", id, a.Dispute)
+	}
 	if a.State == inbox.AgreementDisputed {
 		return notAllowed("%s is disputed: %s; an exit or an amendment settles it", id, a.Dispute)
 	}

@@ -119,10 +119,17 @@ func (d *Leaving) close(a *consent.Agreement, target string) {
 	}
 	d.Closed = append(d.Closed, a)
 	d.targets[a] = target
-	for _, amendment := range a.Amendments() {
+	d.closeAmendments(a)
+}
+
+// closeAmendments goes on past an amendment that is over, since rule 2 does too.
+func (d *Leaving) closeAmendments(a *consent.Agreement) {
+	for _, amendment := range consent.Keep(a.Amendments(), (*consent.Agreement).Ours) {
 		closedAlready := amendment.ClosedBy != nil && (!amendment.ClosedBy.Ours() || amendment.Withdrawn())
-		if amendment.Ours() && amendment.SupersededBy == nil && !closedAlready {
+		if amendment.SupersededBy == nil && !closedAlready {
 			d.close(amendment, amendment.ExitTarget())
+		} else {
+			d.closeAmendments(amendment)
 		}
 	}
 }

@@ -92,3 +92,11 @@ func TestTermsExpireAndStayAgreed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAmendmentDoesNotBringBackEarlierReviews(t *testing.T) {
+	a, b := dated(t, agreement.Review{Cadence: "quarterly", NextDate: "2030-01-31"}, nil)
+	a.goesTo("2030-06-15")
+	a.agrees(withLongNotice(a.amendment("x", nil)), b)
+	a.goesTo("2030-07-20")
+	a.holdsReview("2030-07-31")
+}

@@ -1,6 +1,7 @@
 package scenarios_test
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
 
 // These tests show what the participants of a round see of it.
@@ -207,4 +209,53 @@ func TestTheAgendaNamesThePeerOnlyIfTwoHaveUsedOneID(t *testing.T) {
 			t.Errorf("got %s", item.Action)
 		}
 	}
+}
+
+func TestAProposersDatesDoNotChooseTheRoundToCompareWith(t *testing.T) {
+	a, b, _, _ := four(t)
+	for i, round := range []struct {
+		proposal flyway.Proposal
+		off      time.Duration
+	}{
+		{withLongNotice(charter("x", "First.", a, b)), 20 * time.Hour},
+		{charter("x", "First.", a, b), 0},
+		{withLongNotice(charter("x", "Third.", a, b)), 0},
+	} {
+		if i > 0 {
+			b.answers(flyway.Object)
+		}
+		a.net.clock.Advance(time.Minute)
+		sealedBy(a, b, envelope.Draft{ID: fmt.Sprint("round-", i), SentAt: a.net.clock.Now().Add(round.off), Body: round.proposal})
+	}
+	if got := paths(must(b.Thread(ctx, "round-2")).Changes); !slices.Equal(got, []string{"/exit/notice", "/purpose"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestTermsThatAreDatedAheadBringAWarning(t *testing.T) {
+	a, b, _, _ := four(t)
+	d := testutil.Draft("x", a.DID(), b.DID())
+	d.CreatedAt = time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)
+	must(a.Propose(ctx, b.DID(), flyway.Proposal{Type: "agreement", Title: "x", Body: "b", Agreement: must(agreement.New(d))}, nil))
+	if got := must(b.Thread(ctx, "x")).Warnings; len(got) != 1 || !strings.Contains(got[0], "2999-01-01") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestManySmallAmendmentsOfLargeTermsAreComparedOnlyWhenAskedFor(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("x", strings.Repeat("Long.", 160_000), a, b), b)
+	parent := a.terms("x")
+	for i := range 14 {
+		p := charter(fmt.Sprint("y", i), "Short.", a, b)
+		p.Stage, p.Agreement = envelope.StageDraft, must(p.Agreement.Amending(parent))
+		must(a.Propose(ctx, b.DID(), p, nil))
+	}
+	skipped := slices.DeleteFunc(testutil.Collect(t, b.Threads(ctx, flyway.ThreadFilter{})), func(t inbox.Thread) bool {
+		return t.Compared == nil || !t.Compared.Skipped
+	})
+	if len(skipped) != 4 || len(must(b.Thread(ctx, skipped[0].Head)).Changes) != 1 {
+		t.Errorf("%d were skipped", len(skipped))
+	}
+	b.wantItem("not compared here")
 }

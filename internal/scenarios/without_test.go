@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -203,17 +204,26 @@ func TestAnAmendmentThatWaitsCanBeLeftWithoutEndingTheCharter(t *testing.T) {
 	wantState(inbox.AgreementAgreed, "y", a, b, c, d)
 }
 
-func TestAWithdrawnAmendmentCanBeTriedAgain(t *testing.T) {
-	a, b, c, d := fourWithCharter(t)
-	first := signWithout(a, b, c, d)
-	must(a.Withdraw(ctx, must(a.Thread(ctx, first)).Head, "", nil, nil))
-	must(d.Leave(ctx, nil, leaving("x"), nil))
-	if item := a.wantItem("Left agreement x"); item.Verb != "propose" {
-		t.Fatalf("got %+v", item)
+func TestAnAmendmentThatWasGivenUpCanBeTriedAgain(t *testing.T) {
+	for _, giveUp := range []func(p party, id string){
+		func(p party, id string) { must(p.Withdraw(ctx, must(p.Thread(ctx, id)).Head, "", nil, nil)) },
+		func(p party, id string) { must(p.Leave(ctx, nil, leaving(id), nil)) },
+	} {
+		a, b, c, d := fourWithCharter(t)
+		first := signWithout(a, b, c, d)
+		giveUp(a, first)
+		a.net.clock.Advance(time.Hour)
+		b.gets(must(d.Leave(ctx, nil, leaving("x"), byHand())))
+		syncAll(a, b, c)
+		for _, p := range []party{a, b, c} {
+			if item := p.wantItem("Left agreement x"); item.Verb != "propose" {
+				t.Fatalf("got %+v", item)
+			}
+		}
+		second := signWithout(a, b, c, d)
+		wantState(inbox.AgreementClosed, first, a, b, c)
+		wantState(inbox.AgreementAgreed, second, a, b, c)
 	}
-	second := signWithout(a, b, c, d)
-	wantState(inbox.AgreementClosed, first, a, b, c)
-	wantState(inbox.AgreementAgreed, second, a, b, c)
 }
 
 func TestAPartyThatWasDroppedCanBeAddedAgain(t *testing.T) {
@@ -230,12 +240,13 @@ func TestAPartyThatWasDroppedCanBeAddedAgain(t *testing.T) {
 func TestAnExitByOlderSoftwareLetsTheRestGoOn(t *testing.T) {
 	a, b, c, d := fourWithCharter(t)
 	next := signWithout(a, b, c, d)
+	early := must(c.Export(ctx, next, nil))
 	older := envelope.Draft{ID: "exit", SentAt: a.net.clock.Now(), Body: leaving("x")}
 	sealedBy(d, a, older)
 	syncAll(a, b, c)
 	wantState(inbox.AgreementAgreed, next, a)
 	wantState(inbox.AgreementAgreed, "x", b, c)
-	if p := a.proves(next); !p.Valid {
+	if p := must(proof.Verify(ctx, early, must(a.Export(ctx, next, nil)))); !p.Valid || !a.proves(next).Valid {
 		t.Errorf("an auditor finds %+v", p)
 	}
 	doubt := a.wantItem("cannot pass on the exit")
@@ -309,5 +320,78 @@ func TestADryRunOfAnExitForetellsWhatCloses(t *testing.T) {
 				t.Errorf("it foretold %v, and the exit closed %v", ids, closed)
 			}
 		})
+	}
+}
+
+func TestAfterASuddenExitByOlderSoftwareGoingOnComesFirst(t *testing.T) {
+	a, b, c, d := fourWithCharter(t)
+	for _, p := range []party{a, b, c} {
+		sealedBy(d, p, envelope.Draft{ID: "exit", SentAt: a.net.clock.Now(), Body: leaving("x")})
+	}
+	items := must(b.Agenda(ctx, nil))
+	if len(items) != 2 || items[0].Verb != "propose" || items[1].Verb != "exit" {
+		t.Fatalf("got %+v", items)
+	}
+	testutil.Check(t, b.Dismiss(ctx, items[1].Key))
+	wantState(inbox.AgreementAgreed, signWithout(a, b, c, d), a, b, c)
+	if item := b.onlyItem(); item.Verb != "agenda" {
+		t.Errorf("got %+v", item)
+	}
+}
+
+func TestAnExitFromAnEarlierLinkTellsOfAllThatItCloses(t *testing.T) {
+	a, b, c, d := fourWithCharter(t)
+	next := signWithout(a, b, c, d)
+	sealedBy(d, a, envelope.Draft{ID: "exit", SentAt: a.net.clock.Now(), Body: leaving("x")})
+	sealedBy(d, b, envelope.Draft{ID: "exit", SentAt: a.net.clock.Now(), Body: leaving("x")})
+	sealedBy(d, c, envelope.Draft{ID: "exit", SentAt: a.net.clock.Now(), Body: leaving("x")})
+	a.agrees(a.amending(next, charter("z", "Four again.", a, b, c, d)), b, c, d)
+	if closed := must(a.WouldClose(ctx, nil, leaving("x"))); len(closed) != 1 || closed[0].ID != "z" {
+		t.Errorf("got %+v", closed)
+	}
+	a.leavesAsTold(a.wantItem("cannot pass on the exit").Action)
+	wantState(inbox.AgreementClosed, "z", a, b, c, d)
+}
+
+func TestAnExitOfAPartyThatWeUnrecognizedAsksToRecognizeIt(t *testing.T) {
+	a, b, c, d := fourWithCharter(t)
+	next := signWithout(a, b, c, d)
+	must(a.Unrecognize(ctx, d.DID(), ""))
+	b.gets(must(d.Leave(ctx, nil, leaving("x"), byHand())))
+	syncAll(a, b, c)
+	wantState(inbox.AgreementDisputed, next, a)
+	for _, item := range must(a.Agenda(ctx, nil)) {
+		if item.Action != "flyway recognize "+d.DID().String() {
+			t.Errorf("got %+v", item)
+		}
+	}
+	a.follows(d, false)
+	wantState(inbox.AgreementAgreed, next, a, b, c)
+}
+
+func TestBreakingWithTheLeaverKeepsTheOfferToGoOn(t *testing.T) {
+	a, _, _, d := fourWithCharter(t)
+	must(d.Leave(ctx, nil, leaving("x"), nil))
+	must(a.Exit(ctx, d.DID(), flyway.Exit{TargetType: envelope.TargetPeer}, nil))
+	if item := a.wantItem("Left agreement x"); item.Verb != "propose" {
+		t.Errorf("got %+v", item)
+	}
+}
+
+func TestGoingOnCannotUndoAnAmendment(t *testing.T) {
+	a, b, c, d := fourWithCharter(t)
+	stale := d.clone()
+	a.agrees(a.amending("x", charter("y", "Amended.", a, b, c, d)), b, c, d)
+	must(stale.Leave(ctx, nil, leaving("x"), nil))
+	a.refuses(inbox.ErrNotAllowed, "neither is in force", a.proposing(a.amendment("x", []flyway.DID{d.DID()}), b, c))
+}
+
+func TestAnotherWayToGoOnIsNotCalledADuplicate(t *testing.T) {
+	a, b, c, d := fourWithCharter(t)
+	must(d.Leave(ctx, nil, leaving("x"), nil))
+	a.goesOnWithout("x", d)
+	must(b.ProposeToAll(ctx, to(a, c), withLongNotice(b.amendment("x", []flyway.DID{d.DID()})), nil))
+	if item := c.wantItem("whose terms differ"); !strings.HasSuffix(item.Action, "<DECISION>") {
+		t.Errorf("got %+v", item)
 	}
 }

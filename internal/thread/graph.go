@@ -42,6 +42,7 @@ type Graph struct {
 	threads [][]*node // set by Finish
 	rounds  map[string][]*node
 	exits   []*gate.Signal
+	sizes   map[string]int // of terms, by their digest
 }
 
 // A party has the signals between us and one peer. Ids are unique only by sender.
@@ -60,6 +61,8 @@ type party struct {
 	latest map[*consent.Agreement]*node
 	// strayAnswers has the ids of our signals that a stray response names.
 	strayAnswers map[string]bool
+	// compareExcess is how much of [limits.CompareExcess] its proposals have used.
+	compareExcess int
 }
 
 // A node is a tension, proposal or response, or an exit that is a thread by itself.
@@ -124,7 +127,10 @@ func (n *node) isConclusion() bool { return n.detail != nil && n.concludes }
 // New returns an empty graph. now is the time by which dates that are far ahead are told,
 // here and by the rules that use the graph.
 func New(us did.DID, now time.Time) *Graph {
-	return &Graph{Book: consent.New(us), now: now, parties: map[did.DID]*party{}, rounds: map[string][]*node{}}
+	return &Graph{
+		Book: consent.New(us), now: now,
+		parties: map[did.DID]*party{}, rounds: map[string][]*node{}, sizes: map[string]int{},
+	}
 }
 
 // Now returns the time at which the graph was made.
