@@ -57,10 +57,10 @@ func refuseFlagsAsValues(flags *pflag.FlagSet, args []string) error {
 	return nil
 }
 
-// textFlags may be empty. The library judges their text.
+// textFlags may be empty. The library judges their text. A proposal's title and body are not
+// among them, because an amendment would put its defaults in their place.
 var textFlags = []string{
-	"conditions", "effect", "relevance", "proposed-owner", "title", "body", "reason", "concern", "transfer-to",
-	"note", "inbox-url",
+	"conditions", "effect", "relevance", "proposed-owner", "reason", "concern", "transfer-to", "note", "inbox-url",
 }
 
 // refuseLostValues refuses an empty value, which would turn a check or a filter off, and a

@@ -135,7 +135,7 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 	group("Identity and trust:",
 		a.initCommand(), a.keyCommand(), a.discoverCommand(), a.recognizeCommand(), a.unrecognizeCommand())
 	group("Conversation:",
-		a.tensionCommand(), a.proposeCommand(), a.respondCommand(), a.withdrawCommand(),
+		a.tensionCommand(), a.termsCommand(), a.proposeCommand(), a.respondCommand(), a.withdrawCommand(),
 		a.concludeCommand(), a.materializeCommand(), a.exitCommand())
 	group("Delivery:", a.resendCommand(), a.syncCommand())
 	group("Git hosts:", a.receiveCommand(), a.verifyChangeCommand(), a.verifyPRCommand())

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/ops"
 )
@@ -16,7 +17,8 @@ func (a *app) concludeCommand() *cobra.Command {
 		Short: "Write the file of an agreement that everyone has signed",
 		Long: `Write an agreement's file, with the same bytes as every other participant.
 Among three or more, the proposer goes first, which sends the others all the signatures.
-The peers only say where to deliver. Until everyone has signed, the exit status is 1.`,
+The peers only say where to deliver. Until everyone has signed, the exit status is 1.
+An amendment that only waits for a party's exit is concluded, with the status 0.`,
 		Example: "  flyway conclude charter",
 		Args:    atLeastOne("the agreement's id"),
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
@@ -31,14 +33,21 @@ The peers only say where to deliver. Until everyone has signed, the exit status 
 
 func printConcluded(p *printer, r *ops.ConcludeReport) {
 	if r.Created {
-		p.linef("Concluded agreement %s  [%s]", r.ID, r.EffectiveState)
+		p.linef("Concluded agreement %s  %s", r.ID, stateLabel(r.EffectiveState, r.Expiry))
 	} else {
-		p.linef("Agreement %s is already on file  [%s]", r.ID, r.EffectiveState)
+		p.linef("Agreement %s is already on file  %s", r.ID, stateLabel(r.EffectiveState, r.Expiry))
 	}
 	p.linef("  sha256:    %s", r.SHA256)
 	p.linef("  file:      %s", r.Path)
 	for _, sent := range r.Sent {
 		printSent(p, sent, "Conclusion to "+p.name(sent.Envelope.To()))
+	}
+	printAwaitedExits(p, r.WaitsFor)
+}
+
+func printAwaitedExits(p *printer, leavers []flyway.DID) {
+	if len(leavers) > 0 {
+		p.linef("It is not in force yet: it waits for the exit of %s", p.nameAll(leavers))
 	}
 }
 
@@ -79,4 +88,5 @@ func printMaterialized(p *printer, r *inbox.Materialized) {
 		p.linef("It is incomplete, and not in force: not signed by %s", p.nameAll(r.Unsigned))
 		p.linef("Once everyone has accepted, run: flyway conclude %s", ops.Operand(r.ID))
 	}
+	printAwaitedExits(p, r.WaitsFor)
 }

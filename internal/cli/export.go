@@ -42,6 +42,10 @@ check it with flyway verify, without an identity or a network.`,
 
 func printExported(p *printer, r *ops.ExportReport) {
 	p.linef("Exported %s [%s] to %s (%s)", r.ID, r.State, r.File, ops.Count(r.Bytes, "byte"))
+	if r.Expired {
+		p.linef("It expired on %s", r.EndDate)
+	}
+	printAwaitedExits(p, r.WaitsFor)
 	p.linef("Whoever gets it runs: flyway verify <file>")
 	if r.Issue != "" {
 		p.linef("That will not find it valid: %s.", r.Issue)
@@ -58,10 +62,16 @@ func printRefusedExport(p *printer, r *ops.RefusedExport) {
 }
 
 func printProof(p *printer, r *ops.ProofReport) {
-	p.linef("Agreement %s  [%s]", r.ID, r.EffectiveState)
+	p.linef("Agreement %s  %s", r.ID, stateLabel(r.EffectiveState, r.Expiry))
 	p.block("  | ", r.Purpose)
 	if r.Amends != "" {
 		p.linef("  amends %s", r.Amends)
+	}
+	if len(r.Without) > 0 {
+		p.linef("  goes on without %s", ops.ListDIDs(r.Without))
+	}
+	if len(r.WaitsFor) > 0 {
+		p.linef("  waits for the exit of %s", ops.ListDIDs(r.WaitsFor))
 	}
 	if r.SupersededBy != "" {
 		p.linef("  superseded by %s", r.SupersededBy)

@@ -65,6 +65,7 @@ func printReceivedAgreement(p *printer, r *ops.ReceivedAgreement) {
 	if len(r.Unsigned) > 0 {
 		p.linef("It is incomplete, and not in force: not signed by %s", p.nameAll(r.Unsigned))
 	}
+	printAwaitedExits(p, r.WaitsFor)
 }
 
 func printOffers(p *printer, r *ops.OffersReport) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/ops"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -48,19 +48,24 @@ func printTension(p *printer, r *ops.SendReport) {
 func (a *app) proposeCommand() *cobra.Command {
 	var req ops.ProposeRequest
 	cmd := &cobra.Command{
-		Use:   "propose <peer>...",
+		Use:   "propose [<peer>...]",
 		Short: "Ask peers for their consent to a directive, project or agreement",
 		Long: `Sign a proposal. Its stage is final unless you say otherwise, and sending a final
 agreement co-signs its terms. Several peers get the same proposal, as one round;
-if one cannot be reached, run the command again.`,
+if one cannot be reached, run the command again.
+
+A proposal needs a peer, --type, --title and a body. An amendment needs none of them: it goes
+to its other participants. With --without, it needs no file either: the rest are asked to sign
+the same terms, which take effect once that party has left. Peers then only say where to deliver.`,
 		Example: `  flyway propose ../design --type directive --title "Cap reviews" --body "Sixty minutes." ` +
 			`--stage draft
   flyway propose Design --type agreement --title "Review times" --body-file why.md --agreement-file terms.yaml
-  flyway propose Design Legal --type agreement --amends charter --title "New charter" --body-file why.md ` +
-			`--agreement-file charter-2.yaml`,
-		Args: atLeastOne("the peer"),
+  flyway propose --amends charter --agreement-file charter-2.yaml
+  flyway propose --amends charter --without Legal`,
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
-			req.Peer, req.Also = args[0], args[1:]
+			if len(args) > 0 {
+				req.Peer, req.Also = args[0], args[1:]
+			}
 			r, err := s.Propose(ctx, req)
 			return present(a, printProposal, r, err)
 		}),
@@ -78,8 +83,7 @@ if one cannot be reached, run the command again.`,
 	f.StringVar(&req.TermsFile, "agreement-file", "", "the terms, as a YAML or JSON `FILE`; for the type agreement")
 	f.StringVar(&req.RequirementsFile, "requirements-file", "", "a YAML or JSON `FILE`; for the stage requirements")
 	f.StringVar(&req.Amends, "amends", "", "the `ID` of the agreement that these terms replace")
-	required(cmd, "type", "title")
-	cmd.MarkFlagsOneRequired("body", "body-file")
+	a.withoutFlag(cmd, &req.Without)
 	cmd.MarkFlagsMutuallyExclusive("body", "body-file")
 	choices(cmd, "type", ops.ProposalTypes...)
 	choices(cmd, "stage", ops.Stages...)
@@ -88,10 +92,27 @@ if one cannot be reached, run the command again.`,
 
 func printProposal(p *printer, r *ops.ProposeReport) {
 	signed, _ := r.Envelope.Body().(flyway.Proposal)
-	headline := fmt.Sprintf("Proposed %s to %s", signed.Type, p.name(r.To))
+	headline := fmt.Sprintf("Proposed %s to %s", signed.Type, p.name(r.Envelope.To()))
 	printSent(p, r.SendReport, headline, "  stage:    "+string(signed.Stage))
-	if terms := envelope.FinalTerms(signed); terms != nil && terms.AmongMany() {
+	terms := envelope.FinalTerms(signed)
+	if terms == nil {
+		return
+	}
+	earlier, amends := terms.Amends()
+	if amends {
+		p.linef("The new agreement is %s, which amends %s.", terms.ID(), earlier.ID)
+	}
+	printGoingOn(p, terms)
+	if amends || terms.AmongMany() {
 		p.linef("Once everyone has accepted, run: flyway conclude %s", ops.Operand(terms.ID()))
+	}
+}
+
+// printGoingOn says what an amendment needs besides signatures, if it drops a party.
+func printGoingOn(p *printer, terms *agreement.Terms) {
+	if earlier, _ := terms.Amends(); len(terms.Without()) > 0 {
+		p.linef("To take effect, it needs the signatures of the rest, and the exit of %s from %s, in either order.",
+			p.nameAll(terms.Without()), earlier.ID)
 	}
 }
 
@@ -102,6 +123,8 @@ func (a *app) respondCommand() *cobra.Command {
 		Short: "Answer a peer's tension or proposal",
 		Long: `Verify a peer's tension or proposal, then sign an answer to it.
 Accepting a final agreement co-signs its terms, and only an exit undoes that.
+An objection to final terms among three or more, with its reason and concerns, is shared
+with all the participants at your next sync.
 The id tells which peer is meant. If several have used it, or to deliver into a folder,
 name the peer in place of both arguments, and give --subject-id and --decision.`,
 		Example: `  flyway respond 1779743403293-1180ea53 acknowledge
@@ -124,7 +147,8 @@ name the peer in place of both arguments, and give --subject-id and --decision.`
 	f.StringVar(&req.SubjectID, "subject-id", "", "the `ID` of the tension or proposal")
 	f.StringVar(&req.Decision, "decision", "",
 		"for a tension: acknowledge, dispute, dissolve or transfer; for a proposal: accept, object or exit")
-	f.StringVar(&req.Reason, "reason", "", "why; required unless you acknowledge or accept")
+	f.StringVar(&req.Reason, "reason", "",
+		"why; required unless you acknowledge or accept. All participants see an objection to final terms")
 	f.StringVar(&req.TransferTo, "transfer-to", "", "the DID or role that a transferred tension belongs with")
 	f.StringArrayVar(&req.Concerns, "concern", nil, "a concern to put on the record; may be repeated")
 	f.BoolVar(&req.Force, "force", false, "answer a subject again")
@@ -160,100 +184,26 @@ func printResponse(p *printer, r *ops.RespondReport, decision string) {
 	peer := r.Subject.From()
 	headline := fmt.Sprintf("Responded to %s %s from %s", r.Subject.Kind(), r.Subject.ID(), p.name(peer))
 	printSent(p, r.SendReport, headline, "  decision: "+decision)
-	switch {
-	case r.CoSigned == nil:
-	case r.CoSigned.AmongMany():
+	if len(r.SharedWith) > 0 {
+		p.linef("%s They are: %s", r.Note, p.nameAll(r.SharedWith))
+	}
+	if r.CoSigned == nil {
+		return
+	}
+	printGoingOn(p, r.CoSigned)
+	if r.CoSigned.AmongMany() {
 		p.linef("Once the proposer has concluded it, run: flyway conclude %s", ops.Operand(r.CoSigned.ID()))
-	default:
+	} else {
 		p.linef("Both sides have signed. To write the agreement, run: flyway materialize %s --response-id %s",
 			peer, r.ID)
-	}
-}
-
-func (a *app) withdrawCommand() *cobra.Command {
-	var req ops.WithdrawRequest
-	cmd := &cobra.Command{
-		Use:   "withdraw <signal id> [<peer>...]",
-		Short: "Take back your tension or proposal, or concede a dispute",
-		Long: `Take a tension or proposal back from every peer that got it. Final terms are closed,
-even if an accept is on its way. The peers only say where to deliver.`,
-		Example: `  flyway withdraw 1779743403293-1180ea53 --reason "It has a typo."`,
-		Args:    atLeastOne("the signal's id"),
-		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
-			req.ID, req.Peers = args[0], args[1:]
-			r, err := s.Withdraw(ctx, req)
-			return present(a, printWithdrawal, r, err)
-		}),
-	}
-	cmd.Flags().StringVar(&req.Reason, "reason", "", "why")
-	cmd.Flags().StringVar(&req.IdempotencyKey, "idempotency-key", "", "a `KEY` that names this request")
-	a.transportFlags(cmd, &req.Transport)
-	return cmd
-}
-
-func printWithdrawal(p *printer, r *ops.SendReport) {
-	printSent(p, r, fmt.Sprintf("Withdrew %s from %s", r.Envelope.Refs().InReplyTo, p.name(r.Envelope.To())))
-	if len(r.Covers) > 0 {
-		printClosed(p, r)
-	}
-}
-
-func printClosed(p *printer, r *ops.SendReport) {
-	p.linef("Agreements closed: %s", strings.Join(r.Covers, ", "))
-}
-
-func (a *app) exitCommand() *cobra.Command {
-	var req ops.ExitRequest
-	cmd := &cobra.Command{
-		Use:   "exit <peer>...",
-		Short: "Leave a peer, project, syndicate or agreement",
-		Long: `Sign an exit, which closes the matching agreements for good, and tell their other
-participants. It needs no consent, and does not withdraw recognition.
-For one agreement, the peers only say where to deliver, and may be left out.`,
-		Example: `  flyway exit ../design --target-type peer --reason "Our work is done."
-  flyway exit Design --target-type project --target website
-  flyway exit --target-type agreement --target charter`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if req.FromAgreement() {
-				return nil
-			}
-			return atLeastOne("the peer")(cmd, args)
-		},
-		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
-			if len(args) > 0 {
-				req.Peer, req.Also = args[0], args[1:]
-			}
-			r, err := s.Exit(ctx, req)
-			return present(a, func(p *printer, r *ops.SendReport) { printExit(p, r, req) }, r, err)
-		}),
-	}
-	a.addressFlags(cmd, &req.Address)
-	f := cmd.Flags()
-	f.StringVar(&req.TargetType, "target-type", "", "peer, project, syndicate or agreement")
-	f.StringVar(&req.Target, "target", "", "the id of the project, syndicate or agreement (default for peer: its DID)")
-	f.StringVar(&req.Reason, "reason", "", "why")
-	required(cmd, "target-type")
-	choices(cmd, "target-type", ops.TargetTypes...)
-	return cmd
-}
-
-func printExit(p *printer, r *ops.SendReport, req ops.ExitRequest) {
-	printSent(p, r, fmt.Sprintf("Exited %s %s", req.TargetType, cmp.Or(req.Target, p.name(r.Envelope.To()))))
-	switch {
-	case len(r.Covers) > 0:
-		printClosed(p, r)
-	case req.FromAgreement():
-		p.linef("It was closed already. This tells its participants.")
-	default:
-		p.linef("It closes no agreement.")
 	}
 }
 
 // printSent prints a signal under the lines of its headline, with the signals that went with it.
 func printSent(p *printer, r *ops.SendReport, headline ...string) {
 	for _, w := range r.Withdrew {
-		blocked := w.Envelope.Refs().InReplyTo
-		printSent(p, w, "First withdrew the blocked proposal "+blocked+" from "+p.name(w.Envelope.To()))
+		const format = "First withdrew the proposal %s from %s, since it was blocked or gives way"
+		printSent(p, w, fmt.Sprintf(format, w.Envelope.Refs().InReplyTo, p.name(w.Envelope.To())))
 	}
 	for _, line := range headline {
 		p.linef("%s", line)

@@ -47,10 +47,13 @@ func printAgenda(p *printer, r *ops.AgendaReport) {
 		p.linef("%s", line)
 		p.linef("      | %s", item.Title)
 		if item.Kind == inbox.AgendaReview || item.Kind == inbox.AgendaTermEnds {
-			p.linef("      To change the terms or the date, propose with %s. If nothing changes:",
+			p.linef("      To change the terms or the date, start with flyway terms %s. If nothing changes:",
 				ops.Flag("--amends", item.ID))
 		}
 		p.linef("      Run: %s", item.Action)
+		if item.Key != "" && item.Verb != "agenda" {
+			p.linef("      Or, to dismiss it: flyway agenda %s", ops.Flag("--dismiss", item.Key))
+		}
 	}
 }
 

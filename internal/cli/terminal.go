@@ -61,7 +61,7 @@ type printer struct {
 }
 
 func (p *printer) linef(format string, args ...any) {
-	_, _ = io.WriteString(p.w, escapeIf(fmt.Sprintf(format, args...), unsafeRune)+"\n")
+	_, _ = io.WriteString(p.w, escapeUnsafe(fmt.Sprintf(format, args...))+"\n")
 }
 
 // block prints text of several lines, each after the margin.
@@ -75,14 +75,14 @@ func unsafeRune(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// escapeIf spells the unsafe characters as JSON does, so that it also serves for JSON.
-func escapeIf(s string, unsafe func(rune) bool) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, unsafe) {
+// escapeUnsafe spells the unsafe characters as JSON does.
+func escapeUnsafe(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, unsafeRune) {
 		return s
 	}
 	var b strings.Builder
 	for _, r := range s {
-		if unsafe(r) {
+		if unsafeRune(r) {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		} else {
 			b.WriteRune(r)
@@ -107,9 +107,7 @@ func marshal[T any](v T, margin string) (string, error) {
 	if err := enc.Encode(v); err != nil {
 		return "", err
 	}
-	// encoding/json leaves DEL, C1 and bidirectional controls raw.
-	leftRaw := func(r rune) bool { return r > '~' && unsafeRune(r) }
-	return escapeIf(strings.TrimSuffix(raw.String(), "\n"), leftRaw), nil
+	return string(ops.EscapeUnseen(bytes.TrimSuffix(raw.Bytes(), []byte("\n")))), nil
 }
 
 func isTerminal(w io.Writer) bool {

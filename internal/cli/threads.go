@@ -32,14 +32,19 @@ func (a *app) threadsCommand() *cobra.Command {
 func (a *app) showCommand() *cobra.Command {
 	var req ops.ThreadsRequest
 	cmd := &cobra.Command{
-		Use:     "show <id>",
-		Short:   "Print one conversation as a timeline",
-		Long:    "Print the conversation that holds a signal or an agreement with this id.",
+		Use:   "show <id>",
+		Short: "Print one conversation as a timeline",
+		Long: `Print the conversation that holds a signal or an agreement with this id. For an amendment
+or a revised round, it first lists each change against the terms before.`,
 		Example: "  flyway show 1779743403293-1180ea53",
 		Args:    one("the id of a signal or an agreement"),
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
 			req.ID = args[0]
-			return a.streamThreads(ctx, s, req, printTimeline)
+			hint := answerHints(ctx, s)
+			return a.streamThreads(ctx, s, req, func(p *printer, t inbox.Conversation) {
+				printTimeline(p, t)
+				hint(p, t.Thread)
+			})
 		}),
 	}
 	a.threadFlags(cmd, &req)
@@ -70,9 +75,10 @@ func printThreadCounts(p *printer, r *ops.ThreadsReport) {
 }
 
 func printThreadSummary(p *printer, t inbox.Conversation) {
-	p.linef("  - %s  with %s  [%s]", t.ID, p.name(t.Peer), stateAndTurn(t.Thread))
+	p.linef("  - %s  with %s  %s", t.ID, p.name(t.Peer), threadState(t.Thread))
 	p.linef("      | %s", t.Title)
 	printThreadFacts(p, "      ", t.Thread)
+	printFindingCounts(p, "      ", t.Thread)
 	for _, step := range t.Steps {
 		if step.Leaves != "" {
 			p.linef("      exit %s: %s leaves %s", step.ID, p.name(step.From), step.Leaves)
@@ -81,11 +87,12 @@ func printThreadSummary(p *printer, t inbox.Conversation) {
 	}
 }
 
-func stateAndTurn(t inbox.Thread) string {
-	if t.Turn == inbox.TurnNobody {
-		return string(t.State)
+func threadState(t inbox.Thread) string {
+	state := string(t.State)
+	if t.Turn != inbox.TurnNobody {
+		state += ", waiting for " + string(t.Turn)
 	}
-	return fmt.Sprintf("%s, waiting for %s", t.State, t.Turn)
+	return stateLabel(state, ops.Expiry{EndDate: t.EndDate, Expired: t.Expired})
 }
 
 // printThreadFacts prints those of a thread's dates, answers and issues that it has.
@@ -102,6 +109,7 @@ func printThreadFacts(p *printer, margin string, t inbox.Thread) {
 		{"deadline", t.Deadline},
 		{"agreement", t.AgreementID},
 		{"round", strings.Join(round, ", ")},
+		{"waits for the exit of", p.nameAll(t.WaitsFor)},
 		{"to answer", strings.Join(t.Waiting, ", ")},
 		{"not on file", strings.Join(t.Missing, ", ")},
 		{"issues", strings.Join(t.Issues, "; ")},
@@ -110,13 +118,21 @@ func printThreadFacts(p *printer, margin string, t inbox.Thread) {
 			p.linef("%s%s: %s", margin, line[0], line[1])
 		}
 	}
+	for _, o := range t.Objections {
+		p.linef("%s%s objected:", margin, p.name(o.From))
+		p.block(margin+"  | ", o.Reason)
+		for _, concern := range o.Concerns {
+			p.block(margin+"  concern | ", concern)
+		}
+	}
 }
 
 // printTimeline prints each step of a conversation, with its signal's text.
 func printTimeline(p *printer, t inbox.Conversation) {
 	p.linef("")
-	p.linef("Thread %s with %s  [%s]", t.ID, p.name(t.Peer), stateAndTurn(t.Thread))
+	p.linef("Thread %s with %s  %s", t.ID, p.name(t.Peer), threadState(t.Thread))
 	printThreadFacts(p, "  ", t.Thread)
+	printTermFindings(p, t.Thread)
 	// The signals are in the order of the steps, but a step whose text is not shown has none.
 	signals := t.Signals
 	for _, step := range t.Steps {
@@ -134,9 +150,26 @@ func printTimeline(p *printer, t inbox.Conversation) {
 			signals = signals[1:]
 		}
 	}
-	for _, id := range t.Waiting {
-		p.linef("")
-		p.linef("To answer, run: flyway respond %s %s --decision <DECISION>", t.Peer, ops.Flag("--subject-id", id))
+}
+
+// answerHints returns a function that prints how to answer what waits in a thread.
+func answerHints(ctx context.Context, s *ops.Session) func(*printer, inbox.Thread) {
+	// Each short form takes a search of the records, which a peer's flood must not multiply.
+	searchesLeft := 8
+	return func(p *printer, t inbox.Thread) {
+		for _, id := range t.Waiting {
+			command := ops.RespondCommandNaming(t.Peer, id, "<DECISION>")
+			if searchesLeft > 0 {
+				searchesLeft--
+				command = s.RespondCommand(ctx, t.Peer, id, "<DECISION>")
+			}
+			p.linef("")
+			// Long terms push the changes off the screen.
+			if len(t.Changes) > 0 && t.Compared.ProposalID == id {
+				p.linef("First read the %s listed above.", ops.Count(len(t.Changes), "change"))
+			}
+			p.linef("To answer, run: %s", command)
+		}
 	}
 }
 

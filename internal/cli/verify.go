@@ -147,13 +147,25 @@ func printFileVerdict(p *printer, verdict ops.Verdict) {
 	}
 }
 
+// stateLabel shows a state, and beside it the end of a term that has run out.
+func stateLabel[State ~string](state State, term ops.Expiry) string {
+	if term.Expired {
+		return fmt.Sprintf("[%s]  expired on %s", state, term.EndDate)
+	}
+	return fmt.Sprintf("[%s]", state)
+}
+
 func printAgreement(p *printer, a inbox.Agreement) {
-	p.linef("  - agreement  %s  [%s]", a.ID, a.EffectiveState)
+	term := ops.Expiry{EndDate: a.EndDate, Expired: a.Expired}
+	p.linef("  - agreement  %s  %s", a.ID, stateLabel(a.EffectiveState, term))
 	if exit := a.ClosedBy; exit != nil {
 		p.linef("      closed by the exit %s from %s", exit.ID, p.name(exit.From))
 	}
 	if a.Amends != "" {
 		p.linef("      amends %s", a.Amends)
+	}
+	if len(a.WaitsFor) > 0 {
+		p.linef("      waits for the exit of %s", p.nameAll(a.WaitsFor))
 	}
 	if a.SupersededBy != "" {
 		p.linef("      superseded by %s", a.SupersededBy)

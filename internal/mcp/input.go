@@ -56,8 +56,9 @@ func newInput[In any]() input[In] {
 			property.Enum = append(property.Enum, word)
 		}
 	}
-	// An exit from an agreement, and a response, find their own peers.
-	if schema.Properties["targetType"] != nil || schema.Properties["subjectId"] != nil {
+	// An exit from an agreement, a response and an amendment find their own peers.
+	has := func(name string) bool { return schema.Properties[name] != nil }
+	if has("targetType") || has("subjectId") || has("amends") {
 		schema.Required = slices.DeleteFunc(schema.Required, func(name string) bool { return name == "peerDid" })
 	}
 	enforced, err := schema.CloneSchemas().Resolve(nil)
@@ -111,8 +112,8 @@ func (i input[In]) read(arguments json.RawMessage) (in In, namedPeers []string, 
 	}
 	var values map[string]any
 	var named struct {
-		PeerDID                string
-		AlsoPeerDIDs, PeerDIDs []string
+		PeerDID                         string
+		AlsoPeerDIDs, PeerDIDs, Without []string
 	}
 	err = json.Unmarshal(arguments, &values)
 	if err == nil {
@@ -124,7 +125,7 @@ func (i input[In]) read(arguments json.RawMessage) (in In, namedPeers []string, 
 	if err != nil {
 		return in, nil, fmt.Errorf("invalid arguments: %w", err)
 	}
-	return in, slices.Concat([]string{named.PeerDID}, named.AlsoPeerDIDs, named.PeerDIDs), nil
+	return in, slices.Concat([]string{named.PeerDID}, named.AlsoPeerDIDs, named.PeerDIDs, named.Without), nil
 }
 
 // refuseRepeats refuses an argument with two values, of which a JSON decoder would drop one.

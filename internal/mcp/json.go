@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/murmurations-ai/flyway-go/internal/ops"
 )
 
 // A member is a field of a JSON object, or an item of a list with its index for a
@@ -73,9 +75,15 @@ func valueAt(value json.RawMessage, pointer string) json.RawMessage {
 	return value
 }
 
-// encode is json.Marshal for the types with which it cannot fail.
+// marshal returns JSON in which an agent can see every character. Sizes are measured on its result.
+func marshal(v any) (json.RawMessage, error) {
+	data, err := json.Marshal(v)
+	return ops.EscapeUnseen(data), err
+}
+
+// encode is marshal for the types with which it cannot fail.
 func encode[T string | []string | float64 | cutNote](v T) json.RawMessage {
-	data, _ := json.Marshal(v)
+	data, _ := marshal(v)
 	return data
 }
 

@@ -35,7 +35,7 @@ func (p *pager[T]) offer(item T) error {
 	if offset < int64(p.Offset) || p.next > 0 {
 		return nil
 	}
-	data, err := json.Marshal(item)
+	data, err := marshal(item)
 	if err != nil {
 		return err
 	}
@@ -149,9 +149,9 @@ func (s *server) agenda(ctx context.Context, session *ops.Session, in agendaInpu
 	all := make([]agendaItem, len(agenda.Items))
 	for i, item := range agenda.Items {
 		all[i].AgendaItem = item
-		// Dismissing a reminder, trusting a signer and ending a dispute are for a person to decide.
-		forPerson := item.Verb == "agenda" || item.Verb == "recognize" || item.Kind == inbox.AgendaDisputed
-		if !forPerson {
+		// Dismissing a reminder, trusting a signer and settling a doubt are for a person to decide.
+		inDoubt := item.Kind == inbox.AgendaDisputed || item.Kind == inbox.AgendaUnvouched
+		if !inDoubt && item.Verb != "agenda" && item.Verb != "recognize" {
 			all[i].Tool = s.toolFor(item.Verb)
 		}
 	}

@@ -53,10 +53,18 @@ func (s *server) addReadingTools() {
 	addSessionTool(s, reader(tool{
 		name: "flyway_threads",
 		description: "List conversations with their state and whose turn it is. " +
-			"With an id, return one with its signals.",
+			"With an id, return one with its signals. For an amendment or a revised round, " +
+			"changes lists what differs from the terms before: read all of it before accepting.",
 		peerText: "title, deadline, concerns, signals, and steps[].leaves and reason, " +
-			"wherever they are from the thread's peer",
+			"wherever they are from the thread's peer; the path, before and after of changes[] and revisions[]; " +
+			"objections[].reason and concerns; and what warnings and a change's note quote",
 	}), threads)
+	addSessionTool(s, reader(tool{
+		name: "flyway_terms",
+		description: "Get terms to edit and pass to flyway_propose as agreement: blank ones for a new agreement " +
+			"or, with amends, those in force under a new id. It signs nothing.",
+		peerText: "agreement, if it amends another, and the fields that warnings name",
+	}), terms)
 	addTool(s, reader(tool{
 		name: "flyway_read",
 		description: "Read a signal, an agreement's terms, or a result that was cut, whole and in pages. " +
@@ -75,14 +83,16 @@ func (s *server) addSendingTools() {
 	addSessionTool(s, tool{
 		name: "flyway_propose",
 		description: "Sign and send a proposal to one or more peers, or an amendment of an agreement. " +
-			"Sending a final agreement co-signs its terms.",
+			"Sending a final agreement co-signs its terms. All but an amendment need peerDid, type, title and body. " +
+			"To go on after a participant's exit, amends and without are enough.",
 		peerText: quoted,
 		final:    true,
 	}, propose)
 	addSessionTool(s, tool{
 		name: "flyway_respond",
 		description: "Sign and send an answer to a peer's tension or proposal. " +
-			"Accepting a final agreement co-signs it. peerDid is needed only if several peers have used the id.",
+			"Accepting a final agreement co-signs it. peerDid is needed only if several peers have used the id. " +
+			"An objection to final terms among three or more, with its reason, is shared with all the participants.",
 		peerText: quoted,
 		final:    true,
 	}, unchanged((*ops.Session).Respond))
@@ -108,8 +118,8 @@ func (s *server) addSendingTools() {
 	addSessionTool(s, tool{
 		name: "flyway_exit",
 		description: "Sign and send an exit, which closes the matching agreements for good. " +
-			"To leave one agreement, peerDid is not needed.",
-		peerText: quoted,
+			"Call it with dryRun first, to see what would close. To leave one agreement, peerDid is not needed.",
+		peerText: "closes[].id and notice; " + quoted,
 		final:    true,
 	}, unchanged((*ops.Session).Exit))
 	addSessionTool(s, tool{

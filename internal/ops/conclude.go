@@ -53,7 +53,8 @@ type ConcludeRequest struct {
 type ConcludeReport struct {
 	*inbox.Materialized
 	EffectiveState inbox.AgreementState `json:"effectiveState"`
-	Sent           []*SendReport        `json:"sent,omitempty"`
+	Expiry
+	Sent []*SendReport `json:"sent,omitempty"`
 }
 
 // Conclude writes the file of an agreement that everyone has signed.
@@ -74,6 +75,7 @@ func (s *Session) Conclude(ctx context.Context, req ConcludeRequest) (*ConcludeR
 		return nil, err
 	}
 	r := &ConcludeReport{Materialized: concluded.Materialized, EffectiveState: agreed.EffectiveState}
+	r.Expiry = Expiry{agreed.EndDate, agreed.Expired}
 	r.Path = s.w.Path(r.Path)
 	for _, sent := range concluded.Sent {
 		r.Sent = append(r.Sent, s.w.sendReport(sent))
@@ -96,7 +98,7 @@ func (s *Session) checkParticipants(ctx context.Context, named []flyway.Recipien
 	return checkConcerned(named, agreed.Terms.Participants(), "the agreement "+agreed.ID)
 }
 
-// Failed reports whether a signature is missing.
+// Failed reports whether a signature is missing. Waiting for an exit is no failure: all that we can do is done.
 func (r *ConcludeReport) Failed() bool { return len(r.Unsigned) > 0 }
 
 // AllWarnings implements [Warner].

@@ -6,6 +6,7 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
 // An ExitRequest is the input of [Session.Exit].
@@ -15,6 +16,7 @@ type ExitRequest struct {
 	TargetType string   `json:"targetType" jsonschema:"What we leave."`
 	Target     string   `json:"target,omitempty" jsonschema:"The id of the project, syndicate or agreement. For a peer, by default its DID."`
 	Reason     string   `json:"reason,omitempty" jsonschema:"Why we leave."`
+	DryRun     bool     `json:"dryRun,omitempty" jsonschema:"Only say what would close, for whom, and what notice period the terms ask for. Nothing is signed."`
 }
 
 // TargetTypes are the values of [ExitRequest].TargetType.
@@ -26,13 +28,41 @@ func (req ExitRequest) FromAgreement() bool {
 	return req.TargetType == string(envelope.TargetAgreement)
 }
 
-// Exit leaves a peer, a project, a syndicate or an agreement.
-func (s *Session) Exit(ctx context.Context, req ExitRequest) (*SendReport, error) {
-	named := append([]string{req.Peer}, req.Also...)
-	if req.Peer == "" && req.FromAgreement() {
-		named = req.Also
+// An ExitReport tells of an exit that was sent, or of what one would do.
+type ExitReport struct {
+	// SendReport is nil in a dry run.
+	*SendReport
+	DryRun bool `json:"dryRun,omitempty"`
+	// Closes has what the exit closes that was not closed before.
+	Closes []Closing `json:"closes"`
+	// Peers has those that the request names.
+	Peers []flyway.DID `json:"-"`
+}
+
+// A Closing is an agreement, or an offer of terms, that an exit closes for all its participants.
+type Closing struct {
+	ID string `json:"id"`
+	// State is where it stood before the exit.
+	State        inbox.AgreementState `json:"effectiveState"`
+	Participants []flyway.DID         `json:"participants"`
+	// Notice is the notice period, as the terms word it.
+	Notice string `json:"notice"`
+}
+
+// AllWarnings implements [Warner].
+func (r *ExitReport) AllWarnings() []string {
+	if r.DryRun {
+		return nil
 	}
-	to, opts, err := s.recipients(ctx, named, req.Transport, req.IdempotencyKey)
+	return r.Warnings
+}
+
+// Exit leaves a peer, a project, a syndicate or an agreement.
+func (s *Session) Exit(ctx context.Context, req ExitRequest) (*ExitReport, error) {
+	if req.Peer == "" && !req.FromAgreement() {
+		return nil, Usagef("the peer is empty")
+	}
+	to, opts, err := s.recipients(ctx, namedPeers(req.Peer, req.Also), req.Transport, req.IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
@@ -43,11 +73,25 @@ func (s *Session) Exit(ctx context.Context, req ExitRequest) (*SendReport, error
 		}
 	}
 	exit := flyway.Exit{TargetType: envelope.TargetType(req.TargetType), Target: req.Target, Reason: req.Reason}
+	closing, err := s.m.WouldClose(ctx, to, exit)
+	if err != nil {
+		return nil, err
+	}
+	r := &ExitReport{DryRun: req.DryRun, Closes: []Closing{}}
+	for _, peer := range to {
+		r.Peers = append(r.Peers, peer.DID)
+	}
+	for _, a := range closing {
+		r.Closes = append(r.Closes, Closing{a.ID, a.EffectiveState, a.Participants, a.Terms.Exit().Notice})
+	}
+	if req.DryRun {
+		return r, nil
+	}
 	sent, err := s.m.Leave(ctx, to, exit, opts)
 	if err != nil {
 		return nil, err
 	}
-	r := s.w.sendReport(sent)
+	r.SendReport = s.w.sendReport(sent)
 	if len(sent.Covers) == 0 && !req.FromAgreement() {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the exit matches no agreement with %s", sent.Signal.To()))
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
@@ -24,13 +25,27 @@ type ExportRequest struct {
 	Out string
 }
 
+// An Expiry says when terms end, if they give a date, and whether that has passed by our clock.
+type Expiry struct {
+	EndDate string `json:"endDate,omitempty"`
+	Expired bool   `json:"expired"`
+}
+
+func expiryOf(p *proof.Proof) Expiry {
+	date, _ := p.Terms.EndDate()
+	return Expiry{date, p.Terms.Expired(time.Now())}
+}
+
 // An ExportReport tells of an export, and of what an outsider will find in it.
 type ExportReport struct {
 	ID    string      `json:"id"`
 	State proof.State `json:"effectiveState"`
-	File  string      `json:"file"`
-	Bytes int         `json:"bytes"`
-	Issue string      `json:"issue,omitempty"`
+	Expiry
+	// WaitsFor is as in [proof.Proof].
+	WaitsFor []flyway.DID `json:"waitsFor,omitempty"`
+	File     string       `json:"file"`
+	Bytes    int          `json:"bytes"`
+	Issue    string       `json:"issue,omitempty"`
 
 	Data []byte `json:"-"`
 }
@@ -56,7 +71,10 @@ func (s *Session) Export(ctx context.Context, req ExportRequest) (*ExportReport,
 	if err != nil {
 		return nil, err
 	}
-	return &ExportReport{ID: p.ID, State: p.EffectiveState, File: file, Bytes: len(data), Issue: p.Issue}, nil
+	return &ExportReport{
+		ID: p.ID, State: p.EffectiveState, Expiry: expiryOf(p), WaitsFor: p.WaitsFor,
+		File: file, Bytes: len(data), Issue: p.Issue,
+	}, nil
 }
 
 // parseFingerprints groups texts of the form DID=VALUE by their DIDs.
@@ -111,6 +129,7 @@ func (w *Workspace) confirmKeys(
 // A ProofReport is what an export shows, and what no export can show.
 type ProofReport struct {
 	*proof.Proof
+	Expiry
 	Unknown []string `json:"cannotKnow"`
 }
 
@@ -140,10 +159,16 @@ func exportVerdict(p *proof.Proof, err error) (Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &ProofReport{Proof: p}
+	r := &ProofReport{Proof: p, Expiry: expiryOf(p)}
 	if slices.ContainsFunc(partiesOf(p), func(party proof.Party) bool { return !party.Confirmed }) {
 		r.Unknown = append(r.Unknown, "whether the unconfirmed keys are really those DIDs'. "+
 			"Ask each for its fingerprint and add --fingerprint DID=VALUE, or add --online")
+	}
+	for _, party := range p.Others {
+		if slices.Contains(p.Without, party.DID) && !party.Confirmed {
+			const format = "whether %s has really left: only its exit puts the terms in force, and its key is unconfirmed"
+			r.Unknown = append(r.Unknown, fmt.Sprintf(format, party.DID))
+		}
 	}
 	if len(p.AlsoExportedBy) == 0 {
 		r.Unknown = append(r.Unknown, "whether an exit or an amendment was left out, or came later. "+

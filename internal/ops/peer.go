@@ -113,12 +113,12 @@ func (s *Session) ListedPeers(ctx context.Context) ([]flyway.DID, error) {
 	return trust.Listed(), nil
 }
 
-// IsPeerName reports whether a text names one recognized peer.
+// IsPeerName reports whether a text names one present or former peer.
 func (s *Session) IsPeerName(ctx context.Context, name string) bool {
 	trust, err := s.m.Peers().Load(ctx)
 	if err != nil {
 		return false
 	}
-	_, err = trust.Find(ctx, name)
-	return err == nil
+	named, err := trust.Named(ctx, name)
+	return err == nil && len(named) == 1
 }

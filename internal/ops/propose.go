@@ -1,9 +1,10 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
@@ -15,10 +16,11 @@ import (
 type ProposeRequest struct {
 	Address
 	Also            []string `json:"alsoPeerDids,omitempty" jsonschema:"Further peers to send the same proposal to, as one round."`
-	Amends          string   `json:"amends,omitempty" jsonschema:"The id of the agreement that these terms replace. They need an id of their own."`
-	Type            string   `json:"type" jsonschema:"What is proposed."`
-	Title           string   `json:"title" jsonschema:"One line."`
-	Body            string   `json:"body" jsonschema:"The proposal, as text or Markdown."`
+	Amends          string   `json:"amends,omitempty" jsonschema:"The id of the agreement that these terms replace. They need an id of their own. An amendment needs no peerDid, type, title or body."`
+	Without         []string `json:"without,omitempty" jsonschema:"With amends: participants that have left or will leave. Unless agreement is given, the rest are asked to sign the same terms without them."`
+	Type            string   `json:"type,omitempty" jsonschema:"What is proposed."`
+	Title           string   `json:"title,omitempty" jsonschema:"One line."`
+	Body            string   `json:"body,omitempty" jsonschema:"The proposal, as text or Markdown."`
 	Stage           string   `json:"stage,omitempty" jsonschema:"By default final. Sending a final agreement co-signs it."`
 	PreviousStageID string   `json:"previousStageId,omitempty" jsonschema:"The id of our earlier stage. Required for refinement."`
 	TensionID       string   `json:"promoteTensionId,omitempty" jsonschema:"The id of the tension, ours or the peer's, that this grows from."`
@@ -42,27 +44,85 @@ var (
 // A ProposeReport tells of a proposal that was sent.
 type ProposeReport struct {
 	*SendReport
-	// To is the first peer that the request names.
-	To flyway.DID `json:"-"`
+	// AgreementID is the id in its terms, if it has any.
+	AgreementID string `json:"agreementId,omitempty"`
+	// Without has the parties that those terms go on without.
+	Without []flyway.DID `json:"without,omitempty"`
 }
 
-// Propose sends one proposal to one or more peers.
+// Propose sends one proposal to one or more peers. An amendment that names no peer, or that
+// goes on without a party, goes to all its other participants.
 func (s *Session) Propose(ctx context.Context, req ProposeRequest) (*ProposeReport, error) {
-	if err := req.readFiles(s.w); err != nil {
+	if err := s.complete(ctx, &req); err != nil {
 		return nil, err
 	}
-	to, opts, err := s.recipients(ctx, append([]string{req.Peer}, req.Also...), req.Transport, req.IdempotencyKey)
+	to, opts, err := s.recipients(ctx, namedPeers(req.Peer, req.Also), req.Transport, req.IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.checkAllOnRecord(ctx, to); err != nil {
 		return nil, err
 	}
-	if req.Amends != "" {
-		if req.Terms, err = s.amending(ctx, req.Terms, req.Amends); err != nil {
+	r := &ProposeReport{}
+	var mentions []string
+	if req.Terms != nil {
+		r.AgreementID, r.Without = req.Terms.ID(), req.Terms.Without()
+		if mentions, err = s.mentionsOfLeavers(ctx, req.Terms); err != nil {
 			return nil, err
 		}
 	}
+	if len(to) == 0 || len(r.Without) > 0 {
+		if to, err = s.otherParticipants(req.Terms, to, req.Transport); err != nil {
+			return nil, err
+		}
+	}
+	sent, err := s.sendProposal(ctx, req, to, opts)
+	if err != nil {
+		return nil, err
+	}
+	r.SendReport = s.w.sendReport(sent)
+	r.Warnings = append(r.Warnings, mentions...)
+	return r, nil
+}
+
+// complete reads a request's files, and fills in what an amendment may leave out. It refuses
+// any other proposal that lacks a part.
+func (s *Session) complete(ctx context.Context, req *ProposeRequest) (err error) {
+	if err := req.readFiles(s.w); err != nil {
+		return err
+	}
+	if req.Terms, err = s.termsToPropose(ctx, *req); err != nil {
+		return err
+	}
+	earlier := amendedBy(req.Terms)
+	if earlier == "" {
+		return req.checkWhole()
+	}
+	title, body := "Amendment of "+earlier, "These terms replace "+earlier+"."
+	if without := req.Terms.Without(); len(without) > 0 {
+		title = "Going on with " + earlier + " after an exit"
+		body += " They go on without " + ListDIDs(without) + "."
+	}
+	req.Type, req.Title, req.Body = cmp.Or(req.Type, "agreement"), cmp.Or(req.Title, title), cmp.Or(req.Body, body)
+	return s.refuseUnedited(ctx, req.Terms)
+}
+
+func (req *ProposeRequest) checkWhole() error {
+	var missing []string
+	for _, part := range [][2]string{{"peer", req.Peer}, {"type", req.Type}, {"title", req.Title}, {"body", req.Body}} {
+		if part[1] == "" {
+			missing = append(missing, part[0])
+		}
+	}
+	if len(missing) > 0 {
+		return Usagef("required, except for an amendment, but not given: %s", strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+func (s *Session) sendProposal(
+	ctx context.Context, req ProposeRequest, to []flyway.Recipient, opts *flyway.SendOptions,
+) (_ *flyway.Sent, err error) {
 	var tension *flyway.Signal
 	if req.TensionID != "" {
 		if tension, err = s.tensionWith(ctx, to, req.TensionID); err != nil {
@@ -80,10 +140,12 @@ func (s *Session) Propose(ctx context.Context, req ProposeRequest) (*ProposeRepo
 		Agreement:       req.Terms,
 	}
 	sent, err := s.m.PromoteToAll(ctx, to, tension, proposal, opts)
-	if err != nil {
-		return nil, err
+	if errors.Is(err, inbox.ErrAgreementExists) && len(to) == 1 && len(req.Terms.Without()) > 0 {
+		if again, err := s.resendToLastPeer(ctx, req.Terms, to[0]); again != nil || err != nil {
+			return again, err
+		}
 	}
-	return &ProposeReport{s.w.sendReport(sent), to[0].DID}, nil
+	return sent, err
 }
 
 // readFiles fills in the parts of the request that it gives as files.
@@ -102,21 +164,6 @@ func (req *ProposeRequest) readFiles(w *Workspace) (err error) {
 		req.Requirements, err = parseFile(w, req.RequirementsFile, envelope.ParseRequirements)
 	}
 	return err
-}
-
-// amending returns the terms as an amendment of the agreement with this id.
-func (s *Session) amending(ctx context.Context, terms *agreement.Terms, id string) (*agreement.Terms, error) {
-	if terms == nil {
-		return nil, Usagef("an amendment needs the whole new terms, as an agreement")
-	}
-	earlier, err := s.m.Agreement(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	if earlier.Terms == nil {
-		return nil, fmt.Errorf("%s cannot be amended, because its file does not verify: %s", id, earlier.Issue)
-	}
-	return terms.Amending(earlier.Terms)
 }
 
 // tensionWith finds the tension with this id between us and any of the peers. For

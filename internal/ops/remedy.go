@@ -33,6 +33,8 @@ type Remedy struct {
 	// evidence is what a person needs to see before following it, a line each.
 	evidence  []string
 	sentences []sentence
+	// steps gives each sentence a line, so that each command can be copied whole.
+	steps bool
 }
 
 // A sentence is some text, which may lead up to a command.
@@ -75,7 +77,10 @@ func (r Remedy) Lines(phrase func(Command) string) []string {
 			all = append(all, s.text+" "+phrase(s.command))
 		}
 	}
-	return append(slices.Clip(r.evidence), strings.Join(all, ". "))
+	if !r.steps {
+		all = []string{strings.Join(all, ". ")}
+	}
+	return slices.Concat(r.evidence, all)
 }
 
 // say makes a remedy of text alone.
@@ -114,6 +119,9 @@ func RemedyFor(err error) Remedy {
 		r := say("Run the line for the peer that you mean, with any other flags that you gave.")
 		r.evidence = shared.commands()
 		return r
+	}
+	if edit, ok := errors.AsType[*editNeededError](err); ok {
+		return edit.remedy()
 	}
 	if change, ok := errors.AsType[*peers.KeyChange](err); ok {
 		r := advise("Confirm the new key with the peer, then", "recognize", "<path or DID> --force")

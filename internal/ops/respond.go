@@ -18,7 +18,7 @@ type RespondRequest struct {
 	Address
 	SubjectID  string   `json:"subjectId" jsonschema:"The id of the peer's tension or proposal."`
 	Decision   string   `json:"decision" jsonschema:"For a tension: acknowledge, dispute, dissolve or transfer. For a proposal: accept, object or exit."`
-	Reason     string   `json:"reason,omitempty" jsonschema:"Required unless the decision is acknowledge or accept."`
+	Reason     string   `json:"reason,omitempty" jsonschema:"Required unless the decision is acknowledge or accept. An objection to final terms among three or more is shared with all the participants."`
 	TransferTo string   `json:"transferTo,omitempty" jsonschema:"A DID or role, exactly when the decision is transfer."`
 	Concerns   []string `json:"concernsToRecord,omitempty" jsonschema:"Concerns that go on the record without blocking."`
 	Force      bool     `json:"force,omitempty" jsonschema:"Answer a subject that we have answered before."`
@@ -30,6 +30,9 @@ var Decisions = []string{"acknowledge", "dispute", "dissolve", "transfer", "acce
 // A RespondReport tells of a response that was sent.
 type RespondReport struct {
 	*SendReport
+	// SharedWith has the other participants that are to be told of an objection, and Note says when.
+	SharedWith []flyway.DID `json:"sharedWith,omitempty"`
+	Note       string       `json:"note,omitempty"`
 	// Subject is the signal that it answers.
 	Subject *flyway.Signal `json:"-"`
 	// CoSigned is set if the response accepts the final terms of an agreement.
@@ -70,8 +73,16 @@ func (s *Session) Respond(ctx context.Context, req RespondRequest) (*RespondRepo
 		return nil, err
 	}
 	r := &RespondReport{SendReport: s.w.sendReport(sent), Subject: subject}
+	terms := envelope.FinalTerms(subject.Body())
 	if response.Decision == flyway.Accept {
-		r.CoSigned = envelope.FinalTerms(subject.Body())
+		r.CoSigned = terms
+	}
+	// The library's only warning about an objection is that it is too long to share.
+	if sent.Signal.Envelope().ObjectsTo() != "" && len(sent.Warnings) == 0 {
+		knows := func(id flyway.DID) bool { return id == s.m.DID() || id == peer }
+		r.SharedWith = slices.DeleteFunc(terms.Participants(), knows)
+		r.Note = "The objection, with its reason and concerns, " +
+			"will be shared with the other participants at the next flyway sync."
 	}
 	return r, nil
 }
@@ -91,8 +102,8 @@ func (s *Session) senderOf(ctx context.Context, req RespondRequest) (flyway.DID,
 			answerable := step.Kind == envelope.KindTension || step.Kind == envelope.KindProposal
 			return answerable && step.ID == req.SubjectID && step.From == thread.Peer
 		}
-		if slices.ContainsFunc(thread.Steps, isSubject) && !slices.Contains(senders, thread.Peer) {
-			senders = append(senders, thread.Peer)
+		if slices.ContainsFunc(thread.Steps, isSubject) {
+			senders = appendNew(senders, thread.Peer)
 		}
 	}
 	switch len(senders) {
@@ -118,10 +129,22 @@ func (e *SharedIDError) Error() string {
 // commands returns, for each of the peers, the command line that answers it.
 func (e *SharedIDError) commands() (lines []string) {
 	for _, peer := range e.senders {
-		const format = "  flyway respond %s %s --decision %s"
-		lines = append(lines, fmt.Sprintf(format, peer, Flag("--subject-id", e.id), e.decision))
+		lines = append(lines, "  "+RespondCommandNaming(peer, e.id, e.decision))
 	}
 	return lines
+}
+
+// RespondCommandNaming returns a command line that answers a peer's signal, whoever else has used its id.
+func RespondCommandNaming(peer flyway.DID, id, decision string) string {
+	return fmt.Sprintf("flyway respond %s %s --decision %s", peer, Flag("--subject-id", id), decision)
+}
+
+// RespondCommand is [RespondCommandNaming], but gives the short form if the id is enough.
+func (s *Session) RespondCommand(ctx context.Context, peer flyway.DID, id, decision string) string {
+	if _, err := s.senderOf(ctx, RespondRequest{SubjectID: id}); err != nil {
+		return RespondCommandNaming(peer, id, decision)
+	}
+	return fmt.Sprintf("flyway respond %s %s", Operand(id), decision)
 }
 
 // wrongPeer returns an error if the signal with this id came from another peer than

@@ -96,6 +96,14 @@ func (s *Session) recipients(
 	return to, opts, nil
 }
 
+// namedPeers joins a request's first peer, which may be left out, and its further ones.
+func namedPeers(first string, further []string) []string {
+	if first == "" {
+		return further
+	}
+	return append([]string{first}, further...)
+}
+
 // earlierSignal gets and verifies a signal that a new one builds on. kind only
 // names it in an error.
 func (s *Session) earlierSignal(

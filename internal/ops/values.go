@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,14 @@ func List[T any](items []T) []T {
 		return []T{}
 	}
 	return items
+}
+
+// appendNew appends a DID unless the list has it.
+func appendNew(ids []flyway.DID, id flyway.DID) []flyway.DID {
+	if slices.Contains(ids, id) {
+		return ids
+	}
+	return append(ids, id)
 }
 
 // Count writes a number and its noun, such as "1 signal" or "2 signals".

@@ -119,7 +119,8 @@ func (s *Session) verifyAgreement(ctx context.Context, name string, data []byte)
 	case err != nil:
 		return nil, err
 	}
-	valid := len(file.Unsigned) == 0 && file.EffectiveState != inbox.AgreementDisputed
+	complete := len(file.Unsigned) == 0 && len(file.WaitsFor) == 0
+	valid := complete && file.EffectiveState != inbox.AgreementDisputed
 	return &AgreementReport{file, valid}, nil
 }
 
