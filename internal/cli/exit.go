@@ -112,7 +112,7 @@ func printWouldExit(p *printer, r *ops.ExitReport, req ops.ExitRequest) {
 	if len(r.Closes) > 0 {
 		p.linef("An exit takes effect at once and for good, so give any notice first.")
 	}
-	p.linef("This was a dry run: nothing was signed, written or sent.")
+	p.linef("This was a dry run: nothing was signed or sent, and no record was written.")
 }
 
 func printClosings(p *printer, closings []ops.Closing) {

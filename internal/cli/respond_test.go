@@ -37,6 +37,14 @@ func TestRespondFindsThePeerButNeverGuesses(t *testing.T) {
 	raise("farm", "-own", "-shared")
 	raise("mill", "-shared")
 
+	for id, hint := range map[string]string{
+		"-own":    "flyway respond -- -own <DECISION>\n",
+		"-shared": "flyway respond did:web:farm.example --subject-id=-shared --decision <DECISION>\n",
+	} {
+		if out := succeed(t, us, "show", "--peer", "farm", "--", id); !strings.HasSuffix(out, hint) {
+			t.Errorf("show prints:\n%s", out)
+		}
+	}
 	out := succeed(t, us, "respond", "--", "-own", "acknowledge")
 	if !strings.HasPrefix(out, "Responded to tension -own from farm\n") {
 		t.Errorf("respond prints:\n%s", out)

@@ -179,7 +179,8 @@ func agree(ts *testscript.TestScript, _ bool, args []string) {
 	terms := strings.NewReplacer("ID", args[0], "DATE", args[1]).Replace(ts.ReadFile("terms.yaml"))
 	ts.Check(os.WriteFile(ts.MkAbs("filled.yaml"), []byte(terms), 0o644))
 	var sent struct{ ID string }
-	ts.Check(json.Unmarshal([]byte(setUp(ts, "a", "propose", "../b", "--type=agreement", "--title=T", "--body=B", "--agreement-file=../filled.yaml", "--json")), &sent))
+	out := setUp(ts, "a", "propose", "../b", "--type=agreement", "--title=T", "--body=B", "--agreement-file=../filled.yaml", "--json")
+	ts.Check(json.NewDecoder(strings.NewReader(out)).Decode(&sent)) // warnings may follow the JSON
 	setUp(ts, "b", "respond", "../a", "--subject-id", sent.ID, "--decision=accept")
 	setUp(ts, "a", "conclude", args[0])
 }

@@ -100,7 +100,7 @@ func TestThreeAgentsAgreeAmendWithdrawAndLeave(t *testing.T) {
 
 	a.call("exit", arguments{"targetType": "agreement", "target": "charter-2"})
 	states("closed", "superseded")
-	if items := b.call("agenda", nil).Items; len(items) != 1 || items[0].Kind != "exit" || items[0].Tool != "" {
+	if items := b.call("agenda", nil).Items; len(items) != 1 || items[0].Kind != "exit" || items[0].Tool != "flyway_propose" {
 		t.Errorf("after the exit the agenda is %+v", items)
 	}
 }

@@ -89,7 +89,8 @@ type answer struct {
 		Parts  []string
 	}
 	Text, EffectiveState, Cwd string
-	Envelope                  json.RawMessage
+	AgreementID               string
+	Envelope, Agreement       json.RawMessage
 }
 
 func (a agent) call(tool string, args arguments) (got answer) {
@@ -187,7 +188,7 @@ func TestTheToolsAreKeptAndSayWhetherTheyOnlyRead(t *testing.T) {
 			lines = append(lines, tool.Name+" "+name)
 		}
 	}
-	if want := []string{"flyway_agenda", "flyway_check", "flyway_discover", "flyway_read", "flyway_status", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
+	if want := []string{"flyway_agenda", "flyway_check", "flyway_discover", "flyway_read", "flyway_status", "flyway_terms", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
 		t.Errorf("the tools that only read are %v", readers)
 	}
 	manual := string(testutil.Must(os.ReadFile(testutil.Path("docs/mcp.md"))))

@@ -108,7 +108,13 @@ func (s *Session) sameTermsWithout(ctx context.Context, id string, without []fly
 	if err != nil {
 		return nil, err
 	}
+	return terms, checkFitToPropose(terms)
+}
+
+// checkFitToPropose refuses an unedited amendment that needs editing.
+func checkFitToPropose(terms *agreement.Terms) error {
 	var duties []string
+	without := terms.Without()
 	for _, e := range terms.Expectations() {
 		if slices.Contains(without, e.Participant) {
 			duties = append(duties, fmt.Sprintf("  | %s: %s", e.Participant, e.Description))
@@ -116,14 +122,14 @@ func (s *Session) sameTermsWithout(ctx context.Context, id string, without []fly
 	}
 	if len(duties) > 0 {
 		cause := fmt.Errorf("%s gives duties to a leaver, which must be handed on or removed", amendedBy(terms))
-		return nil, &editNeededError{cause, duties, terms}
+		return &editNeededError{cause, duties, terms}
 	}
 	// A peer's terms, or old ones, may lack what we require of terms that we propose.
 	if _, err := terms.Dated(time.Now()); err != nil {
 		cause := fmt.Errorf("the terms of %s cannot be proposed as they are: %w", amendedBy(terms), err)
-		return nil, &editNeededError{cause, nil, terms}
+		return &editNeededError{cause, nil, terms}
 	}
-	return terms, nil
+	return nil
 }
 
 // An editNeededError means that a person must edit an agreement's terms before the rest can go on.

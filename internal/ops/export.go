@@ -165,8 +165,9 @@ func exportVerdict(p *proof.Proof, err error) (Verdict, error) {
 			"Ask each for its fingerprint and add --fingerprint DID=VALUE, or add --online")
 	}
 	for _, party := range p.Others {
-		if slices.Contains(p.Without, party.DID) && !party.Confirmed {
-			const format = "whether %s has really left: only its exit puts the terms in force, and its key is unconfirmed"
+		hasLeft := slices.Contains(p.Without, party.DID) && !slices.Contains(p.WaitsFor, party.DID)
+		if hasLeft && !party.Confirmed {
+			const format = "whether %s has really left. The terms need its exit, and its key is unconfirmed"
 			r.Unknown = append(r.Unknown, fmt.Sprintf(format, party.DID))
 		}
 	}
