@@ -67,9 +67,9 @@ func (m member) agenda(kind inbox.AgendaKind) []inbox.AgendaItem {
 // asked returns the id of the first signal that waits for an answer.
 func (m member) asked() string { return m.agenda(inbox.AgendaAnswer)[0].ID }
 
-func (m member) accepts(patterns ...string) string {
+func (m member) accepts(patterns ...string) {
 	m.t.Helper()
-	return m.runs("respond "+m.asked()+" accept", patterns...)
+	m.runs("respond "+m.asked()+" accept", patterns...)
 }
 
 // edit replaces texts in a file. The arguments are pairs of old and new.
@@ -339,9 +339,12 @@ func TestTheManualsCommandsForAmendingRun(t *testing.T) {
 	allSign(newAgreementIn(a.runs(lines[3])), a, b, c)
 }
 
-func TestTermsToEditKeepAPeersHiddenCharactersAsEscapes(t *testing.T) {
+func TestPipedTermsAreExactAndHaveNoControlCharacters(t *testing.T) {
 	_, b, _, _ := fourWithCharter(t, `motto: "a\e[2J\u202e\u009b\nb"`+"\n")
-	if out := b.runs("terms --amends charter"); strings.ContainsAny(out, "\x1b\u202e\u009b") {
+	out := b.runs("terms --amends charter")
+	if strings.ContainsAny(out, "\x1b\u009b") {
 		t.Errorf("got %q", out)
 	}
+	testutil.WriteFiles(t, b.dir, map[string]string{"same.yaml": out})
+	b.gets(exitFailed, "propose --agreement-file same.yaml", "unedited")
 }

@@ -48,7 +48,8 @@ func (u *uncutResults) get(name string) (json.RawMessage, error) {
 	if whole := valueOf(u.kept, name); whole != nil {
 		return whole, nil
 	}
-	return nil, errors.New("that result is no longer kept: read a signal by its id, or call the tool again if it only reads")
+	return nil, errors.New("that result is no longer kept: " +
+		"read a signal by its id, or call the tool again if it only reads")
 }
 
 type readInput struct {
