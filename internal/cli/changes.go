@@ -18,12 +18,14 @@ func comparedWith(c *inbox.Comparison) string {
 
 // hasRevisions reports whether a thread's terms are a revised round of an amendment.
 func hasRevisions(t inbox.Thread) bool {
-	return t.Compared != nil && t.Compared.Amends != "" && t.Compared.Revises != ""
+	return t.Compared != nil && !t.Compared.Skipped && t.Compared.Amends != "" && t.Compared.Revises != ""
 }
 
 // printFindingCounts is for a list of threads, which has no room for more than the numbers.
 func printFindingCounts(p *printer, margin string, t inbox.Thread) {
-	if t.Compared != nil {
+	if t.Compared != nil && t.Compared.Skipped {
+		p.linef("%sto see its changes, run: flyway show %s", margin, ops.Operand(t.Compared.ProposalID))
+	} else if t.Compared != nil {
 		p.linef("%s%s against %s", margin, ops.Count(len(t.Changes), "change"), comparedWith(t.Compared))
 	}
 	if hasRevisions(t) {
@@ -36,7 +38,9 @@ func printFindingCounts(p *printer, margin string, t inbox.Thread) {
 
 // printTermFindings starts each heading at the margin, where no text of a peer's can stand.
 func printTermFindings(p *printer, t inbox.Thread) {
-	if t.Compared != nil {
+	if t.Compared != nil && t.Compared.Skipped {
+		printFindingCounts(p, "  ", inbox.Thread{Compared: t.Compared})
+	} else if t.Compared != nil {
 		printChanges(p, t.Changes, t.Compared.ProposalID, comparedWith(t.Compared))
 	}
 	if hasRevisions(t) {

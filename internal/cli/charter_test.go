@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/ops"
@@ -221,7 +222,21 @@ func TestAfterASuddenExitTheAgendasLeadTheRestOn(t *testing.T) {
 	a.runs(goOn+" ../b", "delivered")
 	b.runs("threads --open", "^1 thread")
 	allSign(last, a, b)
-	a.gets(exitFailed, "terms --amends charter", "superseded by "+last+", which is in force")
+	a.gets(exitFailed, "terms --amends charter", "superseded by "+last+"; amend that instead")
+}
+
+func TestAnAmendmentThatWasGivenUpIsOfferedAgainAtTheExit(t *testing.T) {
+	a, b, c, d := fourWithCharter(t, "")
+	first := newAgreementIn(a.runs("propose --amends charter --without Dune"))
+	allSign(first, a, b, c)
+	b.runs("exit --target-type agreement --target " + first)
+	time.Sleep(10 * time.Millisecond) // so that the next exit is dated later
+	d.runs(leaveCharter)
+	items := a.agenda(inbox.AgendaExit)
+	offer := items[slices.IndexFunc(items, func(item inbox.AgendaItem) bool { return item.AgreementID == "charter" })]
+	second := newAgreementIn(a.runs(offer.Action))
+	allSign(second, a, b, c)
+	c.runs("status", first+`  \[closed\]`, second+`  \[agreed\]`)
 }
 
 func TestALeaversDutiesMustBeHandedOn(t *testing.T) {

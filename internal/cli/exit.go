@@ -118,7 +118,7 @@ func printWouldExit(p *printer, r *ops.ExitReport, req ops.ExitRequest) {
 func printClosings(p *printer, closings []ops.Closing) {
 	for _, c := range closings {
 		what := c.ID
-		if c.State != inbox.AgreementAgreed {
+		if c.State != inbox.AgreementAgreed && c.State != inbox.AgreementClosed {
 			what += " (" + string(c.State) + ")"
 		}
 		p.linef("  - %s, for %s", what, p.nameAll(c.Participants))

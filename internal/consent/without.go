@@ -97,15 +97,15 @@ func (a *Agreement) UnrecognizedLeaver() did.DID {
 // WentOn reports whether the terms are superseded by an amendment that drops a party.
 func (a *Agreement) WentOn() bool { return a.SupersededBy != nil && len(a.SupersededBy.without) > 0 }
 
-// wentOnInVain reports whether that amendment is closed, and was the last in its line.
-func (a *Agreement) wentOnInVain() bool {
+// WentOnInVain reports whether that amendment is closed, and was the last in its line.
+func (a *Agreement) WentOnInVain() bool {
 	return a.WentOn() && a.SupersededBy.ClosedBy != nil && a.SupersededBy.SupersededBy == nil
 }
 
 // followsExit reports whether an amendment may be signed although its parent is over: it
 // drops a party that has left, and it would undo no other amendment.
 func (a *Agreement) followsExit() bool {
-	return len(a.WaitsFor()) < len(a.without) && (a.Parent().SupersededBy == nil || a.Parent().wentOnInVain())
+	return len(a.WaitsFor()) < len(a.without) && (a.Parent().SupersededBy == nil || a.Parent().WentOnInVain())
 }
 
 // wasGivenUp reports whether an amendment was withdrawn, or was left while it still waited.
@@ -123,7 +123,7 @@ func (a *Agreement) MayGoOnWithout() []did.DID {
 		return nil
 	}
 	// An amendment that was given up has still superseded them, but the rest can try again.
-	replaced := a.SupersededBy != nil && !(a.wentOnInVain() && a.SupersededBy.wasGivenUp())
+	replaced := a.SupersededBy != nil && !(a.WentOnInVain() && a.SupersededBy.wasGivenUp())
 	live := func(next *Agreement) bool { return next.Stands() || next.Ours() && next.UnderWay() }
 	if replaced || slices.ContainsFunc(a.Amendments(), live) {
 		return nil

@@ -9,7 +9,6 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/agreement"
-	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 )
 
@@ -27,38 +26,6 @@ func (s *Session) leavers(ctx context.Context, args []string) (all []flyway.DID,
 		all = appendNew(all, peer.did)
 	}
 	return all, nil
-}
-
-// amendment returns the agreement with this id, and its terms as an amendment that is yet to be edited.
-func (s *Session) amendment(
-	ctx context.Context, id string, without []flyway.DID,
-) (earlier inbox.Agreement, terms *agreement.Terms, err error) {
-	if earlier, err = s.m.Agreement(ctx, id); err != nil {
-		return earlier, nil, err
-	}
-	if earlier.EffectiveState == inbox.AgreementSuperseded {
-		return earlier, nil, s.refuseSuperseded(ctx, earlier)
-	}
-	terms, err = s.m.Amendment(ctx, id, without...)
-	return earlier, terms, err
-}
-
-// refuseSuperseded returns an error that names the last agreement in a line of amendments.
-func (s *Session) refuseSuperseded(ctx context.Context, first inbox.Agreement) (err error) {
-	// Rival terms may share an id, so ids could lead in a circle.
-	last, seen := first, map[string]bool{}
-	for last.SupersededBy != "" && !seen[last.SupersededBy] {
-		seen[last.SupersededBy] = true
-		if last, err = s.m.Agreement(ctx, last.SupersededBy); err != nil {
-			return err
-		}
-	}
-	if last.EffectiveState != inbox.AgreementAgreed {
-		const format = "%w: %s is superseded by %s, which is %s"
-		return fmt.Errorf(format, inbox.ErrNotAllowed, first.ID, last.ID, last.EffectiveState)
-	}
-	const format = "%w: %s is superseded by %s, which is in force; amend that instead"
-	return fmt.Errorf(format, inbox.ErrNotAllowed, first.ID, last.ID)
 }
 
 // termsToPropose returns the terms of a request, as the amendment that it asks for, if any.
@@ -104,7 +71,7 @@ func (s *Session) sameTermsWithout(ctx context.Context, id string, without []fly
 		return nil, Usagef("an amendment needs the whole new terms, as an agreement, or a party to go on without; "+
 			"to get the terms in force to edit, run: flyway terms %s", Flag("--amends", id))
 	}
-	_, terms, err := s.amendment(ctx, id, without)
+	terms, err := s.m.Amendment(ctx, id, without...)
 	if err != nil {
 		return nil, err
 	}
@@ -195,30 +162,4 @@ func (s *Session) otherParticipants(
 		to = append(to, flyway.Recipient{DID: id, Via: route.Via})
 	}
 	return to, nil
-}
-
-// resendToLastPeer finishes the proposal of these terms that we have sent to their one other
-// participant. The library does that by itself only among three or more. It returns nil if
-// no such proposal is under way.
-func (s *Session) resendToLastPeer(
-	ctx context.Context, terms *agreement.Terms, to flyway.Recipient,
-) (*flyway.Sent, error) {
-	for thread, err := range s.m.Threads(ctx, flyway.ThreadFilter{ID: terms.ID(), Peer: to.DID}) {
-		if err != nil {
-			return nil, err
-		}
-		if thread.State != inbox.ThreadOpen && thread.State != inbox.ThreadIncomplete {
-			continue
-		}
-		proposal, err := s.m.Inbox().Get(ctx, s.m.DID(), to.DID, thread.Head)
-		if errors.Is(err, inbox.ErrNotFound) {
-			continue // it is the peer's
-		} else if err != nil {
-			return nil, err
-		}
-		if sent := envelope.FinalTerms(proposal.Body()); sent != nil && terms.WereSentAs(sent) {
-			return s.m.Resend(ctx, proposal, &flyway.SendOptions{Via: to.Via})
-		}
-	}
-	return nil, nil
 }

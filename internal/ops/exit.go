@@ -42,11 +42,15 @@ type ExitReport struct {
 // A Closing is an agreement, or an offer of terms, that an exit closes for all its participants.
 type Closing struct {
 	ID string `json:"id"`
-	// State is where it stood before the exit.
+	// State is where it stands now, which in a dry run is before the exit.
 	State        inbox.AgreementState `json:"effectiveState"`
 	Participants []flyway.DID         `json:"participants"`
 	// Notice is the notice period, as the terms word it.
 	Notice string `json:"notice"`
+}
+
+func (r *ExitReport) addClosing(a inbox.Agreement) {
+	r.Closes = append(r.Closes, Closing{a.ID, a.EffectiveState, a.Participants, a.Terms.Exit().Notice})
 }
 
 // AllWarnings implements [Warner].
@@ -73,25 +77,28 @@ func (s *Session) Exit(ctx context.Context, req ExitRequest) (*ExitReport, error
 		}
 	}
 	exit := flyway.Exit{TargetType: envelope.TargetType(req.TargetType), Target: req.Target, Reason: req.Reason}
-	closing, err := s.m.WouldClose(ctx, to, exit)
-	if err != nil {
-		return nil, err
-	}
 	r := &ExitReport{DryRun: req.DryRun, Closes: []Closing{}}
 	for _, peer := range to {
 		r.Peers = append(r.Peers, peer.DID)
 	}
-	for _, a := range closing {
-		r.Closes = append(r.Closes, Closing{a.ID, a.EffectiveState, a.Participants, a.Terms.Exit().Notice})
-	}
 	if req.DryRun {
-		return r, nil
+		closing, err := s.m.WouldClose(ctx, to, exit)
+		for _, a := range closing {
+			r.addClosing(a)
+		}
+		return r, err
 	}
 	sent, err := s.m.Leave(ctx, to, exit, opts)
 	if err != nil {
 		return nil, err
 	}
 	r.SendReport = s.w.sendReport(sent)
+	for _, id := range sent.Covers {
+		// The exit is sent, and Covers names the agreement, so a failure here loses only details.
+		if a, err := s.m.Agreement(ctx, id); err == nil && a.Terms != nil && a.ClosedBy != nil {
+			r.addClosing(a)
+		}
+	}
 	if len(sent.Covers) == 0 && !req.FromAgreement() {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the exit matches no agreement with %s", sent.Signal.To()))
 	}

@@ -139,13 +139,7 @@ func (s *Session) sendProposal(
 		Requirements:    req.Requirements,
 		Agreement:       req.Terms,
 	}
-	sent, err := s.m.PromoteToAll(ctx, to, tension, proposal, opts)
-	if errors.Is(err, inbox.ErrAgreementExists) && len(to) == 1 && len(req.Terms.Without()) > 0 {
-		if again, err := s.resendToLastPeer(ctx, req.Terms, to[0]); again != nil || err != nil {
-			return again, err
-		}
-	}
-	return sent, err
+	return s.m.PromoteToAll(ctx, to, tension, proposal, opts)
 }
 
 // readFiles fills in the parts of the request that it gives as files.

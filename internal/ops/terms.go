@@ -83,7 +83,11 @@ func (s *Session) termsToAmend(ctx context.Context, req TermsRequest) (*TermsRep
 	if err != nil {
 		return nil, err
 	}
-	earlier, terms, err := s.amendment(ctx, req.Amends, without)
+	terms, err := s.m.Amendment(ctx, req.Amends, without...)
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := s.m.Agreement(ctx, req.Amends)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +101,8 @@ func (s *Session) termsToAmend(ctx context.Context, req TermsRequest) (*TermsRep
 		}
 	}
 	r := &TermsReport{Text: fmt.Sprintf(amendmentHeading, earlier.ID) + terms.String(), Amendment: terms}
-	goesOnAfterExit := earlier.EffectiveState == inbox.AgreementClosed && len(without) > 0
+	ended := earlier.EffectiveState == inbox.AgreementClosed || earlier.EffectiveState == inbox.AgreementSuperseded
+	goesOnAfterExit := ended && len(without) > 0
 	if earlier.EffectiveState != inbox.AgreementAgreed && !goesOnAfterExit {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s is not in force, but %s", earlier.ID, earlier.EffectiveState))
 	}

@@ -31,7 +31,7 @@ func Amendment(g *thread.Graph, id string, without []did.DID) (*agreement.Terms,
 		return nil, notAllowed("we cannot propose terms without ourselves; to leave, run: %s",
 			remedy.Exit(parent.Handle()))
 	}
-	if next := parent.SupersededBy; next != nil && next.ClosedBy == nil {
+	if tryAgain := parent.WentOnInVain() && len(without) > 0; parent.SupersededBy != nil && !tryAgain {
 		return nil, errSuperseded(parent, "amend")
 	}
 	return parent.Terms.Amendment(amendmentID(g, parent, without), without...)

@@ -73,10 +73,12 @@ func sameRequirement(a, b envelope.Requirement) bool {
 }
 
 // RoundUnderWay returns a proposal of ours from a round of these final terms that is still
-// under way, or nil. Proposing the terms again adds to that round.
+// under way, or nil. Proposing the terms again adds to that round. Going on without a party
+// counts as a round even if only one peer is left, so that it is always safe to repeat.
 func RoundUnderWay(g *thread.Graph, terms *agreement.Terms) *gate.Signal {
 	for _, a := range g.Under(terms.ID()) {
-		if a.AmongMany() && a.UnderWay() && terms.WereSentAs(a.Terms) && a.OurProposal() != nil {
+		isRound := a.AmongMany() || len(a.Terms.Without()) > 0
+		if isRound && a.UnderWay() && terms.WereSentAs(a.Terms) && a.OurProposal() != nil {
 			return a.OurProposal()
 		}
 	}
@@ -86,6 +88,9 @@ func RoundUnderWay(g *thread.Graph, terms *agreement.Terms) *gate.Signal {
 // CopyTo returns the id of the copy that a peer has of the round that begun belongs to. It
 // is empty if the peer needs one: it has none, or has turned down its copy of final terms.
 func CopyTo(g *thread.Graph, begun *gate.Signal, peer did.DID) string {
+	if terms := begun.Terms(); terms != nil && !terms.AmongMany() && begun.To == peer {
+		return begun.ID
+	}
 	for _, sent := range g.Subject(begun).Round {
 		turnedDown := sent.Decision != "" && sent.Decision != envelope.Accept
 		if sent.Peer == peer && (!turnedDown || begun.Terms() == nil) {

@@ -70,9 +70,12 @@ func errOver(a *consent.Agreement, done string) error {
 	return notAllowed("%s cannot be %s: %s", a.Terms.ID(), done, describeEnding(a.ClosedBy))
 }
 
-// errSuperseded sends a person on to the amendment, unless that has ended too.
+// errSuperseded sends a person on to the last amendment in the line, unless that has ended too.
 func errSuperseded(a *consent.Agreement, verb string) error {
 	id, next := a.Terms.ID(), a.SupersededBy
+	for next.SupersededBy != nil {
+		next = next.SupersededBy
+	}
 	if next.State == inbox.AgreementClosed {
 		return notAllowed("%s is superseded by %s, which is closed, so neither is in force", id, next.Terms.ID())
 	}

@@ -383,7 +383,11 @@ func TestGoingOnCannotUndoAnAmendment(t *testing.T) {
 	stale := d.clone()
 	a.agrees(a.amending("x", charter("y", "Amended.", a, b, c, d)), b, c, d)
 	must(stale.Leave(ctx, nil, leaving("x"), nil))
-	a.refuses(inbox.ErrNotAllowed, "neither is in force", a.proposing(a.amendment("x", []flyway.DID{d.DID()}), b, c))
+	undoing := charter("z", "Four.", a, b, c)
+	undoing.Agreement = must(undoing.Agreement.Amending(a.terms("x"), d.DID()))
+	a.refuses(inbox.ErrNotAllowed, "neither is in force", a.proposing(undoing, b, c))
+	_, err := a.Amendment(ctx, "x", d.DID())
+	wantError(t, err, inbox.ErrNotAllowed)
 }
 
 func TestAnotherWayToGoOnIsNotCalledADuplicate(t *testing.T) {
