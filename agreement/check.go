@@ -108,7 +108,7 @@ func scalar(f *record.Field) {
 	switch f.Value().(type) {
 	case float64, bool:
 	default:
-		f.VisibleText()
+		f.OwnText()
 	}
 }
 

@@ -151,6 +151,9 @@ func (in *inspection) exitTarget(f *record.Field) {
 			in.fault(f, fmt.Sprintf("is %+.160q, which has curly quotes, a stray space or an invisible character, "+
 				"so an exit would not match it", id), remedy)
 		}
+		if strings.ContainsAny(id, ",;") {
+			in.doubt(f, fmt.Sprintf("is %s, which is read as one name, and not as several", f.Found()))
+		}
 		if left, ok := strings.CutPrefix(id, "agreement:"); ok && record.ValidID(left) {
 			in.fault(f, fmt.Sprintf("is %s, which is how an exit names an agreement", f.Found()), remedy)
 		}

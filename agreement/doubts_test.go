@@ -156,6 +156,10 @@ func TestWhatIsAllowedButNotActedOnIsADoubt(t *testing.T) {
 		"review: {cadence: yearly}\nterm: {endDate: spring 2028}":          {`term.endDate is "spring 2028"`},
 		"review: {cadence: yearly}\nterm: {until: 2028-03-25}":             {"term.until is not read as term.endDate"},
 		"review: {cadence: yearly, next_review: 2028-03-25}":               {"review.next_review is not read as review.nextDate"},
+		"review: {cadence: yearly}\nterm: {endsOn: 2028-03-25}":            {"term.endsOn is not read as term.endDate"},
+		"review: {cadence: yearly}\nexpires: 2028-03-25":                   {"expires is not read as term.endDate"},
+		"review: {cadence: yearly}\nnextReview: 2028-03-25":                {"nextReview is not read as review.nextDate"},
+		"review: {cadence: yearly}\nprojectId: hall, barn":                 {"read as one name"},
 		"review: {cadence: yearly}\nmetrics: [{name: M, projectId: hall}]": {"metrics[0].projectId"},
 	} {
 		wantDoubt(t, parse(t, base+lines), causes...)

@@ -130,11 +130,13 @@ func (in *inspection) nearMissesIn(parent *record.Field, section string, lookout
 // A typo counts only if the known field is missing, so `reviews` may stand beside `review`.
 func (in *inspection) misspelled(s suspect, known lookout) {
 	like := likenessOf(s.skeleton, known.skeleton)
-	isSynonym := func(word string) bool { return record.Skeleton(word) == s.skeleton }
+	// In a review or a term, a date under any other name is likely meant for the one that we act on.
+	actedOn := known.key == "nextDate" || known.key == "endDate"
+	strayDate := actedOn && known.missing && !s.isKnown() && !s.looksBack() && s.holdsDate()
 	switch {
 	case like == alike, like == oneTypo && known.missing && known.couldHold(s.Value()):
 		in.fault(s.Field, s.notReadAs(known), "write "+known.key+orRename)
-	case known.missing && slices.ContainsFunc(known.synonyms, isSynonym):
+	case known.missing && (s.isSynonymOf(known) || strayDate):
 		in.doubt(s.Field, s.notReadAs(known))
 	}
 }
@@ -143,13 +145,37 @@ func (in *inspection) misspelled(s suspect, known lookout) {
 // a list may well have dates or a project of its own, so there it is at most a doubt.
 func (in *inspection) misplaced(s suspect, known lookout) {
 	named := s.skeleton == known.skeleton || s.skeleton == known.pathSkeleton
+	// A short word such as "date" or "to" says too little, outside the section where it belongs.
+	telling := s.section == atTop && len(s.key) > len("until") && known.holds == aDate
 	switch {
+	case telling && s.isSynonymOf(known) && s.holdsDate():
+		in.doubt(s.Field, s.notReadAs(known))
 	case !named || !known.couldHold(s.Value()):
 	case !slices.Contains(listSections, s.section):
 		in.fault(s.Field, s.notReadAs(known), known.howToPlace()+orRename)
 	case known.section == atTop:
 		in.doubt(s.Field, s.notReadAs(known))
 	}
+}
+
+func (s suspect) isSynonymOf(known lookout) bool {
+	return slices.ContainsFunc(known.synonyms, func(word string) bool { return record.Skeleton(word) == s.skeleton })
+}
+
+func (s suspect) isKnown() bool {
+	return slices.ContainsFunc(knownFields, func(k knownField) bool { return k.section == s.section && k.key == s.key })
+}
+
+// looksBack reports whether the key speaks of the past, as `lastDate` does.
+func (s suspect) looksBack() bool {
+	key := strings.ToLower(s.key)
+	return strings.HasPrefix(key, "last") || strings.HasPrefix(key, "prev")
+}
+
+func (s suspect) holdsDate() bool {
+	text, _ := s.Value().(string)
+	_, err := readDate(text)
+	return err == nil
 }
 
 // swallowed notes a block of text whose last line is a missing field that was indented too far.

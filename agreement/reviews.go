@@ -17,7 +17,8 @@ import (
 
 // ReviewDate returns the date of a review, as an ISO date or time. The first has the index 0,
 // and falls on review.nextDate or, if that cannot be read, one cadence after createdAt. There
-// are later ones only if the cadence can be read, and is from a week to a year.
+// are later ones only if the cadence can be read, and is from a week to a year. None follows
+// from a cadence after [Terms.EndDate].
 func (t *Terms) ReviewDate(n int) (date string, ok bool) { return t.schedule().date(n) }
 
 // ReviewsBy returns how many reviews have dates that have begun by now.
@@ -41,16 +42,18 @@ type schedule struct {
 	anchor string  // an ISO date or time, or "" if there are no reviews
 	skip   int     // cadences from the anchor to the first review
 	every  cadence // zero if there is only one review
+	until  string  // the end of the term, or ""
 }
 
 func (t *Terms) schedule() schedule {
 	review := t.Review()
 	every := readCadence(review.Cadence)
+	until, _ := t.EndDate()
 	if next, err := readDate(review.NextDate); err == nil {
-		return schedule{anchor: next, every: every}
+		return schedule{anchor: next, every: every, until: until}
 	}
 	if created, err := readDate(t.tree.Text("createdAt")); err == nil {
-		return schedule{anchor: created[:len(time.DateOnly)], skip: 1, every: every}
+		return schedule{anchor: created[:len(time.DateOnly)], skip: 1, every: every, until: until}
 	}
 	return schedule{}
 }
@@ -69,7 +72,7 @@ func (s schedule) date(n int) (string, bool) {
 	anchorDay, timeOfDay := s.anchor[:len(time.DateOnly)], s.anchor[len(time.DateOnly):]
 	from, _ := record.ParseTypedTime(anchorDay)
 	day := addMonths(from, steps*s.every.months).AddDate(0, 0, steps*s.every.days)
-	if day.Year() > lastYear {
+	if day.Year() > lastYear || s.until != "" && hasPassed(s.until, day) {
 		return "", false
 	}
 	return day.Format(time.DateOnly) + timeOfDay, true

@@ -25,7 +25,7 @@ type bodyReader struct {
 // text reads a text field that is required. Ours must also have something to see.
 func (r bodyReader) text(f *record.Field) string {
 	if r.ours {
-		return f.VisibleText()
+		return f.OwnText()
 	}
 	return f.Text()
 }

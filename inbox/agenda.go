@@ -19,7 +19,7 @@ const (
 	AgendaUndelivered AgendaKind = "undelivered" // a signal of ours has not reached its peer
 	AgendaAnswer      AgendaKind = "answer"      // it is our turn
 	AgendaConclude    AgendaKind = "conclude"    // all have signed; the file is not written or not passed on
-	AgendaChase       AgendaKind = "chase"       // our proposal, or a round that we signed, is past its deadline
+	AgendaChase       AgendaKind = "chase"       // a deadline has passed, or a party has to be asked for its exit
 	AgendaReview      AgendaKind = "review"      // an agreement's review is near or past
 	AgendaTermEnds    AgendaKind = "term-ends"   // so is the end of its term
 	AgendaExit        AgendaKind = "exit"        // a peer has left something

@@ -13,7 +13,7 @@ import (
 // This file says which names a person reads as the same, and which only look the same.
 
 // fold reduces a name so that the ways to type it become equal. It ignores letter case, the
-// encoding of accents, the kind and number of spaces, and invisible characters.
+// encoding of accents, the kind of dash, the kind and number of spaces, and invisible characters.
 func fold(name string) string {
 	folded := strings.Map(func(r rune) rune {
 		switch {
@@ -21,6 +21,8 @@ func fold(name string) string {
 			return ' '
 		case record.Invisible(r):
 			return -1
+		case unicode.Is(unicode.Pd, r):
+			return '-'
 		case r == '’': // which word processors put in place of the apostrophe
 			return '\''
 		}

@@ -43,7 +43,7 @@ func (p Profile) Validate() error {
 	}
 	top := record.Read(jsonv.Texts("sourceName", p.Name, "mode", string(p.mode())), nil)
 	top.Signable()
-	if name := top.Key("sourceName"); len(name.VisibleText()) > limits.Name {
+	if name := top.Key("sourceName"); len(name.OwnText()) > limits.Name {
 		name.Fail("is over %d bytes", limits.Name)
 	}
 	readMode(top.Key("mode"))

@@ -114,14 +114,16 @@ func (t *Trust) addFormerNames(ctx context.Context, index *nameIndex) error {
 type nameIndex struct {
 	spellings map[string][]string // by their folded form
 	byShape   map[string][]did.DID
+	folded    map[did.DID]string
 }
 
 func newNameIndex() *nameIndex {
-	return &nameIndex{spellings: map[string][]string{}, byShape: map[string][]did.DID{}}
+	return &nameIndex{spellings: map[string][]string{}, byShape: map[string][]did.DID{}, folded: map[did.DID]string{}}
 }
 
 func (x *nameIndex) add(id did.DID, name string) {
-	if folded := fold(name); !slices.Contains(x.spellings[folded], name) {
+	x.folded[id] = fold(name)
+	if folded := x.folded[id]; !slices.Contains(x.spellings[folded], name) {
 		x.spellings[folded] = append(x.spellings[folded], name)
 	}
 	for _, shape := range shapes(name) {
@@ -151,7 +153,11 @@ func (x *nameIndex) matching(typed string) []did.DID {
 	if folded == "" || strings.HasPrefix(folded, "did:") {
 		return nil
 	}
-	return x.alike(x.spellings[folded]...)
+	// Whoever types Corn does not mean Com, but cannot tell a Latin letter from its Cyrillic twin.
+	return slices.DeleteFunc(x.alike(x.spellings[folded]...), func(id did.DID) bool {
+		beyondASCII := func(r rune) bool { return r > unicode.MaxASCII }
+		return x.folded[id] != folded && !strings.ContainsFunc(x.folded[id]+folded, beyondASCII)
+	})
 }
 
 // ownWords are what our texts say in place of a name.

@@ -49,6 +49,12 @@ func TestANameIsFoundAsAPersonReadsIt(t *testing.T) {
 	for _, typed := range []string{"Cafe Straße", "\u200b", " did:web:other.example"} {
 		wantIs(t, errorOf(p.trust().Find(t.Context(), typed)), peers.ErrUnrecognized)
 	}
+	p.named("Com")
+	for typed, id := range map[string]did.DID{"corn": p.named("Corn"), "North-East": p.named("North–East")} {
+		if got := testutil.Must(p.trust().Find(t.Context(), typed)); got.DID != id {
+			t.Errorf("%q finds %s", typed, got.DID)
+		}
+	}
 	twin := p.named("Сafé Straße") // with a Cyrillic letter
 	wantCause(t, errorOf(p.trust().Find(t.Context(), "Café Straße")), id.String()+" or "+twin.String())
 }

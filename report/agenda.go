@@ -65,6 +65,10 @@ func (p *page) addAgenda(items []inbox.AgendaItem, cards cardIndex) {
 			e.Note = "The deadline has passed, with no word that everyone has signed. " +
 				"Our signature stands until we leave the agreement."
 			e.linkTo(cards.withID(item.AgreementID))
+		case item.Kind == inbox.AgendaChase && item.ID == item.AgreementID:
+			e.Heading = "Ask a group to say that it has left"
+			e.aboutLeaver(peer, cards.withID(item.AgreementID),
+				"has not left the earlier agreement, which another's exit has ended. The new terms wait for that.")
 		case item.ID == item.AgreementID:
 			e.aboutAgreement(item, cards.withID(item.ID), p.Parties.Us)
 		default:

@@ -121,7 +121,7 @@ func (l *leaver) readWith(
 	if err != nil {
 		return nil, nil, err
 	}
-	return g, rules.ClosedByLeaving(g, peer, e), nil
+	return g, rules.ClosedByLeaving(g, peer, e), rules.CheckTarget(g, peer, e)
 }
 
 // planFromTerms plans our leaving of the terms with these digests.

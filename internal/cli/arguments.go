@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -36,6 +37,19 @@ func checkFlags(cmd *cobra.Command, args []string) error {
 // "-" do not match. Nor does a fingerprint or a digest, which may start with a dash but is longer.
 var flagShape = regexp.MustCompile(`^(--$|-\?$|-C[./~]|[-–—]{1,2}[A-Za-z][\w-]{0,31}(=|$))`)
 
+// flagIn returns the start of a flag that a value is or holds, or "". In a command that was pasted
+// from a document, a no-break space may have joined a flag to the word before it.
+func flagIn(value string) string {
+	isPasted := func(r rune) bool { return r > unicode.MaxASCII && unicode.IsSpace(r) }
+	for i, part := range strings.FieldsFunc(value, isPasted) {
+		start := flagShape.FindString(strings.TrimSpace(part))
+		if start != "" && (i == 0 || strings.HasPrefix(start, "--")) {
+			return start
+		}
+	}
+	return ""
+}
+
 // refuseFlagsAsValues refuses a flag that stands where the value of another was left out.
 func refuseFlagsAsValues(flags *pflag.FlagSet, args []string) error {
 	for i := 0; i+1 < len(args) && args[i] != "--"; i++ {
@@ -45,7 +59,10 @@ func refuseFlagsAsValues(flags *pflag.FlagSet, args []string) error {
 			continue
 		}
 		i++
-		if start := flagShape.FindString(args[i]); start != "" {
+		if lacking.GetFlag().Name == "without" && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
+			return errors.New("--without takes one party: repeat it for each, and put any other peer before it")
+		}
+		if start := flagIn(args[i]); start != "" {
 			if start != args[i] {
 				start += "..." // the rest may be a secret, or need quotes
 			}

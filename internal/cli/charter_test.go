@@ -46,7 +46,9 @@ func fourMembers(t *testing.T) (a, b, c, d member) {
 // gets runs a command line, and requires an exit status and a match for each pattern.
 func (m member) gets(status int, line string, patterns ...string) string {
 	m.t.Helper()
-	out, got := inProcess(m.t.Context(), m.dir, strings.Fields(strings.TrimPrefix(line, "flyway "))...)
+	// As in a shell, a no-break space does not end a word.
+	words := strings.FieldsFunc(strings.TrimPrefix(line, "flyway "), func(r rune) bool { return r == ' ' })
+	out, got := inProcess(m.t.Context(), m.dir, words...)
 	lacks := func(pattern string) bool { return !regexp.MustCompile("(?m)" + pattern).MatchString(out) }
 	if got != status || slices.ContainsFunc(patterns, lacks) {
 		m.t.Fatalf("%s: status %d, want %d and %q\n%s", line, got, status, patterns, out)
@@ -142,9 +144,9 @@ const leaveCharter = "exit --target-type agreement --target charter"
 func TestThreeSignAheadAndTheCharterChangesAtTheFourthsExit(t *testing.T) {
 	a, b, c, d := fourWithCharter(t, "venue: The barn behind DUNE.\n")
 	const goOn = "propose --amends charter --without dune --without ../d"
-	a.signsNothing(exitFailed, goOn+" Dune", "d.example has no part in the amendment")
+	a.signsNothing(exitFailed, strings.Replace(goOn, "propose", "propose Dune", 1), "d.example has no part in the amendment")
 	// A transport also applies to the peers that are not named.
-	out := a.runs(goOn+" Birch --transport none", "exit of Dune from charter", "still mention it in: venue$")
+	out := a.runs(goOn+" --transport none Birch", "exit of Dune from charter", "still mention it in: venue$")
 	if strings.Contains(out, "delivered") {
 		t.Fatalf("it delivered:\n%s", out)
 	}
@@ -219,7 +221,7 @@ func TestAfterASuddenExitTheAgendasLeadTheRestOn(t *testing.T) {
 	c.runs("exit --target-type agreement --target " + next)
 	goOn := "propose --amends " + next + " --without Cedar"
 	last := newAgreementIn(a.runs(goOn + " --transport none"))
-	a.runs(goOn+" ../b", "delivered")
+	a.runs(strings.Replace(goOn, "propose", "propose ../b", 1), "delivered")
 	b.runs("threads --open", "^1 thread")
 	allSign(last, a, b)
 	a.gets(exitFailed, "terms --amends charter", "superseded by "+last+"; amend that instead")
@@ -237,6 +239,24 @@ func TestAnAmendmentThatWasGivenUpIsOfferedAgainAtTheExit(t *testing.T) {
 	second := newAgreementIn(a.runs(offer.Action))
 	allSign(second, a, b, c)
 	c.runs("status", first+`  \[closed\]`, second+`  \[agreed\]`)
+}
+
+func TestFurtherSlipsSignAndWriteNothing(t *testing.T) {
+	a, _, _, d := fourWithCharter(t, "projectId: hall\n")
+	a.signsNothing(exitUsage, "propose --amends charter --without Dune Cedar", "takes one party")
+	a.signsNothing(exitUsage, leaveCharter+" --reason Done\u00a0--dry-run", "reads as a flag")
+	a.signsNothing(exitFailed, "exit Dune --target-type project --target Hall", `belongs to "hall"`)
+	a.signsNothing(exitFailed, "propose Dune --type directive --title t --body-file flyway/keys/source.key", "private key")
+	a.signsNothing(exitFailed, "key recovery --out ../b/flyway/inbox/r.yaml", "among a murmuration's")
+
+	// Edits are not lost by following the remedy for terms that still have the leaver.
+	a.runs("terms --amends charter --out ../next.yaml")
+	a.edit("../next.yaml", "  - did:web:d.example\n", "", "projectId: hall", "projectId: barn")
+	d.runs(leaveCharter)
+	refusal := a.signsNothing(exitFailed, "propose --agreement-file ../next.yaml")
+	_, remedy, _ := strings.Cut(strings.TrimSpace(refusal), "your terms with: ")
+	next := newAgreementIn(a.runs(strings.Replace(remedy, "<FILE>", "../next.yaml", 1)))
+	a.runs("show "+next, `after  \| "barn"`)
 }
 
 func TestALeaversDutiesMustBeHandedOn(t *testing.T) {

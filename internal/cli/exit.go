@@ -107,7 +107,7 @@ func printWouldExit(p *printer, r *ops.ExitReport, req ops.ExitRequest) {
 	case req.TargetType == string(envelope.TargetPeer):
 		p.linef("It would also end open conversations and accepted projects with %s.", p.nameAll(r.Peers))
 	case req.FromAgreement() && len(r.Closes) == 0:
-		p.linef("It is closed already. An exit would tell its participants.")
+		p.linef("It is closed already. An exit would tell its participants, who may be waiting for it.")
 	}
 	if len(r.Closes) > 0 {
 		p.linef("An exit takes effect at once and for good, so give any notice first.")

@@ -119,13 +119,20 @@ func (a *Agreement) wasGivenUp() bool {
 // MayGoOnWithout returns the parties whose exits have ended terms that all had signed, if
 // the rest could sign them anew and nobody has yet proposed that.
 func (a *Agreement) MayGoOnWithout() []did.DID {
+	live := func(next *Agreement) bool { return next.Stands() || next.Ours() && next.UnderWay() }
+	if slices.ContainsFunc(a.Amendments(), live) {
+		return nil
+	}
+	return a.Leavers()
+}
+
+// Leavers is MayGoOnWithout, whether or not anyone has proposed to go on.
+func (a *Agreement) Leavers() []did.DID {
 	if a.ClosedBy == nil || !a.Signed() || !a.Ready() || a.Withdrawn() {
 		return nil
 	}
 	// An amendment that was given up has still superseded them, but the rest can try again.
-	replaced := a.SupersededBy != nil && !(a.WentOnInVain() && a.SupersededBy.wasGivenUp())
-	live := func(next *Agreement) bool { return next.Stands() || next.Ours() && next.UnderWay() }
-	if replaced || slices.ContainsFunc(a.Amendments(), live) {
+	if tryAgain := a.WentOnInVain() && a.SupersededBy.wasGivenUp(); a.SupersededBy != nil && !tryAgain {
 		return nil
 	}
 	leavers := slices.DeleteFunc(a.Others(), func(p did.DID) bool { return !a.departure(p).Counts() })

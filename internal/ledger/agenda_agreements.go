@@ -25,7 +25,7 @@ func agreementEntries(
 	if !a.Ours() {
 		return nil, nil
 	}
-	entries := slices.Concat(nextStepEntry(a), chaseEntry(a), hearsayEntries(a))
+	entries := slices.Concat(nextStepEntry(a), chaseEntry(a), awaitedEntries(a), hearsayEntries(a))
 	switch {
 	case a.Crossed():
 		entries = append(entries, crossedEntry(g.Us(), a))
@@ -96,6 +96,23 @@ func chaseEntry(a *consent.Agreement) []entry {
 	item.ID, item.Peer, item.Due = proposal.ID, proposal.From, body.Deadline
 	item.Title = "We signed, and it is not concluded. Ask its proposer, or leave it: " + item.Title
 	return []entry{reminder(item, keyOf(item)).offering(remedy.Exit(a.Handle()))}
+}
+
+// awaitedEntries tell of a party that an amendment waits for, although another's exit has closed
+// its parent. That party sees nothing left to leave, so it has to be asked.
+func awaitedEntries(a *consent.Agreement) (entries []entry) {
+	parent := a.Parent()
+	if parent == nil || parent.State != inbox.AgreementClosed || !a.Stands() || !a.Complete() {
+		return nil
+	}
+	for _, party := range a.WaitsFor() {
+		item := itemAbout(a, inbox.AgendaChase)
+		item.Peer = party
+		item.Title = fmt.Sprintf("%s is closed, and %s still waits for the exit of %s. Ask it to run: %s",
+			parent.Terms.ID(), item.ID, party, remedy.Exit(parent.Terms.ID()))
+		entries = append(entries, reminder(item, reminderKey("awaited", a.Terms.Digest(), party.String())))
+	}
+	return entries
 }
 
 // unprovenEntry tells of an exit that others may lack. It can be dismissed, unlike the task for
@@ -276,7 +293,7 @@ func dateEntries(a *consent.Agreement) (entries []entry) {
 	}
 	if e, ok := reviewEntry(itemAbout(a, inbox.AgendaReview), a.Terms, firstReview(a.Terms)); ok {
 		entries = append(entries, e)
-	} else {
+	} else if _, readable := a.Terms.ReviewDate(0); !readable {
 		add(inbox.AgendaReview, a.Terms.Review().NextDate, false)
 	}
 	if end, ok := a.Terms.EndDate(); ok {

@@ -38,7 +38,7 @@ func conversationEntries(g *thread.Graph) (entries []entry) {
 // answerEntry finishes the entry that asks for an answer to one of a thread's signals.
 func answerEntry(g *thread.Graph, t inbox.Thread, e entry, sharedID bool) entry {
 	g.Examine(&t, e.ID)
-	decision, flags, notes := e.decision, []string(nil), notesOnTerms(t)
+	decision, flags, notes := e.decision, []string(nil), notesOnTerms(t, e.ID)
 	switch a := g.Proposed(t.Peer, e.ID); {
 	case a == nil:
 	case a.YieldsTo() != nil && g.Alike(t.Peer, a.YieldsTo().Terms, a.Terms):
@@ -60,8 +60,8 @@ func answerEntry(g *thread.Graph, t inbox.Thread, e entry, sharedID bool) entry 
 	return task(e.AgendaItem, remedy.Respond(e.ID, decision, flags...))
 }
 
-// notesOnTerms counts the changes and the warnings in a thread that has been examined.
-func notesOnTerms(t inbox.Thread) (notes []string) {
+// notesOnTerms counts the changes, objections and warnings of a proposal, for which the thread has been examined.
+func notesOnTerms(t inbox.Thread, id string) (notes []string) {
 	count := func(n int, noun string) string {
 		if n == 1 {
 			return "1 " + noun
@@ -76,6 +76,9 @@ func notesOnTerms(t inbox.Thread) (notes []string) {
 		notes = append(notes, count(len(t.Changes), "change")+" to "+c.Amends)
 	default:
 		notes = append(notes, count(len(t.Changes), "change")+" since the earlier round")
+	}
+	if len(t.Objections) > 0 && t.Head == id {
+		notes = append(notes, count(len(t.Objections), "objection"))
 	}
 	if len(t.Warnings) > 0 {
 		notes = append(notes, count(len(t.Warnings), "warning"))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -60,6 +61,9 @@ func (s *Session) nextKey(req RotateRequest) (sign.Signer, error) {
 		return nil, nil
 	}
 	file := s.w.Path(req.NewKeyFile)
+	if err := s.w.checkKeyPlace(file); err != nil {
+		return nil, err
+	}
 	key, err := s.m.NextKey(file)
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
@@ -111,11 +115,25 @@ func (s *Session) MakeRecoveryKey(ctx context.Context, req RecoveryRequest) (*Re
 		return nil, err
 	}
 	file := s.w.Path(req.Out)
+	if err := s.w.checkKeyPlace(file); err != nil {
+		return nil, err
+	}
 	entry, err := s.m.MakeRecoveryKey(ctx, file, current)
 	if err != nil {
 		return nil, err
 	}
 	return &RecoveryReport{entry, file}, nil
+}
+
+// checkKeyPlace refuses a key file among another murmuration's records. The library guards our own.
+func (w *Workspace) checkKeyPlace(file string) error {
+	folder, err := filepath.EvalSymlinks(filepath.Dir(file))
+	ours, _ := filepath.EvalSymlinks(w.Path("."))
+	inside, _ := filepath.Rel(ours, folder)
+	if err == nil && !filepath.IsLocal(inside) && w.AmongRecords(folder) {
+		return outsideError{fmt.Errorf("%s is among a murmuration's keys and records; name another file", file)}
+	}
+	return nil
 }
 
 // A VouchReport tells what was vouched for.

@@ -105,6 +105,9 @@ func (s *Session) termsToAmend(ctx context.Context, req TermsRequest) (*TermsRep
 	goesOnAfterExit := ended && len(without) > 0
 	if earlier.EffectiveState != inbox.AgreementAgreed && !goesOnAfterExit {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s is not in force, but %s", earlier.ID, earlier.EffectiveState))
+		if exit := earlier.ClosedBy; exit != nil && exit.From != s.m.DID() && terms.AmongMany() {
+			r.Warnings = append(r.Warnings, "to go on without the party that left, add --without "+exit.From.String())
+		}
 	}
 	mentions, err := s.mentionsOfLeavers(ctx, terms)
 	r.Warnings = append(r.Warnings, mentions...)

@@ -30,7 +30,7 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // Blank reports whether JavaScript's trim would leave nothing of s, so that
 // both implementations agree on what is missing. The gate's verdicts rest on it,
-// so the stricter rule for our own user's text is apart, in [Field.VisibleText].
+// so the stricter rule for our own user's text is apart, in [Field.OwnText].
 func Blank(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool {
 		return r == '\u0085' || !unicode.IsSpace(r) && r != '\ufeff'

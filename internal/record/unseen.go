@@ -1,6 +1,7 @@
 package record
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -16,12 +17,19 @@ func Invisible(r rune) bool {
 		unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
-// VisibleText is [Field.Text] for what our own user wrote, which is also blank if it has
-// nothing to see. It is not for a record on file or from a peer: see [Blank].
-func (f *Field) VisibleText() string {
+// privateKey matches the start of a private key in PEM, and not a mere mention of one.
+var privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{32}`)
+
+// OwnText is [Field.Text] for what our own user wrote. That is also blank if it has nothing
+// to see, and must not hold a private key, as after naming the wrong file. It is not for a
+// record on file or from a peer: see [Blank].
+func (f *Field) OwnText() string {
 	s := f.AnyText()
 	if strings.TrimFunc(s, Invisible) == "" {
 		f.Fail("must not be blank")
+	}
+	if strings.Contains(s, "PRIVATE KEY") && privateKey.MatchString(s) {
+		f.Fail("holds a private key, which must never be sent")
 	}
 	return s
 }

@@ -49,6 +49,8 @@ func CheckConcludable(g *thread.Graph, a *consent.Agreement) error {
 	case !a.Blocker().IsZero():
 		why = fmt.Sprintf("%s is not signed by %s, and %s has turned it down; its id is free for new terms",
 			id, who, a.Blocker())
+	case len(a.Objections()) > 0:
+		why = fmt.Sprintf("%s is not signed by %s, and %s has objected to it", id, who, a.Objections()[0].From)
 	case a.OurProposal() == nil && a.AmongMany() && !slices.Contains(missing, g.Us()):
 		why = fmt.Sprintf("we have no signature of %s on %s; its proposer passes them on when it concludes", who, id)
 	default:

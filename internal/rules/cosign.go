@@ -128,8 +128,9 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 			return errSuperseded(a, "amend")
 		}
 		if leavers := a.MayGoOnWithout(); len(leavers) > 0 {
-			return fmt.Errorf("%w; to go on without the leaver, run: %s",
-				errOver(a, "amended as it is"), remedy.GoOnWithout(parent.ID, leavers))
+			return fmt.Errorf("%w; to go on without the leaver, take it out of the participants, and propose "+
+				"your terms with: %s", errOver(a, "amended as it is"),
+				remedy.GoOnWithout(parent.ID, leavers).With("--agreement-file", "<FILE>"))
 		}
 		return fmt.Errorf("%w; make a new agreement", errOver(a, "amended"))
 	case consent.ParentIncomplete:

@@ -32,10 +32,33 @@ type Leaving struct {
 
 // ClosedByLeaving returns the digests of the terms that an exit from a peer, a project or
 // a syndicate closes: those that it covers, that are not over, and that we or all have signed.
+//
+// It adds terms that others have left, unless the peer is one of those. The rest may be about
+// to go on, and can do so without us only once we have left too.
 func ClosedByLeaving(g *thread.Graph, peer did.DID, e envelope.Exit) []string {
 	return consent.Digests(consent.Keep(g.CoveredBy(peer, e), func(a *consent.Agreement) bool {
-		return !a.Over() && (a.Signed() || a.Complete())
+		leavers := a.Leavers()
+		return !a.Over() && (a.Signed() || a.Complete()) || len(leavers) > 0 && !slices.Contains(leavers, peer)
 	}))
+}
+
+// CheckTarget refuses an exit from a project or a syndicate that closes nothing, where the
+// peer has terms with us in one whose id only looks the same. An exit cannot be taken back.
+func CheckTarget(g *thread.Graph, peer did.DID, e envelope.Exit) error {
+	if e.TargetType == envelope.TargetPeer || len(g.CoveredBy(peer, e)) > 0 {
+		return nil
+	}
+	for _, a := range g.Agreements() {
+		id := a.Terms.ProjectID()
+		if e.TargetType == envelope.TargetSyndicate {
+			id = a.Terms.SyndicateID()
+		}
+		if id != "" && a.Stands() && a.Names(peer) && record.Skeleton(id) == record.Skeleton(e.Target) {
+			return notAllowed("no agreement belongs to the %s %s, but %s belongs to %s; spell it exactly so",
+				e.TargetType, record.Quote(e.Target), a.Terms.ID(), record.Quote(id))
+		}
+	}
+	return nil
 }
 
 // LeaveTerms plans our leaving of the terms with these digests, which exits from peers

@@ -1,6 +1,8 @@
 package scenarios_test
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,4 +101,17 @@ func TestAnAmendmentDoesNotBringBackEarlierReviews(t *testing.T) {
 	a.agrees(withLongNotice(a.amendment("x", nil)), b)
 	a.goesTo("2030-07-20")
 	a.holdsReview("2030-07-31")
+}
+
+func TestReviewsEndWithTheTerm(t *testing.T) {
+	a, _ := dated(t, agreement.Review{Cadence: "quarterly", NextDate: "2030-01-31"}, &agreement.Term{EndDate: "2030-04-30"})
+	a.goesTo("2031-01-01")
+	var dues []string
+	for items := must(a.Agenda(ctx, nil)); len(items) > 0; items = must(a.Agenda(ctx, nil)) {
+		dues = append(dues, fmt.Sprint(items[0].Kind, " ", items[0].Due))
+		testutil.Check(t, a.Dismiss(ctx, items[0].Key))
+	}
+	if !slices.Equal(dues, []string{"review 2030-01-31", "review 2030-04-30", "term-ends 2030-04-30"}) {
+		t.Errorf("got %q", dues)
+	}
 }

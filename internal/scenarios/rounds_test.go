@@ -41,6 +41,9 @@ func TestAnObjectionReachesEveryParticipantOnce(t *testing.T) {
 		}
 	}
 
+	others[1].wantItem("x (1 objection)")
+	others[0].refuses(inbox.ErrIncomplete, "has objected", others[0].concluding("x"))
+
 	// It blocks nothing, and goes once the objector has signed after all.
 	must(objector.Respond(ctx, proposal, flyway.Response{Decision: flyway.Accept}, &flyway.SendOptions{Force: true}))
 	for _, p := range others[1:] {
@@ -258,4 +261,16 @@ func TestManySmallAmendmentsOfLargeTermsAreComparedOnlyWhenAskedFor(t *testing.T
 		t.Errorf("%d were skipped", len(skipped))
 	}
 	b.wantItem("not compared here")
+}
+
+func TestATensionCanBeWithdrawnOnceItsProposalIs(t *testing.T) {
+	a, b, _, _ := four(t)
+	tension := must(a.Tension(ctx, b.DID(), flyway.Tension{Conditions: "Private.", Effect: "Bad."}, nil)).Signal
+	proposal := must(a.Promote(ctx, tension, flyway.Proposal{Type: "directive", Title: "t", Body: "b"}, nil)).Signal
+	must(a.Withdraw(ctx, proposal.ID(), "", nil, nil))
+	must(a.Withdraw(ctx, tension.ID(), "", nil, nil))
+	steps := must(b.Thread(ctx, tension.ID())).Steps
+	if last := steps[len(steps)-1]; last.Target != tension.ID() {
+		t.Errorf("the thread ends in %+v", last)
+	}
 }

@@ -399,3 +399,24 @@ func TestAnotherWayToGoOnIsNotCalledADuplicate(t *testing.T) {
 		t.Errorf("got %+v", item)
 	}
 }
+
+func TestASecondLeaverMayLeaveByAnyExit(t *testing.T) {
+	a, b, c, d := fourWithCharter(t)
+	must(d.Leave(ctx, nil, leaving("x"), nil))
+	must(c.Exit(ctx, a.DID(), flyway.Exit{TargetType: envelope.TargetPeer}, nil))
+	if got := b.wantItem("Left agreement x").Action; strings.Count(got, "--without") != 2 {
+		t.Errorf("got %s", got)
+	}
+	next := a.goesOnWithout("x", c, d)
+	b.answers(flyway.Accept)
+	wantState(inbox.AgreementAgreed, next, a, b)
+}
+
+func TestAPartyThatSeesNothingLeftToLeaveIsAskedForItsExit(t *testing.T) {
+	a, b, c, d := fourWithCharter(t)
+	must(d.Leave(ctx, nil, leaving("x"), nil))
+	next := a.goesOnWithout("x", c, d)
+	b.answers(flyway.Accept)
+	c.leavesAsTold(b.wantItem("still waits for the exit of " + c.DID().String()).Title)
+	wantState(inbox.AgreementAgreed, next, a, b)
+}

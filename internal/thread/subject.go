@@ -70,7 +70,8 @@ type Subject struct {
 	State inbox.ThreadState
 	// EndedBy is the ending that withdrew or closed it, or nil.
 	EndedBy *gate.Signal
-	// ReplacedBy is the id of a later signal of the same sender's that took its place, or "".
+	// ReplacedBy is the id of a later signal of the same sender's that took its place and has
+	// not ended, or "".
 	ReplacedBy string
 	// Round has the copies of a proposal of ours that went to several peers.
 	Round []inbox.Copy
@@ -84,7 +85,7 @@ func (g *Graph) Subject(signal *gate.Signal) Subject {
 	}
 	found := Subject{EndedBy: n.endedBy}
 	found.State, _ = n.state()
-	if n.replacedBy != nil && n.replacedBy.ours == n.ours {
+	if next := n.replacedBy; next != nil && next.ours == n.ours && next.endedBy == nil {
 		found.ReplacedBy = n.replacedBy.id
 	}
 	if n.detail != nil {
