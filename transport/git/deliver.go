@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -31,7 +32,7 @@ func (c *Client) Deliver(ctx context.Context, p transport.Parcel) (transport.Rec
 			return transport.Receipt{}, err
 		}
 		r, err := d.offer(ctx)
-		if says(err, "rejected") {
+		if gitrun.Says(err, "rejected") {
 			// Another process may have delivered the same parcel meanwhile.
 			if latest, _ := d.progress(ctx, ""); latest.Delivered {
 				return latest, nil

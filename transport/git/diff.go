@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
@@ -110,10 +111,10 @@ var errUnrelated = errors.New("the two commits share no history")
 // changes returns the files that head has changed since its merge base with base. It
 // stops at one file over the limit, which is enough to refuse the change.
 func (s *session) changes(ctx context.Context, base, head string) ([]change, error) {
-	mergeBase, err := s.git(ctx, "merge-base", base, head)
+	mergeBase, err := s.Git(ctx, "merge-base", base, head)
 	// Git fails without a word if it finds no merge base.
-	if f, ok := errors.AsType[*failure](err); ok && f.shown == "" {
-		if shallow, _ := s.git(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" {
+	if f, ok := errors.AsType[*gitrun.Failure](err); ok && f.Shown == "" {
+		if shallow, _ := s.Git(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" {
 			return nil, errors.New("this clone is shallow, and lacks the commit where the change began; " +
 				"run: git fetch --unshallow")
 		}

@@ -20,6 +20,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
@@ -29,7 +30,7 @@ import (
 var (
 	ErrNotURL   = errors.New("not a git URL")
 	ErrBadURL   = errors.New("the git URL cannot be used")
-	ErrTooLarge = errors.New("the repository is too large")
+	ErrTooLarge = gitrun.ErrTooLarge
 	ErrConflict = offer.ErrConflict
 )
 
@@ -44,6 +45,11 @@ type Command struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
+
+// Run runs the git on the PATH without a terminal, so that neither git nor ssh can
+// prompt the user. Ctrl-C therefore does not reach it. To stop git and the programs
+// that it started, cancel the context.
+func Run(ctx context.Context, c Command) error { return gitrun.Run(ctx, gitrun.Command(c)) }
 
 // Options configure a [Client]. The zero value suits most programs.
 type Options struct {

@@ -40,7 +40,7 @@ func (o *objects) start() error {
 	ctx, cancel := context.WithCancel(o.lifetime)
 	var running sync.WaitGroup
 	running.Go(func() {
-		err := o.session.stream(ctx, stdin, stdout, "cat-file", "--batch")
+		err := o.session.Stream(ctx, stdin, stdout, "cat-file", "--batch")
 		stdout.CloseWithError(cmp.Or(err, io.ErrUnexpectedEOF))
 	})
 	o.requests = requests

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
@@ -27,7 +28,7 @@ func (d *delivery) commit(ctx context.Context) error {
 	fmt.Fprintf(&script, "from %s\n", d.tip)
 	fmt.Fprintf(&script, "M 100644 inline %s\n", d.parcel.Path)
 	fmt.Fprintf(&script, "data %d\n%s\n", len(d.parcel.Data), d.parcel.Data)
-	_, err := d.gitWithInput(ctx, strings.NewReader(script.String()), "fast-import", "--quiet")
+	_, err := d.GitWithInput(ctx, strings.NewReader(script.String()), "fast-import", "--quiet")
 	return err
 }
 
@@ -35,45 +36,28 @@ func (d *delivery) commit(ctx context.Context) error {
 // if they sign commits.
 func (d *delivery) commitAsUser(ctx context.Context) error {
 	args := []string{"commit-tree", "-p", d.tip, "-m", offer.Title(d.parcel), staged + "^{tree}"}
-	if signs, _ := d.git(ctx, "config", "--type=bool", "commit.gpgSign"); signs == "true" {
+	if signs, _ := d.Git(ctx, "config", "--type=bool", "commit.gpgSign"); signs == "true" {
 		args = append(args, "-S")
 		// Leave gpg no terminal or window in which to ask for a passphrase.
-		d.env = append(d.env, "GPG_TTY=", "DISPLAY=", "WAYLAND_DISPLAY=")
+		d.Env = append(d.Env, "GPG_TTY=", "DISPLAY=", "WAYLAND_DISPLAY=")
 	}
-	commit, err := d.git(ctx, args...)
+	commit, err := d.Git(ctx, args...)
 	if err == nil {
-		_, err = d.git(ctx, "update-ref", staged, commit)
+		_, err = d.Git(ctx, "update-ref", staged, commit)
 	}
 	return err
 }
 
-// wantsUser reports whether a host refused a commit because of its author, its
-// committer or its lack of a signature.
-func wantsUser(err error) bool {
-	return says(err, "[remote rejected]") &&
-		says(err, "signature", "signed", "unverified commit", "committer", "author's", "author '")
-}
-
-// These match lines that git push --porcelain prints.
-var (
-	rejection  = regexp.MustCompile(`(?m)^!\t[^\t]*\t(.{1,500})`)
-	openedPull = regexp.MustCompile(`:(refs/pull/[0-9]{1,9}/head)\t`)
-)
+// openedPull matches the line that git push --porcelain prints when a host opens a pull request.
+var openedPull = regexp.MustCompile(`:(refs/pull/[0-9]{1,9}/head)\t`)
 
 // push runs git push with these push options, and returns its output.
 func (d *delivery) push(ctx context.Context, refspec string, options ...string) (string, error) {
-	args := []string{"push", "--porcelain"}
+	var args []string
 	for _, option := range options {
 		args = append(args, "--push-option="+option)
 	}
-	out, err := d.git(ctx, append(args, "origin", refspec)...)
-	if f, ok := errors.AsType[*failure](err); ok {
-		// With --porcelain, the reason for a rejection is in the standard output.
-		if match := rejection.FindStringSubmatch(out); match != nil {
-			f.addOutput(match[1], d.remote.secret)
-		}
-	}
-	return out, err
+	return d.Push(ctx, append(args, "origin", refspec)...)
 }
 
 // offer pushes the commit in the first of these ways that the host takes:
@@ -93,11 +77,11 @@ func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
 		"merge_request.title=" + offer.Title(d.parcel),
 	}
 	_, err := d.push(ctx, refspec, options...)
-	if says(err, "push option", "push-option") {
+	if gitrun.Says(err, "push option", "push-option") {
 		options = nil
 		_, err = d.push(ctx, refspec)
 	}
-	if wantsUser(err) {
+	if gitrun.WantsUser(err) {
 		if failed := d.commitAsUser(ctx); failed != nil {
 			return transport.Receipt{}, fallbackFailed(err, "committing in your name", failed)
 		}
@@ -106,7 +90,7 @@ func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
 	switch {
 	case err == nil:
 		return d.receipt(transport.Offered, d.ownRef()), nil
-	case options != nil && says(err, "[remote rejected]"):
+	case options != nil && gitrun.Says(err, "[remote rejected]"):
 		return d.askForReview(ctx, err)
 	default:
 		return transport.Receipt{}, err
@@ -126,10 +110,10 @@ func (d *delivery) askForReview(ctx context.Context, refusal error) (transport.R
 		// The host took the name for an ordinary ref, which nobody would look at. Delete it.
 		_, _ = d.push(ctx, ":"+review)
 		return transport.Receipt{}, refusal
-	case says(err, "same with old commit", "same as the old commit", "force-push"):
+	case gitrun.Says(err, "same with old commit", "same as the old commit", "force-push"):
 		// Our pull request is already open. It is not among the newest, so progress missed it.
 		return d.receipt(transport.Offered, review), nil
-	case says(err, "[remote rejected]"):
+	case gitrun.Says(err, "[remote rejected]"):
 		return transport.Receipt{}, fallbackFailed(refusal, "asking for a pull request", err)
 	default:
 		return transport.Receipt{}, err
@@ -139,8 +123,8 @@ func (d *delivery) askForReview(ctx context.Context, refusal error) (transport.R
 // fallbackFailed returns the error for a refused push whose fallback failed too, with
 // err. If err is not git's own, such as a timeout, it is returned alone.
 func fallbackFailed(refusal error, attempt string, err error) error {
-	if f, ok := errors.AsType[*failure](err); ok {
-		return fmt.Errorf("%w (%s failed too: %s)", refusal, attempt, f.shown)
+	if f, ok := errors.AsType[*gitrun.Failure](err); ok {
+		return fmt.Errorf("%w (%s failed too: %s)", refusal, attempt, f.Shown)
 	}
 	return err
 }

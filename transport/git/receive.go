@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
@@ -31,7 +32,7 @@ type Offer struct {
 func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string) ([]Offer, error) {
 	offers := []Offer{}
 	err := c.inRepository(ctx, dir, func(ctx context.Context, s *session) error {
-		s.forbidSSHPrompts(ctx)
+		s.ForbidSSHPrompts(ctx)
 		base, refs, err := s.fetchOrigin(ctx)
 		if err != nil {
 			return err
@@ -60,7 +61,7 @@ func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string
 // fetchOrigin fetches the origin's default branch, which it returns as base, and the
 // refs that may offer signals: every branch, and the newest pull requests.
 func (s *session) fetchOrigin(ctx context.Context) (base ref, refs []ref, err error) {
-	if _, err := s.git(ctx, "remote", "get-url", "origin"); says(err, "no such remote") {
+	if _, err := s.Git(ctx, "remote", "get-url", "origin"); gitrun.Says(err, "no such remote") {
 		return ref{}, nil, errors.New("this repository has no remote named origin; " +
 			"add the one that peers deliver to: git remote add origin <URL>")
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 )
 
 var errNoDefault = errors.New("the repository has no commit on its default branch; " +
@@ -31,17 +33,17 @@ func (c *Client) withClone(ctx context.Context, url string, do func(context.Cont
 		return err
 	}
 	err = c.withSession(ctx, func(ctx context.Context, s *session) error {
-		s.remote = r
+		s.remote, s.Secret = r, r.secret
 		// Start git in the empty folder, so that it reads no repository that we are in.
-		s.repoArgs = []string{"-C", s.temp, "--git-dir=" + filepath.Join(s.temp, "clone")}
-		s.forbidSSHPrompts(ctx)
-		_, err := s.git(ctx, "clone", "--quiet", "--bare", "--no-local", "--no-tags", "--template=",
+		s.RepoArgs = []string{"-C", s.temp, "--git-dir=" + filepath.Join(s.temp, "clone")}
+		s.ForbidSSHPrompts(ctx)
+		_, err := s.Git(ctx, "clone", "--quiet", "--bare", "--no-local", "--no-tags", "--template=",
 			"--depth=1", "--filter=blob:none", "--", r.given, "clone")
-		if err != nil {
+		if err := cmp.Or(err, s.checkSize()); err != nil {
 			return err
 		}
-		head, err := s.git(ctx, "rev-parse", "HEAD^{commit}", "--symbolic-full-name", "HEAD")
-		if _, failed := errors.AsType[*failure](err); err != nil && !failed {
+		head, err := s.Git(ctx, "rev-parse", "HEAD^{commit}", "--symbolic-full-name", "HEAD")
+		if _, failed := errors.AsType[*gitrun.Failure](err); err != nil && !failed {
 			return err
 		}
 		tip, branch, ok := strings.Cut(head, "\nrefs/heads/")
@@ -61,8 +63,8 @@ func (c *Client) withClone(ctx context.Context, url string, do func(context.Cont
 func (c *Client) inRepository(ctx context.Context, dir string, do func(context.Context, *session) error) error {
 	dir = cmp.Or(dir, ".")
 	return c.withSession(ctx, func(ctx context.Context, s *session) error {
-		s.repoArgs = []string{"-C", dir}
-		out, err := s.git(ctx, "rev-parse", "--show-prefix", "--path-format=absolute", "--git-path", "objects")
+		s.RepoArgs = []string{"-C", dir}
+		out, err := s.Git(ctx, "rev-parse", "--show-prefix", "--path-format=absolute", "--git-path", "objects")
 		if err != nil {
 			return err
 		}
@@ -73,7 +75,7 @@ func (c *Client) inRepository(ctx context.Context, dir string, do func(context.C
 		}
 		// The variable is a list of folders, so a separator in the path must be quoted.
 		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"`
-		s.env = append(s.env, "GIT_OBJECT_DIRECTORY="+s.temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quoted)
+		s.Env = append(s.Env, "GIT_OBJECT_DIRECTORY="+s.temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quoted)
 		return do(ctx, s)
 	})
 }
@@ -101,7 +103,7 @@ func pullNumber(name string) int {
 // that match the patterns.
 func (s *session) listRefs(ctx context.Context, patterns ...string) (pulls, others []ref, err error) {
 	args := []string{"ls-remote", "origin", "refs/pull/*/head", "refs/merge-requests/*/head"}
-	out, err := s.git(ctx, append(args, patterns...)...)
+	out, err := s.Git(ctx, append(args, patterns...)...)
 	for _, match := range refLine.FindAllStringSubmatch(out, -1) {
 		r := ref{name: match[2], sha: match[1]}
 		if pullNumber(r.name) > 0 {
@@ -127,6 +129,6 @@ func (s *session) fetch(ctx context.Context, refs []ref, flags ...string) error 
 	args := []string{"fetch", "--quiet", "--stdin", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="}
 	args = append(args, flags...)
 	args = append(args, "origin")
-	_, err := s.gitWithInput(ctx, strings.NewReader(hashes.String()), args...)
-	return err
+	_, err := s.GitWithInput(ctx, strings.NewReader(hashes.String()), args...)
+	return cmp.Or(err, s.checkSize())
 }

@@ -57,7 +57,7 @@ func (cl *clone) prefetch(ctx context.Context, paths ...string) error {
 	// Turn off negotiation. If git told the host which commit it has, the host would
 	// take it that git has that commit's files too, and leave them out.
 	s := *cl.session
-	s.repoArgs = slices.Concat(cl.repoArgs, []string{"-c", "fetch.negotiationAlgorithm=noop"})
+	s.RepoArgs = slices.Concat(cl.RepoArgs, []string{"-c", "fetch.negotiationAlgorithm=noop"})
 	return s.fetch(ctx, files, "--filter=blob:none")
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
@@ -52,7 +53,7 @@ type FileResult = offer.FileResult
 func (c *Client) VerifyChange(ctx context.Context, ch Change) (*Verdict, error) {
 	var v *Verdict
 	err := c.inRepository(ctx, ch.Dir, func(ctx context.Context, s *session) error {
-		s.forbidSSHPrompts(ctx) // in a partial clone, even reading may reach the host
+		s.ForbidSSHPrompts(ctx) // in a partial clone, even reading may reach the host
 		base, err := s.resolve(ctx, ch.Base)
 		if err != nil {
 			return err
@@ -97,8 +98,8 @@ func (v *Verdict) finish(err error) error {
 
 // resolve returns the hash of the commit that a name stands for.
 func (s *session) resolve(ctx context.Context, name string) (string, error) {
-	commit, err := s.git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
-	_, failed := errors.AsType[*failure](err)
+	commit, err := s.Git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
+	_, failed := errors.AsType[*gitrun.Failure](err)
 	// Git accepts a name such as ^main, which means "not main", and prints ^ and a hash.
 	if failed || strings.HasPrefix(commit, "^") {
 		return "", fmt.Errorf("%q is not a commit in this repository; check the name, and fetch it first", name)
@@ -145,6 +146,6 @@ func (s *session) verify(ctx context.Context, v *Verdict, ch Change) error {
 // anyCommit reports whether git rev-list finds a commit with these arguments.
 func (s *session) anyCommit(ctx context.Context, query ...string) (bool, error) {
 	args := slices.Concat([]string{"rev-list", "--max-count=1"}, query, []string{"--"})
-	commit, err := s.git(ctx, args...)
+	commit, err := s.Git(ctx, args...)
 	return commit != "", err
 }

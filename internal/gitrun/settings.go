@@ -1,37 +1,19 @@
-package git
+package gitrun
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
-// Run runs the git on the PATH without a terminal, so that neither git nor ssh can
-// prompt the user. Ctrl-C therefore does not reach it. To stop git and the programs
-// that it started, cancel the context.
-func Run(ctx context.Context, c Command) error {
-	cmd := exec.CommandContext(ctx, "git", c.Args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Env, c.Stdin, c.Stdout, c.Stderr
-	cmd.WaitDelay = limits.GitLinger
-	detach(cmd)
-	err := cmd.Run()
-	if errors.Is(err, exec.ErrWaitDelay) {
-		// Git succeeded, but a connection that ssh keeps for later holds the output open.
-		return nil
-	}
-	return err
-}
-
-// environment returns the environment for git. Of git's own variables it keeps only
+// Environment returns the environment for git. Of git's own variables it keeps only
 // those that say how to reach a host. The others may point at another repository, as
 // they do in a hook, or trace requests with their secrets.
-func environment(inherited []string) []string {
+func Environment(inherited []string) []string {
 	kept := []string{
 		"GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_", "GIT_CONFIG_", "GIT_EXEC_PATH=", "GIT_ALLOW_PROTOCOL=",
 	}
@@ -78,14 +60,14 @@ func overrides() []string {
 	return args
 }
 
-// forbidSSHPrompts makes ssh fail where it would prompt. It does nothing if the user
+// ForbidSSHPrompts makes ssh fail where it would prompt. It does nothing if the user
 // has chosen an ssh command.
-func (s *session) forbidSSHPrompts(ctx context.Context) {
-	configured, _ := s.git(ctx, "config", "--get", "core.sshCommand") // it fails if there is none
+func (r *Runner) ForbidSSHPrompts(ctx context.Context) {
+	configured, _ := r.Git(ctx, "config", "--get", "core.sshCommand") // it fails if there is none
 	choosesSSH := func(variable string) bool { return hasAnyPrefix(variable, "GIT_SSH=", "GIT_SSH_COMMAND=") }
-	if configured != "" || slices.ContainsFunc(s.env, choosesSSH) {
+	if configured != "" || slices.ContainsFunc(r.Env, choosesSSH) {
 		return
 	}
 	timeout := limits.GitSilence.Seconds()
-	s.env = append(s.env, fmt.Sprintf("GIT_SSH_COMMAND=ssh -o BatchMode=yes -o ConnectTimeout=%.0f", timeout))
+	r.Env = append(r.Env, fmt.Sprintf("GIT_SSH_COMMAND=ssh -o BatchMode=yes -o ConnectTimeout=%.0f", timeout))
 }

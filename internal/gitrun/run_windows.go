@@ -1,4 +1,4 @@
-package git
+package gitrun
 
 import (
 	"os/exec"
