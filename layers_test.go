@@ -33,6 +33,7 @@ var layers = strings.Fields(`
 	internal/keyfile internal/gitrun
 	did internal/layout internal/remedy sign agreement envelope store
 	internal/strict internal/dryrun internal/fence internal/index internal/keyring internal/roster internal/gate
+	internal/seal
 	peers
 	internal/records internal/outbox
 	inbox
@@ -40,7 +41,7 @@ var layers = strings.Fields(`
 	internal/ledger
 	internal/actions internal/courier
 	.
-	report flywaytest internal/ops internal/mcp internal/cli
+	report flywaytest internal/clone internal/ops internal/mcp internal/cli
 	examples
 	internal/testutil internal/scenarios internal/simulator internal/vectors`)
 
@@ -79,6 +80,8 @@ func TestPackagesImportOnlyThoseBeforeThem(t *testing.T) {
 				t.Errorf("%s imports %s, which comes after it", pkg, imported)
 			case slices.Contains(pure, from) && slices.Contains(readers, to):
 				t.Errorf("%s imports %s, but does no I/O", pkg, imported)
+			case to == "internal/clone" && from == "internal/ops":
+				// It is the command's own use of git, which no user of the library needs.
 			case slices.Contains(programs, from) && under(to, "internal") && !slices.Contains(programs, to):
 				t.Errorf("%s imports %s, which a user could not", pkg, imported)
 			}

@@ -17,6 +17,8 @@ const (
 	AgendaDisputed    AgendaKind = "disputed"    // an agreement is disputed
 	AgendaFlagged     AgendaKind = "flagged"     // a file does not verify
 	AgendaUndelivered AgendaKind = "undelivered" // a signal of ours has not reached its peer
+	AgendaOffered     AgendaKind = "offered"     // a signal waits on a branch; only the command and MCP list these
+	AgendaRefused     AgendaKind = "refused"     // a branch offers what we do not take; likewise
 	AgendaAnswer      AgendaKind = "answer"      // it is our turn
 	AgendaConclude    AgendaKind = "conclude"    // all have signed; the file is not written or not passed on
 	AgendaChase       AgendaKind = "chase"       // a deadline has passed, or a party has to be asked for its exit
@@ -59,8 +61,8 @@ func (a AgendaItem) Compare(b AgendaItem) int {
 			return -1
 		}
 		return slices.Index([]AgendaKind{
-			AgendaDisputed, AgendaFlagged, AgendaUndelivered, AgendaAnswer, AgendaConclude, AgendaChase,
-			AgendaReview, AgendaTermEnds, AgendaExit, AgendaUnvouched, AgendaKeyChange,
+			AgendaDisputed, AgendaFlagged, AgendaUndelivered, AgendaOffered, AgendaRefused, AgendaAnswer,
+			AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit, AgendaUnvouched, AgendaKeyChange,
 		}, item.Kind)
 	}
 	due := func(item AgendaItem) int64 {

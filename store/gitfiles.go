@@ -10,17 +10,7 @@ import (
 )
 
 // gitFiles are the .gitignore and .gitattributes that a folder gets, if any.
-// Their text must never change, or clones that add them would conflict.
 type gitFiles struct{ ignore, attributes string }
-
-const (
-	gitHeading = "# Written by flyway, which never replaces this file.\n"
-	takeOurs   = gitHeading + disk.TempPrefix + "*\n!/.gitignore\n!/.gitattributes\n"
-	// Peers' names become folders, which rules such as build/ or *.com would hide.
-	takeRecords = takeOurs + "!*/\n!*.yaml\n!*.json\n!*.txt\n"
-	takeNothing = gitHeading + "*\n"
-	keepBoth    = gitHeading + "* merge=union\n"
-)
 
 // gitFolders says which files each folder gets. Any other folder directly in flyway/
 // is treated like the inbox.
@@ -30,20 +20,20 @@ const (
 // so for those with signals or receipts, which a user may mean to keep private.
 func gitFolders() map[string]gitFiles {
 	return map[string]gitFiles{
-		".well-known": {ignore: takeOurs + "!/did.json\n"},
-		"flyway": {ignore: takeOurs + "/keys/\n!/peers.yaml\n!/entity-statement.json\n!/key-history.json\n" +
+		".well-known": {ignore: layout.TakeOurs + "!/did.json\n"},
+		"flyway": {ignore: layout.TakeOurs + "/keys/\n!/peers.yaml\n!/entity-statement.json\n!/key-history.json\n" +
 			"!/peers/\n!/unrecognized/\n!/archive/\n!/key-history/\n"},
-		string(layout.Inbox):  {ignore: takeRecords},
-		string(layout.Outbox): {ignore: takeRecords},
-		layout.Agreements:     {ignore: takeRecords},
-		layout.Archive:        {ignore: takeRecords},
-		layout.VouchLists:     {ignore: takeRecords},
-		layout.PeerCache:      {takeRecords, keepBoth},
-		layout.Unrecognized:   {takeRecords, keepBoth},
-		layout.Receipts:       {attributes: keepBoth},
-		layout.Claims:         {takeNothing, keepBoth}, // older repositories track them
-		layout.Folders:        {ignore: takeNothing},
-		layout.Index:          {ignore: takeNothing},
+		string(layout.Inbox):  {ignore: layout.TakeRecords},
+		string(layout.Outbox): {ignore: layout.TakeRecords},
+		layout.Agreements:     {ignore: layout.TakeRecords},
+		layout.Archive:        {ignore: layout.TakeRecords},
+		layout.VouchLists:     {ignore: layout.TakeRecords},
+		layout.PeerCache:      {layout.TakeRecords, layout.KeepBoth},
+		layout.Unrecognized:   {layout.TakeRecords, layout.KeepBoth},
+		layout.Receipts:       {attributes: layout.KeepBoth},
+		layout.Claims:         {layout.TakeNothing, layout.KeepBoth}, // older repositories track them
+		layout.Folders:        {ignore: layout.TakeNothing},
+		layout.Index:          {ignore: layout.TakeNothing},
 	}
 }
 

@@ -106,6 +106,9 @@ It needs no key. The exit status is 1 if the change is not valid.`,
 func printChange(p *printer, r *ops.ChangeReport) {
 	p.linef("Change %s on %s: %s", r.Head, r.Base, validity(r.Valid))
 	printFindings(p, r.Verdict)
+	if r.Valid && len(r.Files) == 0 {
+		p.linef("%s", sealedByUs)
+	}
 }
 
 func (a *app) verifyPRCommand() *cobra.Command {
@@ -141,7 +144,13 @@ func printPull(p *printer, r *ops.PullReport) {
 	for _, f := range r.Files {
 		printChangedFile(p, f)
 	}
+	if r.Valid && len(r.Files) == 0 {
+		p.linef("%s", sealedByUs)
+	}
 }
+
+// sealedByUs explains a valid change that lists no files.
+const sealedByUs = "  It holds only our own records, sealed by our key."
 
 func validity(valid bool) string {
 	if valid {
@@ -168,10 +177,13 @@ func printChangeProblem(p *printer, problem git.Problem) {
 }
 
 func printChangedFile(p *printer, f git.FileResult) {
-	if f.Valid {
-		p.linef("  - %s  %s  from %s  [sig valid]", f.Kind, f.Path, f.From)
-	} else {
+	switch {
+	case !f.Valid:
 		p.linef("  - %s  [%s]", defuse(f.Path), f.Code)
 		p.linef("      %s", defuse(f.Detail))
+	case f.Kind == "":
+		p.linef("  - %s  [as flyway writes it]", f.Path)
+	default:
+		p.linef("  - %s  %s  from %s  [sig valid]", f.Kind, f.Path, f.From)
 	}
 }

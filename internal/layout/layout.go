@@ -90,5 +90,8 @@ const IndexHead = Index + "/head"
 // IndexPart names one part of the index.
 func IndexPart(n int) string { return fmt.Sprintf("%s/parts/%02x", Index, n) }
 
+// Offers notes what was on offer at the origin when we last looked. Git ignores it.
+const Offers = Index + "/offers"
+
 // Fence has a marker for each change of trust that is under way. Git ignores it.
 const Fence = Index + "/fence"

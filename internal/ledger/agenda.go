@@ -194,15 +194,15 @@ func (e entry) isDismissed(ctx context.Context, s store.Store) (bool, error) {
 
 const reminderKeyLength = 16 // hex digits
 
-// reminderKey names a reminder, in the same way in every clone. Dismissals are stored under
+// ReminderKey names a reminder, in the same way in every clone. Dismissals are stored under
 // it, so a change here would bring back what users have dismissed.
-func reminderKey(parts ...string) string {
+func ReminderKey(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, " ")))
 	return hex.EncodeToString(sum[:])[:reminderKeyLength]
 }
 
 func keyOf(item inbox.AgendaItem) string {
-	return reminderKey(string(item.Kind), item.Peer.String(), item.ID, item.Due)
+	return ReminderKey(string(item.Kind), item.Peer.String(), item.ID, item.Due)
 }
 
 // Dismiss takes a reminder off the agenda, for every clone.

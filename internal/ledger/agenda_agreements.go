@@ -110,7 +110,7 @@ func awaitedEntries(a *consent.Agreement) (entries []entry) {
 		item.Peer = party
 		item.Title = fmt.Sprintf("%s is closed, and %s still waits for the exit of %s. Ask it to run: %s",
 			parent.Terms.ID(), item.ID, party, remedy.Exit(parent.Terms.ID()))
-		entries = append(entries, reminder(item, reminderKey("awaited", a.Terms.Digest(), party.String())))
+		entries = append(entries, reminder(item, ReminderKey("awaited", a.Terms.Digest(), party.String())))
 	}
 	return entries
 }
@@ -129,7 +129,7 @@ func unprovenEntry(a *consent.Agreement) []entry {
 	item.Peer = exit.From
 	item.Title = fmt.Sprintf("We cannot pass on the exit of %s from %s. If everyone has it, dismiss this. "+
 		"If not, only our own exit tells the others, and ends its amendments too", exit.From, item.ID)
-	key := reminderKey("unproven", a.Terms.Digest(), exit.From.String())
+	key := ReminderKey("unproven", a.Terms.Digest(), exit.From.String())
 	return []entry{reminder(item, key).offering(remedy.Exit(a.Handle()))}
 }
 
@@ -140,7 +140,7 @@ func hearsayEntries(a *consent.Agreement) (entries []entry) {
 		item.Peer = signer
 		item.Title = fmt.Sprintf("%s is said to have %s, with a key that we have not pinned. "+
 			"Recognize it again, and if this item stays, run: %s", signer, claim, remedy.Exit(a.Handle()))
-		entries = append(entries, reminder(item, reminderKey("hearsay", digest, signer.String(), claim)))
+		entries = append(entries, reminder(item, ReminderKey("hearsay", digest, signer.String(), claim)))
 	}
 	for _, signer := range a.SaidToHaveLeft() {
 		add(signer, "left "+a.Terms.ID(), a.Terms.Digest())
@@ -168,7 +168,7 @@ func crossedEntry(us did.DID, a *consent.Agreement) entry {
 	if a.TookEffect() {
 		item.Title += fmt.Sprintf(". It had replaced %s, so that ends both", a.Parent().Terms.ID())
 	}
-	e := reminder(item, reminderKey("crossed", a.Terms.Digest()))
+	e := reminder(item, ReminderKey("crossed", a.Terms.Digest()))
 	e.announces = exitsFromOneAgreement(a.Endings())
 	return e
 }
@@ -263,7 +263,7 @@ func doubtEntries(us did.DID, a *consent.Agreement) (entries []entry) {
 		item.Peer = exit.Peer()
 		item.Title = fmt.Sprintf("Still in force, though older software may take the exit %s from %s to close it: %s",
 			exit.ID, exit.From, item.Title)
-		entries = append(entries, reminder(item, reminderKey("spared", a.Terms.Digest())))
+		entries = append(entries, reminder(item, ReminderKey("spared", a.Terms.Digest())))
 	}
 	for _, signer := range a.Unvouched() {
 		item := itemAbout(a, inbox.AgendaUnvouched)
@@ -274,7 +274,7 @@ func doubtEntries(us did.DID, a *consent.Agreement) (entries []entry) {
 			item.Title = fmt.Sprintf("%s has changed its key, and does not vouch for its signature: %s",
 				signer, item.Title)
 		}
-		entries = append(entries, reminder(item, reminderKey("unvouched", a.Terms.Digest(), signer.String())))
+		entries = append(entries, reminder(item, ReminderKey("unvouched", a.Terms.Digest(), signer.String())))
 	}
 	return entries
 }

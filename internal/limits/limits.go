@@ -269,6 +269,7 @@ const (
 	GitCause    = 2 << 10                // bytes quoted of git's complaint
 	GitURL      = 2 << 10                // bytes
 	GitFolders  = 10_000                 // opened to compare two commits, or to list one folder
+	GitRemovals = 100                    // branches deleted by one push, so that the command line fits on Windows
 	GitPrefetch = 10_000                 // files of an identity fetched in one request
 )
 
@@ -277,6 +278,16 @@ const (
 const (
 	GitPullsToSend    = 100
 	GitPullsToReceive = 1000
+)
+
+// Bounds on the round that sync --git makes.
+const (
+	RoundTries  = 10                     // when other clones keep pushing first
+	RoundPause  = 250 * time.Millisecond // the longest wait between two tries, or two looks at the turn
+	RoundTurn   = 30 * time.Second       // waiting for another clone's turn to sign, before taking it over
+	RoundLock   = 5 * time.Minute        // waiting for another round in the same clone
+	NotedOffers = 10_000                 // items on the agenda for what waits at the origin
+	RoundNamed  = 5                      // files that an error names
 )
 
 // Bounds on talking to GitHub.

@@ -82,6 +82,9 @@ func ProposeNextStage(to []did.DID, acceptedID string) Command {
 // Recognize pins a peer's key.
 func Recognize(peer did.DID) Command { return command("recognize", peer.String()) }
 
+// RecognizeAt pins the key of the peer at a git URL. The URL is a <WORD>, or one that a shell leaves alone.
+func RecognizeAt(url string) Command { return command("recognize", url) }
+
 // Resend delivers a signal of ours again.
 func Resend(id string) Command { return command("resend", id) }
 
@@ -94,6 +97,9 @@ func Respond(subjectID, decision string, flags ...string) Command {
 func RespondTo(peer did.DID, subjectID, decision string, flags ...string) Command {
 	return command("respond", peer.String(), flag("--subject-id", subjectID), "--decision", decision).With(flags...)
 }
+
+// SyncGit makes the whole round in a clone.
+func SyncGit() Command { return command("sync", "--git") }
 
 // Vouch vouches for a signal that an ended key of ours signed.
 func Vouch(id string) Command { return command("key", "vouch", operand(id)) }

@@ -108,8 +108,7 @@ func (c *comparison) entries(ctx context.Context, was, now offer.Entry, dir, nam
 
 var errUnrelated = errors.New("the two commits share no history")
 
-// changes returns the files that head has changed since its merge base with base. It
-// stops at one file over the limit, which is enough to refuse the change.
+// changes returns the files that head has changed since its merge base with base.
 func (s *session) changes(ctx context.Context, base, head string) ([]change, error) {
 	mergeBase, err := s.Git(ctx, "merge-base", base, head)
 	// Git fails without a word if it finds no merge base.
@@ -123,8 +122,14 @@ func (s *session) changes(ctx context.Context, base, head string) ([]change, err
 	if err != nil {
 		return nil, err
 	}
+	return s.objects.changes(ctx, mergeBase, head)
+}
+
+// changes returns the files that differ between two commits. It stops at one file over
+// the limit, which is enough to refuse the change.
+func (o *objects) changes(ctx context.Context, before, after string) ([]change, error) {
 	var all []change
-	err = s.objects.compare(ctx, mergeBase, head, "", func(c change) error {
+	err := o.compare(ctx, before, after, "", func(c change) error {
 		all = append(all, c)
 		if len(all) > limits.PullFiles {
 			return errStop

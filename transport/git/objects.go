@@ -107,6 +107,17 @@ func (o *objects) Blob(ctx context.Context, file offer.Entry, limit int) ([]byte
 	return data, err
 }
 
+// commit reads a commit. A message that is absurdly long counts as none.
+func (o *objects) commit(ctx context.Context, sha string) (offer.Commit, error) {
+	_, data, err := o.read(ctx, sha, "commit", limits.Record)
+	if errors.Is(err, offer.ErrTooLarge) {
+		return offer.Commit{}, nil
+	}
+	headers, message, _ := strings.Cut(string(data), "\n\n")
+	first, _, _ := strings.Cut(headers, "\n")
+	return offer.Commit{Tree: strings.TrimPrefix(first, "tree "), Message: message}, err
+}
+
 // errBadTree means that a tree is malformed or absurdly large, as only a crafted commit is.
 var errBadTree = errors.New("a folder in the commit cannot be read")
 

@@ -3,13 +3,11 @@ package git
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
-	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/seal"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
@@ -31,21 +29,17 @@ type Offer struct {
 // After an error, the offers are those that were dealt with before it.
 func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string) ([]Offer, error) {
 	offers := []Offer{}
-	err := c.inRepository(ctx, dir, func(ctx context.Context, s *session) error {
-		s.ForbidSSHPrompts(ctx)
-		base, refs, err := s.fetchOrigin(ctx)
-		if err != nil {
-			return err
-		}
-		seen := map[string]bool{base.sha: true}
-		for _, r := range refs {
-			if seen[r.sha] {
-				continue // a branch and its pull request are one offer
-			}
-			seen[r.sha] = true
-			o := Offer{Ref: r.name, Verdict: *newVerdict(base.sha, r.sha), Stored: []*inbox.Signal{}}
-			err := s.receive(ctx, box, &o)
-			err = o.finish(err)
+	seen := map[string]bool{}
+	isFirst := func(r ref) bool { // a branch and its pull request are one offer
+		first := !seen[r.sha]
+		seen[r.sha] = true
+		return first
+	}
+	err := c.withOrigin(ctx, dir, isFirst, func(ctx context.Context, from *origin) error {
+		from.rules.VerifyAt = box.VerifyAt
+		for _, r := range from.refs {
+			o := Offer{Ref: r.name, Verdict: *newVerdict(from.base.sha, r.sha), Stored: []*inbox.Signal{}}
+			err := o.finish(from.receive(ctx, box, &o))
 			if len(o.Files) > 0 || len(o.Problems) > 0 {
 				offers = append(offers, o)
 			}
@@ -58,47 +52,18 @@ func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string
 	return offers, err
 }
 
-// fetchOrigin fetches the origin's default branch, which it returns as base, and the
-// refs that may offer signals: every branch, and the newest pull requests.
-func (s *session) fetchOrigin(ctx context.Context) (base ref, refs []ref, err error) {
-	if _, err := s.Git(ctx, "remote", "get-url", "origin"); gitrun.Says(err, "no such remote") {
-		return ref{}, nil, errors.New("this repository has no remote named origin; " +
-			"add the one that peers deliver to: git remote add origin <URL>")
-	}
-	pulls, others, err := s.listRefs(ctx, "HEAD", "refs/heads/*")
-	if err != nil {
-		return ref{}, nil, err
-	}
-	i := slices.IndexFunc(others, func(r ref) bool { return r.name == "HEAD" })
-	if i < 0 {
-		return ref{}, nil, errNoDefault
-	}
-	base = others[i]
-	branches := slices.DeleteFunc(others, func(r ref) bool { return !strings.HasPrefix(r.name, "refs/heads/") })
-	refs = slices.Concat(branches, pulls[:min(len(pulls), limits.GitPullsToReceive)])
-	return base, refs, s.fetch(ctx, append([]ref{base}, refs...))
-}
-
 // receive judges the offer's commit, stores its valid signals, and records the results
 // in o. It leaves o empty if the commit offers no signal.
-func (s *session) receive(ctx context.Context, box *inbox.Box, o *Offer) error {
-	if adds, err := s.addsToInbox(ctx, o.Base, o.Head); err != nil || !adds {
+func (from *origin) receive(ctx context.Context, box *inbox.Box, o *Offer) error {
+	changes, err := from.offeredBy(ctx, o.Head)
+	if err != nil || len(changes) == 0 {
 		return err
-	}
-	changes, err := s.changes(ctx, o.Base, o.Head)
-	if err != nil {
-		return err
-	}
-	inInbox := func(c change) bool { return strings.HasPrefix(c.path, string(layout.Inbox)) }
-	if len(changes) <= limits.PullFiles && !slices.ContainsFunc(changes, inInbox) {
-		// This is other work. It still has an inbox file that the base has since removed.
-		return nil
 	}
 	if problem := offer.CheckCount(len(changes)); problem != nil {
 		o.Problems = append(o.Problems, *problem)
 		return nil
 	}
-	rules := offer.Review{Objects: s.objects, VerifyAt: box.VerifyAt, Base: o.Base, Head: o.Head}
+	rules := from.rules.Next(o.Head)
 	// Take nothing from a commit that does more than add plain inbox files.
 	for _, c := range changes {
 		_, problem, err := rules.CheckEntry(ctx, c.path, c.status)
@@ -117,7 +82,7 @@ func (s *session) receive(ctx context.Context, box *inbox.Box, o *Offer) error {
 		if err != nil {
 			return err
 		}
-		if result.Valid {
+		if data != nil {
 			signal, stored, err := box.Receive(ctx, data)
 			if err != nil {
 				return err
@@ -131,19 +96,53 @@ func (s *session) receive(ctx context.Context, box *inbox.Box, o *Offer) error {
 	return nil
 }
 
-// addsToInbox reports whether head has an inbox file that base lacks. It reads no
-// history, so it is a cheap way to pass over merged offers and other work.
-func (s *session) addsToInbox(ctx context.Context, base, head string) (bool, error) {
-	before, err := s.inboxTree(ctx, base)
+// offeredBy returns all the changes of a commit that offers a signal which the default
+// branch lacks. For other work, and for a commit of our own records, it returns none.
+func (from *origin) offeredBy(ctx context.Context, head string) ([]change, error) {
+	commit, err := from.objects.commit(ctx, head)
+	if err != nil || seal.HasSubject(commit.Message) {
+		return nil, err
+	}
+	// Other work may have a long history, or none in common with ours, so pass it over before reading that.
+	if _, known := from.fork(head); !known {
+		if adds, err := from.addsToInbox(ctx, head); err != nil || !adds {
+			return nil, err
+		}
+	}
+	changes, err := from.changesOf(ctx, head)
+	if len(changes) > limits.PullFiles || errors.Is(err, errBadTree) {
+		// The list is cut short, so it may not show the signal.
+		if adds, err := from.addsToInbox(ctx, head); err != nil || !adds {
+			return nil, err
+		}
+		return changes, err
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range changes {
+		if c.entry.SHA == "" || !offer.IsSignal(c.path) {
+			continue
+		}
+		if has, err := from.onDefault(ctx, c); err != nil || !has {
+			return changes, err
+		}
+	}
+	return nil, nil
+}
+
+// addsToInbox reports whether head has an inbox file that the default branch lacks. It reads no history.
+func (from *origin) addsToInbox(ctx context.Context, head string) (bool, error) {
+	before, err := from.inboxTree(ctx, from.base.sha)
 	if err != nil {
 		return false, err
 	}
-	after, err := s.inboxTree(ctx, head)
+	after, err := from.inboxTree(ctx, head)
 	if err != nil {
 		return false, err
 	}
 	adds := false
-	err = s.objects.compare(ctx, before, after, string(layout.Inbox), func(c change) error {
+	err = from.objects.compare(ctx, before, after, string(layout.Inbox), func(c change) error {
 		if c.entry.SHA != "" && offer.IsSignal(c.path) {
 			adds = true
 			return errStop

@@ -9,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
+	"github.com/murmurations-ai/flyway-go/internal/seal"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
@@ -26,8 +27,9 @@ type Change struct {
 	Box *inbox.Box
 }
 
-// A Verdict says whether a change does nothing but add valid signals. Its paths
-// and details hold the sender's text: escape them before showing them.
+// A Verdict says whether a change does nothing but add valid signals. One that holds our
+// own records, sealed by our key, is valid too, and lists no Files. The paths and details
+// hold the sender's text: escape them before showing them.
 type Verdict struct {
 	// Base and Head are the commits that were judged. The verdict holds for no others.
 	Base     string       `json:"base"`
@@ -38,7 +40,8 @@ type Verdict struct {
 }
 
 // A Problem is a fault of a change as a whole. It has a Code, which is "no-files",
-// "too-many-files", "merge-commits" or "bad-commit", and a Detail for people.
+// "too-many-files", "merge-commits", "bad-commit", "bad-seal" or "not-records", and a
+// Detail for people.
 type Problem = offer.Problem
 
 // A FileResult is the verdict on the file at Path, which a change touches. If it is
@@ -109,6 +112,22 @@ func (s *session) resolve(ctx context.Context, name string) (string, error) {
 
 // verify applies the rules to the verdict's two commits, and records what it finds in v.
 func (s *session) verify(ctx context.Context, v *Verdict, ch Change) error {
+	rules := offer.Review{Objects: s.objects, VerifyAt: ch.Box.VerifyAt, Base: v.Base, Head: v.Head}
+	behind, err := s.anyCommit(ctx, v.Head+".."+v.Base)
+	if err != nil {
+		return err
+	}
+	head, err := s.objects.commit(ctx, v.Head)
+	if err != nil {
+		return err
+	}
+	if seal.IsIn(head.Message) {
+		problem, err := rules.CheckSealed(ctx, head, behind)
+		if problem != nil {
+			v.Problems = append(v.Problems, *problem)
+		}
+		return err
+	}
 	changes, err := s.changes(ctx, v.Base, v.Head)
 	if err != nil {
 		return err
@@ -125,14 +144,9 @@ func (s *session) verify(ctx context.Context, v *Verdict, ch Change) error {
 	if err != nil {
 		return err
 	}
-	behind, err := s.anyCommit(ctx, v.Head+".."+v.Base)
-	if err != nil {
-		return err
-	}
 	if problem := offer.CheckHistory(hasMerge || hasRoot, behind, ch.Base); problem != nil {
 		v.Problems = append(v.Problems, *problem)
 	}
-	rules := offer.Review{Objects: s.objects, VerifyAt: ch.Box.VerifyAt, Base: v.Base, Head: v.Head}
 	for _, c := range changes {
 		result, _, err := rules.Judge(ctx, c.path, c.status)
 		if err != nil {

@@ -17,6 +17,11 @@ const marker = "<!-- flyway verify-pr -->\n"
 func render(v *Verdict) string {
 	var b strings.Builder
 	b.WriteString(marker)
+	if v.Valid && len(v.Files) == 0 {
+		fmt.Fprintf(&b, "### flyway: valid\n\nAt commit %s, this pull request holds only our own records, "+
+			"sealed by our key. The verdict holds for no other commit.\n", v.Head)
+		return b.String()
+	}
 	if v.Valid {
 		fmt.Fprintf(&b, "### flyway: valid\n\n"+
 			"At commit %s, this pull request only adds valid signals from recognized peers.", v.Head)
@@ -47,7 +52,10 @@ func findings(v *Verdict) []string {
 	}
 	for _, f := range v.Files {
 		if f.Valid {
-			item := fmt.Sprintf("valid    %s\n         %s from %s\n", quote(f.Path), quote(f.Kind), quote(f.From))
+			item := fmt.Sprintf("valid    %s\n", quote(f.Path))
+			if f.Kind != "" {
+				item += fmt.Sprintf("         %s from %s\n", quote(f.Kind), quote(f.From))
+			}
 			valid = append(valid, item)
 			continue
 		}

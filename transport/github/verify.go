@@ -7,9 +7,12 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/seal"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
@@ -19,8 +22,9 @@ type Gate interface {
 	VerifyAt(ctx context.Context, path string, data []byte) (*inbox.Signal, error)
 }
 
-// A Verdict says whether a pull request does nothing but add valid signals. Its
-// paths and details hold the sender's text: escape them before showing them.
+// A Verdict says whether a pull request does nothing but add valid signals. One that holds
+// our own records, sealed by our key, is valid too, and lists no Files. The paths and
+// details hold the sender's text: escape them before showing them.
 type Verdict struct {
 	// Repo is the repository's present name, as OWNER/NAME.
 	Repo   string `json:"repo"`
@@ -33,8 +37,8 @@ type Verdict struct {
 }
 
 // A Problem is a fault of a pull request as a whole. It has a Code, which is
-// "wrong-base", "no-files", "too-many-files", "merge-commits" or "head-moved", and a
-// Detail for people.
+// "wrong-base", "no-files", "too-many-files", "merge-commits", "head-moved", "bad-seal" or
+// "not-records", and a Detail for people.
 type Problem = offer.Problem
 
 // A FileResult is the verdict on the file at Path, which a pull request touches. If it
@@ -117,6 +121,11 @@ func (r *review) run(ctx context.Context) error {
 		r.addProblem(Problem{Code: "wrong-base", Detail: detail})
 		return nil
 	}
+	if strings.HasPrefix(pr.Head.Ref, layout.RecordsBranches) {
+		if sealed, err := r.checkSealed(ctx, pr.Head.SHA); sealed || err != nil {
+			return err
+		}
+	}
 	changes, err := r.changes(ctx, pr)
 	if err != nil || len(changes) == 0 {
 		return err
@@ -151,6 +160,31 @@ func (r *review) run(ctx context.Context) error {
 		r.addProblem(Problem{Code: "head-moved", Detail: "the pull request changed while it was read; verify it again"})
 	}
 	return nil
+}
+
+// checkSealed judges a commit by its seal, and records what it finds, if the commit has one.
+func (r *review) checkSealed(ctx context.Context, head string) (sealed bool, _ error) {
+	var commit struct {
+		Message string
+		Tree    struct{ SHA string }
+	}
+	if err := r.get(ctx, r.repo.Name.path("git/commits", head), &commit); err != nil || !seal.IsIn(commit.Message) {
+		return false, err
+	}
+	base, err := r.defaultTip(ctx, r.repo)
+	if err != nil {
+		return true, err
+	}
+	diff, err := r.compare(ctx, r.repo.Name, base, head)
+	if err != nil {
+		return true, err
+	}
+	rules := offer.Review{Objects: r, Base: base, Head: head}
+	problem, err := rules.CheckSealed(ctx, offer.Commit{Tree: commit.Tree.SHA, Message: commit.Message}, diff.Behind > 0)
+	if problem != nil {
+		r.addProblem(*problem)
+	}
+	return true, err
 }
 
 // changes returns the files to judge. If there are none or too many, it records that

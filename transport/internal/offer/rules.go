@@ -31,9 +31,11 @@ type FileResult struct {
 	// "not-added", "not-a-signal", "not-regular", "case-collision" or "conflict".
 	Code   string `json:"code,omitempty"`
 	Detail string `json:"detail,omitempty"`
-	// From and Kind are set if the file is valid.
+	// From and Kind are set if the file is a valid signal.
 	From string `json:"from,omitempty"`
 	Kind string `json:"kind,omitempty"`
+	// Refusal is set if the gate refused the file.
+	Refusal *inbox.Refusal `json:"-"`
 }
 
 // Valid reports whether a change with these findings only adds valid signals.
@@ -75,8 +77,24 @@ type Review struct {
 	VerifyAt   func(ctx context.Context, path string, data []byte) (*inbox.Signal, error)
 	Base, Head string
 
-	folders map[string]folder // the trees read so far, by hash
+	// The trees read so far, by hash.
+	baseFolders, headFolders map[string]folder
 }
+
+// Next moves the review on to another head, and returns it. What it has read of the base is kept.
+func (r *Review) Next(head string) *Review {
+	r.Head, r.headFolders = head, nil
+	return r
+}
+
+// plainFile is git's mode for a file that is no symlink, submodule or executable.
+const plainFile = "100644"
+
+// inboxIgnore is written with the first signal that a clone receives, so a person who
+// commits the inbox commits it too.
+const inboxIgnore = string(layout.Inbox) + "/.gitignore"
+
+var notASignal = Problem{"not-a-signal", "a signal is named flyway/inbox/<sender>/<id>.yaml"}
 
 // Added is the only status that a file of a delivery may have.
 const Added = "added"
@@ -89,27 +107,35 @@ func IsSignal(name string) bool {
 }
 
 // CheckEntry applies the rules that need no content: the file is new, is named as
-// a signal is, takes nothing's place, and is a plain file. It returns the file's
-// entry, or the rule that it breaks.
+// a signal is, takes nothing's place, and is a plain file. The inbox's .gitignore
+// passes too, if it is as flyway writes it. It returns the file's entry, or the rule that
+// it breaks.
 func (r *Review) CheckEntry(ctx context.Context, name, status string) (Entry, *Problem, error) {
 	if status != Added {
 		return Entry{}, &Problem{"not-added", "the file is " + status + ", and a delivery only adds files"}, nil
 	}
-	if !IsSignal(name) {
-		return Entry{}, &Problem{"not-a-signal", "a signal is named flyway/inbox/<sender>/<id>.yaml"}, nil
+	if !IsSignal(name) && name != inboxIgnore {
+		return Entry{}, new(notASignal), nil
 	}
 	file, problem, err := r.locate(ctx, name)
 	if err != nil || problem != nil {
 		return Entry{}, problem, err
 	}
-	if file.Mode != "100644" {
+	if file.Mode != plainFile {
 		detail := "its mode is " + file.Mode + ": a signal is not a symlink, a submodule or an executable"
 		return Entry{}, &Problem{"not-regular", detail}, nil
+	}
+	if name == inboxIgnore {
+		if data, err := r.Objects.Blob(ctx, file, limits.Record); err != nil && !errors.Is(err, ErrTooLarge) {
+			return Entry{}, nil, err
+		} else if string(data) != layout.TakeRecords {
+			return Entry{}, new(notASignal), nil
+		}
 	}
 	return file, nil, nil
 }
 
-// Judge applies [Review.CheckEntry] and then the gate. If the file is valid, it
+// Judge applies [Review.CheckEntry] and then the gate. If the file is a valid signal, it
 // also returns its bytes. An error means that there is no verdict.
 func (r *Review) Judge(ctx context.Context, name, status string) (FileResult, []byte, error) {
 	refuse := func(code, detail string) (FileResult, []byte, error) {
@@ -122,6 +148,9 @@ func (r *Review) Judge(ctx context.Context, name, status string) (FileResult, []
 	if problem != nil {
 		return refuse(problem.Code, problem.Detail)
 	}
+	if name == inboxIgnore {
+		return FileResult{Path: name, Valid: true}, nil, nil
+	}
 	data, err := r.Objects.Blob(ctx, file, limits.Record)
 	if errors.Is(err, ErrTooLarge) {
 		return refuse(string(inbox.ErrTooLarge), fmt.Sprintf("the file is over the limit of %d bytes", limits.Record))
@@ -131,7 +160,7 @@ func (r *Review) Judge(ctx context.Context, name, status string) (FileResult, []
 	}
 	signal, err := r.VerifyAt(ctx, name, data)
 	if refusal, ok := errors.AsType[*inbox.Refusal](err); ok {
-		return refuse(string(refusal.Code), refusal.Detail)
+		return FileResult{Path: name, Code: string(refusal.Code), Detail: refusal.Detail, Refusal: refusal}, nil, nil
 	}
 	if errors.Is(err, inbox.ErrConflict) {
 		return refuse("conflict", inbox.ErrConflict.Error())

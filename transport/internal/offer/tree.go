@@ -37,10 +37,14 @@ type Objects interface {
 // A folder holds a tree's entries under their lower-case names.
 type folder map[string][]Entry
 
-// entriesIgnoringCase returns the entries of a tree or commit that are called name,
-// in upper or lower case. An empty sha is a folder that does not exist.
-func (r *Review) entriesIgnoringCase(ctx context.Context, sha, name string) ([]Entry, error) {
-	f, ok := r.folders[sha]
+// entriesIgnoringCase returns the entries that are called name, in upper or lower case, in
+// a tree of the base or the head commit. An empty sha is a folder that does not exist.
+func (r *Review) entriesIgnoringCase(ctx context.Context, commit, sha, name string) ([]Entry, error) {
+	read := &r.headFolders
+	if commit == r.Base {
+		read = &r.baseFolders
+	}
+	f, ok := (*read)[sha]
 	if !ok && sha != "" {
 		entries, err := r.Objects.Tree(ctx, sha)
 		if err != nil {
@@ -51,12 +55,37 @@ func (r *Review) entriesIgnoringCase(ctx context.Context, sha, name string) ([]E
 			key := strings.ToLower(e.Name)
 			f[key] = append(f[key], e)
 		}
-		if r.folders == nil {
-			r.folders = map[string]folder{}
+		if *read == nil {
+			*read = map[string]folder{}
 		}
-		r.folders[sha] = f
+		(*read)[sha] = f
 	}
 	return f[strings.ToLower(name)], nil
+}
+
+// Find returns what the base or the head commit has at a path, or the zero entry.
+func (r *Review) Find(ctx context.Context, commit, path string) (Entry, error) {
+	e := Entry{SHA: commit, Type: "tree"}
+	for name := range strings.SplitSeq(path, "/") {
+		if !e.IsFolder() {
+			return Entry{}, nil
+		}
+		entries, err := r.entriesIgnoringCase(ctx, commit, e.SHA, name)
+		if err != nil {
+			return Entry{}, err
+		}
+		e = Named(entries, name)
+	}
+	return e, nil
+}
+
+// file returns the content of a plain file in the base or the head commit, or nil if there is none.
+func (r *Review) file(ctx context.Context, commit, path string, limit int) ([]byte, error) {
+	e, err := r.Find(ctx, commit, path)
+	if err != nil || !strings.HasPrefix(e.Mode, "100") {
+		return nil, err
+	}
+	return r.Objects.Blob(ctx, e, limit)
 }
 
 // locate returns the head's entry for an added file, or the reason why it cannot be
@@ -69,11 +98,11 @@ func (r *Review) locate(ctx context.Context, path string) (Entry, *Problem, erro
 	}
 	head, base := Entry{SHA: r.Head}, Entry{SHA: r.Base}
 	for i, name := range names {
-		inHead, err := r.entriesIgnoringCase(ctx, head.SHA, name)
+		inHead, err := r.entriesIgnoringCase(ctx, r.Head, head.SHA, name)
 		if err != nil {
 			return Entry{}, nil, err
 		}
-		inBase, err := r.entriesIgnoringCase(ctx, base.SHA, name)
+		inBase, err := r.entriesIgnoringCase(ctx, r.Base, base.SHA, name)
 		if err != nil {
 			return Entry{}, nil, err
 		}

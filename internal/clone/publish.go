@@ -1,0 +1,230 @@
+package clone
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/internal/gitrun"
+	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/seal"
+	"github.com/murmurations-ai/flyway-go/sign"
+)
+
+// A Sealer is our key, with which we seal a commit for a protected default branch.
+type Sealer struct {
+	Signer sign.Signer
+	KeyID  string
+}
+
+// A Publication says what [Clone.Publish] did.
+type Publication struct {
+	// Commit is what was pushed, or "" if the origin had all our records.
+	Commit string `json:"commit,omitempty"`
+	// Branch is where it was pushed.
+	Branch string `json:"branch,omitempty"`
+	// Protected is whether the default branch refused it. Branch then waits for a person to merge it.
+	Protected bool `json:"protected,omitempty"`
+	// Warnings are for the person who runs the round.
+	Warnings []string `json:"-"`
+}
+
+// A publisher is one call of [Clone.Publish].
+type publisher struct {
+	*Clone
+	Publication
+	// local is our branch's tree with our records, and public the origin's with them.
+	local, public string
+	// parent is what the commit to push builds on: the origin's tip, or our own branch.
+	parent string
+	// keepsHead is whether our branch has a person's commits that are not to be pushed.
+	keepsHead bool
+}
+
+// Publish commits our records and pushes them, on top of what the last Fetch and Pull brought.
+// It pushes no other work of a person's, unless the origin is empty. If the origin has moved
+// on, it is [ErrBehind]. sealer is called only for a protected default branch, and may return nil.
+func (c *Clone) Publish(ctx context.Context, sealer func() (*Sealer, error)) (Publication, error) {
+	p := &publisher{Clone: c}
+	if err := p.plan(ctx); err != nil {
+		return p.Publication, err
+	}
+	commit, err := p.commitOn(ctx, p.parent)
+	if err == nil && commit != c.origin.tip {
+		commit, err = p.pushAnywhere(ctx, commit, sealer)
+	}
+	if err != nil {
+		return p.Publication, err
+	}
+	if !p.Protected {
+		c.removeRecordsBranch(ctx)
+	}
+	return p.Publication, p.settleOn(ctx, commit)
+}
+
+// plan takes the snapshots, and chooses what to build on.
+func (p *publisher) plan(ctx context.Context) error {
+	ours, err := p.snapshotOn(ctx, p.head)
+	if err != nil {
+		return err
+	}
+	if err := ours.checkResolved(); err != nil {
+		return err
+	}
+	if len(ours.leftOut) > 0 {
+		p.warn("left out of the commit, as a private key or no plain file: %s", named(ours.leftOut))
+	}
+	if p.local, err = p.withIgnoreRule(ctx, ours.tree); err != nil {
+		return err
+	}
+	p.public, p.parent = p.local, p.head
+	if p.head == p.origin.tip {
+		return nil
+	}
+	commitWithKey, err := p.unpushedKey(ctx)
+	if err != nil {
+		return err
+	}
+	if p.origin.tip == "" {
+		if commitWithKey != "" {
+			return fmt.Errorf("your commit %s holds a private key, so nothing was pushed; "+
+				"take the key out of the history, and run this again", commitWithKey)
+		}
+		return nil
+	}
+	return p.planOnOrigin(ctx, commitWithKey != "")
+}
+
+// planOnOrigin goes on with plan when our branch is ahead of the origin's.
+func (p *publisher) planOnOrigin(ctx context.Context, hasKey bool) error {
+	theirs, err := p.snapshotOn(ctx, p.origin.tip)
+	if err != nil {
+		return err
+	}
+	if p.public, err = p.withIgnoreRule(ctx, theirs.tree); err != nil {
+		return err
+	}
+	byPerson, err := p.aheadByPerson(ctx)
+	if err != nil {
+		return err
+	}
+	// What matters is each commit, since a later one may undo what an earlier one shows.
+	others, err := p.run(ctx, slices.Concat(
+		[]string{"rev-list", "--max-count=1", "--full-history", "--no-merges",
+			p.origin.tip + ".." + p.head, "--"},
+		excluding(append(layout.Committed(), rootIgnore)...))...)
+	if err != nil {
+		return err
+	}
+	p.keepsHead = p.public != p.local || others != "" || hasKey
+	if p.keepsHead {
+		p.warn("your own commits on %s were not pushed; only flyway's records were", p.branch)
+	}
+	if p.keepsHead || !byPerson {
+		p.parent = p.origin.tip
+	}
+	return nil
+}
+
+// excluding returns the pathspecs for all but these paths.
+func excluding(paths ...string) (specs []string) {
+	for _, path := range paths {
+		specs = append(specs, ":(exclude)"+path)
+	}
+	return specs
+}
+
+// unpushedKey returns a commit of our branch that the origin lacks, and that adds or removes a key, or "".
+func (p *publisher) unpushedKey(ctx context.Context) (string, error) {
+	if p.head == "" {
+		return "", nil
+	}
+	log := []string{
+		"log", "--format=%H", "--no-patch", "--root", "--no-follow", "--max-count=1",
+		"--full-history", "--no-textconv", p.head,
+	}
+	if p.origin.tip != "" {
+		log = append(log, "^"+p.origin.tip)
+	}
+	inFolder, err := p.run(ctx, slices.Concat(log, []string{"--", ":(icase)" + path.Dir(keyfile.Name)})...)
+	if inFolder != "" || err != nil {
+		return inFolder, err
+	}
+	search := []string{"--text", "-G^.{0,3}" + keyHeader, "--"}
+	return p.run(ctx, slices.Concat(log, search, excluding(string(layout.Inbox), string(layout.Outbox)))...)
+}
+
+// commitOn returns a commit of the public tree on top of parent, or parent if that has this tree.
+func (p *publisher) commitOn(ctx context.Context, parent string) (string, error) {
+	if tree, err := p.treeOf(ctx, parent); err != nil || tree == p.public {
+		return parent, err
+	}
+	return p.commit(ctx, p.public, seal.Subject, parent)
+}
+
+// pushAnywhere pushes a commit to the default branch or, if that is protected, pushes the
+// same files to our branch for records. It returns the commit that it pushed.
+func (p *publisher) pushAnywhere(ctx context.Context, commit string, sealer func() (*Sealer, error)) (string, error) {
+	if err := p.setNote(pushedNote, commit); err != nil {
+		return "", err
+	}
+	refusal := p.push(ctx, "origin", commit+":refs/heads/"+p.branch)
+	if refusal == nil {
+		p.Commit, p.Branch = commit, p.branch
+		p.checkDefault(ctx)
+		return commit, nil
+	}
+	// Hosts word a lost race in many ways, so see whether the branch has moved, or is about to.
+	now, err := p.look(ctx)
+	switch {
+	case err == nil && now.tip != p.origin.tip:
+		return "", ErrBehind
+	case gitrun.Says(refusal, "cannot lock ref", "failed to update ref", "failed to lock"):
+		return "", fmt.Errorf("%w: %w", ErrBehind, refusal)
+	case err != nil || p.origin.tip == "" || !gitrun.Says(refusal, "[remote rejected]"):
+		return "", refusal
+	}
+	commit, err = p.pushRecordsBranch(ctx, now, sealer)
+	if err != nil {
+		return "", fmt.Errorf("%w; pushing to a branch of its own failed too: %w", refusal, err)
+	}
+	return commit, nil
+}
+
+// checkDefault warns if peers cannot find the branch that we have pushed.
+func (p *publisher) checkDefault(ctx context.Context) {
+	if p.HasDefault() {
+		return
+	}
+	if now, err := p.look(ctx); err == nil && now.refs["HEAD"] == "" {
+		p.warn("the origin has no default branch, so peers cannot read it; choose %s in the host's settings, "+
+			"or in a bare repository run: git symbolic-ref HEAD refs/heads/%[1]s", p.branch)
+	}
+}
+
+// settleOn moves our branch to the commit that the origin has, or merges that in.
+func (p *publisher) settleOn(ctx context.Context, commit string) error {
+	head := commit
+	if p.keepsHead {
+		has, err := p.contains(ctx, p.head, commit)
+		if err != nil || has {
+			return err
+		}
+		if head, err = p.commit(ctx, p.local, mergeSubject, p.head, commit); err != nil {
+			return err
+		}
+	}
+	if head == p.head {
+		return nil
+	}
+	if err := p.updateIndex(func(x index) error { return x.takeOurs(ctx, head) }); err != nil {
+		return err
+	}
+	return p.moveHead(ctx, head)
+}
+
+func (p *publisher) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}

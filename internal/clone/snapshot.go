@@ -1,0 +1,131 @@
+package clone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/internal/disk"
+	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+)
+
+// A snapshot is a commit's tree, with our records as the work tree has them.
+type snapshot struct {
+	tree string
+	// leftOut has the new or changed files that are not in it: keys, and what is no plain file.
+	leftOut []string
+	// conflicted has the files in it that hold the markers of a conflict.
+	conflicted []string
+}
+
+const keyHeader = "-----BEGIN [A-Z ]*PRIVATE KEY-----"
+
+var (
+	// A signal may quote either of these, but then it is indented.
+	privateKey     = regexp.MustCompile(`(?m)^(\x{FEFF})?` + keyHeader)
+	conflictMarker = regexp.MustCompile(`(?m)^<<<<<<< `)
+)
+
+// inKeysFolder reports whether a path is the key's folder or in it, also on a file system that ignores case.
+func inKeysFolder(name string) bool {
+	return strings.HasPrefix(strings.ToLower(name)+"/", path.Dir(keyfile.Name)+"/")
+}
+
+// snapshotOn puts our records on top of a commit, which may be "". It takes what git would
+// with the user's ignore rules, since a user may mean to keep signals private.
+func (c *Clone) snapshotOn(ctx context.Context, commit string) (s snapshot, _ error) {
+	base, err := c.treeOf(ctx, commit)
+	if err != nil {
+		return s, err
+	}
+	s.tree, err = c.edit(ctx, base, func(x index) error {
+		// No .gitignore of ours shields the profile from a rule such as *.json, and peers need it.
+		list := []string{
+			"ls-files", "-z", "--modified", "--others", "--deduplicate", "--exclude-standard",
+			"--exclude=!/" + layout.Profile, "--exclude=" + disk.TempPrefix + "*", "--",
+		}
+		out, err := x.run(ctx, slices.Concat(list, layout.Committed())...)
+		if err != nil {
+			return err
+		}
+		take, err := c.sift(fields(out), &s)
+		if err != nil || len(take) == 0 {
+			return err
+		}
+		_, err = x.git.GitWithInput(ctx, input(take), "update-index", "-z", "--add", "--remove", "--replace", "--stdin")
+		return err
+	})
+	return s, err
+}
+
+// sift returns the changed files that belong in a snapshot, and notes in s what is wrong with any.
+func (c *Clone) sift(changed []string, s *snapshot) (take []string, _ error) {
+	for _, name := range changed {
+		if inKeysFolder(name) {
+			continue
+		}
+		text, err := c.readStart(name)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			// A person has removed it.
+		case errors.Is(err, disk.ErrNotRegular):
+			s.leftOut = append(s.leftOut, name)
+			continue
+		case err != nil:
+			return nil, err
+		case offeredByPeer(name):
+			// A peer's text must not keep its signal out of our commits, or stop them.
+		case holdsKey(text):
+			s.leftOut = append(s.leftOut, name)
+			continue
+		case conflictMarker.Match(text):
+			s.conflicted = append(s.conflicted, name)
+		}
+		take = append(take, name)
+	}
+	return take, nil
+}
+
+func offeredByPeer(name string) bool {
+	return strings.HasPrefix(name, string(layout.Inbox)+"/") && path.Ext(name) == ".yaml"
+}
+
+// holdsKey reports whether a file has a private key in PEM, or in any form that flyway reads.
+func holdsKey(text []byte) bool {
+	_, err := keyfile.Parse(text)
+	return err == nil || privateKey.Match(text)
+}
+
+// readStart reads a plain file of the work tree, up to the size of the largest record.
+func (c *Clone) readStart(name string) ([]byte, error) {
+	path := filepath.Join(c.top, name)
+	if info, err := os.Lstat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, disk.ErrNotRegular
+	}
+	file, err := os.Open(path) //nolint:gosec // git has listed it
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, limits.Peers))
+}
+
+// checkResolved refuses a snapshot that has the markers of a conflict.
+func (s snapshot) checkResolved() error {
+	if len(s.conflicted) == 0 {
+		return nil
+	}
+	return fmt.Errorf("a conflict is left in %s; run flyway mend, and do what it says", named(s.conflicted))
+}

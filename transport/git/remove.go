@@ -1,0 +1,82 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
+)
+
+// RemoveTaken deletes, at the origin remote of the repository whose top is dir, each
+// delivery's branch that brings nothing but signals which the default branch there has.
+// A branch that has moved since it was read stays. It returns the full names of those
+// that it deleted, also with an error.
+func (c *Client) RemoveTaken(ctx context.Context, dir string) (removed []string, _ error) {
+	err := c.withOrigin(ctx, dir, isDelivery, func(ctx context.Context, at *origin) error {
+		var taken []ref
+		for _, r := range at.refs {
+			isTaken, err := at.isTaken(ctx, r.sha)
+			if err != nil && !errors.Is(err, errBadTree) && !errors.Is(err, errUnrelated) {
+				return err
+			}
+			if isTaken {
+				taken = append(taken, r)
+			}
+		}
+		for batch := range slices.Chunk(taken, limits.GitRemovals) {
+			gone, err := at.remove(ctx, batch)
+			removed = append(removed, gone...)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return removed, err
+}
+
+// isTaken reports whether deleting a commit's branch would lose nothing.
+func (at *origin) isTaken(ctx context.Context, head string) (bool, error) {
+	if fork, _ := at.fork(head); fork == head {
+		return true, nil // it was merged
+	}
+	changes, err := at.changesOf(ctx, head)
+	if err != nil || offer.CheckCount(len(changes)) != nil {
+		return false, err
+	}
+	for _, c := range changes {
+		if has, err := at.onDefault(ctx, c); err != nil || !has {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// deletedRef matches the line that git push --porcelain prints for a ref that it has deleted.
+var deletedRef = regexp.MustCompile(`(?m)^-\t[^\t:]*:([^\t]+)\t`)
+
+// remove deletes each branch if it is still at the commit that was read.
+func (at *origin) remove(ctx context.Context, branches []ref) (removed []string, _ error) {
+	var conditions, deletions []string
+	for _, r := range branches {
+		conditions = append(conditions, "--force-with-lease="+r.name+":"+r.sha)
+		deletions = append(deletions, ":"+r.name)
+	}
+	out, err := at.Push(ctx, slices.Concat(conditions, []string{"origin"}, deletions)...)
+	for _, match := range deletedRef.FindAllStringSubmatch(out, -1) {
+		removed = append(removed, match[1])
+	}
+	if err == nil {
+		return removed, nil
+	}
+	// It is no failure if each of the rest has moved, or another clone has just deleted it.
+	_, left, listErr := at.listRefs(ctx, "refs/heads/"+layout.DeliveryBranches+"*")
+	if listErr != nil || slices.ContainsFunc(left, func(r ref) bool { return slices.Contains(branches, r) }) {
+		return removed, err
+	}
+	return removed, nil
+}
