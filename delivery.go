@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/courier"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
@@ -17,12 +18,16 @@ func (m *Murmuration) Outbox(ctx context.Context, f Filter) iter.Seq2[transport.
 	return m.courier.Deliveries(ctx, f)
 }
 
-// Undelivered yields the signals that are only recorded, and not abandoned.
-// Those whose receipt says Permanent wait for [Murmuration.Resend] or
-// [Murmuration.Abandon].
+// Undelivered yields the signals that are only recorded, and not abandoned. That
+// includes those that were only offered at a git URL which their recipient has left.
+// Those whose receipt says Permanent wait for a person: see [Advise].
 func (m *Murmuration) Undelivered(ctx context.Context) iter.Seq2[transport.Delivery, error] {
 	return m.courier.Undelivered(ctx)
 }
+
+// Advise returns the agenda's item for a signal that has not arrived: why, and the command
+// that mends that or tries again. The delivery's Signal must not be nil.
+func Advise(d transport.Delivery) inbox.AgendaItem { return courier.Advise(d) }
 
 // Resend delivers a signal from the outbox again, now, even if its retries had
 // stopped. The recipient never gets it twice. Without a Via it keeps to its

@@ -18,6 +18,27 @@ var (
 	ErrHandOver = errors.New("its file is for you to hand over")
 )
 
+// A Cause is a kind of failure that the same attempt, made again, may never get past.
+// Any other failure has none: it passes by itself, or its text says what to mend first.
+type Cause string
+
+// The causes, each with what mends it.
+const (
+	// CauseAbsent means that the recipient's repository is missing, or does not hold its
+	// identity. It may have yet to push, so the root package keeps trying, even if the
+	// transport calls the failure permanent. If it has moved, recognize it at its new git URL.
+	CauseAbsent Cause = "absent"
+	// CauseNoRoute needs the recipient's folder, or the name of a transport.
+	CauseNoRoute Cause = "no-route"
+	// CauseTransport means that only another transport can carry this signal.
+	CauseTransport Cause = "wrong-transport"
+	// CausePrivateAddress needs private addresses to be allowed.
+	CausePrivateAddress Cause = "private-address"
+	// CauseContent means that the recipient refuses what was signed. Nothing mends that
+	// but a new signal.
+	CauseContent Cause = "content"
+)
+
 // An Error is a delivery that failed. Every failure that the root package reports is
 // one. A [Transport] returns one to say more than "try again later", which is
 // what any other error means.
@@ -26,6 +47,8 @@ type Error struct {
 	Status int
 	// Code is why the recipient's gate refused the signal, if it said so.
 	Code inbox.Code
+	// Cause decides which command is suggested. It may be empty.
+	Cause Cause
 	// Permanent means that trying again cannot help until a person has acted.
 	Permanent bool
 	// RetryAfter and RetryAt say when to try again. A transport sets either to what

@@ -32,7 +32,7 @@ func (Folder) Name() string { return FolderName }
 // Deliver writes the parcel's file. If the recipient's repository is not there, the error wraps [ErrNoRoute].
 func (f Folder) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 	if f == "" {
-		return Receipt{}, errors.New("the path of the recipient's repository is empty")
+		return Receipt{}, fmt.Errorf("%w: the path of the recipient's repository is empty", ErrNoRoute)
 	}
 	folder, err := filepath.Abs(string(f))
 	if err != nil {
@@ -45,7 +45,7 @@ func (f Folder) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 		return r, fmt.Errorf("%w (%w)", errNotTheirs(folder, p.To), err)
 	}
 	if err != nil {
-		return r, err
+		return r, withFolderRemedy(err)
 	}
 	defer func() { _ = dir.Close() }() // writes are synced before they return
 	_, err = ToStore(dir).Deliver(ctx, p)
@@ -53,10 +53,24 @@ func (f Folder) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 		return r, fmt.Errorf("%w (%w)", errNotTheirs(folder, p.To), err)
 	}
 	if err != nil {
-		return r, fmt.Errorf("%s: %w", folder, err)
+		return r, fmt.Errorf("%s: %w", folder, withFolderRemedy(err))
 	}
 	r.State = Accepted
 	return r, nil
+}
+
+// withFolderRemedy says what to do about a folder that is the recipient's, or may be, but took no file.
+func withFolderRemedy(err error) error {
+	switch {
+	case errors.Is(err, inbox.ErrConflict):
+		return fmt.Errorf("%w; ask the recipient to remove that file, then resend", err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; ask the recipient for access to its folder, or use another transport", err)
+	case errors.Is(err, peers.ErrBadIdentity):
+		return fmt.Errorf("%w; ask the recipient to run flyway mend, then resend", err)
+	default:
+		return fmt.Errorf("%w; resend once the recipient's inbox is a plain folder that you can write to", err)
+	}
 }
 
 // Check returns an error that wraps [ErrNoRoute], unless the folder holds the peer's repository.

@@ -74,6 +74,8 @@ type Receipt struct {
 	Ref string `json:"ref,omitempty"`
 	// Detail is the cause and remedy of a failure, or a remark.
 	Detail string `json:"detail,omitempty"`
+	// Cause is that of the last failure, if it had one.
+	Cause Cause `json:"cause,omitempty"`
 	// Attempts counts the deliveries begun, until one arrived.
 	Attempts int `json:"attempts,omitempty"`
 	// RetryAt is the earliest time for flyway.Murmuration.Sync to try again.
@@ -86,6 +88,9 @@ type Receipt struct {
 	// Queued orders the retries of one peer's signals, whose own dates can tie. It is in
 	// microseconds of Unix time, or zero. A transport does not set it.
 	Queued int64 `json:"-"`
+	// GitURL is the recipient's git URL at the time of the attempt, whatever the transport, or
+	// "none". It only shows that the recipient has moved since. A transport does not set it.
+	GitURL string `json:"-"`
 }
 
 // A Delivery is one file of the outbox, and how far it has got. If the file does

@@ -91,8 +91,11 @@ func printSynced(p *printer, r *ops.SyncReport) {
 	}
 	for _, s := range r.Undelivered {
 		printDeliveries(p, "Undelivered", s)
+		if s.Advice.Action != s.Retry {
+			p.linef("            %s. Run: %s", s.Advice.Title, s.Advice.Action)
+		}
 		if s.Receipt.Permanent {
-			p.linef("            It is not retried. To give it up, run: flyway resend %s --abandon", s.ID)
+			p.linef("            It is not retried by itself")
 		} else if !s.Receipt.RetryAt.IsZero() {
 			attempts := ops.Count(s.Receipt.Attempts, "attempt")
 			p.linef("            After %s, it is due again from %s", attempts, ops.Timestamp(s.Receipt.RetryAt))

@@ -53,7 +53,7 @@ func TestSyncRetriesAndFollowsKeys(t *testing.T) {
 	raise(http.StatusServiceUnavailable)
 	expect(true, "1 delivered, 0 undelivered", "sync")
 	raise(http.StatusGone)
-	expect(false, "--abandon", "sync")
+	expect(false, "It is not retried", "sync")
 	expect(true, "Abandoned 1 signal", "resend", "--all", "--abandon")
 	testutil.Must(peer.Rotate(ctx, nil))
 	expect(true, "Followed "+peer.DID().String(), "sync")

@@ -90,7 +90,9 @@ func (c *Courier) deliver(ctx context.Context, a *attempt) (transport.Receipt, e
 
 // notMade returns the outcome of an attempt that never reached a transport.
 func (a *attempt) notMade(err error) (transport.Receipt, error) {
-	return transport.Receipt{State: transport.Recorded, Detail: err.Error(), Attempts: a.last.Attempts}, err
+	return transport.Receipt{
+		State: transport.Recorded, Detail: err.Error(), Cause: causeOf(err), Attempts: a.last.Attempts,
+	}, err
 }
 
 // confirm makes sure that a signal which we have only read is durable, since a database's
@@ -111,18 +113,18 @@ func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {
 		a.last, err = c.read(ctx, receiptPath(a.signal))
 	}
 	if err == nil {
-		a.via, err = c.pickRoute(ctx, a.routes, routing{
-			to: a.to, signal: a.signal, stored: routeIn(a.last.Receipt, a.parcel.From, a.parcel.ID),
-			// Nobody chose a notice's route, so there is no choice that could have been lost.
-			isNew: a.isNew || isNotice(a.signal),
-		})
+		a.last.Receipt = receipt.At(a.last.Receipt, a.to.gitURL)
+		q := routingOf(a.signal, a.to, a.last.Receipt)
+		// Nobody chose a notice's route, so there is no choice that could have been lost.
+		q.isNew = a.isNew || isNotice(a.signal)
+		a.via, err = c.pickRoute(ctx, a.routes, q)
 	}
 	if err != nil {
 		return notAttempted(err)
 	}
 	a.begun = c.stamp(transport.Receipt{
 		State: transport.Recorded, Detail: "a delivery is under way, or was cut short",
-		Attempts: a.last.Attempts + 1, Queued: a.last.Queued,
+		Attempts: a.last.Attempts + 1, Queued: a.last.Queued, GitURL: receipt.Address(a.to.gitURL),
 	}, a.via)
 	a.begun.RetryAt = a.begun.At.Add(max(limits.AttemptLease, backoff(a.signal, a.begun.Attempts)))
 	if folder := folderOf(a.via); folder != "" {
@@ -139,7 +141,7 @@ func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {
 func notAttempted(err error) *transport.Error {
 	needsPerson := records.Absent(err) || records.Untrusted(err) ||
 		errors.Is(err, transport.ErrNoRoute) || errors.Is(err, inbox.ErrNotAllowed)
-	return &transport.Error{Err: err, Permanent: needsPerson}
+	return &transport.Error{Err: err, Cause: causeOf(err), Permanent: needsPerson}
 }
 
 // nextInQueue returns a later place each time, also while the clock stands still.
@@ -154,7 +156,8 @@ func (c *Courier) nextInQueue(now time.Time) int64 {
 func (c *Courier) carry(ctx context.Context, a *attempt) (transport.Receipt, error) {
 	said, err := a.via.Deliver(ctx, a.parcel)
 	r := transport.Receipt{
-		State: said.State, Ref: said.Ref, Detail: said.Detail, Attempts: a.begun.Attempts, Queued: a.begun.Queued,
+		State: said.State, Ref: said.Ref, Detail: said.Detail,
+		Attempts: a.begun.Attempts, Queued: a.begun.Queued, GitURL: a.begun.GitURL,
 	}
 	switch {
 	case err != nil:
@@ -172,7 +175,7 @@ func (c *Courier) carry(ctx context.Context, a *attempt) (transport.Receipt, err
 	defer cancel()
 	if err != nil {
 		failure := c.schedule(noting, a, r.At, err)
-		r.Permanent, r.RetryAt = failure.Permanent, failure.RetryAt
+		r.Cause, r.Permanent, r.RetryAt = failure.Cause, failure.Permanent, failure.RetryAt
 		err = failure
 	}
 	_, noteErr := c.update(noting, a.last, func(last transport.Receipt) (transport.Receipt, bool) {

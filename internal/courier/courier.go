@@ -5,15 +5,19 @@ package courier
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/records"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
@@ -74,6 +78,10 @@ func (r recipient) onGitHub() bool {
 	return onGitHub
 }
 
+func (r recipient) gitIsOnGitHub() bool {
+	return strings.Contains(strings.ToLower(r.gitURL), "github.com")
+}
+
 // recipient looks up where a signal may go. Anyone may leave at any time, so an
 // ending also goes to a former peer, and to a participant that we never recognized.
 func (c *Courier) recipient(ctx context.Context, to did.DID, ending bool) (recipient, error) {
@@ -89,7 +97,20 @@ func (c *Courier) recipient(ctx context.Context, to did.DID, ending bool) (recip
 		}
 		peer = former[len(former)-1].Peer
 	} else if err != nil {
-		return recipient{}, err
+		return recipient{}, c.markWithdrawn(ctx, to, err)
 	}
 	return recipient{did: to, inboxURL: peer.InboxURL, gitURL: peer.GitURL, recognized: true}, nil
+}
+
+// markWithdrawn adds [peers.ErrWithdrawn] to the error for a peer that we unrecognized, as
+// against one whose entry was lost. It returns any other error as it is.
+func (c *Courier) markWithdrawn(ctx context.Context, peer did.DID, err error) error {
+	if !errors.Is(err, peers.ErrUnrecognized) || errors.Is(err, peers.ErrWithdrawn) {
+		return err
+	}
+	withdrawn, readErr := records.Exists(ctx, c.store, layout.LatestUnrecognition(peer))
+	if withdrawn {
+		return fmt.Errorf("%w: %w", err, peers.ErrWithdrawn)
+	}
+	return cmp.Or(readErr, err)
 }

@@ -19,10 +19,10 @@ import (
 // recipient has answered is accepted, whatever its receipt says.
 func (c *Courier) Deliveries(ctx context.Context, f inbox.Filter) iter.Seq2[transport.Delivery, error] {
 	return func(yield func(transport.Delivery, error) bool) {
-		answered := map[did.DID]map[string]bool{}
+		answered, urls := map[did.DID]map[string]bool{}, gitURLs{}
 		for d, err := range ledger.Outbox(ctx, c.records, f) {
 			if err == nil && d.Signal != nil {
-				d.Receipt, err = c.progress(ctx, d.Signal, answered)
+				d.Receipt, err = c.progress(ctx, d.Signal, answered, urls)
 			}
 			if !yield(d, err) || err != nil {
 				return
@@ -34,7 +34,7 @@ func (c *Courier) Deliveries(ctx context.Context, f inbox.Filter) iter.Seq2[tran
 // progress returns how far a signal has got. answered has what each peer has answered, and
 // is filled in when a peer's inbox is first needed.
 func (c *Courier) progress(
-	ctx context.Context, s *inbox.Signal, answered map[did.DID]map[string]bool,
+	ctx context.Context, s *inbox.Signal, answered map[did.DID]map[string]bool, urls gitURLs,
 ) (transport.Receipt, error) {
 	r, err := c.Receipt(ctx, s)
 	if err != nil || r.State == transport.Accepted {
@@ -49,7 +49,7 @@ func (c *Courier) progress(
 		r = receipt.InState(r, transport.Accepted)
 		r.Detail = "the recipient has answered it"
 	}
-	return r, nil
+	return c.followMove(ctx, s, r, urls)
 }
 
 // Undelivered yields, in no set order, the deliveries that are only recorded and not
@@ -67,9 +67,13 @@ func (c *Courier) Undelivered(ctx context.Context) iter.Seq2[transport.Delivery,
 
 func (c *Courier) undeliveredWithNotices(ctx context.Context) iter.Seq2[transport.Delivery, error] {
 	return func(yield func(transport.Delivery, error) bool) {
+		urls := gitURLs{}
 		for d, err := range ledger.Undelivered(ctx, c.records) {
 			if err == nil && d.Signal != nil {
 				d.Receipt, err = c.Receipt(ctx, d.Signal)
+				if err == nil {
+					d.Receipt, err = c.followMove(ctx, d.Signal, d.Receipt, urls)
+				}
 				if err == nil && !receipt.Pending(d.Receipt) {
 					continue // another replica has just delivered or abandoned it
 				}

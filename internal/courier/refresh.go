@@ -8,6 +8,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/receipt"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
@@ -16,13 +17,17 @@ import (
 // or a notice whose offer is gone, as when its branch was deleted unread, is only
 // [transport.Recorded] again, so that it is sent anew. Any other signal may have been turned down.
 func (c *Courier) Refresh(ctx context.Context, s *inbox.Signal, via transport.Tracker) (transport.Receipt, error) {
-	p, _, err := c.parcel(ctx, s)
+	p, to, err := c.parcel(ctx, s)
 	if err != nil {
 		return transport.Receipt{}, err
 	}
 	last, err := c.read(ctx, receiptPath(s))
 	if err != nil {
 		return transport.Receipt{}, err
+	}
+	if receipt.Waits(last.Receipt) && receipt.Moved(last.Receipt, to.gitURL) {
+		// The old address may be gone, and the next attempt looks at the new one.
+		return receipt.At(last.Receipt, to.gitURL), nil
 	}
 	said, err := via.Track(ctx, p, last.Receipt)
 	resendIfGone := last.State == transport.Offered && (isEnding(s) || isNotice(s))
@@ -33,7 +38,10 @@ func (c *Courier) Refresh(ctx context.Context, s *inbox.Signal, via transport.Tr
 	if said.State == transport.Recorded {
 		said.Detail = "it was offered, but the offer is gone"
 	}
-	r := c.stamp(transport.Receipt{State: said.State, Ref: said.Ref, Detail: said.Detail, Attempts: last.Attempts}, via)
+	r := c.stamp(transport.Receipt{
+		State: said.State, Ref: said.Ref, Detail: said.Detail,
+		Attempts: last.Attempts, GitURL: receipt.Address(to.gitURL),
+	}, via)
 	noting, cancel := detach(ctx)
 	defer cancel()
 	_, err = c.update(noting, last, func(last transport.Receipt) (transport.Receipt, bool) {

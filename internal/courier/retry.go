@@ -196,6 +196,10 @@ func (c *Courier) schedule(ctx context.Context, a *attempt, now time.Time, err e
 		// That very refusal makes a recipient look for our new key.
 		failure.Permanent = false
 	}
+	if failure.Cause == transport.CauseAbsent {
+		// The recipient may be about to create its repository, or to push to it.
+		failure.Permanent = false
+	}
 	if isNotice(a.signal) && !errors.Is(err, transport.ErrHandOver) && !errors.Is(err, transport.ErrDeclined) {
 		// No person will resend it once the cause is mended.
 		failure.Permanent = false
@@ -219,8 +223,19 @@ func asDeliveryError(err error) *transport.Error {
 	if e.Code == "" {
 		e.Code, _ = errors.AsType[inbox.Code](err)
 	}
-	e.Err = err
+	e.Cause, e.Err = causeOf(err), err
 	return &e
+}
+
+// causeOf returns the cause of a failure, or "" if it has none.
+func causeOf(err error) transport.Cause {
+	if errors.Is(err, transport.ErrNoRoute) {
+		return transport.CauseNoRoute
+	}
+	if said, ok := errors.AsType[*transport.Error](err); ok {
+		return said.Cause
+	}
+	return ""
 }
 
 func (c *Courier) keyHasChanged(ctx context.Context) bool {
@@ -282,6 +297,9 @@ func (c *Courier) Abandon(ctx context.Context, s *inbox.Signal) (transport.Recei
 			inbox.ErrNotAllowed)
 	}
 	last, err := c.read(ctx, receiptPath(s))
+	if err == nil {
+		last.Receipt, err = c.followMove(ctx, s, last.Receipt, gitURLs{})
+	}
 	if err == nil {
 		last, err = c.update(ctx, last, func(r transport.Receipt) (transport.Receipt, bool) {
 			wanted := receipt.Pending(r)

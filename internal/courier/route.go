@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/receipt"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -21,6 +22,7 @@ import (
 //  1. Via.
 //  2. The route in its receipt, which is stored before each attempt. If that is
 //     none of these transports, a folder or [transport.None], the error is [transport.ErrNoRoute].
+//     If we have since recognized the peer by a new git URL, Git takes its place: see [Courier.takesNewURL].
 //  3. Default.
 //  4. Git, if we recognized the peer by a git URL. If that is on GitHub, and we have
 //     chosen a folder instead for every signal so far, only once it has been asked for.
@@ -75,8 +77,15 @@ type routing struct {
 	// signal is nil when the question is about one that has yet to be signed.
 	signal *inbox.Signal
 	stored route
+	// moved is whether the recipient has a new git URL since that route was stored.
+	moved bool
 	// isNew is whether the signal has just been asked for, and so cannot have lost a route.
 	isNew bool
+}
+
+// routingOf returns the routing of a signal whose receipt is last.
+func routingOf(s *inbox.Signal, to recipient, last transport.Receipt) routing {
+	return routing{to: to, signal: s, stored: routeIn(last, s.From(), s.ID()), moved: receipt.Moved(last, to.gitURL)}
 }
 
 // pickRoute applies the rules of [Routes]. It writes nothing, and uses no network.
@@ -87,6 +96,13 @@ func (c *Courier) pickRoute(ctx context.Context, r Routes, q routing) (transport
 	}
 
 	// Rule 2.
+	follows, err := c.takesNewURL(ctx, r, q)
+	if err != nil {
+		return nil, err
+	}
+	if follows {
+		return r.Git, nil
+	}
 	if r.usable(q.to, q.stored.transport) {
 		return c.storedRoute(ctx, r, q)
 	}
@@ -98,10 +114,9 @@ func (c *Courier) pickRoute(ctx context.Context, r Routes, q routing) (transport
 
 	// Rule 4.
 	hasGit := r.Git != nil && q.to.gitURL != ""
-	gitIsOnGitHub := strings.Contains(strings.ToLower(q.to.gitURL), "github.com")
+	gitIsOnGitHub := q.to.gitIsOnGitHub()
 	var onlyFolders bool
 	if hasGit && gitIsOnGitHub && q.isNew {
-		var err error
 		if onlyFolders, err = c.choseOnlyFolders(ctx, q); err != nil {
 			return nil, err
 		}
@@ -230,7 +245,7 @@ func (c *Courier) CheckRoute(ctx context.Context, d transport.Delivery, routes R
 	if err != nil {
 		return err
 	}
-	via, err := c.pickRoute(ctx, routes, routing{to: to, signal: s, stored: routeIn(d.Receipt, s.From(), s.ID())})
+	via, err := c.pickRoute(ctx, routes, routingOf(s, to, d.Receipt))
 	if folder := folderOf(via); folder != "" {
 		return transport.Folder(folder).Check(ctx, s.To())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/receipt"
 	"github.com/murmurations-ai/flyway-go/internal/records"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
@@ -89,13 +90,15 @@ func eachUndelivered(ctx context.Context, r *records.Records, yield func(transpo
 	answers := sync.OnceValues(func() (map[string]bool, error) {
 		return answered(v.JudgeAll(ctx, layout.Inbox, from.Inbox))
 	})
-	isUndelivered := func(path string) (bool, error) {
+	isUndelivered := func(path string, to did.DID) (bool, error) {
 		data, err := v.Store().Get(ctx, layout.ReceiptOf(path), limits.Record)
 		if err != nil && !store.Unusable(err) {
 			return false, err
 		}
-		if err == nil && !receipt.Pending(receipt.Decode(data)) {
-			return false, nil
+		if err == nil {
+			if pending, err := isPending(ctx, v.Trust, to, receipt.Decode(data)); !pending {
+				return false, err
+			}
 		}
 		isAnswered, err := answers()
 		return !isAnswered[path], err
@@ -103,7 +106,7 @@ func eachUndelivered(ctx context.Context, r *records.Records, yield func(transpo
 	for j, err := range v.JudgeAll(ctx, layout.Outbox, from.Outbox) {
 		listed := true
 		if err == nil && j.Refusal == nil {
-			listed, err = isUndelivered(j.Path)
+			listed, err = isUndelivered(j.Path, j.Signal.To)
 		}
 		if err != nil {
 			return err
@@ -113,4 +116,22 @@ func eachUndelivered(ctx context.Context, r *records.Records, yield func(transpo
 		}
 	}
 	return nil
+}
+
+// isPending reports whether a signal with this receipt has yet to leave for its recipient's present address.
+func isPending(ctx context.Context, trust *peers.Trust, to did.DID, r transport.Receipt) (bool, error) {
+	if r.State != transport.Offered {
+		return receipt.Pending(r), nil
+	}
+	gitURL, err := GitURLOf(ctx, trust, to)
+	return receipt.Pending(receipt.At(r, gitURL)), err
+}
+
+// GitURLOf returns "" for a party that has no git URL, or is not recognized.
+func GitURLOf(ctx context.Context, trust *peers.Trust, id did.DID) (string, error) {
+	peer, err := trust.Peer(ctx, id)
+	if records.Untrusted(err) {
+		return "", nil
+	}
+	return peer.GitURL, err
 }

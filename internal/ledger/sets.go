@@ -142,6 +142,14 @@ func (u *update) trustChanges(ctx context.Context) (map[did.DID]bool, error) {
 		if u.tx.Note(index.RefOf(id.String()), "trust", revision) || filesChanged {
 			changed[id] = true
 		}
+		gitURL, err := GitURLOf(ctx, trust, id)
+		if err != nil {
+			return nil, err
+		}
+		// What was only offered at a peer's old address is undelivered again.
+		if u.tx.Note(index.RefOf(id.String()), "gitUrl", gitURL) {
+			changed[id] = true
+		}
 		if err := u.noteKeyChange(ctx, id); err != nil {
 			return nil, err
 		}
@@ -367,7 +375,9 @@ func (u *update) noteDeliveries(ctx context.Context) error {
 		if !f.answeredAt.IsZero() && r.State != transport.Accepted {
 			r.State, at = transport.Accepted, f.answeredAt
 		}
-		f.undelivered = receipt.Pending(r)
+		if f.undelivered, err = isPending(ctx, u.view.Trust, f.peer.Value(), r); err != nil {
+			return err
+		}
 		outcome := receipt.Outcome(r)
 		if u.tx.Note(ref, "delivery", outcome) && outcome != "" && !f.isNotice {
 			u.events = append(u.events, newEvent{

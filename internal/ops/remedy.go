@@ -124,7 +124,7 @@ func RemedyFor(err error) Remedy {
 		return edit.remedy()
 	}
 	if change, ok := errors.AsType[*peers.KeyChange](err); ok {
-		r := advise("Confirm the new key with the peer, then", "recognize", "<path or DID> --force")
+		r := advise("Confirm the new key with the peer, then", "recognize", "<git URL, path or DID> --force")
 		r.evidence = bothHistories(change)
 		return r.forPerson()
 	}
@@ -160,11 +160,14 @@ func RemedyFor(err error) Remedy {
 	case errors.Is(err, peers.ErrRecoveryKey):
 		return advise("Name it with --recovery-key <FILE>. To see which one is in force,", "key", "list")
 	case errors.Is(err, peers.ErrWithdrawn):
-		return advise("Only if you mean to undo that withdrawal,", "recognize", "<path or DID>")
+		return advise("Only if you mean to undo that withdrawal,", "recognize", "<git URL, path or DID>")
 	case errors.Is(err, peers.ErrUnrecognized):
-		return advise("", "recognize", "<path or DID>")
+		return advise("", "recognize", "<git URL, path or DID>")
 	case errors.Is(err, peers.ErrBadRecognition):
 		return advise("To restore it, or learn how to,", "mend", "")
+	case errors.Is(err, inbox.ErrConflict):
+		return advise("If the file that is there does not verify, remove it and try again. "+
+			"If it does, ask its sender for a new signal. To find out,", "check", "")
 	case errors.Is(err, inbox.ErrAnswered):
 		return say("To answer again, add --force.")
 	case errors.Is(err, inbox.ErrNotFound):

@@ -8,11 +8,10 @@ import (
 	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport"
-	"github.com/murmurations-ai/flyway-go/transport/github"
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
 )
 
@@ -140,6 +139,8 @@ type SendReport struct {
 
 	// Retry is the command line that tries the delivery again.
 	Retry string `json:"-"`
+	// Advice is the agenda's item for the signal, if it is not delivered.
+	Advice inbox.AgendaItem `json:"-"`
 }
 
 // AllWarnings implements [Warner].
@@ -154,11 +155,21 @@ func (w *Workspace) sendReport(sent *flyway.Sent) *SendReport {
 		Envelope:   sent.Signal,
 		Covers:     sent.Covers,
 		Warnings:   slices.Clone(sent.Warnings),
-		Retry:      "flyway resend " + sent.Signal.ID() + retryFlags(sent.Err),
+		Retry:      "flyway resend " + sent.Signal.ID(),
+	}
+	if !r.Delivered {
+		r.Advice = flyway.Advise(transport.Delivery{Signal: sent.Signal, Receipt: sent.Receipt, Err: sent.Err})
+	}
+	nothingLeft := sent.Receipt.Cause == transport.CauseContent || errors.Is(sent.Err, peers.ErrWithdrawn)
+	if r.Advice.Verb == "resend" && !nothingLeft {
+		r.Retry = r.Advice.Action // with any flag that it takes to get past the cause
 	}
 	if sent.Err != nil && !errors.Is(sent.Err, transport.ErrHandOver) {
-		const format = "%s is signed and recorded, but not delivered: %v; to try again, run: %s"
-		r.Warnings = append(r.Warnings, fmt.Sprintf(format, r.ID, sent.Err, r.Retry))
+		why := fmt.Sprintf(": %v; to try again, run: %s", sent.Err, r.Retry)
+		if r.Advice.Action != r.Retry {
+			why = fmt.Sprintf(". %s. Run: %s", r.Advice.Title, r.Advice.Action)
+		}
+		r.Warnings = append(r.Warnings, r.ID+" is signed and recorded, but not delivered"+why)
 	}
 	for _, withdrawal := range sent.Withdrew {
 		r.Withdrew = append(r.Withdrew, w.sendReport(withdrawal))
@@ -170,17 +181,4 @@ func (w *Workspace) sendReport(sent *flyway.Sent) *SendReport {
 		r.Warnings = append(r.Warnings, part.Warnings...)
 	}
 	return r
-}
-
-// retryFlags returns what resend needs to get past the cause of a failed delivery.
-func retryFlags(cause error) string {
-	switch {
-	case errors.Is(cause, did.ErrPrivateAddress):
-		return " --allow-private-host"
-	case errors.Is(cause, github.ErrNotGitHub):
-		return " --peer <path of the peer's repository>"
-	case errors.Is(cause, transport.ErrNoRoute):
-		return " --transport <NAME> (or --peer <path of the peer's repository>)"
-	}
-	return ""
 }

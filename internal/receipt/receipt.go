@@ -30,7 +30,7 @@ func InState(r transport.Receipt, state transport.State) transport.Receipt {
 	r.State = state
 	r.Delivered = state == transport.Offered || state == transport.Accepted
 	if state != transport.Recorded {
-		r.RetryAt, r.Permanent, r.Abandoned = time.Time{}, false, false
+		r.RetryAt, r.Cause, r.Permanent, r.Abandoned = time.Time{}, "", false, false
 	}
 	return r
 }
@@ -60,7 +60,9 @@ func Encode(r transport.Receipt) []byte {
 		With("delivered", r.Delivered).
 		With("at", record.FormatTime(r.At)).
 		WithText("ref", storable(r.Ref)).
-		WithText("detail", storable(r.Detail))
+		WithText("detail", storable(r.Detail)).
+		WithText("cause", storable(string(r.Cause))).
+		WithText("gitUrl", storable(r.GitURL))
 	if r.Attempts > 0 {
 		tree = tree.With("attempts", float64(r.Attempts))
 	}
@@ -174,6 +176,7 @@ func receiptIn(document any) (transport.Receipt, bool) {
 	r := transport.Receipt{
 		Transport: tree.Text("transport"), At: top.Key("at").Time(),
 		Ref: tree.Text("ref"), Detail: tree.Text("detail"),
+		Cause: transport.Cause(tree.Text("cause")), GitURL: tree.Text("gitUrl"),
 		Attempts: int(count("attempts", math.MaxInt32-1)), Queued: count("queued", 1<<53),
 		Permanent: top.Key("permanent").Value() == true, Abandoned: top.Key("abandoned").Value() == true,
 	}

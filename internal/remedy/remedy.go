@@ -100,3 +100,6 @@ func Vouch(id string) Command { return command("key", "vouch", operand(id)) }
 
 // Withdraw takes back a tension or a proposal of ours.
 func Withdraw(id string) Command { return command("withdraw", operand(id)) }
+
+// RecognizeAt recognizes a peer at an address that only a person can give. word stands for it.
+func RecognizeAt(word string) Command { return command("recognize", word) }

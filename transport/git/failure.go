@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
+	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
@@ -24,6 +25,12 @@ func senderRemedy(f *gitrun.Failure) string {
 
 // classify marks the errors that trying again cannot cure.
 func classify(err error) error {
+	_, notTheirs := errors.AsType[*transport.Error](err) // only checkOwner has marked its errors by now
+	missing := gitrun.Says(err, "' not found", "repository not found", "' does not exist",
+		"does not appear to be a git repository")
+	if notTheirs || missing || errors.Is(err, errNoDefault) {
+		return &transport.Error{Cause: transport.CauseAbsent, Permanent: true, Err: err}
+	}
 	if f, ok := errors.AsType[*gitrun.Failure](err); ok && f.Remedy() != "" {
 		return offer.Permanent(err)
 	}

@@ -23,6 +23,7 @@ func (c *Client) Deliver(ctx context.Context, p transport.Parcel) (transport.Rec
 			receipt, err = d.attempt(ctx)
 			return err
 		})
+		err = d.withTokenSource(err)
 	}
 	if err != nil {
 		return c.receipt(transport.Recorded, "", err.Error()), transportError(err)
@@ -44,7 +45,7 @@ func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, er
 	owner, name, ok := p.To.GitHubRepo()
 	target := repoName(owner + "/" + name)
 	if !ok || target.check() != nil {
-		return nil, fmt.Errorf("%w: %s names no repository there; use the url-webhook or local-fs transport",
+		return nil, fmt.Errorf("%w: %s names no repository there; use the git, url-webhook or local-fs transport",
 			ErrNotGitHub, p.To)
 	}
 	if err := offer.CheckParcel(p); err != nil {
@@ -54,7 +55,7 @@ func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, er
 	if len("refs/heads/"+d.branch) > limits.GitHubRef {
 		err := fmt.Errorf("the sender's DID and the id make a branch name over GitHub's limit of %d bytes; "+
 			"use the url-webhook or local-fs transport", limits.GitHubRef)
-		return nil, offer.Permanent(err)
+		return nil, &transport.Error{Cause: transport.CauseTransport, Permanent: true, Err: err}
 	}
 	var err error
 	if d.call, err = c.begin(ctx); err != nil {

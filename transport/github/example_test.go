@@ -25,7 +25,7 @@ func ExampleClient_Deliver() {
 	}
 	// Output:
 	// recorded
-	// the recipient is not on github.com: did:web:example.org names no repository there; use the url-webhook or local-fs transport
+	// the recipient is not on github.com: did:web:example.org names no repository there; use the git, url-webhook or local-fs transport
 }
 
 func ExampleClient_VerifyPR() {

@@ -95,6 +95,12 @@ func transportError(err error) error {
 	} else if e, ok := errors.AsType[*unanswered](err); ok {
 		result.Status = e.status
 	}
+	switch {
+	case isGone(err):
+		result.Cause = transport.CauseAbsent
+	case errors.Is(err, ErrNotGitHub):
+		result.Cause = transport.CauseNoRoute
+	}
 	result.Err = err
 	return &result
 }
@@ -104,6 +110,19 @@ func transportError(err error) error {
 // a new token.
 func needsPerson(err error) bool {
 	causes := []error{ErrNotGitHub, ErrForbidden, ErrForkingDisabled, ErrPullsDisabled, ErrConflict, ErrBranchRule}
-	gone := errors.Is(err, ErrUnreachable) && refused(err, http.StatusNotFound, http.StatusUnavailableForLegalReasons)
-	return gone || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+	return isGone(err) || slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+}
+
+// isGone reports that GitHub does not show us the repository.
+func isGone(err error) bool {
+	return errors.Is(err, ErrUnreachable) && refused(err, http.StatusNotFound, http.StatusUnavailableForLegalReasons)
+}
+
+// withTokenSource adds, to a lack of permission, where the token came from. Its remedy
+// may be to log in with gh, which does nothing while another token is set.
+func (c *call) withTokenSource(err error) error {
+	if !errors.Is(err, ErrForbidden) || c.cred.source == fromGh {
+		return err
+	}
+	return fmt.Errorf("%w; the token is from %s, so unset that to use a gh login", err, c.cred.source)
 }

@@ -157,8 +157,7 @@ func (c *call) classify(e *apiError, method string) error {
 	switch {
 	case e.status == http.StatusUnauthorized:
 		c.tokens.forget()
-		err := fmt.Errorf("%w: GitHub rejects the token from %s; replace it, or run `gh auth login`",
-			ErrNoLogin, c.cred.source)
+		err := fmt.Errorf("%w: GitHub rejects the token from %s; %s", ErrNoLogin, c.cred.source, c.cred.renewal())
 		return &transport.Error{Status: e.status, Err: err}
 	case e.status >= http.StatusInternalServerError:
 		return &unanswered{cause: e.Error(), write: method != http.MethodGet, status: e.status}

@@ -17,6 +17,17 @@ import (
 // A credential is a token, and where it came from.
 type credential struct{ token, source string }
 
+// fromGh is the source of a token that gh gave.
+const fromGh = "gh"
+
+// renewal says how to get a token in place of this one.
+func (c credential) renewal() string {
+	if c.source == fromGh {
+		return "run `gh auth login`"
+	}
+	return "replace it, or unset it and run `gh auth login`"
+}
+
 // A tokenSource finds the credential, and remembers it until GitHub rejects it.
 type tokenSource struct {
 	opts  Options
@@ -70,7 +81,7 @@ func (t *tokenSource) lookUp(ctx context.Context, host string) (credential, erro
 		return credential{}, fmt.Errorf("%w: gh has no token for %s; "+
 			"run `gh auth login --hostname %[2]s`, or set GH_TOKEN", ErrNoLogin, host)
 	}
-	return credential{token, "gh"}, nil
+	return credential{token, fromGh}, nil
 }
 
 // ghHost is the name under which gh keeps the login for an API. A loopback API

@@ -49,7 +49,7 @@ func (d *delivery) progress(ctx context.Context, lastRef string) (transport.Rece
 		return d.receipt(transport.Accepted, d.fileURL(), ""), nil
 	case match == offer.Different:
 		return recorded, fmt.Errorf("%w: %s has other content at %s; "+
-			"reconcile with the recipient, or send a new signal", ErrConflict, d.repo.Name, d.parcel.Path)
+			"ask the recipient to remove that file, then resend", ErrConflict, d.repo.Name, d.parcel.Path)
 	case best == nil:
 		return recorded, nil
 	case merged:

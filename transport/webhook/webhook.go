@@ -80,7 +80,11 @@ func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.
 	}
 	reply, err := t.client.Post(ctx, p.InboxURL, "application/yaml", p.Data, limits.Reply)
 	if err != nil {
-		return receipt, fmt.Errorf("posting to %w: %s", err, postRemedy(err))
+		err = fmt.Errorf("posting to %w: %s", err, postRemedy(err))
+		if errors.Is(err, fetch.ErrPrivateAddress) {
+			err = &transport.Error{Cause: transport.CausePrivateAddress, Err: err}
+		}
+		return receipt, err
 	}
 	// Errors are ignored: a body that is not a JSON object counts as an empty one.
 	tree, _ := codec.ParseJSON(reply.Body, limits.Reply)
@@ -97,6 +101,7 @@ func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.
 		}
 		failure.RetryAfter, failure.RetryAt = retryAfter(reply.RetryAfter)
 		failure.Code, _ = errors.AsType[inbox.Code](failure.Err)
+		failure.Cause = causeOf(failure.Code)
 		return receipt, failure
 	}
 	receipt.Delivered = true
@@ -113,6 +118,19 @@ func isPermanent(status int) bool {
 		return false
 	default:
 		return status/100 == 4
+	}
+}
+
+// causeOf tells which of the gate's refusals no resending to this inbox gets past.
+func causeOf(code inbox.Code) transport.Cause {
+	switch code {
+	case inbox.ErrTooLarge:
+		// Our own gate passed the signal, so the limit is that of the recipient's server.
+		return transport.CauseTransport
+	case inbox.ErrSubjectMismatch, inbox.ErrBeforeSubject:
+		return transport.CauseContent
+	default:
+		return ""
 	}
 }
 
@@ -159,8 +177,10 @@ func rejection(status int, problem jsonv.Object) error {
 	case known:
 		return fmt.Errorf("%w: %s: %s", code, &said, refusalRemedy(code))
 	case code == codeConflict:
-		return fmt.Errorf("%w: %s: reconcile your records with the recipient's; "+
-			"resend once it has removed a damaged copy, or else send it as a new signal", inbox.ErrConflict, &said)
+		return fmt.Errorf("%w: %s: ask the recipient to remove its copy from its inbox, then resend",
+			inbox.ErrConflict, &said)
+	case code == codeIncomplete:
+		return fmt.Errorf("%s: resend; a repeat does no harm", &said)
 	case status == http.StatusRequestEntityTooLarge:
 		return fmt.Errorf("%w: %s: %s", inbox.ErrTooLarge, &said, refusalRemedy(inbox.ErrTooLarge))
 	default:
@@ -173,7 +193,7 @@ func rejection(status int, problem jsonv.Object) error {
 func refusalRemedy(code inbox.Code) string {
 	switch code {
 	case inbox.ErrTooLarge:
-		return "send a shorter signal"
+		return "use another transport, or ask the recipient to raise its server's limit, then resend"
 	case inbox.ErrWrongRecipient:
 		return askForURL
 	case inbox.ErrBadRecognition:
@@ -190,6 +210,6 @@ func refusalRemedy(code inbox.Code) string {
 	case inbox.ErrBeforeSubject:
 		return "set your clock, and answer again, with force"
 	default:
-		return "check that both sides speak the same protocol version, and send a corrected signal"
+		return "ask the recipient to upgrade to your version of the protocol, then resend"
 	}
 }
