@@ -42,7 +42,7 @@ func TestTheAgendaMendsADeliveryByGit(t *testing.T) {
 		"the repository is renamed": func(t *testing.T, p *mendingPair, bare string) string {
 			moved := renamed(t, bare)
 			wantWords(t, p.raise(), "Run: flyway recognize <URL>")
-			// After these, the next try at the old address is some minutes away.
+			// After these, the next try at the old address is a minute or more away.
 			for range 9 {
 				_, _ = p.try("resend", p.id)
 			}
@@ -73,7 +73,7 @@ func TestTheAgendaMendsADeliveryByGit(t *testing.T) {
 		"the repository does not exist yet": func(t *testing.T, p *mendingPair, bare string) string {
 			aside := renamed(t, bare)
 			p.raise()
-			p.advised("recognize <URL>", "Sync keeps trying")
+			p.advised("recognize <URL>", "sync keeps trying")
 			testutil.Check(t, os.Rename(aside, bare))
 			p.run("sync")
 			return bare

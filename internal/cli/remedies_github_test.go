@@ -87,8 +87,10 @@ func TestTheAgendaMendsADeliveryByGitHub(t *testing.T) {
 		},
 		"a fork that lacks a workflow": {
 			func(p hubPair) {
-				p.repo.Fork("acme")
-				p.repo.Push(map[string]string{".github/workflows/ci.yml": "on: push\n"})
+				const workflow = ".github/workflows/ci.yml"
+				p.repo.Push(map[string]string{workflow: "old"})
+				p.repo.Fork("acme").Push(map[string]string{workflow: "ours"})
+				p.repo.Push(map[string]string{workflow: "new"})
 			},
 			"sync your fork acme/b", func(p hubPair) { p.repo.Fork("acme").Sync() },
 		},

@@ -93,9 +93,9 @@ func (p *mendingPair) advised(action, words string) inbox.AgendaItem {
 }
 
 // follow runs an item's command, with a value for its <WORD> if it has one.
-func (p *mendingPair) follow(item inbox.AgendaItem, value string) string {
+func (p *mendingPair) follow(item inbox.AgendaItem, value string) {
 	p.t.Helper()
-	return p.run(filledIn(item.Action, value)...)
+	p.run(filledIn(item.Action, value)...)
 }
 
 // filledIn returns the arguments of a command line, with values in turn for its <WORDS>.

@@ -47,7 +47,7 @@ func Advise(d transport.Delivery) inbox.AgendaItem {
 	}
 	title, command := mending(d, cause)
 	if detail != "" {
-		title += ": " + strings.Join(strings.Fields(detail), " ")
+		title += ". Cause: " + strings.Join(strings.Fields(detail), " ")
 	}
 	item := inbox.AgendaItem{Kind: inbox.AgendaUndelivered, ID: d.Signal.ID(), Peer: d.Signal.To(), Title: title}
 	return ledger.Suggest(item, command)
@@ -68,7 +68,7 @@ func mending(d transport.Delivery, cause transport.Cause) (string, remedy.Comman
 	case errors.Is(d.Err, peers.ErrBadRecognition):
 		return "Mend our recognition of its recipient, and sync", remedy.Mend()
 	case cause == transport.CauseAbsent:
-		return "Sync keeps trying. If its recipient has moved, recognize it at its new git URL, and sync",
+		return "If its recipient has moved, recognize it at its new git URL, and sync. If not, sync keeps trying",
 			remedy.RecognizeAt("<URL>")
 	case cause == transport.CauseNoRoute:
 		return "Give the path of the peer's repository, or use --transport instead", resend.With("--peer", "<PATH>")

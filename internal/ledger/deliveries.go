@@ -127,7 +127,7 @@ func isPending(ctx context.Context, trust *peers.Trust, to did.DID, r transport.
 	return receipt.Pending(receipt.At(r, gitURL)), err
 }
 
-// GitURLOf returns "" for a party that has no git URL, or is not recognized.
+// GitURLOf returns a party's git URL, or "" if it has none or is not recognized.
 func GitURLOf(ctx context.Context, trust *peers.Trust, id did.DID) (string, error) {
 	peer, err := trust.Peer(ctx, id)
 	if records.Untrusted(err) {

@@ -165,11 +165,11 @@ func (w *Workspace) sendReport(sent *flyway.Sent) *SendReport {
 		r.Retry = r.Advice.Action // with any flag that it takes to get past the cause
 	}
 	if sent.Err != nil && !errors.Is(sent.Err, transport.ErrHandOver) {
-		why := fmt.Sprintf(": %v; to try again, run: %s", sent.Err, r.Retry)
+		why := fmt.Sprintf("%v; to try again, run: %s", sent.Err, r.Retry)
 		if r.Advice.Action != r.Retry {
-			why = fmt.Sprintf(". %s. Run: %s", r.Advice.Title, r.Advice.Action)
+			why = fmt.Sprintf("%s. Run: %s", r.Advice.Title, r.Advice.Action)
 		}
-		r.Warnings = append(r.Warnings, r.ID+" is signed and recorded, but not delivered"+why)
+		r.Warnings = append(r.Warnings, r.ID+" is signed and recorded, but not delivered: "+why)
 	}
 	for _, withdrawal := range sent.Withdrew {
 		r.Withdrew = append(r.Withdrew, w.sendReport(withdrawal))
