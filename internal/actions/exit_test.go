@@ -1,10 +1,6 @@
 package actions_test
 
 import (
-	"context"
-	"crypto/ed25519"
-	"crypto/sha512"
-	"math/big"
 	"slices"
 	"strings"
 	"testing"
@@ -131,31 +127,6 @@ func TestClosedStaysClosed(t *testing.T) {
 	}
 }
 
-// nonceSigner makes valid signatures other than the deterministic ones. It
-// takes the nonce from another key, whose R is that key's public half.
-type nonceSigner struct{ key ed25519.PrivateKey }
-
-func (s nonceSigner) Public() ed25519.PublicKey { return ed25519.PublicKey(s.key[32:]) }
-
-func (s nonceSigner) Sign(_ context.Context, message []byte) ([]byte, error) {
-	number := func(little []byte) *big.Int {
-		slices.Reverse(little)
-		return new(big.Int).SetBytes(little)
-	}
-	scalar := func(key ed25519.PrivateKey) *big.Int {
-		h := sha512.Sum512(key.Seed())
-		h[0], h[31] = h[0]&248, h[31]&63|64
-		return number(h[:32])
-	}
-	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
-	nonce := testutil.Key("nonce")
-	hash := sha512.Sum512(slices.Concat([]byte(nonce[32:]), []byte(s.key[32:]), message))
-	sum := number(hash[:])
-	proof := sum.Mul(sum, scalar(s.key)).Add(sum, scalar(nonce)).Mod(sum, order).FillBytes(make([]byte, 32))
-	slices.Reverse(proof)
-	return slices.Concat([]byte(nonce[32:]), proof), nil
-}
-
 func TestSigningAgainDoesNotUndoAnExit(t *testing.T) {
 	for turn := range 2 {
 		a, b := newPair(t)
@@ -166,7 +137,7 @@ func TestSigningAgainDoesNotUndoAnExit(t *testing.T) {
 			return testutil.Must(a.Registry.Load(a.ctx)).Keys(a.ctx, id)
 		}))
 		theirs := &file.Signatures[1]
-		block := testutil.Must(sign.Sign(b.ctx, nonceSigner{testutil.Key("b")}, theirs.KeyID, sign.Agreement, file.Terms.Target()))
+		block := testutil.Must(sign.Sign(b.ctx, testutil.NonceSigner("b"), theirs.KeyID, sign.Agreement, file.Terms.Target()))
 		theirs.Signature, theirs.SignedAt = block.Signature, "2099-01-01T00:00:00.000Z"
 		got := testutil.Must(ledger.VerifyAgreement(a.ctx, a.Records(), testutil.Must(agreement.Encode(file.Terms, file.Signatures))))
 		if got.EffectiveState != inbox.AgreementClosed {

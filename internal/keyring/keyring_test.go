@@ -2,10 +2,6 @@ package keyring_test
 
 import (
 	"cmp"
-	"context"
-	"crypto/ed25519"
-	"crypto/sha512"
-	"math/big"
 	"slices"
 	"strings"
 	"testing"
@@ -105,38 +101,13 @@ func FuzzPart(f *testing.F) {
 	})
 }
 
-// otherNonce makes valid Ed25519 signatures that are not the deterministic ones.
-type otherNonce struct {
-	sign.Signer
-	key ed25519.PrivateKey
-}
-
-func (s otherNonce) Sign(_ context.Context, message []byte) ([]byte, error) {
-	number := func(littleEndian []byte) *big.Int {
-		slices.Reverse(littleEndian)
-		return new(big.Int).SetBytes(littleEndian)
-	}
-	scalar := func(key ed25519.PrivateKey) *big.Int {
-		h := sha512.Sum512(key.Seed())
-		h[0], h[31] = h[0]&248, h[31]&127|64
-		return number(h[:32])
-	}
-	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
-	nonce := testutil.Key("nonce")
-	hash := sha512.Sum512(slices.Concat(nonce[32:], s.key[32:], message))
-	sum := new(big.Int).Mul(number(hash[:]), scalar(s.key))
-	half := sum.Add(sum, scalar(nonce)).Mod(sum, order).FillBytes(make([]byte, 32))
-	slices.Reverse(half)
-	return slices.Concat(nonce[32:], half), nil
-}
-
 // signedAgain returns the history with its last entry's signature in other bytes,
 // as whoever holds that entry's key can make it.
 func signedAgain(t *testing.T, h *keyring.History, key string) *keyring.History {
 	file := testutil.Must(codec.ParseJSON(testutil.Must(h.File(keyring.Pending{})), 1<<20)).(jsonv.Object)
 	entries := file.Value("entries").([]any)
 	last := entries[len(entries)-1].(jsonv.Object).Without("signature")
-	signer := otherNonce{testutil.Signer(key), testutil.Key(key)}
+	signer := testutil.NonceSigner(key)
 	entries[len(entries)-1] = testutil.Must(keyring.Sign(t.Context(), signer, "#"+key, "flyway-v1:key-entry", last, "signature"))
 	return testutil.Must(keyring.Parse(codec.JSON(file)))
 }

@@ -2,6 +2,10 @@ package testutil
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/sha512"
+	"math/big"
+	"slices"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -85,4 +89,31 @@ func Drop(ctx context.Context, recipient store.Store, data []byte) (string, erro
 	name := inbox.Path(env.Header().From, env.Header().ID)
 	_, err = records.Place(ctx, recipient, name, data, env, false)
 	return name, err
+}
+
+// NonceSigner signs with the named [Key], but its signatures are not the deterministic
+// ones. It takes the nonce from another key, so R is that key's public half.
+func NonceSigner(name string) sign.Signer { return nonceSigner{Key(name)} }
+
+type nonceSigner struct{ key ed25519.PrivateKey }
+
+func (s nonceSigner) Public() ed25519.PublicKey { return ed25519.PublicKey(s.key[32:]) }
+
+func (s nonceSigner) Sign(_ context.Context, message []byte) ([]byte, error) {
+	number := func(little []byte) *big.Int {
+		slices.Reverse(little)
+		return new(big.Int).SetBytes(little)
+	}
+	scalar := func(key ed25519.PrivateKey) *big.Int {
+		h := sha512.Sum512(key.Seed())
+		h[0], h[31] = h[0]&248, h[31]&63|64
+		return number(h[:32])
+	}
+	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
+	nonce := Key("nonce")
+	hash := sha512.Sum512(slices.Concat([]byte(nonce[32:]), []byte(s.key[32:]), message))
+	sum := number(hash[:])
+	proof := sum.Mul(sum, scalar(s.key)).Add(sum, scalar(nonce)).Mod(sum, order).FillBytes(make([]byte, 32))
+	slices.Reverse(proof)
+	return slices.Concat([]byte(nonce[32:]), proof), nil
 }
