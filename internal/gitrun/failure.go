@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -14,12 +13,13 @@ type Failure struct {
 	command string
 	// Shown is what git printed, as one line without credentials.
 	Shown string
-	// raw is what git printed, in lower case. It is searched for phrases, and never
-	// shown. Searching Shown would not do: hiding a short password breaks up words.
-	raw string
-	err error
+	// words is what git printed, as [Says] searches it. It is never shown. Searching
+	// Shown would not do: hiding a short password breaks up words.
+	words string
+	err   error
 
 	secret        string
+	remotePath    string
 	callersRemedy func(*Failure) string
 }
 
@@ -39,33 +39,51 @@ func (f *Failure) Unwrap() error { return f.err }
 // addOutput records more of what git printed.
 func (f *Failure) addOutput(output string) {
 	f.Shown = strings.TrimSpace(f.Shown + " " + sanitize(output, f.secret))
-	f.raw += strings.ToLower(output)
-}
-
-// Says reports whether err is a failure with any of these lower-case phrases.
-func Says(err error, phrases ...string) bool {
-	f, ok := errors.AsType[*Failure](err)
-	return ok && slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(f.raw, p) })
+	// A path of one word is left in. It cannot hold a phrase, and may be a word of the host's own.
+	if len(word.FindAllString(f.remotePath, 2)) > 1 {
+		output = strings.ReplaceAll(output, f.remotePath, "/")
+	}
+	f.words += words(output + "\n")
 }
 
 // Remedy says what a person must do about the failure. It is empty if the failure may
 // pass by itself.
 func (f *Failure) Remedy() string {
+	if remedy := f.accessRemedy(); remedy != "" || f.callersRemedy == nil {
+		return remedy
+	}
+	return f.callersRemedy(f)
+}
+
+// accessRemedy is the remedy if git did not get as far as the repository.
+func (f *Failure) accessRemedy() string {
+	noLogin := Says(f, "terminal prompts disabled", "unable to get password", "authentication failed",
+		"returned error: 401")
 	switch {
 	case errors.Is(f.err, exec.ErrNotFound):
 		return "install git"
-	case Says(f, "terminal prompts disabled", "unable to get password", "authentication failed",
-		"returned error: 401"):
+	case Says(f, "[remote rejected]"):
+		return "" // the host let us in, whatever words its hooks use
+	case noLogin && f.secret != "":
+		return "correct the login in the URL, or leave it out and store your login with a git credential helper"
+	case noLogin:
 		return "flyway never prompts, so store your login with a git credential helper"
+	case Says(f, "remote host identification has changed", "has changed and you have requested strict checking"):
+		return "ask the host's owner whether its key has changed; " +
+			"if so, remove the old one with ssh-keygen -R, and connect once with ssh"
 	case Says(f, "host key verification failed"):
 		return "connect once with ssh, to check and keep the host's key"
 	case Says(f, "permission denied ("):
 		return "flyway never prompts, so load a key that the host knows into ssh-agent"
-	case Says(f, "' not found", "repository not found", "' does not exist",
-		"does not appear to be a git repository"):
+	case Says(f, "detected dubious ownership"):
+		return "if you trust the repository's owner, add its path to safe.directory in your global git settings " +
+			"on the machine that has it"
+	case Says(f, "transport '' not allowed"):
+		return "your git settings forbid this kind of address, so allow it with protocol.<name>.allow " +
+			"or in GIT_ALLOW_PROTOCOL"
+	case Says(f, "'' not found", "repository not found", "'' does not exist",
+		"does not appear to be a git repository", "project you were looking for could not be found"):
 		return "check the URL, and that you may read the repository"
-	case f.callersRemedy != nil:
-		return f.callersRemedy(f)
 	default:
 		return ""
 	}
@@ -90,11 +108,4 @@ func sanitize(output, secret string) string {
 		}
 	}
 	return strings.Join(lines, " ")
-}
-
-// WantsUser reports whether a host refused a commit because of its author, its
-// committer or its lack of a signature.
-func WantsUser(err error) bool {
-	return Says(err, "[remote rejected]") &&
-		Says(err, "signature", "signed", "unverified commit", "committer", "author's", "author '")
 }

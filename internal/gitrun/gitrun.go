@@ -55,6 +55,8 @@ type Runner struct {
 	RepoArgs []string
 	// Secret, if any, is hidden in every failure.
 	Secret string
+	// RemotePath, if known, is the repository's path at its host. [Says] does not look into it.
+	RemotePath string
 	// Remedy is asked about a failure for which this package knows none. It may be nil.
 	Remedy func(*Failure) string
 }
@@ -93,7 +95,7 @@ func (r *Runner) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, 
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	default:
-		f := &Failure{command: args[0], err: err, secret: r.Secret, callersRemedy: r.Remedy}
+		f := &Failure{command: args[0], err: err, secret: r.Secret, remotePath: r.RemotePath, callersRemedy: r.Remedy}
 		f.addOutput(stderr.String())
 		return f
 	}

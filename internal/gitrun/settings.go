@@ -43,7 +43,7 @@ func overrides() []string {
 		// Run no hook, monitor, upkeep or remote helper, and ask for no login.
 		"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false",
 		"protocol.ext.allow=never", "protocol.fd.allow=never", "credential.interactive=false",
-		// Older versions of the protocol cannot fetch a single file by its hash.
+		// With older versions of the protocol, few hosts send a single file by its hash.
 		"protocol.version=2",
 		// Clone, fetch and push what we ask for, and nothing besides.
 		"clone.defaultRemoteName=origin", "clone.rejectShallow=false",

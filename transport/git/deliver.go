@@ -9,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -32,7 +33,7 @@ func (c *Client) Deliver(ctx context.Context, p transport.Parcel) (transport.Rec
 			return transport.Receipt{}, err
 		}
 		r, err := d.offer(ctx)
-		if gitrun.Says(err, "rejected") {
+		if gitrun.Says(err, "[rejected]", "[remote rejected]") {
 			// Another process may have delivered the same parcel meanwhile.
 			if latest, _ := d.progress(ctx, ""); latest.Delivered {
 				return latest, nil
@@ -75,7 +76,8 @@ func (c *Client) withDelivery(ctx context.Context, p transport.Parcel, do delive
 		return r, offer.Permanent(fmt.Errorf("no git URL is on file for %s; "+
 			"recognize it by the URL of its repository, or use another transport", p.To))
 	}
-	err = c.withClone(ctx, p.GitURL, func(ctx context.Context, cl *clone) error {
+	needed := []string{layout.Document, p.Path}
+	err = c.withClone(ctx, p.GitURL, needed, func(ctx context.Context, cl *clone) error {
 		reached, err := do(ctx, &delivery{cl, p, signal})
 		if err == nil {
 			r = reached
@@ -131,7 +133,7 @@ func (d *delivery) progress(ctx context.Context, lastRef string) (transport.Rece
 	if err != nil {
 		return recorded, err
 	}
-	if err := d.fetch(ctx, refs, "--depth=1"); err != nil {
+	if err := d.fetch(ctx, refs, d.depth...); err != nil {
 		return recorded, err
 	}
 	for _, r := range refs {

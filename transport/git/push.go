@@ -32,10 +32,18 @@ func (d *delivery) commit(ctx context.Context) error {
 	return err
 }
 
-// commitAsUser makes the commit again with the user's name, and their signature
-// if they sign commits.
-func (d *delivery) commitAsUser(ctx context.Context) error {
+// commitAsUser makes the commit again with the user's name, their sign-off if signOff is
+// set, and their signature if they sign commits.
+func (d *delivery) commitAsUser(ctx context.Context, signOff bool) error {
 	args := []string{"commit-tree", "-p", d.tip, "-m", offer.Title(d.parcel), staged + "^{tree}"}
+	if signOff {
+		identity, err := d.Git(ctx, "var", "GIT_COMMITTER_IDENT")
+		if err != nil {
+			return err
+		}
+		person, _, _ := strings.Cut(identity, ">") // the time follows the address
+		args = append(args, "-m", "Signed-off-by: "+person+">")
+	}
 	if signs, _ := d.Git(ctx, "config", "--type=bool", "commit.gpgSign"); signs == "true" {
 		args = append(args, "-S")
 		// Leave gpg no terminal or window in which to ask for a passphrase.
@@ -64,7 +72,7 @@ func (d *delivery) push(ctx context.Context, refspec string, options ...string) 
 //
 //  1. to the parcel's branch, with GitLab's options for a merge request;
 //  2. without them, if the host takes no options;
-//  3. made by the user, if the host has a rule on authors or signatures;
+//  3. made by the user, if the host has a rule on authors, sign-offs or signatures;
 //  4. as a request for review.
 func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
 	if err := d.commit(ctx); err != nil {
@@ -77,12 +85,16 @@ func (d *delivery) offer(ctx context.Context) (transport.Receipt, error) {
 		"merge_request.title=" + offer.Title(d.parcel),
 	}
 	_, err := d.push(ctx, refspec, options...)
-	if gitrun.Says(err, "push option", "push-option") {
+	if gitrun.Says(err, "push option", "push options", "does not support ''") {
 		options = nil
 		_, err = d.push(ctx, refspec)
 	}
-	if gitrun.WantsUser(err) {
-		if failed := d.commitAsUser(ctx); failed != nil {
+	// A host names one broken rule at a time, so it may ask for a sign-off only once it
+	// is content with the author.
+	asUser, signedOff := false, false
+	for !asUser && gitrun.WantsUser(err) || !signedOff && gitrun.WantsSignOff(err) {
+		asUser, signedOff = true, gitrun.WantsSignOff(err)
+		if failed := d.commitAsUser(ctx, signedOff); failed != nil {
 			return transport.Receipt{}, fallbackFailed(err, "committing in your name", failed)
 		}
 		_, err = d.push(ctx, refspec, options...)
@@ -110,7 +122,8 @@ func (d *delivery) askForReview(ctx context.Context, refusal error) (transport.R
 		// The host took the name for an ordinary ref, which nobody would look at. Delete it.
 		_, _ = d.push(ctx, ":"+review)
 		return transport.Receipt{}, refusal
-	case gitrun.Says(err, "same with old commit", "same as the old commit", "force-push"):
+	case gitrun.Says(err, "same with old commit", "same as the old commit",
+		"`force-push` option", "`force-push` push option"):
 		// Our pull request is already open. It is not among the newest, so progress missed it.
 		return d.receipt(transport.Offered, review), nil
 	case gitrun.Says(err, "[remote rejected]"):

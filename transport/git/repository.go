@@ -3,8 +3,8 @@ package git
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,70 +14,101 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 )
 
-var errNoDefault = errors.New("the repository has no commit on its default branch; " +
-	"its owner must push one, or choose another default " +
-	"(in a bare repository: git symbolic-ref HEAD refs/heads/main)")
-
-// A clone is the latest commit of another repository's default branch, without
-// the content of its files if the host has filters.
-type clone struct {
-	*session
-	branch, tip string // the default branch, and its commit
-}
-
-// withClone runs do in a temporary clone of the repository at url. Its errors name the
-// repository, without credentials.
-func (c *Client) withClone(ctx context.Context, url string, do func(context.Context, *clone) error) error {
-	r, err := parseRemote(url)
-	if err != nil {
-		return err
-	}
-	err = c.withSession(ctx, func(ctx context.Context, s *session) error {
-		s.remote, s.Secret = r, r.secret
-		// Start git in the empty folder, so that it reads no repository that we are in.
-		s.RepoArgs = []string{"-C", s.temp, "--git-dir=" + filepath.Join(s.temp, "clone")}
-		s.ForbidSSHPrompts(ctx)
-		_, err := s.Git(ctx, "clone", "--quiet", "--bare", "--no-local", "--no-tags", "--template=",
-			"--depth=1", "--filter=blob:none", "--", r.given, "clone")
-		if err := cmp.Or(err, s.checkSize()); err != nil {
-			return err
-		}
-		head, err := s.Git(ctx, "rev-parse", "HEAD^{commit}", "--symbolic-full-name", "HEAD")
-		if _, failed := errors.AsType[*gitrun.Failure](err); err != nil && !failed {
-			return err
-		}
-		tip, branch, ok := strings.Cut(head, "\nrefs/heads/")
-		if err != nil || !ok {
-			return errNoDefault
-		}
-		return do(ctx, &clone{s, branch, tip})
-	})
-	if err != nil {
-		return fmt.Errorf("%s: %w", r.shown, err)
-	}
-	return nil
-}
-
 // inRepository runs do in the user's own repository, whose top is dir. Objects
 // that are fetched go to the temporary folder, so the repository stays as it is.
 func (c *Client) inRepository(ctx context.Context, dir string, do func(context.Context, *session) error) error {
 	dir = cmp.Or(dir, ".")
 	return c.withSession(ctx, func(ctx context.Context, s *session) error {
-		s.RepoArgs = []string{"-C", dir}
-		out, err := s.Git(ctx, "rev-parse", "--show-prefix", "--path-format=absolute", "--git-path", "objects")
+		h := readHook(c.opts.Environ())
+		objects, err := s.enter(ctx, dir, h)
 		if err != nil {
 			return err
 		}
-		// The first line is the path from the top to dir, so at the top it is empty.
-		objects, top := strings.CutPrefix(out, "\n")
-		if !top {
-			return fmt.Errorf("%s is not the top of a git repository, which is where signals are delivered", dir)
+		folders := []string{quoteFolder(objects)}
+		// Until its hooks have accepted a push, git keeps the new objects in a folder apart.
+		if h.objects != "" && (h.runsIn(dir) || sameFile(filepath.Dir(h.objects), objects)) {
+			folders = append(folders, quoteFolder(h.objects), h.alternates)
 		}
-		// The variable is a list of folders, so a separator in the path must be quoted.
-		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"`
-		s.Env = append(s.Env, "GIT_OBJECT_DIRECTORY="+s.temp, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quoted)
+		s.Env = append(s.Env, "GIT_OBJECT_DIRECTORY="+s.temp,
+			"GIT_ALTERNATE_OBJECT_DIRECTORIES="+strings.Join(folders, string(filepath.ListSeparator)))
 		return do(ctx, s)
 	})
+}
+
+// enter points the session at the repository whose top is dir, and returns its folder of objects.
+func (s *session) enter(ctx context.Context, dir string, h hook) (string, error) {
+	inDir := slices.Concat(s.RepoArgs, []string{"-C", dir})
+	open := func(flags ...string) (string, error) {
+		s.RepoArgs = slices.Concat(inDir, flags)
+		return s.Git(ctx, "rev-parse", "--show-prefix", "--path-format=absolute", "--git-path", "objects")
+	}
+	var flags []string
+	if h.runsIn(dir) {
+		// Git asks no questions about the safety of a repository that it has named itself.
+		flags = []string{"--git-dir=" + h.gitDir}
+	}
+	out, err := open(flags...)
+	switch {
+	case gitrun.Says(err, "cannot use bare repository"):
+		// safe.bareRepository guards against one that came in a checkout, whose settings name
+		// programs. The only such programs that we would run are those that reach a host.
+		s.Env = append(s.Env, "GIT_ALLOW_PROTOCOL=")
+		out, err = open("--git-dir=.")
+	case gitrun.Says(err, "not a git repository") && h.gitDir != "" && sameFile(dir, "."):
+		// Git was started with --git-dir, and runs its hooks in a folder that does not lead there.
+		out, err = open("--git-dir=" + h.gitDir)
+	}
+	if err != nil {
+		return "", err
+	}
+	// The first line is the path from the top to dir, so at the top it is empty.
+	objects, top := strings.CutPrefix(out, "\n")
+	if !top {
+		return "", fmt.Errorf("%s is not the top of a git repository, which is where signals are delivered", dir)
+	}
+	return objects, nil
+}
+
+// A hook is what git tells a hook about its repository. It is zero outside one.
+type hook struct {
+	gitDir, objects string // absolute paths
+	alternates      string // a list of further folders of objects, as git wrote it
+}
+
+func readHook(environment []string) hook {
+	var h hook
+	for _, variable := range environment {
+		// Abs fails only if there is no working folder, and the path then stays empty.
+		switch name, value, _ := strings.Cut(variable, "="); name {
+		case "GIT_DIR":
+			h.gitDir, _ = filepath.Abs(value)
+		case "GIT_OBJECT_DIRECTORY":
+			h.objects, _ = filepath.Abs(value)
+		case "GIT_ALTERNATE_OBJECT_DIRECTORIES":
+			h.alternates = value
+		}
+	}
+	return h
+}
+
+// runsIn reports whether the hook's repository is the one whose top is dir.
+func (h hook) runsIn(dir string) bool {
+	dotGit := filepath.Join(dir, ".git")
+	if _, err := os.Stat(dotGit); err == nil {
+		return sameFile(h.gitDir, dotGit)
+	}
+	return sameFile(h.gitDir, dir)
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// quoteFolder makes a path one entry of a list of folders, although it may hold the separator.
+func quoteFolder(path string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
 }
 
 // A ref is a name at the remote, and the commit or file that it stands for.

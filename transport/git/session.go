@@ -40,6 +40,9 @@ func (c *Client) withSession(ctx context.Context, do func(context.Context, *sess
 		Logger: c.opts.Logger,
 		Env:    gitrun.Environment(c.opts.Environ()),
 		Remedy: senderRemedy,
+		// What we fetch is never checked out or kept, and we check the trees that we read. With
+		// git's own checks, one odd commit on any branch would keep every signal from us.
+		RepoArgs: []string{"-c", "fetch.fsckObjects=false"},
 	}
 	s.temp, err = filepath.Abs(temp)
 	if err != nil {
@@ -88,7 +91,7 @@ func (s *session) checkSize() error {
 	})
 	if size > s.opts.MaxBytes {
 		return fmt.Errorf("%w: its host sent more than the limit of %d bytes; "+
-			"a host that allows filters (uploadpack.allowFilter) sends senders far less",
+			"a host that sets uploadpack.allowFilter and uploadpack.allowAnySHA1InWant sends senders far less",
 			ErrTooLarge, s.opts.MaxBytes)
 	}
 	return nil

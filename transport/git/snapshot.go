@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/internal/layout"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
@@ -19,46 +17,12 @@ import (
 // [ParseURL] returns it, but may still hold credentials, which are then used.
 func (c *Client) Identity(ctx context.Context, url string) (*peers.Identity, error) {
 	var id *peers.Identity
-	err := c.withClone(ctx, url, func(ctx context.Context, cl *clone) error {
-		err := cl.prefetch(ctx, layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists)
-		if err != nil {
-			return err
-		}
+	needed := []string{layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists}
+	err := c.withClone(ctx, url, needed, func(ctx context.Context, cl *clone) (err error) {
 		id, err = peers.ReadIdentity(ctx, snapshot{cl.objects, cl.tip})
 		return err
 	})
 	return id, err
-}
-
-// prefetch gets the files at or under these paths in one request, where git
-// would make one for each.
-func (cl *clone) prefetch(ctx context.Context, paths ...string) error {
-	var files []ref
-	want := func(c change) error {
-		if isFile(c.entry) {
-			files = append(files, ref{c.path, c.entry.SHA})
-		}
-		if len(files) >= limits.GitPrefetch {
-			return errStop
-		}
-		return nil
-	}
-	for _, path := range paths {
-		e, _, err := cl.objects.find(ctx, cl.tip, path)
-		if err == nil && e.IsFolder() {
-			err = cl.objects.compare(ctx, "", e.SHA, path, want)
-		} else if isFile(e) {
-			files = append(files, ref{path, e.SHA})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	// Turn off negotiation. If git told the host which commit it has, the host would
-	// take it that git has that commit's files too, and leave them out.
-	s := *cl.session
-	s.RepoArgs = slices.Concat(cl.RepoArgs, []string{"-c", "fetch.negotiationAlgorithm=noop"})
-	return s.fetch(ctx, files, "--filter=blob:none")
 }
 
 // A snapshot is a read-only [store.Store] over the files of one commit.

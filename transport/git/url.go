@@ -53,9 +53,18 @@ func isBare(folder string) bool {
 
 // A remote is an address that is safe to give to git.
 type remote struct {
-	given  string // for git, with any credentials
-	shown  string // for people and records, without them
-	secret string // the password, or else a user name that may be a token
+	given  string   // for git
+	shown  string   // for people and records, without credentials
+	path   string   // as the host may repeat it
+	local  bool     // whether the repository is on this machine
+	login  *url.URL // the whole URL, if it has a login for HTTP
+	secret string   // the password, or else a user name that may be a token
+}
+
+// newRemote returns the remote at an address without credentials, which ends in path.
+func newRemote(address, path string, local bool) remote {
+	path = strings.TrimSuffix(strings.Trim(path, "/"), ".git")
+	return remote{given: address, shown: address, path: path, local: local}
 }
 
 var (
@@ -84,7 +93,7 @@ func parseRemote(text string) (remote, error) {
 	case !printable(text):
 		return badURL("it holds a control character, or one that cannot be seen")
 	case filepath.IsAbs(text):
-		return remote{given: text, shown: text}, nil
+		return newRemote(text, text, true), nil
 	case helperForm.MatchString(text):
 		return badURL("it names a remote helper; give an https or ssh address")
 	case schemeForm.MatchString(text):
@@ -109,7 +118,7 @@ func parseSCP(text string) (remote, error) {
 	case path == "" || path[0] == '-' || strings.Contains(text, "://"):
 		return badURL("its path is empty, starts with a dash or holds a URL")
 	default:
-		return remote{given: text, shown: text}, nil
+		return newRemote(text, path, false), nil
 	}
 }
 
@@ -128,7 +137,7 @@ func parseWithScheme(text string) (remote, error) {
 	case u.Scheme == "file" && (u.Host != "" || u.User != nil):
 		return badURL("a file URL names no host; write it like file:///srv/repo.git")
 	case u.Scheme == "file":
-		return remote{given: u.String(), shown: u.String()}, nil
+		return newRemote(u.String(), u.Path, true), nil
 	case u.Scheme != "https" && u.Scheme != "ssh" && !loopbackHTTP:
 		return badURL("its scheme is not https, ssh or file, and http is for loopback only")
 	case !hostForm.MatchString(u.Host):
@@ -136,18 +145,33 @@ func parseWithScheme(text string) (remote, error) {
 	case u.Scheme == "ssh" && !userForm.MatchString(u.User.Username()):
 		return badURL("its user is not a plain name")
 	}
-	if u.Scheme == "ssh" && u.User != nil {
+	switch {
+	case u.User == nil:
+	case u.Scheme == "ssh":
 		u.User = url.User(u.User.Username()) // ssh needs the user, and takes no password
+	default:
+		return parseWithLogin(u)
 	}
-	r := remote{given: u.String()}
-	if u.Scheme != "ssh" {
-		r.secret, _ = u.User.Password()
-		if r.secret == "" || r.secret == "x-oauth-basic" {
-			r.secret = u.User.Username()
-		}
-		u.User = nil
+	return newRemote(u.String(), u.Path, false), nil
+}
+
+// parseWithLogin takes the login out of an address for HTTP.
+func parseWithLogin(u *url.URL) (remote, error) {
+	user := u.User.Username()
+	password, _ := u.User.Password()
+	if !printable(user + password) {
+		return badURL("its login holds a control character, or one that cannot be seen")
 	}
-	r.shown = u.String()
+	bare := *u
+	bare.User = nil
+	r := newRemote(bare.String(), u.Path, false)
+	r.login, r.secret = u, password
+	if password == "" || password == "x-oauth-basic" {
+		r.secret = user
+	}
+	if user == "" {
+		r.given = u.String() // git sends a login without a name only if it is in the URL
+	}
 	return r, nil
 }
 

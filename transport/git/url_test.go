@@ -30,6 +30,7 @@ var goodURLs = map[string]string{
 var badURLs = []string{
 	"ext::true s3cret", "fd::3", "::x", "https::https://example.org/r", "other://example.org/r", "git://example.org/r",
 	"http://me:s3cret@example.org/r", "https://example.org/r?token=s3cret", "https://example.org/r#main", "https://example.org",
+	"https://me:s3cret%0Ax@example.org/r",
 	"https://me:s3cret/x@example.org/r", "https:///r", "https://example.org/r\nx", "https://example.org/r%0ax", "https://example.org/\u202er",
 	"ssh://-oOption=x/r", "ssh://-u@example.org/r", "ssh://%2du@example.org/r", "ssh://%2dx/r", "ssh://a$(b)/r",
 	"-oOption=x:r", "-u@example.org:r", "git@-x:r", "git@example.org:-r", "git@example.org:", "me:s3cret@example.org:r",

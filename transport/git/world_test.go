@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -69,15 +68,7 @@ func (w *world) commit(files map[string]string) {
 // script writes an executable, and returns its path.
 func (w *world) script(dir, name, body string) string {
 	w.t.Helper()
-	testutil.Program(w.t, "sh")
-	testutil.Check(w.t, os.MkdirAll(dir, 0o777))
-	path := filepath.Join(dir, name)
-	// If a parallel test forked while the file is open, its child would keep it open, and
-	// running the script could fail with "text file busy".
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	testutil.Check(w.t, os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o755))
-	return path
+	return testutil.Script(w.t, dir, name, body)
 }
 
 // configure gives the sender a global git configuration.
