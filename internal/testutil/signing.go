@@ -57,7 +57,9 @@ func (p *Party) FollowUp(
 }
 
 // Propose signs a proposal to one peer.
-func (p *Party) Propose(ctx context.Context, signer sign.Signer, to did.DID, body envelope.Proposal) (*inbox.Signal, error) {
+func (p *Party) Propose(
+	ctx context.Context, signer sign.Signer, to did.DID, body envelope.Proposal,
+) (*inbox.Signal, error) {
 	return p.Act(ctx, signer, "", func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Propose(ctx, s, []did.DID{to}, nil, body)
 	})

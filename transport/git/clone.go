@@ -85,7 +85,7 @@ func (cl *clone) download(ctx context.Context, flags ...string) error {
 		return err
 	}
 	args := []string{"clone", "--quiet", "--bare", "--no-local", "--no-tags", "--single-branch", "--template="}
-	_, err := cl.Git(ctx, slices.Concat(args, cl.depth, flags, []string{"--", cl.remote.given, "clone"})...)
+	_, err := cl.Git(ctx, slices.Concat(args, cl.depth, flags, []string{"--", cl.remote.shown, "clone"})...)
 	if err := cmp.Or(err, cl.checkSize()); err != nil {
 		return err
 	}

@@ -205,7 +205,9 @@ func TestALoginInAURLReachesNoHelperAndNoArgument(t *testing.T) {
 		use(wrong)
 		_ = w.fails(true, "correct the login in the URL")
 	}
-	for _, right := range []string{"me:right-s3cret", "token-s3cret", "stored", "me:$(s3cret)%20'%5Cn%25"} {
+	for _, right := range []string{
+		"me:right-s3cret", ":right-s3cret", "token-s3cret", "stored", "me:$(s3cret)%20'%5Cn%25",
+	} {
 		use(right)
 		w.identified()
 	}
@@ -213,8 +215,6 @@ func TestALoginInAURLReachesNoHelperAndNoArgument(t *testing.T) {
 	if inArguments.Load() {
 		t.Error("a login was among git's arguments")
 	}
-	use(":right-s3cret")
-	w.identified()
 	if told, err := os.ReadFile(dir + "/told"); err == nil {
 		t.Errorf("the user's helper was told to %s", told)
 	}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"regexp"
@@ -32,6 +33,9 @@ func (s *session) useLogin(ctx context.Context) {
 	}
 	// The helper is for this host alone, and not for one that it redirects to.
 	host := url.URL{Scheme: login.Scheme, Host: login.Host}
-	s.RepoArgs = append(s.RepoArgs, "-c", "credential.helper=", "-c", "credential."+host.String()+".helper="+loginHelper)
-	s.Env = append(s.Env, "FLYWAY_GIT_USER="+login.User.Username(), "FLYWAY_GIT_PASSWORD="+password)
+	s.RepoArgs = append(s.RepoArgs, "-c", "credential.helper=")
+	s.RepoArgs = append(s.RepoArgs, "-c", "credential."+host.String()+".helper="+loginHelper)
+	// Git sends no login without a name. A host that asks only for a token takes any name.
+	user := cmp.Or(login.User.Username(), "flyway")
+	s.Env = append(s.Env, "FLYWAY_GIT_USER="+user, "FLYWAY_GIT_PASSWORD="+password)
 }

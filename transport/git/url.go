@@ -53,8 +53,7 @@ func isBare(folder string) bool {
 
 // A remote is an address that is safe to give to git.
 type remote struct {
-	given  string   // for git
-	shown  string   // for people and records, without credentials
+	shown  string   // without credentials, for git, people and records
 	path   string   // as the host may repeat it
 	local  bool     // whether the repository is on this machine
 	login  *url.URL // the whole URL, if it has a login for HTTP
@@ -64,7 +63,7 @@ type remote struct {
 // newRemote returns the remote at an address without credentials, which ends in path.
 func newRemote(address, path string, local bool) remote {
 	path = strings.TrimSuffix(strings.Trim(path, "/"), ".git")
-	return remote{given: address, shown: address, path: path, local: local}
+	return remote{shown: address, path: path, local: local}
 }
 
 var (
@@ -168,9 +167,6 @@ func parseWithLogin(u *url.URL) (remote, error) {
 	r.login, r.secret = u, password
 	if password == "" || password == "x-oauth-basic" {
 		r.secret = user
-	}
-	if user == "" {
-		r.given = u.String() // git sends a login without a name only if it is in the URL
 	}
 	return r, nil
 }
