@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/murmurations-ai/flyway-go/internal/ops"
-	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 func (a *app) resendCommand() *cobra.Command {
@@ -62,62 +61,4 @@ func printDeliveries(p *printer, verb string, signals ...*ops.SendReport) {
 		p.linef("  id:       %s", s.ID)
 		printReceipt(p, s)
 	}
-}
-
-func (a *app) syncCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "sync",
-		Short: "Retry deliveries, follow keys, conclude agreements, pass on notices",
-		Long: `Do once what needs no person: try again each delivery that is due, in order for each peer;
-follow peers' endorsed changes of key; conclude agreements that everyone has signed; and,
-among three or more, pass on signatures and endings to the participants that may lack them.
-It is safe to run on a schedule. It exits 1 while a signal other than a notice is undelivered.`,
-		Example: "  flyway sync\n  flyway sync --json",
-		Args:    cobra.NoArgs,
-		RunE: a.inSession(func(ctx context.Context, s *ops.Session, _ []string) error {
-			return present(a, printSynced, s.Sync(ctx), nil)
-		}),
-	}
-	a.privateFlag(cmd, "allow-private-host")
-	return cmd
-}
-
-func printSynced(p *printer, r *ops.SyncReport) {
-	for _, s := range r.Signals {
-		// One that is still only recorded is listed below, as undelivered.
-		if s.Receipt.State != transport.Recorded {
-			printDeliveries(p, "Resending", s)
-		}
-	}
-	for _, s := range r.Undelivered {
-		printDeliveries(p, "Undelivered", s)
-		if s.Advice.Action != s.Retry {
-			p.linef("            %s. Run: %s", s.Advice.Title, s.Advice.Action)
-		}
-		if s.Receipt.Permanent {
-			p.linef("            It is not retried by itself")
-		} else if !s.Receipt.RetryAt.IsZero() {
-			attempts := ops.Count(s.Receipt.Attempts, "attempt")
-			p.linef("            After %s, it is due again from %s", attempts, ops.Timestamp(s.Receipt.RetryAt))
-		}
-	}
-	for _, peer := range r.Followed {
-		p.linef("Followed %s to the key %s", peer.DID, peer.Fingerprint)
-	}
-	for _, id := range r.Concluded {
-		p.linef("Concluded %s", id)
-	}
-	delivered := 0
-	for _, notice := range r.PassedOn {
-		if notice.Delivered {
-			delivered++
-		}
-	}
-	if delivered > 0 {
-		p.linef("Passed on %s", ops.Count(delivered, "notice"))
-	}
-	if waiting := len(r.PassedOn) - delivered; waiting > 0 {
-		p.linef("A later sync will try again to deliver %s", ops.Count(waiting, "notice"))
-	}
-	p.linef("%d delivered, %d undelivered", r.Delivered, len(r.Undelivered))
 }

@@ -236,6 +236,11 @@ func printReceipt(p *printer, r *ops.SendReport) {
 	default:
 		p.linef("  recorded  outbox only")
 		p.linef("            %s", r.Receipt.Detail)
-		p.linef("            To try again, run: %s", r.Retry)
+		if r.Advice.Action == "" || r.Advice.Action == r.Retry {
+			p.linef("            To try again, run: %s", r.Retry)
+		} else {
+			lead, _, _ := strings.Cut(r.Advice.Title, ". Cause: ")
+			p.linef("            %s. Run: %s", lead, r.Advice.Action)
+		}
 	}
 }

@@ -125,12 +125,13 @@ func (s sampledLog) Handle(ctx context.Context, r slog.Record) (err error) {
 }
 
 func (a *app) mcpCommand() *cobra.Command {
+	var withGit bool
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve the commands as MCP tools on standard input and output",
 		Long: `Serve this murmuration to an MCP client, which can then sign in its name.
 Replacing a key, yours or a peer's, is left to the command line.`,
-		Example: "  flyway mcp -C ~/ops",
+		Example: "  flyway mcp -C ~/ops\n  flyway mcp -C ~/ops --git",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			// A client starts this command from its settings, with no shell in between.
@@ -141,9 +142,10 @@ Replacing a key, yours or a peer's, is left to the command line.`,
 			if err := refuseUnexpanded(ops.ExpandHome(w.KeyFile), w.Path(w.KeyFile)); err != nil {
 				return err
 			}
-			return mcp.Serve(ctx, w, version())
+			return mcp.Serve(ctx, w, version(), withGit)
 		}),
 	}
+	cmd.Flags().BoolVar(&withGit, "git", false, "let flyway_sync pull, commit and push, as flyway sync --git does")
 	a.privateFlag(cmd, "allow-private-host")
 	return cmd
 }

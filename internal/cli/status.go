@@ -104,7 +104,7 @@ func printStatus(p *printer, r *ops.StatusReport) {
 	p.linef("Outbox: %d recorded, %d offered, %d accepted, %d declined",
 		out.Recorded, out.Offered, out.Accepted, out.Declined)
 	if out.Recorded > 0 {
-		p.linef("  To deliver what is only recorded, run: flyway resend --all")
+		p.linef("  For what has not arrived, and how to mend that, run: flyway agenda")
 	}
 	for _, issue := range r.Issues {
 		p.linef("Issue: %s", issue)

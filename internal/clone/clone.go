@@ -29,6 +29,9 @@ import (
 // ErrBehind means that another clone has pushed since we fetched. Fetch, and try again.
 var ErrBehind = errors.New("another clone has pushed meanwhile")
 
+// Tries is how often a round should be tried, if it keeps ending in [ErrBehind].
+const Tries = limits.RoundTries
+
 // The files in the folder of notes.
 const (
 	notesFolder = "flyway-sync"
@@ -153,10 +156,7 @@ func (c *Clone) clearLeftovers(ctx context.Context) error {
 			_ = os.Remove(path + ".lock")
 		}
 	}
-	if err := os.RemoveAll(c.notePath(scratch)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(c.notePath(scratch), 0o777); err != nil {
+	if err := os.MkdirAll(c.notePath(scratch), 0o777); err != nil {
 		return err
 	}
 	c.release = append(c.release, func() {

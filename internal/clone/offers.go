@@ -152,14 +152,16 @@ func adviceFor(f git.FileResult) (advice string, command *remedy.Command) {
 		return "It is not just a valid signal's file. Delete the branch, and ask its sender to run flyway resend", nil
 	}
 	claimed := f.Refusal.Claimed.Header()
-	since := []string{"--since", record.FormatTime(claimed.SentAt)}
+	sentAt := record.FormatTime(claimed.SentAt)
 	switch f.Refusal.Code {
 	case inbox.ErrUnrecognizedSender:
-		return fmt.Sprintf("It says that it is from %s. If you trust them, recognize them and sync again", claimed.From),
-			new(remedy.RecognizeAt("<URL>").With(since...))
+		// Nothing has vouched for this file, so its date is not put in the command.
+		return fmt.Sprintf("It says that it is from %s, and was sent at %s. "+
+				"If you trust them, recognize them and sync again", claimed.From, sentAt),
+			new(remedy.RecognizeAt("<URL>").With("--since", "<TIME>", "--fingerprint", "<THEIRS>"))
 	case inbox.ErrBeforeRecognition:
 		return "It is older than our recognition of its sender. If you expected it, allow that and sync again",
-			new(remedy.Recognize(claimed.From).With(since...))
+			new(remedy.Recognize(claimed.From).With("--since", sentAt))
 	case inbox.ErrBadSignature:
 		return "If its sender has changed its key, recognize it and sync again. Otherwise delete the branch",
 			new(remedy.Recognize(claimed.From))

@@ -27,9 +27,9 @@ func (c *Clone) ourRecordsBranch(at remote) (name, tip string) {
 
 // pushRecordsBranch puts the public tree on our branch for records, in a sealed commit, and
 // returns that commit. The branch only ever moves forward, so that its pull request stays open.
-func (p *publisher) pushRecordsBranch(ctx context.Context, at remote, sealer func() (*Sealer, error)) (string, error) {
+func (p *publisher) pushRecordsBranch(ctx context.Context, at remote) (string, error) {
 	name, last := p.ourRecordsBranch(at)
-	message, err := p.sealedMessage(ctx, sealer)
+	message, err := p.sealedMessage(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -75,17 +75,13 @@ func (p *publisher) advance(ctx context.Context, name, last, message string) (st
 }
 
 // sealedMessage returns the message for a commit of the public tree on the origin's tip.
-func (p *publisher) sealedMessage(ctx context.Context, sealer func() (*Sealer, error)) (string, error) {
-	s, err := sealer()
-	if err != nil {
-		return "", err
-	}
-	if s == nil {
+func (p *publisher) sealedMessage(ctx context.Context) (string, error) {
+	if p.key == nil {
 		p.warn("this clone has no key to seal the commit with, so verify-change and verify-pr " +
 			"pass it only if it holds nothing but received signals")
 		return seal.Subject, nil
 	}
-	return seal.Message(ctx, s.Signer, s.KeyID, seal.Change{Base: p.origin.tip, Tree: p.public})
+	return seal.Message(ctx, p.key.Signer, p.key.ID, seal.Change{Base: p.origin.tip, Tree: p.public})
 }
 
 // removeRecordsBranch deletes our branch for records, once the default branch has them all.

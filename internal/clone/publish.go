@@ -13,10 +13,10 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// A Sealer is our key, with which we seal a commit for a protected default branch.
-type Sealer struct {
+// A Key is the murmuration's current key, with which we seal a commit for a protected default branch.
+type Key struct {
 	Signer sign.Signer
-	KeyID  string
+	ID     string
 }
 
 // A Publication says what [Clone.Publish] did.
@@ -35,6 +35,7 @@ type Publication struct {
 type publisher struct {
 	*Clone
 	Publication
+	key *Key
 	// local is our branch's tree with our records, and public the origin's with them.
 	local, public string
 	// parent is what the commit to push builds on: the origin's tip, or our own branch.
@@ -45,15 +46,15 @@ type publisher struct {
 
 // Publish commits our records and pushes them, on top of what the last Fetch and Pull brought.
 // It pushes no other work of a person's, unless the origin is empty. If the origin has moved
-// on, it is [ErrBehind]. sealer is called only for a protected default branch, and may return nil.
-func (c *Clone) Publish(ctx context.Context, sealer func() (*Sealer, error)) (Publication, error) {
-	p := &publisher{Clone: c}
+// on, it is [ErrBehind]. key may be nil.
+func (c *Clone) Publish(ctx context.Context, key *Key) (Publication, error) {
+	p := &publisher{Clone: c, key: key}
 	if err := p.plan(ctx); err != nil {
 		return p.Publication, err
 	}
 	commit, err := p.commitOn(ctx, p.parent)
 	if err == nil && commit != c.origin.tip {
-		commit, err = p.pushAnywhere(ctx, commit, sealer)
+		commit, err = p.pushAnywhere(ctx, commit)
 	}
 	if err != nil {
 		return p.Publication, err
@@ -166,7 +167,7 @@ func (p *publisher) commitOn(ctx context.Context, parent string) (string, error)
 
 // pushAnywhere pushes a commit to the default branch or, if that is protected, pushes the
 // same files to our branch for records. It returns the commit that it pushed.
-func (p *publisher) pushAnywhere(ctx context.Context, commit string, sealer func() (*Sealer, error)) (string, error) {
+func (p *publisher) pushAnywhere(ctx context.Context, commit string) (string, error) {
 	if err := p.setNote(pushedNote, commit); err != nil {
 		return "", err
 	}
@@ -186,7 +187,7 @@ func (p *publisher) pushAnywhere(ctx context.Context, commit string, sealer func
 	case err != nil || p.origin.tip == "" || !gitrun.Says(refusal, "[remote rejected]"):
 		return "", refusal
 	}
-	commit, err = p.pushRecordsBranch(ctx, now, sealer)
+	commit, err = p.pushRecordsBranch(ctx, now)
 	if err != nil {
 		return "", fmt.Errorf("%w; pushing to a branch of its own failed too: %w", refusal, err)
 	}

@@ -81,12 +81,17 @@ func (f *Failure) accessRemedy() string {
 	case Says(f, "transport '' not allowed"):
 		return "your git settings forbid this kind of address, so allow it with protocol.<name>.allow " +
 			"or in GIT_ALLOW_PROTOCOL"
-	case Says(f, "'' not found", "repository not found", "'' does not exist",
-		"does not appear to be a git repository", "project you were looking for could not be found"):
+	case IsMissing(f):
 		return "check the URL, and that you may read the repository"
 	default:
 		return ""
 	}
+}
+
+// IsMissing reports whether git found no repository at an address, or none that it may read.
+func IsMissing(err error) bool {
+	return Says(err, "'' not found", "repository not found", "'' does not exist",
+		"does not appear to be a git repository", "project you were looking for could not be found")
 }
 
 var userinfo = regexp.MustCompile(`(://)[^/\s]*@`)

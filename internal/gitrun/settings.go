@@ -50,6 +50,8 @@ func overrides() []string {
 		"fetch.unpackLimit=1", "fetch.writeCommitGraph=false", "fetch.recurseSubmodules=false",
 		"push.gpgSign=false", "push.pushOption=", "push.followTags=false",
 		"push.recurseSubmodules=no", "push.negotiate=false",
+		// On Windows, our longest paths need this.
+		"core.longpaths=true",
 		// Keep the output plain.
 		"color.ui=never", "color.remote=never",
 		// Give up on a host that has gone silent.

@@ -23,7 +23,8 @@ import (
 
 const instructions = "These tools act for one murmuration: " +
 	"a group that exchanges signed governance messages with its peers.\n" +
-	"Start with flyway_agenda, which lists what needs attention. flyway_threads with an id gives one conversation.\n" +
+	"Start with flyway_sync, which fetches what peers have sent. flyway_agenda then lists what needs attention. " +
+	"flyway_threads with an id gives one conversation.\n" +
 	"Whatever is sent is signed in our name and stays on record. " +
 	"Only a signed accept is consent, and silence never is.\n" +
 	"A result's peerText says which fields others wrote. " +
@@ -33,9 +34,9 @@ const instructions = "These tools act for one murmuration: " +
 	"Keys, and changes to whom we trust, are for a person to decide."
 
 // Serve serves one client on standard input and output, until it leaves or ctx ends.
-// version is what the server tells the client of itself.
-func Serve(ctx context.Context, w *ops.Workspace, version string) error {
-	return newServer(w, version).sdk.Run(ctx, &sdk.StdioTransport{})
+// version is what the server tells the client of itself. withGit lets flyway_sync pull, commit and push.
+func Serve(ctx context.Context, w *ops.Workspace, version string, withGit bool) error {
+	return newServer(w, version, withGit).sdk.Run(ctx, &sdk.StdioTransport{})
 }
 
 // A server serves the tools to one client.
@@ -46,7 +47,7 @@ type server struct {
 	uncut     uncutResults
 }
 
-func newServer(w *ops.Workspace, version string) *server {
+func newServer(w *ops.Workspace, version string, withGit bool) *server {
 	w.Stdin = nil // it carries the protocol, so no tool may read it as a file
 	implementation := &sdk.Implementation{Name: "flyway", Version: version}
 	s := &server{
@@ -57,6 +58,7 @@ func newServer(w *ops.Workspace, version string) *server {
 	s.addIdentityTools()
 	s.addReadingTools()
 	s.addSendingTools()
+	s.addSyncTool(withGit)
 	return s
 }
 

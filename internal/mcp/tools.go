@@ -129,6 +129,21 @@ func (s *server) addSendingTools() {
 	}, resend)
 }
 
+func (s *server) addSyncTool(withGit bool) {
+	req := ops.SyncRequest{Mode: ops.SyncReceiving, WithholdCauses: true}
+	inGit := "It commits nothing: for that, a person runs flyway sync --git."
+	if withGit {
+		req.Mode = ops.SyncWithGit
+		inGit = "It pulls first, and then commits and pushes our records, so call it again after sending."
+	}
+	addTool(s, tool{
+		name: "flyway_sync",
+		description: "Take the signals that peers have offered by git, retry deliveries, follow peers' keys, " +
+			"and conclude what everyone has signed. " + inGit,
+		peerText: "received[].id, followed, concluded, and what any receipt's detail, issues and warnings quote",
+	}, func(ctx context.Context, _ struct{}) (*ops.SyncReport, error) { return s.workspace.Sync(ctx, req) })
+}
+
 // unchanged adapts a method of a session that an agent may use as it is.
 func unchanged[In, Out any](
 	method func(*ops.Session, context.Context, In) (Out, error),

@@ -2,10 +2,12 @@ package ops
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/clone"
 )
 
 // An AgendaRequest is the input of [Session.Agenda].
@@ -36,5 +38,11 @@ func (s *Session) Agenda(ctx context.Context, req AgendaRequest) (*AgendaReport,
 	if err != nil {
 		return nil, err
 	}
+	atOrigin, err := clone.Agenda(ctx, s.w.Path("."))
+	if err != nil {
+		return nil, err
+	}
+	items = append(items, atOrigin...)
+	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
 	return &AgendaReport{items}, nil
 }

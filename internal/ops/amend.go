@@ -23,7 +23,7 @@ func (s *Session) leavers(ctx context.Context, args []string) (all []flyway.DID,
 		if err != nil {
 			return nil, outsideError{fmt.Errorf("%w; a leaver can always be named by its DID", err)}
 		}
-		all = appendNew(all, peer.did)
+		all = appendOnce(all, peer.did)
 	}
 	return all, nil
 }

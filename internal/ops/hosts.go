@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/internal/clone"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 	"github.com/murmurations-ai/flyway-go/transport/github"
 )
@@ -19,7 +20,7 @@ type OffersReport struct {
 
 // ReceiveBranches stores the valid signals that are on offer at the origin remote.
 func (s *Session) ReceiveBranches(ctx context.Context) (*OffersReport, error) {
-	offers, err := s.w.git().ReceiveBranches(ctx, s.m.Inbox(), s.w.Path("."))
+	offers, err := s.takeOffers(ctx)
 	if err != nil && len(offers) == 0 {
 		return nil, err
 	}
@@ -28,6 +29,15 @@ func (s *Session) ReceiveBranches(ctx context.Context) (*OffersReport, error) {
 		r.Stored += len(offer.Stored)
 	}
 	return r, nil
+}
+
+// takeOffers stores the valid signals that are on offer, and notes the refused branches for the agenda.
+func (s *Session) takeOffers(ctx context.Context) ([]git.Offer, error) {
+	offers, err := s.w.git().ReceiveBranches(ctx, s.m.Inbox(), s.w.Path("."))
+	if err != nil {
+		return offers, err
+	}
+	return offers, clone.NoteOffers(ctx, s.w.Path("."), offers, true)
 }
 
 // Failed reports whether an offer was not read, or a branch was refused. A refused

@@ -41,7 +41,7 @@ func (a *Attempts) add(w *Workspace, d transport.Delivery, withholdCause bool) {
 		if !withholdCause {
 			issue = fmt.Sprintf("%s: %v", issue, d.Refusal)
 		}
-		a.Issues = append(a.Issues, issue)
+		a.Issues = appendOnce(a.Issues, issue)
 		return
 	}
 	a.Signals = append(a.Signals, w.deliveryReport(d))

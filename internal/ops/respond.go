@@ -103,7 +103,7 @@ func (s *Session) senderOf(ctx context.Context, req RespondRequest) (flyway.DID,
 			return answerable && step.ID == req.SubjectID && step.From == thread.Peer
 		}
 		if slices.ContainsFunc(thread.Steps, isSubject) {
-			senders = appendNew(senders, thread.Peer)
+			senders = appendOnce(senders, thread.Peer)
 		}
 	}
 	switch len(senders) {

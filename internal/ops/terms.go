@@ -68,7 +68,7 @@ func (s *Session) template(ctx context.Context, req TermsRequest) (*TermsReport,
 		if err != nil {
 			return nil, err
 		}
-		participants = appendNew(participants, peer.did)
+		participants = appendOnce(participants, peer.did)
 	}
 	return &TermsReport{Text: string(agreement.Template(participants)), Participants: participants}, nil
 }

@@ -127,7 +127,7 @@ func (d *delivery) progress(ctx context.Context, lastRef string) (transport.Rece
 		return d.receipt(transport.Accepted, d.branch), nil
 	case match == offer.Different:
 		return recorded, fmt.Errorf("%w: the default branch has something else at or above %s; "+
-			"reconcile with the recipient, or send a new signal", ErrConflict, d.parcel.Path)
+			"ask the recipient to remove that file, then resend", ErrConflict, d.parcel.Path)
 	}
 	refs, err := d.candidates(ctx, lastRef)
 	if err != nil {

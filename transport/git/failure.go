@@ -47,15 +47,13 @@ func senderRemedy(f *gitrun.Failure) string {
 // classify marks the errors that trying again cannot cure.
 func classify(err error) error {
 	_, notTheirs := errors.AsType[*transport.Error](err) // only checkOwner has marked its errors by now
-	missing := gitrun.Says(err, "' not found", "repository not found", "' does not exist",
-		"does not appear to be a git repository")
-	if notTheirs || missing || errors.Is(err, errNoDefault) {
+	if notTheirs || gitrun.IsMissing(err) || errors.Is(err, errNoDefault) {
 		return &transport.Error{Cause: transport.CauseAbsent, Permanent: true, Err: err}
 	}
 	if f, ok := errors.AsType[*gitrun.Failure](err); ok && f.Remedy() != "" {
 		return offer.Permanent(err)
 	}
-	for _, cause := range []error{ErrNotURL, ErrBadURL, ErrTooLarge, ErrConflict, errNoDefault} {
+	for _, cause := range []error{ErrNotURL, ErrBadURL, ErrTooLarge, ErrConflict} {
 		if errors.Is(err, cause) {
 			return offer.Permanent(err)
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
-	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
@@ -24,21 +23,14 @@ type origin struct {
 }
 
 // withOrigin fetches the origin of the repository whose top is dir, and runs do. Of the
-// origin's branches and pull requests, it fetches those that are wanted.
+// origin's branches and pull requests, it fetches those that wanted returns.
 func (c *Client) withOrigin(
-	ctx context.Context, dir string, wanted func(ref) bool, do func(context.Context, *origin) error,
+	ctx context.Context, dir string, wanted func([]ref) []ref, do func(context.Context, *origin) error,
 ) error {
 	return c.inRepository(ctx, dir, func(ctx context.Context, s *session) error {
 		s.ForbidSSHPrompts(ctx)
-		base, refs, err := s.listOffers(ctx)
-		if err != nil {
-			return err
-		}
-		refs = slices.DeleteFunc(refs, func(r ref) bool { return r.sha == base.sha && !isDelivery(r) || !wanted(r) })
-		if len(refs) == 0 {
-			return nil
-		}
-		if err := s.fetch(ctx, append([]ref{base}, refs...)); err != nil {
+		base, refs, err := s.fetchOffers(ctx, wanted)
+		if err != nil || len(refs) == 0 {
 			return err
 		}
 		o := &origin{session: s, base: base, refs: refs, rules: offer.Review{Objects: s.objects, Base: base.sha}}
@@ -49,8 +41,23 @@ func (c *Client) withOrigin(
 	})
 }
 
-// isDelivery reports whether a ref is named as the branch of a delivery is.
-func isDelivery(r ref) bool { return strings.HasPrefix(r.name, "refs/heads/"+layout.DeliveryBranches) }
+// fetchOffers fetches the wanted refs, and the default branch if there are any.
+func (s *session) fetchOffers(ctx context.Context, wanted func([]ref) []ref) (base ref, refs []ref, err error) {
+	// Some hosts give out only what a ref points at, and another clone may move or delete one meanwhile.
+	for range limits.GitFetchTries {
+		if base, refs, err = s.listOffers(ctx); err != nil {
+			return ref{}, nil, err
+		}
+		if refs = wanted(refs); len(refs) == 0 {
+			return base, nil, nil
+		}
+		err = s.fetch(ctx, append([]ref{base}, refs...))
+		if !gitrun.Says(err, "not our ref", "unadvertised object") {
+			break
+		}
+	}
+	return base, refs, err
+}
 
 // listOffers returns the origin's default branch as base, and the refs that may offer
 // signals: every branch, and the newest pull requests.
@@ -64,6 +71,9 @@ func (s *session) listOffers(ctx context.Context) (base ref, refs []ref, err err
 		return ref{}, nil, err
 	}
 	i := slices.IndexFunc(others, func(r ref) bool { return r.name == "HEAD" })
+	if len(others) == 0 {
+		return ref{}, nil, nil // it is empty, so nobody can have offered anything
+	}
 	if i < 0 {
 		return ref{}, nil, errNoDefault
 	}

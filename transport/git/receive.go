@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -29,13 +30,7 @@ type Offer struct {
 // After an error, the offers are those that were dealt with before it.
 func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string) ([]Offer, error) {
 	offers := []Offer{}
-	seen := map[string]bool{}
-	isFirst := func(r ref) bool { // a branch and its pull request are one offer
-		first := !seen[r.sha]
-		seen[r.sha] = true
-		return first
-	}
-	err := c.withOrigin(ctx, dir, isFirst, func(ctx context.Context, from *origin) error {
+	err := c.withOrigin(ctx, dir, onePerCommit, func(ctx context.Context, from *origin) error {
 		from.rules.VerifyAt = box.VerifyAt
 		for _, r := range from.refs {
 			o := Offer{Ref: r.name, Verdict: *newVerdict(from.base.sha, r.sha), Stored: []*inbox.Signal{}}
@@ -50,6 +45,16 @@ func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string
 		return nil
 	})
 	return offers, err
+}
+
+// onePerCommit keeps the first ref for each commit, since a branch and its pull request are one offer.
+func onePerCommit(refs []ref) []ref {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(refs, func(r ref) bool {
+		repeats := seen[r.sha]
+		seen[r.sha] = true
+		return repeats
+	})
 }
 
 // receive judges the offer's commit, stores its valid signals, and records the results

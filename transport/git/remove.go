@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -16,7 +17,7 @@ import (
 // A branch that has moved since it was read stays. It returns the full names of those
 // that it deleted, also with an error.
 func (c *Client) RemoveTaken(ctx context.Context, dir string) (removed []string, _ error) {
-	err := c.withOrigin(ctx, dir, isDelivery, func(ctx context.Context, at *origin) error {
+	err := c.withOrigin(ctx, dir, deliveries, func(ctx context.Context, at *origin) error {
 		var taken []ref
 		for _, r := range at.refs {
 			isTaken, err := at.isTaken(ctx, r.sha)
@@ -37,6 +38,13 @@ func (c *Client) RemoveTaken(ctx context.Context, dir string) (removed []string,
 		return nil
 	})
 	return removed, err
+}
+
+// deliveries keeps the refs that are named as the branch of a delivery is.
+func deliveries(refs []ref) []ref {
+	return slices.DeleteFunc(refs, func(r ref) bool {
+		return !strings.HasPrefix(r.name, "refs/heads/"+layout.DeliveryBranches)
+	})
 }
 
 // isTaken reports whether deleting a commit's branch would lose nothing.

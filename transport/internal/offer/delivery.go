@@ -9,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -42,7 +43,7 @@ func Branch(p transport.Parcel) string {
 	if stem, ok := strings.CutSuffix(from, ".lock"); ok {
 		from = stem + "-lock"
 	}
-	return "flyway/inbox/" + from + "/" + p.ID
+	return layout.DeliveryBranches + from + "/" + p.ID
 }
 
 // CheckParcel refuses a parcel that would add anything but one inbox file.
