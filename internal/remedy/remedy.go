@@ -82,9 +82,6 @@ func ProposeNextStage(to []did.DID, acceptedID string) Command {
 // Recognize pins a peer's key.
 func Recognize(peer did.DID) Command { return command("recognize", peer.String()) }
 
-// RecognizeAt pins the key of the peer at a git URL. The URL is a <WORD>, or one that a shell leaves alone.
-func RecognizeAt(url string) Command { return command("recognize", url) }
-
 // Resend delivers a signal of ours again.
 func Resend(id string) Command { return command("resend", id) }
 
