@@ -3,9 +3,11 @@ package flyway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -58,7 +60,11 @@ func (m *Murmuration) findSignerForInit(ctx context.Context, key sign.Key) (sign
 
 // firstSigner returns the signer for a new identity. If the key belongs in a file that is
 // missing, it makes one. With p.Force it also replaces a damaged file in flyway/keys.
+// It refuses a DID that peers would, which an identity that exists may keep.
 func (m *Murmuration) firstSigner(ctx context.Context, p Profile) (sign.Signer, error) {
+	if err := layout.CheckNewDID(p.DID); err != nil {
+		return nil, fmt.Errorf("%w, so no peer would recognize it; choose another DID (init --did)", err)
+	}
 	signer, err := m.findSignerForInit(ctx, sign.Key{ID: p.DID.String() + "#key-1"})
 	missing := errors.Is(err, ErrNoKey)
 	damaged := err != nil && !missing

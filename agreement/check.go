@@ -49,6 +49,9 @@ func checkOurs(top *record.Field) []did.DID {
 	inspect(top).refuse()
 	top.Signable()
 	participants := checkCommon(top)
+	if err := record.CheckNewName(top.Object().Text("id")); err != nil {
+		top.Key("id").Fail("%v: choose another", err)
+	}
 	if listed := top.Key("participants"); len(listed.Items()) != len(participants) {
 		listed.Fail("lists a DID twice")
 	}

@@ -74,6 +74,9 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 	top := record.Read(tree, nil)
 	readHeader(top)
 	top.Signable()
+	if err := record.CheckNewName(d.ID); err != nil {
+		top.Key("id").Fail("%v", err)
+	}
 	if d.SentAt.IsZero() {
 		top.Key("sentAt").Fail("is missing")
 	}
@@ -140,6 +143,12 @@ func (d Draft) completeBody() (Body, error) {
 	case Response:
 		if d.Refs.TensionID != "" && d.Refs.ProposalID != "" {
 			return nil, errors.New("a response answers a tension or a proposal, not both")
+		}
+		// The proposal may have come unjudged, by a merge or a folder.
+		if d.Accepts != nil {
+			if err := record.CheckNewName(d.Accepts.ID()); err != nil {
+				return nil, fmt.Errorf("the agreement's id %w; object, and ask for the terms under another id", err)
+			}
 		}
 		return b, nil
 	case Exit:

@@ -64,6 +64,9 @@ func Path(from did.DID, id string) string { return layout.Inbox.Signal(from, id)
 
 // Verify runs the gate on a signal's bytes, and stores nothing. The error is a
 // [*Refusal] if the signal is not valid; any other means that it was not judged.
+//
+// A signal that is not on file is also refused, with [ErrInvalidBody], if its id or that
+// of the agreement which it proposes is no name for a file on Windows, such as "aux".
 func (b *Box) Verify(ctx context.Context, data []byte) (*Signal, error) {
 	return b.verify(ctx, gate.Record{Data: data})
 }
@@ -91,7 +94,14 @@ func (b *Box) verify(ctx context.Context, rec gate.Record) (*Signal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return public(records.Valid(v.Gate.Judge(ctx, layout.Inbox, rec)))
+	signal, err := records.Valid(v.Gate.Judge(ctx, layout.Inbox, rec))
+	if err != nil {
+		return nil, err
+	}
+	if err := b.checkNewNames(ctx, signal); err != nil {
+		return nil, err
+	}
+	return public(signal, nil)
 }
 
 // Receive runs the gate, then stores the signal durably. stored is false if it

@@ -169,6 +169,11 @@ func (c change) recognize(
 	case opts.KeepWithdrawn && before != nil && before.unrecognized:
 		return nil, fmt.Errorf("%s: %w", id.DID(), ErrWithdrawn)
 	}
+	if before == nil && !c.Lists(id.DID()) {
+		if err := c.checkNewFolders(id.DID()); err != nil {
+			return nil, fmt.Errorf("%w; ask its owner to start again under another DID", err)
+		}
+	}
 	plan, err := c.follow(ctx, before, id, opts)
 	if err != nil {
 		return nil, err
@@ -284,6 +289,18 @@ func (c change) checkDistinct(id did.DID) error {
 		}
 	}
 	return nil
+}
+
+// checkNewFolders refuses a stranger whose folders would keep our repository from being
+// checked out on some system.
+func (c change) checkNewFolders(id did.DID) error {
+	for _, other := range c.Listed() {
+		if layout.InTheWay(id, other) || layout.InTheWay(other, id) {
+			return fmt.Errorf("%s cannot be used beside %s: a folder of one could have the name of a file of the other",
+				id, other)
+		}
+	}
+	return layout.CheckNewDID(id)
 }
 
 // peerCopies writes our copies of a peer's document and statement. It remembers what it

@@ -13,7 +13,7 @@ import (
 // IDRule describes an id to a person.
 const IDRule = "1 to 128 letters, digits, _ or -"
 
-// ValidID reports whether s is an id, and so safe as a file name.
+// ValidID reports whether s is an id, and so one part of a path. See also [CheckNewName].
 func ValidID(s string) bool {
 	if s == "" || len(s) > 128 {
 		return false
