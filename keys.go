@@ -96,8 +96,8 @@ func (m *Murmuration) CommitRecovery(
 // MakeRecoveryKey is [Murmuration.CreateKey] followed by [Murmuration.CommitRecovery].
 //
 // Repeating it finishes a call that was interrupted, and after one that finished it
-// returns the same entry. So it takes a key that is in the file already, unless another
-// user may read the file, or the key has served us in any other way.
+// returns the same entry. So it takes a key that is in the file already, unless the key has
+// served us in any other way, or is not committed to yet and another user may read it.
 func (m *Murmuration) MakeRecoveryKey(ctx context.Context, file string, current sign.Signer) (*peers.KeyEntry, error) {
 	// Without our own key the commit must fail, so make no file.
 	if _, err := m.signer(ctx); err != nil {
@@ -108,6 +108,11 @@ func (m *Murmuration) MakeRecoveryKey(ctx context.Context, file string, current 
 	if errors.Is(err, fs.ErrExist) {
 		keyfile.Tidy(file)
 		next, err = asSigner(keyfile.Adopt(file, m.opts.Dir))
+	}
+	if errors.Is(err, keyfile.ErrNotOnlyOurs) && m.isRecoveryKey(ctx, file) {
+		// No file is private on FAT. This one is committed to already, so nothing new is trusted.
+		m.warn(keyfile.Exposures(file))
+		next, err = ReadKey(file)
 	}
 	if err != nil {
 		return nil, err
@@ -131,6 +136,16 @@ func (m *Murmuration) MakeRecoveryKey(ctx context.Context, file string, current 
 		_ = os.Remove(file) // a file that protects nothing would mislead
 	}
 	return nil, err
+}
+
+// isRecoveryKey reports whether a file is known to hold the recovery key that is in force.
+func (m *Murmuration) isRecoveryKey(ctx context.Context, file string) bool {
+	key, err := ReadKey(file)
+	if err != nil {
+		return false
+	}
+	entry, _ := m.committedTo(ctx, file, key.Public())
+	return entry != nil
 }
 
 // committedTo returns the entry that made a key our recovery key, or nil if none did. It

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"sync"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
@@ -30,9 +31,14 @@ func ReadKey(file string) (sign.Signer, error) { return asSigner(keyfile.Read(fi
 func ParseKey(pem []byte) (sign.Signer, error) { return asSigner(keyfile.Parse(pem)) }
 
 // CreateKey makes a key in a new file that only its owner can read. It refuses a
-// file that exists, or that is inside the repository.
+// file that exists, or that is inside the repository. If the file system cannot keep
+// others out, as FAT cannot, it logs a warning.
 func (m *Murmuration) CreateKey(file string) (sign.Signer, error) {
-	return asSigner(keyfile.Create(file, m.opts.Dir, m.opts.Rand))
+	key, err := keyfile.Create(file, m.opts.Dir, m.opts.Rand)
+	if err == nil {
+		m.warn(keyfile.ExposuresOfNew(file))
+	}
+	return asSigner(key, err)
 }
 
 // NextKey returns a signer for [RotateOptions].Next from a key file, which is
@@ -40,7 +46,33 @@ func (m *Murmuration) CreateKey(file string) (sign.Signer, error) {
 // [fs.ErrNotExist], and [Murmuration.CreateKey] makes one.
 func (m *Murmuration) NextKey(file string) (sign.Signer, error) {
 	keyfile.Tidy(file)
+	m.warn(keyfile.ExposuresOfNamed(file))
 	return asSigner(keyfile.LoadNamed(file, m.opts.Dir))
+}
+
+// exposures returns how others can get at our key file.
+func (m *Murmuration) exposures() []keyfile.Exposure {
+	if m.opts.KeyFile != "" {
+		return keyfile.ExposuresOfNamed(m.opts.KeyFile)
+	}
+	return keyfile.Exposures(filepath.Join(m.opts.Dir, keyfile.Name))
+}
+
+// warnedOf has the paths of the exposures that this process has logged. The key is read for
+// each signature, and a warning each time would bury the rest of the log.
+var warnedOf sync.Map
+
+// warn logs the ways in which others can get at a key. The key is still used, since to
+// refuse it would not undo what they may have done, and would keep us from replacing it.
+func (m *Murmuration) warn(exposures []keyfile.Exposure) {
+	if m.opts.Logger == nil {
+		return
+	}
+	for _, e := range exposures {
+		if _, repeated := warnedOf.LoadOrStore(e.Path, true); !repeated {
+			m.opts.Logger.Warn(e.Text, "path", e.Path)
+		}
+	}
 }
 
 // HasKey reports whether our current key is at hand, so that we can sign. A key
@@ -120,6 +152,9 @@ func (m *Murmuration) findSigner(ctx context.Context, key sign.Key) (sign.Signer
 		return m.opts.Signer, nil
 	}
 	private, err := m.keyInFile(key.Public)
+	if err == nil && m.opts.Logger != nil {
+		m.warn(m.exposures())
+	}
 	if err == nil && m.opts.Dir != "" && !m.dryRun {
 		keyfile.KeepSpares(m.opts.Dir, m.opts.KeyFile, private)
 	}

@@ -76,6 +76,9 @@ type Folder struct {
 	// Unsynced makes writes through this handle cheaper. They are still whole to
 	// every reader, but a power cut may undo them or leave a file damaged.
 	Unsynced bool
+	// MayBeFAT lets writes through this handle do without hard links and synced folders,
+	// where the file system lacks them. A kill may then leave a new file empty.
+	MayBeFAT bool
 
 	tree   *Tree
 	parent *Folder
@@ -101,7 +104,7 @@ func (t *Tree) MakeFolder(dir string, perm fs.FileMode) (*Folder, error) {
 		if f.path(part) == dir {
 			mode = perm
 		}
-		err = f.do("mkdir", part, func() error { return f.root.Mkdir(part, mode) })
+		err = f.do("mkdir", part, func() error { return f.createFolder(part, mode) })
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}

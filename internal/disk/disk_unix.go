@@ -46,6 +46,12 @@ func openAt(dir *os.File, name string, flags int) (int, error) {
 	})
 }
 
+func (f *Folder) createFile(name string, perm fs.FileMode) (*os.File, error) {
+	return f.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+}
+
+func (f *Folder) createFolder(name string, perm fs.FileMode) error { return f.root.Mkdir(name, perm) }
+
 // open opens a regular file and gives its size. It neither follows nor waits
 // for anything else that has taken the name.
 func (f *Folder) open(name, full string) (descriptor, int64, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -26,13 +27,7 @@ const (
 func (f *Folder) Create(name string, data []byte, perm fs.FileMode) error {
 	_, err := f.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		temp := TempPrefix + rand.Text()
-		if err := f.write(temp, name, data, perm); err != nil {
-			return err
-		}
-		// Unlike a rename, a link never replaces.
-		err = f.do("link", name, func() error { return f.root.Link(temp, name) })
-		f.discard(temp)
+		err = f.add(name, data, perm)
 		if err == nil {
 			return f.syncFolders()
 		}
@@ -47,6 +42,28 @@ func (f *Folder) Create(name string, data []byte, perm fs.FileMode) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", f.path(name), ErrExists)
+}
+
+// add writes a file under a name that is free, or else fails with [fs.ErrExist].
+func (f *Folder) add(name string, data []byte, perm fs.FileMode) error {
+	temp := TempPrefix + rand.Text()
+	if err := f.write(temp, name, data, perm); err != nil {
+		return err
+	}
+	// Unlike a rename, a link never replaces.
+	err := f.do("link", name, func() error { return f.root.Link(temp, name) })
+	f.discard(temp)
+	switch {
+	case err == nil || errors.Is(err, fs.ErrExist):
+		return err
+	case f.MayBeFAT:
+		// Systems differ in the error for a link that they lack, so any will do. This too
+		// never replaces.
+		return f.write(name, name, data, perm)
+	case errors.Is(err, syscall.EPERM) || errors.Is(err, errors.ErrUnsupported):
+		return fmt.Errorf("%w; a repository needs a file system with hard links, which FAT and exFAT lack", err)
+	}
+	return err
 }
 
 // Replace writes a file whatever it held. The caller holds the folder's lock.
@@ -83,11 +100,11 @@ func (f *Folder) Link(name, second string) error {
 	return f.Sync(second)
 }
 
-// write makes the synced temporary file that is to become name.
+// write makes the new, synced file temp, which is or is to become name.
 func (f *Folder) write(temp, name string, data []byte, perm fs.FileMode) error {
 	var file *os.File
 	err := f.do("create", name, func() (err error) {
-		file, err = f.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+		file, err = f.createFile(temp, perm)
 		return err
 	})
 	if err != nil {
@@ -145,7 +162,12 @@ func (f *Folder) syncFolders() error {
 		if err != nil {
 			return err
 		}
-		if err := f.do("sync", ".", dir.Sync); err != nil {
+		err = f.do("sync", ".", dir.Sync)
+		unsupported := errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported)
+		if f.MayBeFAT && unsupported {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 	}

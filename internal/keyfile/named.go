@@ -76,6 +76,9 @@ func Create(name, dir string, rand io.Reader) (ed25519.PrivateKey, error) {
 	})
 }
 
+// ErrNotOnlyOurs is why [Adopt] refuses a file that someone else may have made or read.
+var ErrNotOnlyOurs = errors.New("it exists, and another user owns it or may read it; name a new file")
+
 // Adopt returns the key that an earlier [Create] left in a file, once it is durable. It
 // refuses a file that Create would not have made.
 func Adopt(name, dir string) (ed25519.PrivateKey, error) {
@@ -85,8 +88,8 @@ func Adopt(name, dir string) (ed25519.PrivateKey, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !onlyOurs(info) {
-			return nil, errors.New("it exists, and another user owns it or may read it; name a new file")
+		if !onlyOurs(name, info) {
+			return nil, ErrNotOnlyOurs
 		}
 		resolved, _ := resolve(name)
 		if strings.HasSuffix(filepath.ToSlash(filepath.Dir(resolved)), "/"+folder) {
@@ -150,6 +153,7 @@ func withFolderOutside(
 		return nil, err
 	}
 	defer top.Close()
+	top.MayBeFAT = true // a key that is kept offline is often on a USB stick
 	err = top.Locked(context.Background(), func() (err error) {
 		key, err = run(top)
 		return err
