@@ -31,6 +31,13 @@ type Listing struct {
 	Capabilities []string `json:"capabilities,omitempty"`
 	RepoURL      string   `json:"repoUrl,omitempty"`
 	Description  string   `json:"description,omitempty"`
+	// GitURL is where it takes signals by git, and InboxURL where it does over HTTPS.
+	GitURL   string `json:"gitUrl,omitempty"`
+	InboxURL string `json:"inboxUrl,omitempty"`
+	// Fingerprint is its identity's when the listing was written. Signature is that of the
+	// statement behind the fingerprint, and lets the fingerprint outlive a change of key.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Signature   string `json:"statementSignature,omitempty"`
 }
 
 // A Directory is a list of murmurations that someone keeps. It confers no trust.
@@ -105,6 +112,10 @@ func readListing(entry any, index int, source *codec.Source) (Listing, error) {
 		Name:        f.Key("sourceName").Spelled().Text(),
 		RepoURL:     typedText(f.Key("repoUrl")),
 		Description: typedText(f.Key("description")),
+		GitURL:      typedText(f.Key("gitUrl")),
+		InboxURL:    typedText(f.Key("inboxUrl")),
+		Fingerprint: typedText(f.Key("fingerprint")),
+		Signature:   typedText(f.Key("statementSignature")),
 	}
 	if mode := f.Key("mode"); mode.Value() != nil {
 		l.Mode = readMode(mode)
@@ -149,6 +160,18 @@ func LoadDirectory(ctx context.Context, pathOrURL string, opts did.ResolveOption
 }
 
 func loadDirectoryFile(path string) (*Directory, error) {
+	data, err := readDirectoryFile(path)
+	if err != nil {
+		return nil, err
+	}
+	d, err := ParseDirectory(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return d, nil
+}
+
+func readDirectoryFile(path string) ([]byte, error) {
 	// Without O_NONBLOCK, opening a FIFO waits for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -169,11 +192,7 @@ func loadDirectoryFile(path string) (*Directory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the directory: %w", err)
 	}
-	d, err := ParseDirectory(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return d, nil
+	return data, nil
 }
 
 // Search returns, in order, the entries with exactly this DID or, if the query

@@ -25,7 +25,7 @@ type RecognizeOptions struct {
 	Note string
 	// Since dates the recognition earlier, for signals that came before it.
 	Since time.Time
-	// Fingerprint, if set, must equal the identity's.
+	// Fingerprint, if set, must be the identity's, or its current public key.
 	Fingerprint string
 	// Force accepts a key or a key history that does not follow from the pinned one,
 	// or replaces a damaged entry.
@@ -70,8 +70,10 @@ func (r *Registry) Recognize(
 	if id == nil || id.document == nil {
 		return nil, fmt.Errorf("%w: there is none to recognize", ErrBadIdentity)
 	}
-	if want := strings.TrimSpace(opts.Fingerprint); opts.Fingerprint != "" && want != id.fingerprint {
-		return nil, fmt.Errorf("%w: %s has %s, not %s", ErrFingerprint, id.DID(), id.fingerprint, record.Quote(want))
+	if opts.Fingerprint != "" {
+		if err := id.checkFingerprint(opts.Fingerprint); err != nil {
+			return nil, err
+		}
 	}
 	if opts.Since.After(r.now()) {
 		return nil, fmt.Errorf("a recognition cannot start in the future, at %s", record.FormatTime(opts.Since))

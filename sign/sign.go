@@ -15,6 +15,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gowebpki/jcs"
 
@@ -79,6 +80,13 @@ func (k Key) Equal(other Key) bool {
 // String returns the id, and the key as its JWK spells it.
 func (k Key) String() string {
 	return record.Quote(k.ID) + " (" + encode(k.Public) + ")"
+}
+
+// Matches reports whether text is this public key as flyway prints one: alone, or in
+// brackets after any id. The id is not compared, since anyone can give a key any id.
+func (k Key) Matches(text string) bool {
+	public := encode(k.Public)
+	return public != "" && (text == public || strings.HasSuffix(text, "("+public+")"))
 }
 
 // Verify checks that block is this key's signature over a JSON record, which

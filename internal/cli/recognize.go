@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,8 +37,12 @@ func printDiscovered(p *printer, r *ops.DiscoverReport) {
 		if len(l.Capabilities) > 0 {
 			p.linef("      capabilities: %s", strings.Join(l.Capabilities, ", "))
 		}
+		printListed(p, "git", l.GitURL)
+		printListed(p, "inbox", l.InboxURL)
+		printListed(p, "fingerprint", l.Fingerprint)
 		p.block("      | ", l.Description)
 	}
+	printDirectoryFingerprint(p, r.Fingerprint)
 	if len(r.Matches) > 0 {
 		p.linef("A listing confers no trust. To trust one, run: flyway recognize <DID>")
 	}
@@ -45,16 +50,37 @@ func printDiscovered(p *printer, r *ops.DiscoverReport) {
 
 func (a *app) recognizeCommand() *cobra.Command {
 	var req ops.RecognizeRequest
+	var all ops.MeetRequest
 	cmd := &cobra.Command{
-		Use:   "recognize <path, DID or git URL>",
-		Short: "Trust a peer's key",
+		Use:   "recognize <path, DID, git URL or name>",
+		Short: "Trust a peer's key, or those of all in a directory",
 		Long: `Pin a peer's key, so that its signals verify and you can send to it.
 This is the only act of trust. Compare fingerprints with the peer by some other channel.
-Run it again to follow the peer's changes of key. A path is kept as a route to the peer.`,
+Run it again to follow the peer's changes of key. A path is kept as a route to the peer.
+
+With --directory, recognize every entry but your own, each under its fingerprint, and compare
+only the directory's fingerprint. Peers that you recognize already stay as they are. The exit
+status is 1 if an entry was skipped, unless you have unrecognized it.`,
 		Example: `  flyway recognize ../design --note "Our design circle"
-  flyway recognize did:web:github.com:acme:design --since 2026-07-01`,
-		Args: one("a path, a DID or a git URL"),
+  flyway recognize did:web:github.com:acme:design --since 2026-07-01
+  flyway recognize --directory ../federation.yaml --dry-run`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case all.Directory != "" && len(args) > 0:
+				return errors.New("give one peer or --directory, not both")
+			case all.Directory != "":
+				return nil
+			case all.DryRun:
+				return errors.New("--dry-run needs --directory")
+			}
+			return one("a path, a DID, a git URL or a recognized peer's name")(cmd, args)
+		},
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
+			if all.Directory != "" {
+				all.Note, all.Since, all.Fingerprint = req.Note, req.Since, req.Fingerprint
+				r, err := s.Meet(ctx, all)
+				return present(a, printMeeting, r, err)
+			}
 			req.Peer = args[0]
 			r, err := s.Recognize(ctx, req)
 			return present(a, printRecognized, r, err)
@@ -64,8 +90,14 @@ Run it again to follow the peer's changes of key. A path is kept as a route to t
 	f.StringVar(&req.Note, "note", "", "why you trust this peer; signed into the entry")
 	f.StringVar(&req.Branch, "branch", "", "the branch to read on github.com (default: main, else the default branch)")
 	f.StringVar(&req.Since, "since", "", "also accept signals sent from this earlier `TIME`")
-	f.StringVar(&req.Fingerprint, "fingerprint", "", "refuse unless the peer has this fingerprint")
+	f.StringVar(&req.Fingerprint, "fingerprint", "",
+		"refuse unless the peer has this fingerprint or public key, or the directory this fingerprint")
 	f.BoolVar(&req.Force, "force", false, "accept a key that the old one did not endorse, or replace a damaged entry")
+	f.StringVar(&all.Directory, "directory", "",
+		"recognize all in the directory at this `PATH-OR-URL`, or - for standard input")
+	f.BoolVar(&all.DryRun, "dry-run", false, "with --directory, list what would be trusted, and write nothing")
+	cmd.MarkFlagsMutuallyExclusive("directory", "force")
+	cmd.MarkFlagsMutuallyExclusive("directory", "branch")
 	a.privateFlag(cmd, "allow-private-host")
 	return cmd
 }

@@ -20,6 +20,8 @@ type DiscoverReport struct {
 	Total   int             `json:"total"`
 	Matches []peers.Listing `json:"matches"`
 	Issues  []string        `json:"issues"`
+	// Fingerprint is that of the whole directory, whatever the query.
+	Fingerprint string `json:"directoryFingerprint"`
 }
 
 // AllWarnings implements [Warner].
@@ -31,11 +33,17 @@ func (w *Workspace) Discover(ctx context.Context, req DiscoverRequest) (*Discove
 	if err != nil {
 		return nil, err
 	}
+	fingerprint, err := directoryFingerprint(directory)
+	if err != nil {
+		return nil, err
+	}
 	return &DiscoverReport{
 		Query:   req.Query,
 		Total:   len(directory.Entries),
 		Matches: List(directory.Search(req.Query)),
 		Issues:  List(directory.Issues),
+
+		Fingerprint: fingerprint,
 	}, nil
 }
 

@@ -47,7 +47,7 @@ func (s *Session) peer(ctx context.Context, arg string) (peerRef, error) {
 	}
 	// A peer chooses its own name. If a name could look like a path, the peer could
 	// get what was meant for a path that was mistyped.
-	if arg[0] == '.' || filepath.IsAbs(arg) {
+	if arg[0] == '.' || filepath.IsAbs(ExpandHome(arg)) {
 		return peerRef{}, pathErr
 	}
 	named, err := trust.Named(ctx, arg)

@@ -16,7 +16,7 @@ import (
 
 // A RecognizeRequest is the input of [Session.Recognize].
 type RecognizeRequest struct {
-	Peer        string `json:"peerDid" jsonschema:"The peer's DID, or the path of its repository."`
+	Peer        string `json:"peerDid" jsonschema:"The peer's DID, its repository's path, or its name once recognized."`
 	Note        string `json:"note,omitempty" jsonschema:"Why we trust it. This is signed into the entry."`
 	Branch      string `json:"branch,omitempty" jsonschema:"The branch to read on github.com."`
 	Since       string `json:"since,omitempty" jsonschema:"Also accept its signals from this earlier date or time."`
@@ -45,15 +45,26 @@ type keyChange struct {
 	Signals int    `json:"signalsNoLongerValid"`
 }
 
-// Recognize pins the key of a peer, given by a DID, a path or a git URL.
+// Recognize pins the key of a peer, given by a DID, a path, a git URL or, if it is
+// recognized already, its name.
 func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*RecognizeReport, error) {
 	since, err := parseSince(req.Since)
 	if err != nil {
 		return nil, err
 	}
+	named, err := s.recognizedByName(ctx, req.Peer)
+	if err != nil {
+		return nil, err
+	}
+	if named != nil {
+		req.Peer = named.DID.String()
+	}
 	// RecognizeFolder reads a folder's identity for itself, but reading it here marks
 	// a failure as the peer's.
 	identity, gitURL, err := s.peerIdentity(ctx, req)
+	if err != nil && named != nil && named.GitURL == "" {
+		return s.followInFolder(ctx, named.DID, req, err)
+	}
 	if err != nil {
 		return nil, outsideError{err}
 	}
@@ -78,6 +89,10 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	if err != nil {
 		return nil, err
 	}
+	return recognizeReport(got), nil
+}
+
+func recognizeReport(got *peers.Recognition) *RecognizeReport {
 	r := &RecognizeReport{
 		Peer:      got.Peer,
 		Again:     got.Again,
@@ -88,7 +103,49 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	if c := got.KeyChange; c != nil {
 		r.KeyChange = &keyChange{c.Old.String(), c.New.String(), c.Signals}
 	}
-	return r, nil
+	return r
+}
+
+// recognizedByName returns the peer whose name an argument is. It returns nil for a DID,
+// a git URL, or the path of a repository.
+func (s *Session) recognizedByName(ctx context.Context, arg string) (*peers.Peer, error) {
+	// A name such as "ops:north" has git's form host:path. One that looks more like an address
+	// than that is never taken for a name, or a peer could get what was meant for another's URL.
+	mayBeName := !strings.ContainsAny(arg, `./\@`) && strings.Contains(arg, ":") && s.IsPeerName(ctx, arg)
+	if !s.w.isFolder(arg) && !mayBeName {
+		return nil, nil
+	}
+	ref, err := s.peer(ctx, arg)
+	if errors.Is(err, peers.ErrUnrecognized) {
+		return nil, outsideError{err} // the usual remedy is the command that has just failed
+	}
+	if err != nil || ref.folder != "" {
+		return nil, err
+	}
+	trust, err := s.m.Peers().Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	peer, err := trust.Peer(ctx, ref.did)
+	if errors.Is(err, peers.ErrUnrecognized) {
+		return nil, fmt.Errorf("%q is %s, and %w", arg, ref.did, peers.ErrWithdrawn)
+	}
+	return &peer, err
+}
+
+// followInFolder recognizes again a peer that could not be resolved, and may be known only by
+// its folder. The library keeps that path to itself, and reads there only to follow keys.
+func (s *Session) followInFolder(
+	ctx context.Context, id flyway.DID, req RecognizeRequest, unresolved error,
+) (*RecognizeReport, error) {
+	if plain := (RecognizeRequest{Peer: req.Peer, ByAgent: req.ByAgent}); req != plain {
+		return nil, outsideError{fmt.Errorf("%w; if the peer is in a folder, give its path", unresolved)}
+	}
+	got, err := s.m.Follow(ctx, id)
+	if err != nil {
+		return nil, outsideError{err}
+	}
+	return recognizeReport(got), nil
 }
 
 // isFolder reports whether an argument is a path, and neither a DID nor a git URL.

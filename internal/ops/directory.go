@@ -1,0 +1,120 @@
+package ops
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/transport/git"
+)
+
+// This file has a directory's fingerprint, and the rules for the git URLs in one.
+
+// directoryDomain keeps a directory's fingerprint apart from every other digest.
+const directoryDomain = "flyway-v1:directory"
+
+// listingDigest covers what decides whom we trust and where signals go, and no mere description.
+func listingDigest(l peers.Listing) (string, error) {
+	l.Mode, l.Capabilities, l.Description = "", nil, ""
+	data, err := json.Marshal(l)
+	if err != nil {
+		return "", err
+	}
+	return sign.Digest(data)
+}
+
+// directoryFingerprint returns the one value that members compare. It depends only on the
+// set of entries that can be read.
+func directoryFingerprint(d *peers.Directory) (string, error) {
+	digests := make([]string, len(d.Entries))
+	for i, l := range d.Entries {
+		var err error
+		if digests[i], err = listingDigest(l); err != nil {
+			return "", err
+		}
+	}
+	slices.Sort(digests)
+	sum := sha256.Sum256([]byte(directoryDomain + "\x00" + strings.Join(slices.Compact(digests), "")))
+	return base64.RawURLEncoding.EncodeToString(sum[:]), nil
+}
+
+// isFetched reports whether a directory comes from elsewhere than a file that the user named.
+// What is piped in may have been downloaded.
+func isFetched(directory string) bool { return directory == "-" || strings.Contains(directory, "://") }
+
+var errLocalURL = errors.New("its git URL is a path on this machine, which only a directory in a file may name")
+
+// listedGitURL returns a listing's git URL as it would be stored. folder holds the
+// directory's file, and is "" if the directory was fetched.
+func listedGitURL(text, folder string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	// This comes first, because on Windows even looking at a path can reach another host.
+	if folder == "" && isLocalPath(text) {
+		return "", errLocalURL
+	}
+	address, err := git.ParseURL(text, folder)
+	// Such a path may have held a repository once, which matters only if we have to read it.
+	otherPath := errors.Is(err, git.ErrNotURL)
+	local := otherPath || filepath.IsAbs(address) || strings.HasPrefix(address, "file:/")
+	switch {
+	case local && folder == "":
+		return "", errLocalURL
+	case otherPath && filepath.IsAbs(text):
+		return filepath.Clean(text), nil
+	case otherPath:
+		return filepath.Join(folder, text), nil
+	}
+	return address, err
+}
+
+// scpHost matches the start of an address of the form [user@]host:path.
+var scpHost = regexp.MustCompile(`^(?:[^/:]*@)?(\[[^\]]*\]|[^:]+):`)
+
+// checkPublicHost returns [did.ErrPrivateAddress] unless a git URL's host has only public
+// addresses. Git makes its own connections, so they cannot be guarded as ours are.
+func checkPublicHost(ctx context.Context, gitURL string) error {
+	if !strings.Contains(gitURL, "://") {
+		gitURL = scpHost.ReplaceAllString(gitURL, "ssh://$1/")
+	}
+	u, err := url.Parse(gitURL)
+	// Git takes what is in brackets for the host, also in what reads as the path.
+	if err != nil || strings.Contains(u.Path, "[") {
+		return fmt.Errorf("%w, and the host of its git URL is not plain", did.ErrPrivateAddress)
+	}
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", u.Hostname())
+	if err != nil {
+		return fmt.Errorf("%w, and its host has no known address: %w", did.ErrPrivateAddress, err)
+	}
+	for _, address := range addresses {
+		if isPrivate(ctx, address) {
+			return fmt.Errorf("%w, and %s has one", did.ErrPrivateAddress, u.Hostname())
+		}
+	}
+	return ctx.Err()
+}
+
+// isPrivate asks the library's guard, which judges an address before it lets a client dial.
+// This client never does, so nothing is sent.
+func isPrivate(ctx context.Context, address netip.Addr) bool {
+	passed := errors.New("the guard let the address pass")
+	dial := func(context.Context, string, string) (net.Conn, error) { return nil, passed }
+	opts := did.ResolveOptions{HTTPClient: &http.Client{Transport: &http.Transport{DialContext: dial}}}
+	_, err := peers.LoadDirectory(ctx, "https://"+netip.AddrPortFrom(address.Unmap(), 443).String(), opts)
+	return !errors.Is(err, passed)
+}
