@@ -7,6 +7,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -32,7 +33,7 @@ func SetItem(data []byte, limit int, key string, item jsonv.Object) ([]byte, err
 	if !strings.HasSuffix(text, "\n") && !strings.HasSuffix(text, "\r") {
 		text += newline
 	}
-	tree, _, _, err := ParseTypedList([]byte(text), limit, key)
+	tree, source, _, err := ParseTypedList([]byte(text), limit, key)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +44,11 @@ func SetItem(data []byte, limit int, key string, item jsonv.Object) ([]byte, err
 	case sameValue(list, want):
 		return data, nil
 	case json.Valid([]byte(text)):
-		text = strings.ReplaceAll(string(JSON(top.With(key, want))), "\n", newline)
+		var indented bytes.Buffer
+		if err := json.Indent(&indented, []byte(jsonAsTyped(top.With(key, want), source)), "", "  "); err != nil {
+			return nil, err
+		}
+		text = strings.ReplaceAll(indented.String()+"\n", "\n", newline)
 	default:
 		root, err := readNodes([]byte(text), limit)
 		if err != nil {
@@ -73,6 +78,28 @@ func SetItem(data []byte, limit int, key string, item jsonv.Object) ([]byte, err
 var lineBreak = regexp.MustCompile(`\r\n?|\n`)
 
 func sameValue(a, b any) bool { return bytes.Equal(jsonv.MarshalSorted(a), jsonv.MarshalSorted(b)) }
+
+// jsonAsTyped writes the value at a path as compact JSON. Its numbers must all come from
+// source, and keep their spelling, which may have more digits than a float64.
+func jsonAsTyped(v any, source *Source, path ...string) string {
+	var parts []string
+	switch v := v.(type) {
+	case float64:
+		_, typed := source.At(path...)
+		return typed
+	case []any:
+		for i, item := range v {
+			parts = append(parts, jsonAsTyped(item, source, append(path, strconv.Itoa(i))...))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case jsonv.Object:
+		for _, m := range v {
+			parts = append(parts, string(jsonv.Marshal(m.Key))+":"+jsonAsTyped(m.Value, source, append(path, m.Key)...))
+		}
+		return "{" + strings.Join(parts, ",") + "}"
+	}
+	return string(jsonv.Marshal(v))
+}
 
 // isItem reports whether a value in the list is the one that item names.
 func isItem(v any, item jsonv.Object) bool {

@@ -41,8 +41,8 @@ func TestSetItemChangesNothingElse(t *testing.T) {
 			"list:\n  - id: b # one\n    name: \"Team #2\"\n  " + added,
 		},
 		"JSON": {
-			`{"list": [], "x": true}`,
-			"{\n  \"list\": [\n    {\n      \"id\": \"b\",\n      \"name\": \"Team #2\"\n    }\n  ],\n  \"x\": true\n}\n",
+			`{"list": [], "x": 12345678901234567890.10}`,
+			"{\n  \"list\": [\n    {\n      \"id\": \"b\",\n      \"name\": \"Team #2\"\n    }\n  ],\n  \"x\": 12345678901234567890.10\n}\n",
 		},
 	} {
 		windows := func(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") }

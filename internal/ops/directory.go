@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -30,6 +32,7 @@ const directoryDomain = "flyway-v1:directory"
 // listingDigest covers what decides whom we trust and where signals go, and no mere description.
 func listingDigest(l peers.Listing) (string, error) {
 	l.Mode, l.Capabilities, l.Description = "", nil, ""
+	l.Name = norm.NFC.String(l.Name) // some systems save accents in another form, which looks the same
 	data, err := json.Marshal(l)
 	if err != nil {
 		return "", err

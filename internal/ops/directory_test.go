@@ -44,6 +44,7 @@ func TestADirectorysFingerprintCoversOnlyWhatIsTrusted(t *testing.T) {
 		text,
 		"# Ours\nupdatedAt: 2026-07-01\n" + directoryHead + birchEntry + "\n" + acmeEntry + acmeEntry,
 		"\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"),
+		strings.ReplaceAll(text, "é", "e\u0301"),
 		text + "    mode: async\n    description: New\n    capabilities: [x]\n    unknown: 1\n    gitUrl:\n",
 		`{"entries": [{"sourceName": "Birch \u00e9 & co", "did": "did:web:b.example"}, {"did": "did:web:a.example",
 			"sourceName": "Acme", "repoUrl": "https://a.example/page", "gitUrl": "../a.git", "fingerprint": "FFF",
