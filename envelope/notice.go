@@ -1,6 +1,8 @@
 package envelope
 
 import (
+	"math"
+
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -8,8 +10,8 @@ import (
 
 // A Notice passes on the signatures and endings that its sender has for one set of
 // terms. It asks for no answer. Its own signature proves nothing about them, so the
-// reader verifies each one. Older software refuses this kind of signal, so it goes
-// only to peers whose profile asks for it.
+// reader verifies each one. A notice with an Address says instead that its sender has moved.
+// Older software refuses this kind of signal, so it goes only to peers whose profile asks for it.
 type Notice struct {
 	TermsDigest string
 	// Signatures is the list from the agreement's file, or empty.
@@ -17,12 +19,18 @@ type Notice struct {
 	// Signals are the files of signed endings, whoever they were addressed to, and of the
 	// sender's own objection.
 	Signals []string
+	// Address is the sender's new git URL, and Revision that of the profile which records it.
+	Address  string
+	Revision int
 }
 
 // Kind returns [KindNotice].
 func (Notice) Kind() Kind { return KindNotice }
 
 func (n Notice) tree() (jsonv.Object, error) {
+	if n.Address != "" {
+		return jsonv.Texts("address", n.Address).With("revision", float64(n.Revision)), nil
+	}
 	tree := jsonv.Texts("termsDigest", n.TermsDigest)
 	if len(n.Signatures) > 0 {
 		tree = withSignatures(tree, n.Signatures)
@@ -38,6 +46,9 @@ func (n Notice) tree() (jsonv.Object, error) {
 func (r bodyReader) notice() Notice {
 	body := r.Object()
 	n := Notice{TermsDigest: body.Text("termsDigest")}
+	if revision, _ := body.Value("revision").(float64); revision >= 1 && revision <= math.MaxInt32 {
+		n.Address, n.Revision = body.Text("address"), int(revision)
+	}
 	if signatures, err := readSignatures(body); err == nil {
 		n.Signatures = signatures
 	}

@@ -16,6 +16,7 @@ type AgendaKind string
 const (
 	AgendaDisputed    AgendaKind = "disputed"    // an agreement is disputed
 	AgendaFlagged     AgendaKind = "flagged"     // a file does not verify
+	AgendaMoved       AgendaKind = "moved"       // a peer has a new git URL
 	AgendaUndelivered AgendaKind = "undelivered" // a signal of ours has not reached its peer
 	AgendaOffered     AgendaKind = "offered"     // a signal waits on a branch; only the command and MCP list these
 	AgendaRefused     AgendaKind = "refused"     // a branch offers what we do not take; likewise
@@ -33,8 +34,8 @@ const (
 type AgendaItem struct {
 	Kind AgendaKind `json:"kind"`
 	// ID is the agreement's for conclude, review, term-ends, disputed and unvouched, and for
-	// an exit item that is about no one signal. It is the new key's for key-change, and
-	// otherwise the signal's.
+	// an exit item that is about no one signal. It is the new key's for key-change, the
+	// branch's name for refused, and otherwise the signal's.
 	ID string `json:"id"`
 	// AgreementID is set if the item is about an agreement.
 	AgreementID string `json:"agreementId,omitempty"`
@@ -45,8 +46,8 @@ type AgendaItem struct {
 	// Due is a date as it was written, or empty.
 	Due     string `json:"due"`
 	Overdue bool   `json:"overdue"`
-	// Action is the command that deals with it. It holds only ids and DIDs, and
-	// <WORDS> where a person has to decide.
+	// Action is the command that deals with it. It holds only ids, DIDs, a git URL that
+	// no shell acts on, and <WORDS> where a person has to decide.
 	Action string `json:"action"`
 	// Verb is the name of the command in Action, such as "respond".
 	Verb string `json:"-"`
@@ -61,8 +62,8 @@ func (a AgendaItem) Compare(b AgendaItem) int {
 			return -1
 		}
 		return slices.Index([]AgendaKind{
-			AgendaDisputed, AgendaFlagged, AgendaUndelivered, AgendaOffered, AgendaRefused, AgendaAnswer,
-			AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit, AgendaUnvouched, AgendaKeyChange,
+			AgendaDisputed, AgendaFlagged, AgendaMoved, AgendaUndelivered, AgendaOffered, AgendaRefused,
+			AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit, AgendaUnvouched, AgendaKeyChange,
 		}, item.Kind)
 	}
 	due := func(item AgendaItem) int64 {

@@ -32,7 +32,7 @@ type Profile struct {
 	InboxURL string
 	// Force replaces an identity that exists. Our earlier records go on verifying
 	// for us, but after a change of key peers must force their recognition of us.
-	// Under another DID, none of our signals and agreements is ours any more.
+	// It never changes the DID.
 	Force bool
 }
 
@@ -92,9 +92,9 @@ type InitKeys struct {
 // flyway.Init does. It has a key made only once it knows that one is needed:
 //  1. If there is no identity, it creates one for the first key.
 //  2. If there is one and p.Force is not set, it is Init with the key at hand.
-//  3. With p.Force and our DID, a new key replaces ours as [Registry.Rotate] replaces a
+//  3. With p.Force, a new key replaces ours as [Registry.Rotate] replaces a
 //     lost one, so that peers can tell which of our signals to keep.
-//  4. With p.Force and another DID, or with our own key chosen, it is Init with p.Force.
+//  4. With p.Force and our own key chosen, it is Init with p.Force.
 func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor, p Profile) (*Identity, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
@@ -149,10 +149,6 @@ func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor,
 func (r *Registry) forceKey(
 	ctx context.Context, old *Identity, signer, next sign.Signer, auditor Auditor, p Profile,
 ) error {
-	if old.DID() != p.DID {
-		_, err := r.Init(ctx, next, p)
-		return err
-	}
 	_, err := r.Rotate(ctx, signer, auditor, RotateOptions{Next: next, Lost: true, Profile: &p})
 	if err == nil && p.InboxURL != "" {
 		_, err = r.Advertise(ctx, p.InboxURL)
@@ -161,7 +157,8 @@ func (r *Registry) forceKey(
 }
 
 // existingIdentity returns the identity that an init meets, even a half-written one, or nil
-// if there is none. It fails if there is one whose key cannot be told.
+// if there is none. It fails if there is one whose key cannot be told, or that p would force
+// to another DID.
 func (r *Registry) existingIdentity(
 	ctx context.Context, atHand ed25519.PublicKey, p Profile,
 ) (*Identity, identityFiles, error) {
@@ -171,6 +168,10 @@ func (r *Registry) existingIdentity(
 		err = nil
 	case errors.Is(err, ErrBadIdentity) && !p.Force:
 		err = fmt.Errorf("%w: %w", ErrInitialized, err)
+	case err == nil && p.Force && old.DID() != p.DID:
+		// None of our signals and agreements would be ours any more.
+		err = fmt.Errorf("we are %s, and a DID never changes, so it cannot become %s; if the repository has moved, "+
+			"run: flyway move --url <URL>. For a new murmuration, use an empty folder", old.DID(), p.DID)
 	}
 	return old, files, err
 }
@@ -224,6 +225,9 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 		if owner, foreign := files.belongToOtherThan(p.DID); foreign {
 			return nil, fmt.Errorf("%s is another tool's document for %s, not for %s", layout.Document, owner, p.DID)
 		}
+		if err := layout.CheckNewDID(p.DID); err != nil {
+			return nil, err
+		}
 	case p.Force:
 		// Whatever is there is replaced.
 	case !old.unfinished:
@@ -258,7 +262,7 @@ func (r *Registry) writeIdentity(
 		ended = append(ended, old.key.Public)
 	}
 	key := newKey(p.DID, signer.Public(), former.keys, base)
-	sameKey := old != nil && old.DID() == p.DID && old.hasKeyOf(signer)
+	sameKey := old != nil && old.hasKeyOf(signer)
 	if sameKey {
 		key = old.key
 	}
@@ -321,7 +325,7 @@ func (r *Registry) initAgain(ctx context.Context, signer sign.Signer, p Profile,
 func (r *Registry) initProfile(
 	ctx context.Context, signer sign.Signer, h *keyring.History, old *Identity, force bool,
 ) error {
-	if old == nil || old.DID() != h.DID {
+	if old == nil {
 		return r.publishProfile(ctx, signer, h, h)
 	}
 	onFile, err := r.readOptional(ctx, layout.Profile, limits.Peers)

@@ -98,7 +98,7 @@ func (id *identity) named(value string) (sign.Key, bool) {
 		}
 	}
 	for _, key := range slices.Backward(id.ever) {
-		if publicKeyText(key) == value {
+		if key.Matches(value) {
 			return key, true
 		}
 	}

@@ -51,6 +51,9 @@ func (p *page) addAgenda(items []inbox.AgendaItem, cards cardIndex) {
 			e.Heading = "A group has changed its signing key"
 			e.Note = item.Title + "."
 			e.Tone = quiet
+		case item.Kind == inbox.AgendaMoved:
+			e.Heading = "A group has moved its records"
+			e.Note = "Our messages go to its old address until whoever keeps our records confirms the new one."
 		case item.Kind == inbox.AgendaExit && item.Verb == "propose":
 			e.Heading = "Decide whether the rest go on"
 			e.aboutLeaver(peer, cards.withID(item.AgreementID),

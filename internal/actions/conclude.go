@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
@@ -166,21 +167,30 @@ func sendNotice(ctx context.Context, s *outbox.Sender, n consent.Notice) (*gate.
 		body, _ := earlier.Body.(envelope.Notice)
 		return slices.Equal(body.Signatures, n.Body.Signatures) && slices.Equal(body.Signals, n.Body.Signals)
 	}
-	signedElsewhere := false
-	signal, err := s.Send(ctx, outbox.Request{
-		Claims:  []string{layout.NoticeClaim(n.To, n.Body.TermsDigest)},
-		Repeats: repeats,
-		Decide: func(claims []outbox.Claim) (outbox.Decision, error) {
-			if last := claims[0].Sent(); last != nil && repeats(last) {
-				signedElsewhere = true
-				return outbox.Decision{Earlier: last}, nil
-			}
-			d, err := s.Draft(n.To, n.Body, envelope.Refs{})
-			return outbox.Decision{Draft: d}, err
-		},
-	})
-	if signedElsewhere {
+	signal, isNew, err := signNotice(ctx, s, n.To, layout.NoticeClaim(n.To, n.Body.TermsDigest), n.Body, repeats)
+	if !isNew {
 		return nil, err
 	}
 	return signal, err
+}
+
+// signNotice signs a notice, unless the one that holds its claim repeats it, which it then returns.
+func signNotice(
+	ctx context.Context, s *outbox.Sender, to did.DID, claim string, body envelope.Notice,
+	repeats func(*gate.Signal) bool,
+) (_ *gate.Signal, isNew bool, _ error) {
+	isNew = true
+	signal, err := s.Send(ctx, outbox.Request{
+		Claims:  []string{claim},
+		Repeats: repeats,
+		Decide: func(claims []outbox.Claim) (outbox.Decision, error) {
+			if last := claims[0].Sent(); last != nil && repeats(last) {
+				isNew = false
+				return outbox.Decision{Earlier: last}, nil
+			}
+			d, err := s.Draft(to, body, envelope.Refs{})
+			return outbox.Decision{Draft: d}, err
+		},
+	})
+	return signal, isNew, err
 }

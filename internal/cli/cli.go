@@ -133,7 +133,7 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 		}
 	}
 	group("Identity and trust:",
-		a.initCommand(), a.keyCommand(), a.cardCommand(), a.discoverCommand(),
+		a.initCommand(), a.keyCommand(), a.moveCommand(), a.cardCommand(), a.discoverCommand(),
 		a.recognizeCommand(), a.unrecognizeCommand())
 	group("Conversation:",
 		a.tensionCommand(), a.termsCommand(), a.proposeCommand(), a.respondCommand(), a.withdrawCommand(),

@@ -68,7 +68,7 @@ func printSynced(p *printer, r *ops.SyncReport) {
 	}
 	printRetries(p, r)
 	for _, peer := range r.Followed {
-		p.linef("Followed %s to the key %s", peer.DID, peer.Fingerprint)
+		p.linef("Followed %s to a new key; its fingerprint is now %s", peer.DID, peer.Fingerprint)
 	}
 	for _, id := range r.Concluded {
 		p.linef("Concluded %s", id)

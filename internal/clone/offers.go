@@ -34,6 +34,9 @@ func HasOrigin(ctx context.Context, dir string) (bool, error) {
 	return err == nil, err
 }
 
+// IsAt reports whether an origin's URL names the repository at an address.
+func IsAt(originURL, address string) bool { return layout.SameRepository(originURL, address) }
+
 // Look is [git.Client.ReceiveBranches], but stores nothing. The offers' Stored are the
 // signals that it would store.
 func Look(ctx context.Context, client *git.Client, dir string) ([]git.Offer, error) {

@@ -82,6 +82,12 @@ func (r recipient) gitIsOnGitHub() bool {
 	return strings.Contains(strings.ToLower(r.gitURL), "github.com")
 }
 
+// movedOnGitHub reports whether the git URL only says where pull requests now go.
+func (r recipient) movedOnGitHub() bool {
+	_, _, moved := layout.MovedOnGitHub(r.did, r.gitURL)
+	return moved
+}
+
 // recipient looks up where a signal may go. Anyone may leave at any time, so an
 // ending also goes to a former peer, and to a participant that we never recognized.
 func (c *Courier) recipient(ctx context.Context, to did.DID, ending bool) (recipient, error) {

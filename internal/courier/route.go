@@ -26,6 +26,7 @@ import (
 //  3. Default.
 //  4. Git, if we recognized the peer by a git URL. If that is on GitHub, and we have
 //     chosen a folder instead for every signal so far, only once it has been asked for.
+//     A move from one repository on GitHub to the HTTPS address of another keeps to rule 7.
 //  5. Inbox, if the peer has an inbox URL.
 //  6. The peer's [Courier.Folder].
 //  7. GitHub, if the peer's DID is there. If we have used a folder with the peer, or
@@ -113,7 +114,7 @@ func (c *Courier) pickRoute(ctx context.Context, r Routes, q routing) (transport
 	}
 
 	// Rule 4.
-	hasGit := r.Git != nil && q.to.gitURL != ""
+	hasGit := r.Git != nil && q.to.gitURL != "" && !q.to.movedOnGitHub()
 	gitIsOnGitHub := q.to.gitIsOnGitHub()
 	var onlyFolders bool
 	if hasGit && gitIsOnGitHub && q.isNew {

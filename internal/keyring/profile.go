@@ -27,6 +27,8 @@ type SignedProfile struct {
 	Revision int
 	Digest   Digest
 	Tree     jsonv.Object
+	// Address is the git URL that the identity has moved to, or "".
+	Address string
 
 	takes []string
 }
@@ -43,6 +45,7 @@ func ParseProfile(data []byte) (*SignedProfile, error) {
 		DID:      record.Parsed(top.Key("did"), did.Parse),
 		Revision: readNumber(top.Key("revision"), 1, lastRevision),
 		Tree:     top.Object(),
+		Address:  top.Object().Text("address"),
 	}
 	for _, item := range top.Key("takes").Items() {
 		p.takes = append(p.takes, item.Text())
@@ -67,16 +70,32 @@ func (p *SignedProfile) TakesNotices() bool {
 func NextProfile(
 	ctx context.Context, signer sign.Signer, id did.DID, keyID string, last *SignedProfile,
 ) ([]byte, error) {
-	if last == nil {
-		last = &SignedProfile{Tree: jsonv.Texts("schema", profileSchema, "did", id.String())}
+	var takes []string
+	if last != nil {
+		takes = slices.Clip(last.takes)
 	}
-	takes := last.takes
 	if !last.TakesNotices() {
-		takes = append(slices.Clip(takes), takesNotices)
+		takes = append(takes, takesNotices)
 	}
-	tree := last.Tree.Without("signature").
-		With("revision", float64(min(last.Revision, lastRevision-1)+1)).
-		With("takes", jsonv.Strings(takes))
+	return signProfile(ctx, signer, keyID, revised(id, last).With("takes", jsonv.Strings(takes)))
+}
+
+// MovedProfile is [NextProfile] for a new address. It asks for notices only if the last one did.
+func MovedProfile(
+	ctx context.Context, signer sign.Signer, id did.DID, keyID string, last *SignedProfile, address string,
+) ([]byte, error) {
+	return signProfile(ctx, signer, keyID, revised(id, last).With("address", address))
+}
+
+// revised returns the next revision of a profile, which may be nil, without a signature.
+func revised(id did.DID, last *SignedProfile) jsonv.Object {
+	if last == nil {
+		return jsonv.Texts("schema", profileSchema, "did", id.String()).With("revision", 1.0).With("takes", []any{})
+	}
+	return last.Tree.Without("signature").With("revision", float64(min(last.Revision, lastRevision-1)+1))
+}
+
+func signProfile(ctx context.Context, signer sign.Signer, keyID string, tree jsonv.Object) ([]byte, error) {
 	tree, err := Sign(ctx, signer, keyID, profileDomain, tree, "signature")
 	if err != nil {
 		return nil, err

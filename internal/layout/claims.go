@@ -1,6 +1,8 @@
 package layout
 
-import "github.com/murmurations-ai/flyway-go/did"
+import (
+	"github.com/murmurations-ai/flyway-go/did"
+)
 
 // Claims keep racing writers from signing one thing twice.
 const (
@@ -30,6 +32,9 @@ func ConclusionClaim(peer did.DID, digest string) string {
 func NoticeClaim(peer did.DID, digest string) string {
 	return Claims + "/notices/" + peer.Path() + "/@" + hashed(digest) + ".yaml"
 }
+
+// MoveClaim names the claim of our latest notice to a peer that we have moved.
+func MoveClaim(peer did.DID) string { return Claims + "/notices/" + peer.Path() + "/@move.yaml" }
 
 // ExitClaim names the claim of our latest exit to a peer.
 func ExitClaim(peer did.DID) string { return Claims + "/exits/" + peer.Path() + "/@latest.yaml" }

@@ -32,9 +32,14 @@ func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]in
 	now := r.Now()
 	p := period{from: now.Add(-within), now: now, to: now.Add(within)}
 	var faults []entry
-	g, err := ReadFaults(ctx, v, Selection{agenda: &p}, func(j records.Judged) {
-		faults = append(faults, flagged(j.Path, j.Peer(), "is not valid: "+string(j.Refusal.Code)))
-	})
+	moves := latestMoves{}
+	see := func(j records.Judged) {
+		if j.Refusal.Faulty() {
+			faults = append(faults, flagged(j.Path, j.Peer(), "is not valid: "+string(j.Refusal.Code)))
+		}
+		moves.see(j)
+	}
+	g, err := (&reader{view: v, see: see}).readSelected(ctx, Selection{agenda: &p})
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +66,11 @@ func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]in
 	if err != nil {
 		return nil, err
 	}
-	entries = append(entries, exitEntries(g, p.from, announced)...)
-	entries = append(entries, keyChanges...)
+	moved, err := moves.entries(ctx, v.Trust)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.Concat(entries, exitEntries(g, p.from, announced), keyChanges, moved)
 
 	items, err := shown(ctx, v.Store(), entries, p)
 	slices.SortStableFunc(items, inbox.AgendaItem.Compare)

@@ -245,7 +245,8 @@ func (u *update) noteSignal(j records.Judged) {
 	u.tx.Count()
 	f := u.finding(j.Path)
 	f.valid = j.Refusal == nil
-	f.due = j.Refusal.Faulty()
+	_, moved := announcedMove(j)
+	f.due = j.Refusal.Faulty() || moved
 	f.undelivered = j.Side == layout.Outbox // until noteDeliveries finds otherwise
 	if j.Signal != nil {
 		f.sentAt, f.peer = j.Signal.SentAt, unique.Make(j.Signal.Peer())

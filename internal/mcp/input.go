@@ -215,11 +215,7 @@ func (s *server) refuseGitURLs(ctx context.Context, t tool, namedPeers []string)
 		if peer == "" || errors.Is(err, git.ErrNotURL) {
 			continue
 		}
-		if t.name == recognizeTool {
-			if _, spellsDID := ops.GitHubDID(peer); spellsDID {
-				continue
-			}
-		} else if s.isPeerName(ctx, peer) {
+		if _, spellsDID := ops.GitHubDID(peer); spellsDID && t.name == recognizeTool || s.isPeerName(ctx, peer) {
 			continue
 		}
 		return errors.New("a peer is given by its DID, name or folder; " +

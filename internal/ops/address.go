@@ -1,19 +1,124 @@
 package ops
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/clone"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 )
 
-// ownGitURL returns the git URL at which peers reach us, without credentials. It is
-// empty if this folder is not the top of a clone whose origin peers could use.
-func (s *Session) ownGitURL(ctx context.Context) (string, error) {
-	if s.w.outputOf(ctx, "git", "rev-parse", "--show-prefix") != "" {
-		return "", nil
+// A MoveReport tells of a move to a new git URL.
+type MoveReport struct {
+	Address string     `json:"address"`
+	Told    []passedOn `json:"told"`
+	// Untold has the peers that a person must tell.
+	Untold   []flyway.DID `json:"untold"`
+	Issues   []string     `json:"issues"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// Failed implements [Verdict].
+func (r *MoveReport) Failed() bool { return len(r.Issues) > 0 }
+
+// AllWarnings implements [Warner].
+func (r *MoveReport) AllWarnings() []string { return slices.Concat(r.Issues, r.Warnings) }
+
+// Move records our new git URL, and tells our peers.
+func (s *Session) Move(ctx context.Context, gitURL string) (*MoveReport, error) {
+	moved, err := s.m.Move(ctx, ExpandHome(gitURL))
+	switch {
+	case errors.Is(err, git.ErrNotURL):
+		return nil, Usagef("--url takes the address that you would clone, or the path of a bare repository that exists")
+	case moved == nil:
+		return nil, err
 	}
-	written, _, _ := strings.Cut(s.w.outputOf(ctx, "git", "config", "--get-all", "remote.origin.url"), "\n")
-	url, _ := git.ParseURL(written, s.w.Dir)
-	return url, nil
+	r := &MoveReport{Address: moved.Address, Told: []passedOn{}, Untold: List(moved.Untold), Issues: []string{}}
+	if err != nil {
+		r.Issues = append(r.Issues, fmt.Sprintf("not every peer was told: %v; run this again", err))
+	}
+	for _, notice := range moved.Told {
+		r.Told = append(r.Told, passedOn{notice.Signal.ID(), notice.Signal.To(), notice.Receipt.Delivered})
+		if notice.Err != nil {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("the notice to %s is not delivered, and sync will try again: %v",
+				notice.Signal.To(), notice.Err))
+		}
+	}
+	r.Warnings = append(r.Warnings, s.checkOriginHasMoved(ctx)...)
+	return r, nil
+}
+
+// movedTo returns the git URL that we have moved to, or "".
+func (s *Session) movedTo(ctx context.Context) (string, error) {
+	trust, err := s.m.Peers().Load(ctx)
+	if err != nil {
+		return "", err
+	}
+	address, _, err := trust.Address(ctx, s.m.DID())
+	return address, err
+}
+
+// originURL returns the origin's address without credentials. It is empty if this folder is
+// not the top of a clone whose origin peers could use.
+func (w *Workspace) originURL(ctx context.Context) string {
+	if w.outputOf(ctx, "git", "rev-parse", "--show-prefix") != "" {
+		return ""
+	}
+	written, _, _ := strings.Cut(w.outputOf(ctx, "git", "config", "--get-all", "remote.origin.url"), "\n")
+	url, _ := git.ParseURL(written, w.Dir)
+	return url
+}
+
+// ownGitURL returns the git URL at which peers reach us, or "".
+func (s *Session) ownGitURL(ctx context.Context) (string, error) {
+	address, err := s.movedTo(ctx)
+	return cmp.Or(address, s.w.originURL(ctx)), err
+}
+
+// checkOriginHasMoved warns if we have moved, and this clone still uses another repository.
+// It would never see what peers deliver to the new one.
+func (s *Session) checkOriginHasMoved(ctx context.Context) (warnings []string) {
+	address, _ := s.movedTo(ctx)
+	if address == "" {
+		return nil
+	}
+	if hasOrigin, _ := clone.HasOrigin(ctx, s.w.Path(".")); !hasOrigin || clone.IsAt(s.w.originURL(ctx), address) {
+		return nil
+	}
+	// The origin may be an alias or a shorthand for the same repository.
+	behindAlias, err := s.w.didOfRemote(ctx)
+	if wanted, _ := did.FromRepoURL(address); err == nil && behindAlias == wanted {
+		return nil
+	}
+	return []string{fmt.Sprintf("we have moved, and peers deliver to the new address, but this clone's origin is another; "+
+		"run: git remote set-url origin %q", address)}
+}
+
+// checkAnnouncedBy refuses to recognize an identity at an address that another peer says it has
+// moved to. That peer could put a copy of anyone's identity there, and so get their signals.
+func (s *Session) checkAnnouncedBy(ctx context.Context, found flyway.DID, address string) error {
+	// If there is no agenda, it has not led anyone here. Recognizing may be what mends it.
+	items, _ := s.m.Agenda(ctx, nil)
+	var announcer *inbox.AgendaItem
+	for _, item := range items {
+		if item.Kind != inbox.AgendaMoved || strings.Trim(strings.TrimPrefix(item.Action, "flyway recognize "), `"`) != address {
+			continue
+		}
+		if item.Peer == found {
+			return nil
+		}
+		announcer = &item
+	}
+	if announcer == nil {
+		return nil
+	}
+	return fmt.Errorf("%s says that it has moved there, but the identity there is that of %s, so nothing was changed; "+
+		"ask it for the right address, and run: flyway agenda --dismiss %s", announcer.Peer, found, announcer.Key)
 }

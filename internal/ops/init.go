@@ -46,8 +46,6 @@ const (
 type InitReport struct {
 	*peers.Identity
 	Outcome InitOutcome `json:"-"`
-
-	formerDID flyway.DID // zero if the folder held no murmuration
 }
 
 // Init completes the request from what is in the folder, and calls [flyway.Init].
@@ -68,7 +66,6 @@ func (w *Workspace) Init(ctx context.Context, req InitRequest) (*InitReport, err
 			return w.changeInbox(ctx, profile.InboxURL)
 		}
 	}
-	formerDID := w.formerDID(ctx, old)
 
 	m, err := flyway.Init(ctx, w.options(), profile)
 	switch {
@@ -88,7 +85,7 @@ func (w *Workspace) Init(ctx context.Context, req InitRequest) (*InitReport, err
 	if err == nil && req.SetInbox && id.InboxURL() != profile.InboxURL {
 		id, err = m.Peers().Advertise(ctx, profile.InboxURL)
 	}
-	return &InitReport{Identity: id, Outcome: Initialized, formerDID: formerDID}, err
+	return &InitReport{Identity: id, Outcome: Initialized}, err
 }
 
 // profileFor makes the library's input. What the request leaves out comes from the
@@ -121,6 +118,9 @@ func (w *Workspace) profileFor(ctx context.Context, req InitRequest, old *peers.
 	}
 	if p.Name == "" {
 		return p, Usagef("--source-name is required")
+	}
+	if p.DID.IsZero() {
+		p.DID = w.ownerOfRemains(ctx)
 	}
 	if p.DID.IsZero() {
 		p.DID, err = w.didOfRemote(ctx)
@@ -158,17 +158,13 @@ func (w *Workspace) hasProfile(ctx context.Context) bool {
 	return has
 }
 
-// formerDID returns whose the folder is before the init, or zero. If old is nil, it
-// asks what is left of a damaged identity. It serves only to warn of a change of DID.
-func (w *Workspace) formerDID(ctx context.Context, old *peers.Identity) flyway.DID {
-	if old != nil {
-		return old.DID()
-	}
+// ownerOfRemains returns whose damaged identity is in the folder, or zero.
+func (w *Workspace) ownerOfRemains(ctx context.Context) flyway.DID {
 	owner, _ := inRepository(ctx, w.Dir, func(ctx context.Context, s store.Store) (flyway.DID, error) {
 		var public ed25519.PublicKey
 		if w.Key != nil {
 			public = w.Key.Public()
-		} else if signer, err := flyway.ReadKey(cmp.Or(w.KeyPath(), w.Path("flyway/keys/source.key"))); err == nil {
+		} else if signer, err := w.keyInFile(); err == nil {
 			public = signer.Public()
 		}
 		owner, _, err := peers.New(s, peers.Options{}).PublishedKey(ctx, public)
@@ -179,13 +175,6 @@ func (w *Workspace) formerDID(ctx context.Context, old *peers.Identity) flyway.D
 
 // AllWarnings implements [Warner].
 func (r *InitReport) AllWarnings() (all []string) {
-	if !r.formerDID.IsZero() && r.formerDID != r.DID() {
-		all = append(all, fmt.Sprintf("this was %s, and a new DID is a new murmuration. "+
-			"No signal on file is ours or to us any more, so check will flag them all, "+
-			"and every agreement on file is now invalid here. To undo this, restore .well-known/ and flyway/ "+
-			"from version control, and the old key from beside flyway/keys/source.key. "+
-			"The old identity files are in flyway/archive/replaced/.", r.formerDID))
-	}
 	hostAndPort, _, _ := strings.Cut(r.DID().Path(), "/")
 	host, _, _ := strings.Cut(hostAndPort, "%")
 	if _, err := netip.ParseAddr(host); err == nil {

@@ -52,6 +52,7 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	if err != nil {
 		return nil, err
 	}
+	given := req.Peer
 	named, err := s.recognizedByName(ctx, req.Peer)
 	if err != nil {
 		return nil, err
@@ -67,6 +68,9 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	}
 	if err != nil {
 		return nil, outsideError{err}
+	}
+	if err := s.checkAnnouncedBy(ctx, identity.DID(), given); err != nil {
+		return nil, err
 	}
 	if _, _, onGitHub := identity.DID().GitHubRepo(); req.Branch != "" && !onGitHub {
 		return nil, Usagef("a branch is only for a peer on github.com, and %s is not one", identity.DID())
@@ -177,8 +181,11 @@ func (s *Session) peerIdentity(ctx context.Context, req RecognizeRequest) (*peer
 		return identity, "", err
 	}
 	if id, ok := GitHubDID(req.Peer); ok {
+		// A repository that has moved holds the document of its former DID, and is read with git.
 		identity, err := s.resolve(ctx, id, req.Branch)
-		return identity, "", err
+		if !errors.Is(err, did.ErrInvalid) || req.ByAgent {
+			return identity, "", err
+		}
 	}
 	if s.w.isFolder(req.Peer) {
 		identity, err := inRepository(ctx, s.w.Path(req.Peer), peers.ReadIdentity)

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,6 +150,7 @@ func (o round) sync(ctx context.Context, key *clone.Key) error {
 	} else {
 		s.syncOnce(ctx, o.r)
 	}
+	o.r.Warnings = append(o.r.Warnings, s.checkOriginHasMoved(ctx)...)
 	return turnErr
 }
 
@@ -167,7 +167,7 @@ func (w *Workspace) ownKey(ctx context.Context) (*clone.Key, error) {
 	}
 	key := &clone.Key{Signer: w.Key, ID: self.Key().ID}
 	if key.Signer == nil {
-		key.Signer, err = flyway.ReadKey(cmp.Or(w.KeyPath(), w.Path("flyway/keys/source.key")))
+		key.Signer, err = w.keyInFile()
 	}
 	return key, err
 }

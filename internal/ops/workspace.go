@@ -12,6 +12,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -99,6 +100,11 @@ func (w *Workspace) KeyPath() string {
 		return ""
 	}
 	return w.Path(w.KeyFile)
+}
+
+// keyInFile reads the key file, without asking whether it holds our key.
+func (w *Workspace) keyInFile() (sign.Signer, error) {
+	return flyway.ReadKey(cmp.Or(w.KeyPath(), w.Path("flyway/keys/source.key")))
 }
 
 // github returns the same client each time, so that it can pace all our writes.

@@ -73,6 +73,9 @@ func CheckOursToKeep(a *consent.Agreement) error {
 	if !a.Signed() && len(a.Proposals) == 0 {
 		return notAllowed("we have neither signed %s nor been asked to, so it is not ours to keep", a.Terms.ID())
 	}
+	if err := record.CheckNewName(a.Terms.ID()); err != nil && !a.Signed() {
+		return notAllowed("%v", err)
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
@@ -43,6 +44,9 @@ type delivery struct {
 // prepare checks the parcel, then learns where it goes and who we are.
 func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, error) {
 	owner, name, ok := p.To.GitHubRepo()
+	if newOwner, newName, moved := layout.MovedOnGitHub(p.To, p.GitURL); moved {
+		owner, name = newOwner, newName
+	}
 	target := repoName(owner + "/" + name)
 	if !ok || target.check() != nil {
 		return nil, fmt.Errorf("%w: %s names no repository there; use the git, url-webhook or local-fs transport",
