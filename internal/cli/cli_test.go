@@ -63,7 +63,7 @@ func TestTheCommandsAndFlagsAreKeptAndDocumented(t *testing.T) {
 }
 
 // command returns the command, to be run in dir with no way to reach GitHub.
-func command(t *testing.T, dir string, args ...string) *exec.Cmd {
+func command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "flyway", args...)
 	cmd.Dir, cmd.Env = dir, []string{"GITHUB_API_URL=" + closed, "GORACE=atexit_sleep_ms=0"}

@@ -29,7 +29,7 @@ func printed(t *testing.T, out, pattern string) string {
 }
 
 // group makes a murmuration whose DID leads to no host.
-func group(t *testing.T, folder, name string) (dir, out string) {
+func applicant(t *testing.T, folder, name string) (dir, out string) {
 	t.Helper()
 	dir = filepath.Join(t.TempDir(), folder)
 	return dir, succeed(t, dir, "init", "--did", "did:web:"+folder+".invalid", "--source-name", name)
@@ -44,7 +44,7 @@ func TestCardsAddedAtOneMomentAreAllKept(t *testing.T) {
 	start := make(chan struct{})
 	var adding sync.WaitGroup
 	for i := range members {
-		dir, _ := group(t, fmt.Sprint("g", i), "Group")
+		dir, _ := applicant(t, fmt.Sprint("g", i), "Group")
 		adding.Go(func() {
 			<-start
 			if out, status := inProcess(t.Context(), dir, "card", "--add-to", file, "--url", "host:g.git"); status != 0 {
@@ -67,8 +67,8 @@ func TestAFetchedDirectoryNeedsItsFingerprintAndReachesNothingPrivateUnasked(t *
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux takes a certificate from the environment")
 	}
-	us, _ := group(t, "a", "Acme")
-	peer, _ := group(t, "b", "Birch")
+	us, _ := applicant(t, "a", "Acme")
+	peer, _ := applicant(t, "b", "Birch")
 	_, bare := testutil.Publish(t, testutil.OpenDir(t, peer))
 	var gitRequests atomic.Int32
 	repository := testutil.GitHandler(t, bare)
@@ -111,7 +111,7 @@ func TestAFetchedDirectoryNeedsItsFingerprintAndReachesNothingPrivateUnasked(t *
 
 func TestANameStandsForARecognizedPeerButNeverForAPathOrURL(t *testing.T) {
 	t.Parallel()
-	us, _ := group(t, "a", "Acme")
+	us, _ := applicant(t, "a", "Acme")
 	for i, c := range []struct {
 		name   string
 		stands bool
@@ -119,7 +119,7 @@ func TestANameStandsForARecognizedPeerButNeverForAPathOrURL(t *testing.T) {
 		{"Birch", true}, {"ops:north", true},
 		{"../gone", false}, {"~/gone-from-home", false}, {"file:///gone.git", false},
 	} {
-		peer, _ := group(t, fmt.Sprint("p", i), c.name)
+		peer, _ := applicant(t, fmt.Sprint("p", i), c.name)
 		succeed(t, us, "recognize", peer)
 		succeed(t, peer, "key", "rotate")
 		out, status := inProcess(t.Context(), us, "recognize", c.name)
@@ -131,8 +131,8 @@ func TestANameStandsForARecognizedPeerButNeverForAPathOrURL(t *testing.T) {
 
 func TestEachValuePrintedForComparingIsAccepted(t *testing.T) {
 	t.Parallel()
-	us, _ := group(t, "a", "Acme")
-	peer, initialized := group(t, "b", "Birch")
+	us, _ := applicant(t, "a", "Acme")
+	peer, initialized := applicant(t, "b", "Birch")
 	const fingerprint, key = `fingerprint: +(\S+)`, `(\S+ \([\w-]{43}\))`
 	first := printed(t, initialized, fingerprint)
 	succeed(t, us, "recognize", peer, "--fingerprint", first)

@@ -153,8 +153,9 @@ func (p *publisher) unpushedKey(ctx context.Context) (string, error) {
 	if inFolder != "" || err != nil {
 		return inFolder, err
 	}
-	search := []string{"--text", "-G^.{0,3}" + keyHeader, "--"}
-	return p.run(ctx, slices.Concat(log, search, excluding(string(layout.Inbox), string(layout.Outbox)))...)
+	// Git searches a line at a time, so look for the line that starts a key, with nothing after it.
+	search := []string{"--text", "-G-----BEGIN [A-Z ]*PRIVATE KEY-----[[:space:]]*$", "--"}
+	return p.run(ctx, slices.Concat(log, search, excluding(string(layout.Inbox)))...)
 }
 
 // commitOn returns a commit of the public tree on top of parent, or parent if that has this tree.

@@ -13,10 +13,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/disk"
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
 // A snapshot is a commit's tree, with our records as the work tree has them.
@@ -28,13 +30,8 @@ type snapshot struct {
 	conflicted []string
 }
 
-const keyHeader = "-----BEGIN [A-Z ]*PRIVATE KEY-----"
-
-var (
-	// A signal may quote either of these, but then it is indented.
-	privateKey     = regexp.MustCompile(`(?m)^(\x{FEFF})?` + keyHeader)
-	conflictMarker = regexp.MustCompile(`(?m)^<<<<<<< `)
-)
+// A signal may quote a marker, but then it is indented.
+var conflictMarker = regexp.MustCompile(`(?m)^<<<<<<< `)
 
 // inKeysFolder reports whether a path is the key's folder or in it, also on a file system that ignores case.
 func inKeysFolder(name string) bool {
@@ -83,12 +80,14 @@ func (c *Clone) sift(changed []string, s *snapshot) (take []string, _ error) {
 			continue
 		case err != nil:
 			return nil, err
-		case offeredByPeer(name):
+		case !record.HoldsPrivateKey(string(text)) && !conflictMarker.Match(text):
+			// It is an ordinary file.
+		case isPeersSignal(name, text):
 			// A peer's text must not keep its signal out of our commits, or stop them.
-		case holdsKey(text):
+		case record.HoldsPrivateKey(string(text)):
 			s.leftOut = append(s.leftOut, name)
 			continue
-		case conflictMarker.Match(text):
+		default:
 			s.conflicted = append(s.conflicted, name)
 		}
 		take = append(take, name)
@@ -96,14 +95,9 @@ func (c *Clone) sift(changed []string, s *snapshot) (take []string, _ error) {
 	return take, nil
 }
 
-func offeredByPeer(name string) bool {
-	return strings.HasPrefix(name, string(layout.Inbox)+"/") && path.Ext(name) == ".yaml"
-}
-
-// holdsKey reports whether a file has a private key in PEM, or in any form that flyway reads.
-func holdsKey(text []byte) bool {
-	_, err := keyfile.Parse(text)
-	return err == nil || privateKey.Match(text)
+func isPeersSignal(name string, text []byte) bool {
+	_, err := envelope.Parse(text)
+	return err == nil && strings.HasPrefix(name, string(layout.Inbox)+"/")
 }
 
 // readStart reads a plain file of the work tree, up to the size of the largest record.

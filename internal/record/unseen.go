@@ -28,8 +28,13 @@ func (f *Field) OwnText() string {
 	if strings.TrimFunc(s, Invisible) == "" {
 		f.Fail("must not be blank")
 	}
-	if strings.Contains(s, "PRIVATE KEY") && privateKey.MatchString(s) {
+	if HoldsPrivateKey(s) {
 		f.Fail("holds a private key, which must never be sent")
 	}
 	return s
+}
+
+// HoldsPrivateKey reports whether a text has a private key in PEM, however that is indented.
+func HoldsPrivateKey(s string) bool {
+	return strings.Contains(s, "PRIVATE KEY") && privateKey.MatchString(s)
 }

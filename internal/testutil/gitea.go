@@ -78,6 +78,25 @@ func (g Gitea) Merge(t testing.TB, repo string) {
 	g.await(t, http.MethodPost, "/repos/"+repo+"/pulls/1/merge", `{"Do":"merge"}`, "")
 }
 
+// Protect has a repository's main branch take only pull requests.
+func (g Gitea) Protect(t testing.TB, repo string) {
+	t.Helper()
+	if status, reply := g.Call(t, http.MethodPost, "/repos/"+repo+"/branch_protections", `{"rule_name":"main"}`); status != http.StatusCreated {
+		t.Fatalf("Gitea answered %d %s", status, reply)
+	}
+}
+
+// MergeBranch opens a pull request from a branch, and merges it in a style such as "squash".
+func (g Gitea) MergeBranch(t testing.TB, repo, branch, style string) {
+	t.Helper()
+	var pull struct{ Number json.Number }
+	status, reply := g.Call(t, http.MethodPost, "/repos/"+repo+"/pulls", `{"title":"Records","base":"main","head":"`+branch+`"}`)
+	if status != http.StatusCreated || json.Unmarshal(reply, &pull) != nil {
+		t.Fatalf("Gitea answered %d %s", status, reply)
+	}
+	g.await(t, http.MethodPost, "/repos/"+repo+"/pulls/"+pull.Number.String()+"/merge", `{"Do":"`+style+`"}`, "")
+}
+
 // await repeats a request until it succeeds with a reply that contains want.
 func (g Gitea) await(t testing.TB, method, path, body, want string) {
 	t.Helper()
