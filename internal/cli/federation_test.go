@@ -30,7 +30,7 @@ func TestTheGuideToAFederationWorks(t *testing.T) {
 	}
 	for _, block := range testutil.Blocks(t, page, "sh") {
 		if strings.Contains(block, "$FINGERPRINT") {
-			printed := regexp.MustCompile(`(?i)directory's fingerprint\W+([\w-]{43})`).FindAllStringSubmatch(all, -1)
+			printed := regexp.MustCompile(`Directory fingerprint: (\S+)`).FindAllStringSubmatch(all, -1)
 			fingerprint = printed[len(printed)-1][1]
 		}
 		run(block)
@@ -50,13 +50,13 @@ func agreeAfterAnObjection(all []group, afterRound func(group)) {
 			afterRound(g)
 		}
 	}
-	first := proposer.proposes("charter", "Sweeps daily.", "", others...)
+	proposer.proposes("charter", "Sweeps daily.", others...)
 	for _, g := range all[1:4] {
 		g.answers("accept")
 	}
 	objector.answers("object --reason Daily-is-too-often")
 	proposer.syncs("Received respond")
-	proposer.proposes("charter-2", "Sweeps weekly.", "--previous-stage-id "+first, others...)
+	proposer.proposes("charter", "Sweeps weekly.", others...)
 	for _, g := range others {
 		g.answers("accept")
 	}
@@ -64,7 +64,7 @@ func agreeAfterAnObjection(all []group, afterRound func(group)) {
 		round()
 	}
 	for _, g := range all {
-		g.runs("status", `charter-2  \[agreed\]`)
+		g.runs("status", `charter  \[agreed\]`)
 		g.runs("check")
 		if g.read("notes.txt") != "Mine." || g.git("status", "--porcelain") != "?? notes.txt" {
 			g.t.Errorf("%s has:\n%s", g.name, g.git("status"))
@@ -147,7 +147,7 @@ func TestARoundWorksThroughAnSSHDWithDefaultSettings(t *testing.T) {
 
 func TestAGroupMovesChangesItsKeyThereAndIsFollowed(t *testing.T) {
 	a, b := twoGroups(t)
-	a.proposes("charter", "Sweeps.", "", b)
+	a.proposes("charter", "Sweeps.", b)
 	b.answers("accept")
 	a.syncs("Concluded charter")
 	b.syncs("Concluded charter")
@@ -166,7 +166,7 @@ func TestAGroupMovesChangesItsKeyThereAndIsFollowed(t *testing.T) {
 	}
 	b.runs("key rotate")
 	b.syncs("Pushed")
-	b.runs("card", "new home.git")
+	b.runs("card --json", "new home.git")
 
 	a.gets(exitFailed, "sync --git", "Received notice", "^  - moved")
 	a.runs(a.agenda(inbox.AgendaMoved)[0].Action)
@@ -177,7 +177,7 @@ func TestAGroupMovesChangesItsKeyThereAndIsFollowed(t *testing.T) {
 	b.runs("respond " + waiting + " acknowledge")
 	a.syncs("Received respond")
 	for _, g := range []group{a, b} {
-		g.runs("status", `charter  \[agreed\]`, "^"+g.did())
+		g.runs("status", `charter  \[agreed\]`, "^Identity: "+g.did())
 		g.runs("check")
 	}
 }

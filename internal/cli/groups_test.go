@@ -131,7 +131,7 @@ func (g group) agenda(kind inbox.AgendaKind) []inbox.AgendaItem {
 }
 
 // proposes offers the others terms in which the first of them has a duty.
-func (g group) proposes(id, duty, flags string, others ...group) (signalID string) {
+func (g group) proposes(id, duty string, others ...group) {
 	var names, dids []string
 	for _, other := range others {
 		names, dids = append(names, other.name), append(dids, other.did())
@@ -146,8 +146,7 @@ decisionRule: s3-consent
 review: {cadence: yearly}
 exit: {notice: 30 days}
 `, id, g.did(), strings.Join(dids, ", "), dids[0], duty), 0o644))
-	return idOfSent(g.runs("propose " + strings.Join(names, " ") +
-		" --type agreement --title Charter --body Why --agreement-file " + file + " " + flags))
+	g.runs("propose " + strings.Join(names, " ") + " --type agreement --title Charter --body Why --agreement-file " + file)
 }
 
 // answers makes a round, and answers the one signal that then waits.

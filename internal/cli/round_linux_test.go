@@ -44,11 +44,13 @@ func threeGroups(t *testing.T) (a, b, c group) {
 
 // allSigned leaves the accepts of new terms on offer at the proposer's origin, so that its next round concludes.
 func allSigned(id string, proposer group, others ...group) {
-	proposer.proposes(id, "Sweeps.", "", others...)
+	proposer.proposes(id, "Sweeps.", others...)
 	proposer.syncs()
 	for _, g := range others {
 		g.runs("receive --branches")
-		g.runs("respond " + g.agenda(inbox.AgendaAnswer)[0].ID + " accept")
+		asked := g.agenda(inbox.AgendaAnswer)
+		i := slices.IndexFunc(asked, func(item inbox.AgendaItem) bool { return item.Title == "Charter" })
+		g.runs("respond " + asked[i].ID + " accept")
 	}
 }
 
@@ -87,9 +89,6 @@ func TestARoundThatIsKilledAtAnyMomentIsFinishedByTheNext(t *testing.T) {
 		toC = append(toC, colleague.raises(c))
 		colleague.syncs()
 		if turn%5 == 0 {
-			for _, g := range []group{b, c} {
-				g.runs("receive --branches")
-			}
 			agreements++
 			allSigned(fmt.Sprint("terms-", turn), a, b, c)
 		}

@@ -87,7 +87,7 @@ func (c *Clone) sift(changed []string, s *snapshot) (take []string, _ error) {
 		case record.HoldsPrivateKey(string(text)):
 			s.leftOut = append(s.leftOut, name)
 			continue
-		default:
+		case !strings.HasPrefix(name, layout.Replaced+"/"): // mend keeps there what it has resolved
 			s.conflicted = append(s.conflicted, name)
 		}
 		take = append(take, name)

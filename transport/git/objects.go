@@ -27,6 +27,10 @@ type objects struct {
 	requests *os.File // nil while git is not running
 	replies  *bufio.Reader
 	end      func()
+	// trees has the trees that were read lately, with cached entries in all. Judging one
+	// branch reads each of its trees several times, and the next branch shares some.
+	trees  map[string][]offer.Entry
+	cached int
 }
 
 // start runs git cat-file until stop is called or the session ends.
@@ -121,19 +125,36 @@ func (o *objects) commit(ctx context.Context, sha string) (offer.Commit, error) 
 // errBadTree means that a tree is malformed or absurdly large, as only a crafted commit is.
 var errBadTree = errors.New("a folder in the commit cannot be read")
 
-// Tree implements [offer.Objects]. An empty sha is a folder that does not exist.
-func (o *objects) Tree(ctx context.Context, sha string) ([]offer.Entry, error) {
-	if sha == "" {
+// Tree implements [offer.Objects]. An empty name is a folder that does not exist. The
+// caller must not change the result.
+func (o *objects) Tree(ctx context.Context, name string) ([]offer.Entry, error) {
+	if name == "" {
 		return nil, nil
 	}
-	sha, data, err := o.read(ctx, sha+"^{tree}", "tree", limits.GitOutput)
+	o.mu.Lock()
+	entries, known := o.trees[name]
+	o.mu.Unlock()
+	if known {
+		return entries, nil
+	}
+	sha, data, err := o.read(ctx, name+"^{tree}", "tree", limits.GitOutput)
 	if errors.Is(err, offer.ErrTooLarge) {
 		return nil, fmt.Errorf("%w: its list of names is over the limit of %d bytes", errBadTree, limits.GitOutput)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return parseTree(sha, data)
+	if entries, err = parseTree(sha, data); err != nil {
+		return nil, err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.trees == nil || o.cached > limits.GitCachedNames {
+		o.trees, o.cached = map[string][]offer.Entry{}, 0
+	}
+	o.trees[name] = entries
+	o.cached += len(entries)
+	return entries, nil
 }
 
 // parseTree reads a tree object. Each of its entries is a mode, a space, a name, a

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ func (c *Client) RemoveTaken(ctx context.Context, dir string) (removed []string,
 				taken = append(taken, r)
 			}
 		}
-		for batch := range slices.Chunk(taken, limits.GitRemovals) {
+		for batch := range slices.Chunk(taken, removalsPerPush(taken)) {
 			gone, err := at.remove(ctx, batch)
 			removed = append(removed, gone...)
 			if err != nil {
@@ -64,6 +65,22 @@ func (at *origin) isTaken(ctx context.Context, head string) (bool, error) {
 	return true, nil
 }
 
+// removalsPerPush returns how many branches fit on one command line. The host lists all
+// its refs for each push, so the fewer pushes, the better.
+func removalsPerPush(branches []ref) int {
+	room, longest := limits.GitArguments, 0
+	if runtime.GOOS == "windows" {
+		room = limits.GitArgumentsWindows
+	}
+	for _, r := range branches {
+		longest = max(longest, len(r.lease())+len(r.name)+len(" : "))
+	}
+	return max(room/max(longest, 1), 1)
+}
+
+// lease is the flag that lets a push change a ref only if it is still at its commit.
+func (r ref) lease() string { return "--force-with-lease=" + r.name + ":" + r.sha }
+
 // deletedRef matches the line that git push --porcelain prints for a ref that it has deleted.
 var deletedRef = regexp.MustCompile(`(?m)^-\t[^\t:]*:([^\t]+)\t`)
 
@@ -71,7 +88,7 @@ var deletedRef = regexp.MustCompile(`(?m)^-\t[^\t:]*:([^\t]+)\t`)
 func (at *origin) remove(ctx context.Context, branches []ref) (removed []string, _ error) {
 	var conditions, deletions []string
 	for _, r := range branches {
-		conditions = append(conditions, "--force-with-lease="+r.name+":"+r.sha)
+		conditions = append(conditions, r.lease())
 		deletions = append(deletions, ":"+r.name)
 	}
 	out, err := at.Push(ctx, slices.Concat(conditions, []string{"origin"}, deletions)...)
