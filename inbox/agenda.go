@@ -41,6 +41,8 @@ type AgendaItem struct {
 	AgreementID string `json:"agreementId,omitempty"`
 	// Peer is the other party, or the first of them.
 	Peer did.DID `json:"peer"`
+	// GitURL is set for moved. It is where the peer says that it is now.
+	GitURL string `json:"gitUrl,omitempty"`
 	// Title may be a peer's text.
 	Title string `json:"title"`
 	// Due is a date as it was written, or empty.

@@ -235,12 +235,12 @@ func printReceipt(p *printer, r *ops.SendReport) {
 		p.linef("            Hand over %s; its recipient runs: flyway receive <FILE>", r.OutboxPath)
 	default:
 		p.linef("  recorded  outbox only")
-		p.linef("            %s", r.Receipt.Detail)
 		if r.Advice.Action == "" || r.Advice.Action == r.Retry {
+			p.linef("            %s", r.Receipt.Detail)
 			p.linef("            To try again, run: %s", r.Retry)
 		} else {
-			lead, _, _ := strings.Cut(r.Advice.Title, ". Cause: ")
-			p.linef("            %s. Run: %s", lead, r.Advice.Action)
+			p.linef("            %s", r.Advice.Title)
+			p.linef("            Run: %s", r.Advice.Action)
 		}
 	}
 }

@@ -34,8 +34,8 @@ func HasOrigin(ctx context.Context, dir string) (bool, error) {
 	return err == nil, err
 }
 
-// IsAt reports whether an origin's URL names the repository at an address.
-func IsAt(originURL, address string) bool { return layout.SameRepository(originURL, address) }
+// SameRepository reports whether two git URLs name one repository.
+func SameRepository(a, b string) bool { return layout.SameRepository(a, b) }
 
 // Look is [git.Client.ReceiveBranches], but stores nothing. The offers' Stored are the
 // signals that it would store.

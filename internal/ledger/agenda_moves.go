@@ -68,7 +68,9 @@ func (all latestMoves) entries(ctx context.Context, trust *peers.Trust) (entries
 		if movedOn || layout.SameRepository(m.address, peer.GitURL) {
 			continue
 		}
-		item := inbox.AgendaItem{Kind: inbox.AgendaMoved, ID: m.id, Peer: id, Title: "Has moved to " + m.address}
+		item := inbox.AgendaItem{
+			Kind: inbox.AgendaMoved, ID: m.id, Peer: id, GitURL: m.address, Title: "Has moved to " + m.address,
+		}
 		// The key leaves out the notice's id, since two clones of the peer may each have sent one.
 		key := ReminderKey(string(item.Kind), id.String(), m.address, strconv.Itoa(m.revision))
 		entries = append(entries, reminder(item, key).offering(remedy.FollowMove(m.address)))

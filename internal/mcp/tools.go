@@ -38,7 +38,7 @@ func (s *server) addReadingTools() {
 		name: "flyway_agenda",
 		description: "List all that needs attention, most urgent first. " +
 			"An item names the tool that deals with it, or is for a person.",
-		peerText: "items[].title, id and due",
+		peerText: "items[].title, id, due and gitUrl",
 	}), s.agenda)
 	addSessionTool(s, reader(tool{
 		name:        "flyway_status",

@@ -89,7 +89,7 @@ func (s *Session) checkOriginHasMoved(ctx context.Context) (warnings []string) {
 	if address == "" {
 		return nil
 	}
-	if hasOrigin, _ := clone.HasOrigin(ctx, s.w.Path(".")); !hasOrigin || clone.IsAt(s.w.originURL(ctx), address) {
+	if hasOrigin, _ := clone.HasOrigin(ctx, s.w.Path(".")); !hasOrigin || clone.SameRepository(s.w.originURL(ctx), address) {
 		return nil
 	}
 	// The origin may be an alias or a shorthand for the same repository.
@@ -108,7 +108,7 @@ func (s *Session) checkAnnouncedBy(ctx context.Context, found flyway.DID, addres
 	items, _ := s.m.Agenda(ctx, nil)
 	var announcer *inbox.AgendaItem
 	for _, item := range items {
-		if item.Kind != inbox.AgendaMoved || strings.Trim(strings.TrimPrefix(item.Action, "flyway recognize "), `"`) != address {
+		if item.Kind != inbox.AgendaMoved || !clone.SameRepository(item.GitURL, address) {
 			continue
 		}
 		if item.Peer == found {
