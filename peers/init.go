@@ -313,7 +313,12 @@ func (r *Registry) initAgain(ctx context.Context, signer sign.Signer, p Profile,
 	if err := self.checkSigner(signer); err != nil {
 		return fmt.Errorf("%w; %w", initialized, err)
 	}
-	if err := r.publishProfile(ctx, signer, self.keys(), self.keys()); err != nil {
+	// One clone may have signed the profile on file while another changed the key. What it says still holds.
+	h, before := self.keys(), self.keys()
+	if n := h.Since(h.Head().Key); n > 0 && !h.Stolen(h.Entries[n-1].Key) {
+		before = h.UpTo(n - 1)
+	}
+	if err := r.publishProfile(ctx, signer, h, before); err != nil {
 		return err
 	}
 	return initialized

@@ -212,3 +212,17 @@ func TestAForcedInitKeepsTheDID(t *testing.T) {
 	testutil.Check(t, os.Remove(filepath.Join(g.dir, ".well-known/did.json")))
 	g.runs("init --force --source-name a", "Initialized "+g.did())
 }
+
+func TestAMoveInOneCloneSurvivesAChangeOfKeyInAnother(t *testing.T) {
+	_, b := twoGroups(t)
+	second := b.secondClone()
+	second.runs("move --url file://" + b.origin)
+	b.runs("key rotate")
+	second.syncs()
+	b.syncs("peers ignore it; run: flyway init")
+	b.runs("init")
+	if out := b.syncs(); strings.Contains(out, "warning") {
+		t.Errorf("it prints:\n%s", out)
+	}
+	b.runs("card --json", "file://")
+}

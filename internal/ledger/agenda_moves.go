@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -14,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // announcedMove returns the body of a peer's valid notice that it has moved, if the signal is one.
@@ -30,6 +30,8 @@ type move struct {
 	id, address string
 	revision    int
 	sentAt      time.Time
+	// current is 1 if its sender's present key signed it. Revisions may start again after a change of key.
+	current int
 }
 
 // latestMoves has each peer's latest move.
@@ -40,8 +42,14 @@ func (all latestMoves) see(j records.Judged) {
 	if !ok {
 		return
 	}
-	m, last := move{j.Signal.ID, notice.Address, notice.Revision, j.Signal.SentAt}, all[j.Signal.From]
-	if cmp.Or(m.revision-last.revision, m.sentAt.Compare(last.sentAt), strings.Compare(m.id, last.id)) > 0 {
+	m := move{id: j.Signal.ID, address: notice.Address, revision: notice.Revision, sentAt: j.Signal.SentAt}
+	if j.Signal.Standing == sign.Current {
+		m.current = 1
+	}
+	last := all[j.Signal.From]
+	order := cmp.Or(m.current-last.current, m.revision-last.revision,
+		m.sentAt.Compare(last.sentAt), cmp.Compare(m.id, last.id))
+	if order > 0 {
 		all[j.Signal.From] = m
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -99,6 +100,20 @@ func (s *Session) checkOriginHasMoved(ctx context.Context) (warnings []string) {
 	}
 	return []string{fmt.Sprintf("we have moved, and peers deliver to the new address, but this clone's origin is another; "+
 		"run: git remote set-url origin %q", address)}
+}
+
+// checkProfileCounts warns of a profile that peers will ignore, as when one clone has moved
+// while another changed the key. They would then send us no notices.
+func (s *Session) checkProfileCounts(ctx context.Context) (warnings []string) {
+	trust, err := s.m.Peers().Load(ctx)
+	if err != nil {
+		return nil
+	}
+	_, revision, err := trust.Address(ctx, s.m.DID())
+	if _, missing := os.Stat(s.w.Path("flyway/profile.json")); missing != nil || err != nil || revision > 0 {
+		return nil
+	}
+	return []string{"our present key has not signed flyway/profile.json, so peers ignore it; run: flyway init"}
 }
 
 // checkAnnouncedBy refuses to recognize an identity at an address that another peer says it has

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -150,7 +151,7 @@ func (o round) sync(ctx context.Context, key *clone.Key) error {
 	} else {
 		s.syncOnce(ctx, o.r)
 	}
-	o.r.Warnings = append(o.r.Warnings, s.checkOriginHasMoved(ctx)...)
+	o.r.Warnings = slices.Concat(o.r.Warnings, s.checkOriginHasMoved(ctx), s.checkProfileCounts(ctx))
 	return turnErr
 }
 

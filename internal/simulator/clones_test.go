@@ -1,12 +1,14 @@
 package simulator
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -62,5 +64,11 @@ func (w *world) merge(p *party) {
 	}
 	must(p.main.Vouch(ctx, nil))
 	must(p.main.Mend(ctx, nil))
+	if !must(must(p.main.Peers().Load(ctx)).TakesNotices(ctx, p.did)) { // one moved while the other changed the key
+		self := must(p.main.Identity(ctx))
+		if _, err := flyway.Init(ctx, p.main.opts, flyway.Profile{DID: p.did, Name: self.Name()}); !errors.Is(err, peers.ErrInitialized) {
+			w.t.Fatalf("signing the profile anew: %v", err)
+		}
+	}
 	w.reached["a merge"] = true
 }

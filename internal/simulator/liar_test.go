@@ -107,6 +107,7 @@ func (w *world) lie() {
 	}
 	move := pick(w, []func(letter){
 		w.answerAnything, w.endAnything, w.endAnything, w.listAnything, w.listAnything, w.encloseAnything,
+		w.moveAnywhere,
 	})
 	move(pickRecent(w, proposals))
 }

@@ -260,6 +260,7 @@ func (w *world) followAgendas() (acted bool) {
 
 // checkAtRest checks what must hold once nothing more is sent.
 func (w *world) checkAtRest() {
+	w.checkMovesAreKnown()
 	w.check()
 	w.checkSameInForce()
 	w.checkNoneLost()

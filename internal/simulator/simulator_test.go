@@ -41,6 +41,7 @@ func (w *world) moves() (all []func()) {
 		{{4, w.steal}, {2, func() { w.declareTheft(pick(w, w.honest())) }}},
 		{{1, w.disownAsLiar}},
 		{{1, w.toggleRecognition}},
+		{{2, w.moveHouse}},
 	} {
 		if w.chance(1, 2) {
 			chosen = append(chosen, trouble...)

@@ -68,6 +68,9 @@ type party struct {
 	// retired are copies that hold an ended key.
 	retired  []*clone
 	recovery sign.Signer
+	// address is where it last moved to, and told has the peers to which it signed a notice of that.
+	address string
+	told []flyway.DID
 }
 
 // A clone is one copy of a party's records.
