@@ -312,7 +312,7 @@ func TestShowListsWhatAnAmendmentAndItsRevisionChange(t *testing.T) {
 		`exit.notice\n +before \| "30 days"\n +after  \| "900⟨U\+200B⟩ days⟨U\+E0041⟩"\n +note: adds U\+200B`,
 		"^To answer, run: flyway respond "+first+" <DECISION>$")
 	b.runs("show --json "+first, `"after": "900\\u200b days\\udb40\\udc41"`)
-	if out := b.runs("threads --open", "2 changes against the agreement charter$", "1 warning"); strings.Contains(out, "900") {
+	if out := b.runs("threads --open", "2 changes against the agreement charter$", "1 warning"); strings.Contains(out, " days") {
 		t.Errorf("threads lists more than the counts:\n%s", out)
 	}
 	b.runs("respond "+first+" object --reason Too-long. --concern Cost.", "next flyway sync. They are: Cedar, Dune$")

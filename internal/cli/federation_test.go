@@ -219,7 +219,8 @@ func TestAMoveInOneCloneSurvivesAChangeOfKeyInAnother(t *testing.T) {
 	second.runs("move --url file://" + b.origin)
 	b.runs("key rotate")
 	second.syncs()
-	b.syncs("peers ignore it; run: flyway init")
+	b.gets(exitFailed, "sync --git", "peers ignore it; run: flyway init")
+	b.runs("key vouch")
 	b.runs("init")
 	if out := b.syncs(); strings.Contains(out, "warning") {
 		t.Errorf("it prints:\n%s", out)

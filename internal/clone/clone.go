@@ -56,6 +56,7 @@ type Clone struct {
 	// origin is what the last Fetch saw.
 	origin    remote
 	holdsTurn bool
+	wasKilled bool
 }
 
 // ErrNoOrigin means that a folder is not the top of a git clone that has a remote named origin.
@@ -146,7 +147,8 @@ func (c *Clone) lock(ctx context.Context) error {
 // was, and notes that this one is running. A person's git holds the locks of refs only for an
 // instant. It may hold that of the index for long, so that one must be our own.
 func (c *Clone) clearLeftovers(ctx context.Context) error {
-	if c.note(runningNote) != "" {
+	c.wasKilled = c.note(runningNote) != ""
+	if c.wasKilled {
 		c.removeOurIndexLock()
 		for _, ref := range []string{"HEAD", "packed-refs", "refs/heads/" + c.branch, c.trackingRef()} {
 			path, err := c.run(ctx, "rev-parse", "--path-format=absolute", "--git-path", ref)
@@ -175,6 +177,9 @@ func (c *Clone) Close(ctx context.Context) {
 		release()
 	}
 }
+
+// WasKilled reports whether the round before this one was killed or interrupted.
+func (c *Clone) WasKilled() bool { return c.wasKilled }
 
 // MendDue reports whether a merge has combined two clones' versions of a record, and
 // [Clone.Mended] has not been called since.

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/internal/clone"
 	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // A GitReport tells what a sync did in the clone and at its origin.
@@ -146,6 +148,11 @@ func (o round) sync(ctx context.Context, key *clone.Key) error {
 	}
 	s := &Session{o.w, m}
 	defer s.Close()
+	if o.clone.WasKilled() {
+		if err := s.resendCutShort(ctx, o.r); err != nil {
+			return err
+		}
+	}
 	if o.clone.HasDefault() {
 		s.receiveAndSync(ctx, o.r)
 	} else {
@@ -153,6 +160,34 @@ func (o round) sync(ctx context.Context, key *clone.Key) error {
 	}
 	o.r.Warnings = slices.Concat(o.r.Warnings, s.checkOriginHasMoved(ctx), s.checkProfileCounts(ctx))
 	return turnErr
+}
+
+// resendCutShort delivers, in order, what a killed round may have been delivering. Sync would
+// wait a while for each, in case whoever began that delivery is still at it.
+func (s *Session) resendCutShort(ctx context.Context, r *SyncReport) error {
+	var waiting []*flyway.Signal
+	for d, err := range s.m.Outbox(ctx, flyway.Filter{}) {
+		if err != nil {
+			return err
+		}
+		if d.Signal != nil && d.Receipt.State == transport.Recorded && time.Now().Before(d.Receipt.RetryAt) {
+			waiting = append(waiting, d.Signal)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *flyway.Signal) int { return a.SentAt().Compare(b.SentAt()) })
+	failed := map[flyway.DID]bool{}
+	for _, signal := range waiting {
+		if failed[signal.To()] {
+			continue
+		}
+		sent, err := s.m.Resend(ctx, signal, nil)
+		if err != nil {
+			return err
+		}
+		failed[signal.To()] = sent.Err != nil
+		r.add(s.w, transport.Delivery{Signal: signal, Receipt: sent.Receipt, Err: sent.Err}, r.req.WithholdCauses)
+	}
+	return nil
 }
 
 // ownKey returns our current key, or nil if it is not at hand. Whatever then needs the key says why not.

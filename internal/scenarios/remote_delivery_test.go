@@ -94,6 +94,22 @@ entries:
 	}
 }
 
+func TestAfterAMoveWithinGitHubPullRequestsGoToTheNewRepository(t *testing.T) {
+	server := githubtest.New(t)
+	a, b := host(t, server, "acme"), host(t, server, "birch")
+	identity := must(a.Resolve(ctx, b.DID()))
+	must(a.Recognize(ctx, identity, nil))
+	leftBehind := delivered(a.Tension(ctx, b.DID(), overrun, nil))
+
+	moved := server.CreateRepo("birch/elsewhere", b.repo.Files())
+	must(a.Recognize(ctx, identity, &flyway.RecognizeOptions{GitURL: "https://github.com/birch/elsewhere.git"}))
+	delivered(a.Tension(ctx, b.DID(), overrun, nil))
+	delivered(a.Resend(ctx, leftBehind, nil))
+	if before, after := len(b.repo.Pulls()), len(moved.Pulls()); before != 1 || after != 2 {
+		t.Errorf("the old repository has %d pull requests, and the new one %d", before, after)
+	}
+}
+
 func TestEveryFailedRequestLeavesTheOutboxAndEndsInOnePullRequest(t *testing.T) {
 	for n, failed := 1, true; failed; n++ {
 		failed = false

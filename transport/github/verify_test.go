@@ -13,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/seal"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/githubtest"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -214,5 +215,36 @@ func TestConflictInTheGatesStore(t *testing.T) {
 	v := testutil.Must(w.client().VerifyPR(t.Context(), failingGate{inbox.ErrConflict}, "test/b", number))
 	if v.Valid || v.Files[0].Code != "conflict" {
 		t.Errorf("got %+v", v)
+	}
+}
+
+func TestOurOwnRecordsPassOnlyUnderOurSeal(t *testing.T) {
+	records := files{"flyway/dismissed/0123456789abcdef.yaml": {Content: "x"}, ".gitignore": {Content: "flyway/keys/\n"}}
+	for name, c := range map[string]struct {
+		changes          files
+		bySender, behind bool
+		want             string
+	}{
+		"records":          {changes: records},
+		"a peer's seal":    {changes: records, bySender: true, want: "bad-seal"},
+		"an earlier base":  {changes: records, behind: true, want: "bad-seal"},
+		"a workflow":       {changes: files{".github/workflows/x.yml": {Content: "x"}}, want: "not-records"},
+		"a link as ignore": {changes: files{".gitignore": {Content: "x", Mode: githubtest.Symlink}}, want: "not-records"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			const branch = "flyway/records/abc"
+			base, signer := w.repo.Commit("", files{"README": {Content: "x"}}), w.b.Signer
+			if c.bySender {
+				signer = w.a.Signer
+			}
+			head := w.repo.Commit(branch, c.changes)
+			change := seal.Change{Base: base, Tree: githubtest.TreeOf(head)}
+			w.repo.SetMessage(head, testutil.Must(seal.Message(t.Context(), signer, w.b.DID.String()+"#key-1", change)))
+			if c.behind {
+				w.repo.Push(map[string]string{"news": "x"})
+			}
+			w.wantVerdict(w.repo.OpenPull(w.repo, branch, ""), c.want)
+		})
 	}
 }

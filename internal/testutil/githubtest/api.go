@@ -56,6 +56,7 @@ func (s *Server) routes() *http.ServeMux {
 		"GET /git/ref/heads/{branch...}":     exchange.getRef,
 		"POST /git/refs":                     exchange.createRef,
 		"DELETE /git/refs/heads/{branch...}": exchange.deleteRef,
+		"GET /git/commits/{sha}":             exchange.getCommit,
 		"GET /git/trees/{sha}":               exchange.getTree,
 		"GET /git/blobs/{sha}":               exchange.getBlob,
 		"GET /contents/{path...}":            exchange.getContents,

@@ -121,6 +121,18 @@ func (x exchange) deleteRef() reply {
 	return reply{status: http.StatusNoContent}
 }
 
+func (x exchange) getCommit() reply {
+	sha := x.PathValue("sha")
+	c, ok := x.git.commits[sha]
+	if !ok {
+		return notFound()
+	}
+	return reply{http.StatusOK, object{"sha": sha, "message": c.message, "tree": object{"sha": TreeOf(sha)}}}
+}
+
+// TreeOf returns the hash that the server gives for a commit's tree.
+func TreeOf(commit string) string { return hash("tree", commit) }
+
 func (x exchange) getTree() reply {
 	files, ok := x.git.trees[x.PathValue("sha")]
 	if !ok {

@@ -39,6 +39,7 @@ type commit struct {
 	order   int // a later commit has a higher one
 	parents []string
 	files   snapshot
+	message string
 }
 
 // objects are shared by all repositories, as they are among forks on GitHub.

@@ -166,6 +166,14 @@ func (r *Repo) Commit(branch string, changes map[string]File) string {
 	return r.branches[branch]
 }
 
+// SetMessage gives a commit a message. Unlike in git, its hash stays.
+func (r *Repo) SetMessage(sha, message string) {
+	defer r.s.lock()()
+	c := r.s.git.commits[sha]
+	c.message = message
+	r.s.git.commits[sha] = c
+}
+
 // Reset forces a branch to a commit.
 func (r *Repo) Reset(branch, sha string) {
 	defer r.s.lock()()
