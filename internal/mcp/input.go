@@ -47,9 +47,6 @@ func newInput[In any]() input[In] {
 	if err != nil {
 		panic(err)
 	}
-	if schema.Properties == nil { // some clients refuse an object's schema without them
-		schema.Properties = map[string]*jsonschema.Schema{}
-	}
 	for name, property := range schema.Properties {
 		// A slice comes as "null or array", and some clients refuse a list of types.
 		if len(property.Types) > 0 {

@@ -129,11 +129,15 @@ func (s *server) addSendingTools() {
 	}, resend)
 }
 
+type syncInput struct {
+	LookOnly bool `json:"lookOnly,omitempty" jsonschema:"Only put what is offered by git on the agenda, and do not take it."`
+}
+
 func (s *server) addSyncTool(withGit bool) {
-	req := ops.SyncRequest{Mode: ops.SyncReceiving, WithholdCauses: true}
+	mode := ops.SyncReceiving
 	inGit := "It commits nothing: for that, a person runs flyway sync --git."
 	if withGit {
-		req.Mode = ops.SyncWithGit
+		mode = ops.SyncWithGit
 		inGit = "It pulls first, and then commits and pushes our records, so call it again after sending."
 	}
 	addTool(s, tool{
@@ -141,7 +145,13 @@ func (s *server) addSyncTool(withGit bool) {
 		description: "Take the signals that peers have offered by git, retry deliveries, follow peers' keys, " +
 			"and conclude what everyone has signed. " + inGit,
 		peerText: "received[].id, followed, concluded, and what any receipt's detail, issues and warnings quote",
-	}, func(ctx context.Context, _ struct{}) (*ops.SyncReport, error) { return s.workspace.Sync(ctx, req) })
+	}, func(ctx context.Context, in syncInput) (*ops.SyncReport, error) {
+		req := ops.SyncRequest{Mode: mode, WithholdCauses: true}
+		if in.LookOnly {
+			req.Mode = ops.SyncLooking
+		}
+		return s.workspace.Sync(ctx, req)
+	})
 }
 
 // unchanged adapts a method of a session that an agent may use as it is.
