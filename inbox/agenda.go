@@ -65,7 +65,8 @@ func (a AgendaItem) Compare(b AgendaItem) int {
 		}
 		return slices.Index([]AgendaKind{
 			AgendaDisputed, AgendaFlagged, AgendaMoved, AgendaUndelivered, AgendaOffered, AgendaRefused,
-			AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit, AgendaUnvouched, AgendaKeyChange,
+			AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit,
+			AgendaUnvouched, AgendaKeyChange,
 		}, item.Kind)
 	}
 	due := func(item AgendaItem) int64 {

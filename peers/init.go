@@ -133,11 +133,11 @@ func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor,
 	case old.hasKeyOf(keys.Chosen):
 		_, err = r.Init(ctx, keys.Chosen, p)
 	case keys.Chosen != nil:
-		err = r.forceKey(ctx, old, nil, keys.Chosen, auditor, p)
+		err = r.forceKey(ctx, nil, keys.Chosen, auditor, p)
 	case atHand != nil && !old.hasKeyOf(atHand):
 		err = errOtherKey(old.key, atHand) // someone may have planted the identity
 	default:
-		err = keys.Next(func(next sign.Signer) error { return r.forceKey(ctx, old, atHand, next, auditor, p) })
+		err = keys.Next(func(next sign.Signer) error { return r.forceKey(ctx, atHand, next, auditor, p) })
 	}
 	if err != nil {
 		return nil, err
@@ -145,10 +145,8 @@ func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor,
 	return r.Self(ctx)
 }
 
-// forceKey makes next the key of the identity old. signer holds the old key, or is nil.
-func (r *Registry) forceKey(
-	ctx context.Context, old *Identity, signer, next sign.Signer, auditor Auditor, p Profile,
-) error {
+// forceKey makes next our key. signer holds the old key, or is nil.
+func (r *Registry) forceKey(ctx context.Context, signer, next sign.Signer, auditor Auditor, p Profile) error {
 	_, err := r.Rotate(ctx, signer, auditor, RotateOptions{Next: next, Lost: true, Profile: &p})
 	if err == nil && p.InboxURL != "" {
 		_, err = r.Advertise(ctx, p.InboxURL)

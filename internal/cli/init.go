@@ -78,7 +78,8 @@ func (a *app) commitAdvice() string {
 	if file := a.workspace.KeyPath(); file != "" {
 		return "Commit .well-known/ and flyway/. Back up " + file + "."
 	}
-	return "Commit .well-known/, flyway/ and .gitignore, as flyway sync --git does. Back up flyway/keys/, which git ignores."
+	return "Commit .well-known/, flyway/ and .gitignore, as flyway sync --git does. " +
+		"Back up flyway/keys/, which git ignores."
 }
 
 // publishingNotes are lines that say where peers will look for an identity. On

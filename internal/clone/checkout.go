@@ -145,7 +145,8 @@ func (x index) touchedByPerson(ctx context.Context, from string, changes []chang
 // isOccupied reports whether something that is not leaving is at a path, or is a file where the path needs a folder.
 func (c *Clone) isOccupied(name string, leaving map[string]bool) bool {
 	for at := name; at != "."; at = path.Dir(at) {
-		if info, err := os.Lstat(filepath.Join(c.top, at)); err == nil && !leaving[at] && (at == name || !info.IsDir()) {
+		info, err := os.Lstat(filepath.Join(c.top, at))
+		if err == nil && !leaving[at] && (at == name || !info.IsDir()) {
 			return true
 		}
 	}

@@ -110,7 +110,7 @@ func (c *Clone) open(ctx context.Context) error {
 	c.branch = strings.TrimPrefix(branch, "refs/heads/")
 	for _, marker := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply"} {
 		if _, err := os.Lstat(filepath.Join(c.gitDir, marker)); err == nil {
-			return errors.New("git is in the middle of a merge or the like; finish or abort that first (see git status)")
+			return errors.New("git is in the middle of a merge or the like; finish or abort that (see git status)")
 		}
 	}
 	if c.head, err = c.resolve(ctx, "HEAD"); err != nil {

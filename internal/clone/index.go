@@ -87,7 +87,8 @@ func (c *Clone) updateIndex(update func(index) error) error {
 // removeOurIndexLock removes the index's lock if we made it, even if we were killed before writing to it.
 func (c *Clone) removeOurIndexLock() {
 	path := c.indexPath() + ".lock"
-	if text, err := os.ReadFile(path); err == nil && strings.HasPrefix(ourLock, string(text)) { //nolint:gosec // as above
+	text, err := os.ReadFile(path) //nolint:gosec // git's own file
+	if err == nil && strings.HasPrefix(ourLock, string(text)) {
 		_ = os.Remove(path)
 	}
 }
@@ -107,7 +108,8 @@ func (x index) set(ctx context.Context, changes ...change) error {
 
 // takeOurs makes the index agree with a tree on the files that we commit, and leaves the rest.
 func (x index) takeOurs(ctx context.Context, tree string) error {
-	if _, err := x.run(ctx, slices.Concat([]string{"reset", "--quiet", tree, "--"}, layout.Committed())...); err != nil {
+	reset := append([]string{"reset", "--quiet", tree, "--"}, layout.Committed()...)
+	if _, err := x.run(ctx, reset...); err != nil {
 		return err
 	}
 	return x.addIgnoreRule(ctx)

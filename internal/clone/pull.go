@@ -113,9 +113,8 @@ func (c *Clone) headAfterPull(ctx context.Context, merged string, conflicts []st
 		return c.origin.tip, nil
 	}
 	// The markers of a conflict are never committed.
-	tree, err := c.edit(ctx, merged, func(x index) error {
-		return x.set(ctx, slices.DeleteFunc(toOrigin, func(ch change) bool { return !slices.Contains(conflicts, ch.path) })...)
-	})
+	theirSides := slices.DeleteFunc(toOrigin, func(ch change) bool { return !slices.Contains(conflicts, ch.path) })
+	tree, err := c.edit(ctx, merged, func(x index) error { return x.set(ctx, theirSides...) })
 	if err != nil {
 		return "", err
 	}

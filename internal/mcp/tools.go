@@ -130,7 +130,7 @@ func (s *server) addSendingTools() {
 }
 
 type syncInput struct {
-	LookOnly bool `json:"lookOnly,omitempty" jsonschema:"Only put what is offered by git on the agenda, and do not take it."`
+	LookOnly bool `json:"lookOnly,omitempty" jsonschema:"Only put what is offered by git on the agenda."`
 }
 
 func (s *server) addSyncTool(withGit bool) {

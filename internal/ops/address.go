@@ -48,8 +48,8 @@ func (s *Session) Move(ctx context.Context, gitURL string) (*MoveReport, error) 
 	for _, notice := range moved.Told {
 		r.Told = append(r.Told, passedOn{notice.Signal.ID(), notice.Signal.To(), notice.Receipt.Delivered})
 		if notice.Err != nil {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("the notice to %s is not delivered, and sync will try again: %v",
-				notice.Signal.To(), notice.Err))
+			r.Warnings = append(r.Warnings, fmt.Sprintf(
+				"the notice to %s is not delivered, and sync will try again: %v", notice.Signal.To(), notice.Err))
 		}
 	}
 	r.Warnings = append(r.Warnings, s.checkOriginHasMoved(ctx)...)
@@ -90,7 +90,8 @@ func (s *Session) checkOriginHasMoved(ctx context.Context) (warnings []string) {
 	if address == "" {
 		return nil
 	}
-	if hasOrigin, _ := clone.HasOrigin(ctx, s.w.Path(".")); !hasOrigin || clone.SameRepository(s.w.originURL(ctx), address) {
+	hasOrigin, _ := clone.HasOrigin(ctx, s.w.Path("."))
+	if !hasOrigin || clone.SameRepository(s.w.originURL(ctx), address) {
 		return nil
 	}
 	// The origin may be an alias or a shorthand for the same repository.
@@ -98,8 +99,8 @@ func (s *Session) checkOriginHasMoved(ctx context.Context) (warnings []string) {
 	if wanted, _ := did.FromRepoURL(address); err == nil && behindAlias == wanted {
 		return nil
 	}
-	return []string{fmt.Sprintf("we have moved, and peers deliver to the new address, but this clone's origin is another; "+
-		"run: git remote set-url origin %q", address)}
+	return []string{fmt.Sprintf("we have moved, and peers deliver to the new address, "+
+		"but this clone's origin is another; run: git remote set-url origin %q", address)}
 }
 
 // checkProfileCounts warns of a profile that peers will ignore, as when one clone has moved

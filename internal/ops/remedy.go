@@ -124,7 +124,8 @@ func RemedyFor(err error) Remedy {
 		return edit.remedy()
 	}
 	if change, ok := errors.AsType[*peers.KeyChange](err); ok {
-		r := advise("Confirm the new key with the peer, then", "recognize", "<git URL, path or DID> --force --fingerprint <THEIRS>")
+		r := advise("Confirm the new key with the peer, then",
+			"recognize", "<git URL, path or DID> --force --fingerprint <THEIRS>")
 		r.evidence = bothHistories(change)
 		return r.forPerson()
 	}

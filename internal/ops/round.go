@@ -48,7 +48,7 @@ func (w *Workspace) syncWithGit(ctx context.Context, r *SyncReport) error {
 		// The next try finds again whatever is still wrong.
 		r.Issues, r.Warnings = r.Issues[:0], nil
 		if try == clone.Tries {
-			r.Issues = append(r.Issues, fmt.Sprintf("our records are not pushed, after %d tries: %v; %s", try, err, tryLater))
+			r.Issues = []string{fmt.Sprintf("our records are not pushed, after %d tries: %v; %s", try, err, tryLater)}
 			return nil
 		}
 		if err := clone.Pause(ctx); err != nil {
@@ -84,7 +84,7 @@ func (o round) run(ctx context.Context) error {
 		removed, err := o.w.git().RemoveTaken(ctx, o.w.Path("."))
 		o.r.Git.Removed = len(removed)
 		if err != nil {
-			o.r.Warnings = append(o.r.Warnings, "could not remove the branches whose signals we have taken: "+err.Error())
+			o.r.Warnings = append(o.r.Warnings, "could not remove the branches that we have taken: "+err.Error())
 		}
 	}
 	return nil

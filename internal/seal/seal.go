@@ -16,10 +16,9 @@ import (
 // Subject is the first line of the message of a commit of our own records, sealed or not.
 const Subject = "Update flyway records"
 
-const (
-	domain  sign.Domain = "flyway-v1:commit"
-	trailer             = "\nFlyway-Seal: "
-)
+const domain sign.Domain = "flyway-v1:commit"
+
+const trailer = "\nFlyway-Seal: "
 
 // A Change is what a seal covers: the files of Tree, in place of those of the commit Base.
 // Naming Base keeps a seal from being used later to bring old records back.

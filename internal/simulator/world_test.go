@@ -70,7 +70,7 @@ type party struct {
 	recovery sign.Signer
 	// address is where it last moved to, and told has the peers to which it signed a notice of that.
 	address string
-	told []flyway.DID
+	told    []flyway.DID
 }
 
 // A clone is one copy of a party's records.

@@ -26,7 +26,8 @@ func (r *Review) CheckSealed(ctx context.Context, head Commit, behind bool) (*Pr
 	if err != nil {
 		return nil, err
 	}
-	if behind || seal.Verify(head.Message, key, seal.Change{Base: r.Base, Tree: head.Tree}) != nil {
+	isOurs := seal.Verify(head.Message, key, seal.Change{Base: r.Base, Tree: head.Tree}) == nil
+	if behind || !isOurs {
 		return &Problem{"bad-seal", "it claims to hold our own records, but our key did not seal it for the present " +
 			"default branch; if it is ours, run flyway sync --git in the clone that pushed it"}, nil
 	}
