@@ -29,7 +29,7 @@ func (m *Murmuration) Move(ctx context.Context, gitURL string) (*Moved, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !remedy.CanSpell(address) {
+	if !remedy.IsPlainAddress(address) {
 		return nil, fmt.Errorf("%w: peers will paste it into a shell, so it may hold no quotes, backslashes "+
 			"or characters such as $ and &; write it as a URL, with those escaped as %%XX", git.ErrBadURL)
 	}

@@ -42,7 +42,8 @@ func (r *Registry) PublishAddress(ctx context.Context, signer sign.Signer, gitUR
 		case last != nil && last.Address == gitURL:
 			return last.Revision, nil
 		case last == nil && old != nil:
-			return 0, fmt.Errorf("%s is damaged, or an earlier key signed it; sign it anew with: flyway init", layout.Profile)
+			return 0, fmt.Errorf("%s is damaged, or an earlier key signed it; sign it anew with: flyway init",
+				layout.Profile)
 		}
 		if err := self.checkSigner(signer); err != nil {
 			return 0, err
@@ -52,7 +53,8 @@ func (r *Registry) PublishAddress(ctx context.Context, signer sign.Signer, gitUR
 			return 0, err
 		}
 		// The next turn reads it back, in case a racing call or a change of key has undone it.
-		if err := store.Replace(ctx, r.store, layout.Profile, old, data); err != nil && !errors.Is(err, store.ErrChanged) {
+		err = store.Replace(ctx, r.store, layout.Profile, old, data)
+		if err != nil && !errors.Is(err, store.ErrChanged) {
 			return 0, err
 		}
 	}

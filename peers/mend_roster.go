@@ -210,13 +210,26 @@ func (m *mender) join(ctx context.Context, a, b roster.Entry) (roster.Entry, err
 			"%s is kept. Ask the peer for its fingerprint; if that differs, run: "+
 			"flyway recognize %[1]s --force --fingerprint <THEIRS>", entry.DID, entry.Fingerprint))
 	}
+	// A person named each git URL, but only the peer's profile can tell which is the later.
+	history, err := m.registry.pinnedHistory(ctx, entry)
+	if err != nil {
+		return roster.Entry{}, err
+	}
+	profile, err := m.registry.readProfile(ctx, layout.PeerProfile(entry.DID), history)
+	if err != nil {
+		return roster.Entry{}, err
+	}
+	for _, url := range []string{a.GitURL, b.GitURL} {
+		if profile != nil && url != "" && layout.SameAddress(url, profile.Address) {
+			entry.GitURL = url
+		}
+	}
 	if us := m.self.DID(); roster.Same(entry.Tree(us), joined.Winner.Tree(us)) {
 		return joined.Winner, nil
 	}
 	if err := m.CheckSigner(m.signer); err != nil {
 		return roster.Entry{}, fmt.Errorf("joining the two entries for %s takes our key: %w", entry.DID, err)
 	}
-	var err error
 	entry.Signed, err = m.signEntry(ctx, m.signer, entry)
 	return entry, err
 }

@@ -191,13 +191,15 @@ func TestAMoveCannotLeadToAnotherIdentityOrIntoTheShell(t *testing.T) {
 	b.runs("move --url " + stranger.origin)
 	a.syncs("Has moved to " + stranger.origin)
 	item := a.agenda(inbox.AgendaMoved)[0]
-	a.gets(exitFailed, item.Action, "the identity there is that of "+stranger.did(), "--dismiss "+item.Key)
-	a.runs("agenda --dismiss "+item.Key, "Agenda: 0 items")
+	a.gets(exitFailed, item.Action, "the identity there is that of "+stranger.did())
 
 	// Of several moves, only the latest is on the agenda.
 	b.runs("move --url ssh://localhost:0/first")
 	b.runs("move --url ssh://localhost:0/second")
 	a.syncs("Agenda: 1 item", "Run: flyway recognize ssh://localhost:0/second$")
+	// A command that an earlier agenda printed is no more dangerous now.
+	a.gets(exitFailed, item.Action, "--fingerprint")
+	a.runs(item.Action + " --fingerprint=" + regexp.MustCompile(`fingerprint: (\S+)`).FindStringSubmatch(stranger.runs("status"))[1])
 }
 
 func TestAForcedInitKeepsTheDID(t *testing.T) {
@@ -226,4 +228,69 @@ func TestAMoveInOneCloneSurvivesAChangeOfKeyInAnother(t *testing.T) {
 		t.Errorf("it prints:\n%s", out)
 	}
 	b.runs("card --json", "file://")
+}
+
+// movesLeavingAMirror moves a group's repository, and keeps the old one up to date.
+func (g group) movesLeavingAMirror() group {
+	mirror := g.origin
+	g.origin = filepath.Join(g.t.TempDir(), "new.git")
+	g.git("clone", "--bare", mirror, g.origin)
+	g.git("remote", "set-url", "origin", g.origin)
+	g.runs("move --url " + g.origin)
+	g.syncs()
+	g.git("push", mirror, "main")
+	return g
+}
+
+func TestWhoeverJoinsAfterAMoveFindsItInTheProfile(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	a, late := newGroup(t, root, "a"), newGroup(t, root, "late")
+	a.syncs()
+	a.runs("card --add-to ../federation.yaml")
+	a = a.movesLeavingAMirror()
+	late.syncs()
+	late.runs("card --add-to ../federation.yaml")
+	a.runs("recognize --directory ../federation.yaml", "our own entry has another git URL")
+	late.runs("recognize --directory ../federation.yaml")
+	id := late.raises(a)
+	late.runs(late.agenda(inbox.AgendaMoved)[0].Action)
+	late.syncs("1 delivered", "Agenda: 0 items")
+	a.syncs("Received tension " + id)
+}
+
+func TestAMergeKeepsAMoveThatOneCloneHasFollowed(t *testing.T) {
+	a, b := twoGroups(t)
+	second, mirror := a.secondClone(), b.origin
+	b = b.movesLeavingAMirror()
+	a.syncs()
+	a.runs(a.agenda(inbox.AgendaMoved)[0].Action)
+	b.runs("key rotate")
+	b.syncs()
+	b.git("push", mirror, "main")
+	second.syncs("Followed")
+	if out := a.syncs("Mended flyway/peers.yaml"); strings.Contains(out, "- moved") {
+		t.Errorf("it prints:\n%s", out)
+	}
+}
+
+func TestAKeyThatChangedJustBeforeAMoveIsFollowedByTheRemedy(t *testing.T) {
+	a, b := twoGroups(t)
+	b.runs("key rotate")
+	moved := filepath.Join(t.TempDir(), "new.git")
+	testutil.Check(t, os.Rename(b.origin, moved))
+	b.git("remote", "set-url", "origin", moved)
+	b.runs("move --url "+moved, "give your peers the new address yourself")
+	b.syncs()
+	a.syncs("may have changed its key and moved")
+	a.runs(strings.Replace(a.agenda(inbox.AgendaRefused)[0].Action, "<URL>", moved, 1))
+	a.syncs("Received notice", "Agenda: 1 item\n  - key-change")
+}
+
+func TestACardExpandsAShorthandThatOnlyWeKnow(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, t.TempDir(), "a")
+	g.git("config", "url.https://example.org/.insteadOf", "ex:")
+	g.git("remote", "set-url", "origin", "ex:acme/ops.git")
+	g.runs("card", "gitUrl: https://example.org/acme/ops.git")
 }

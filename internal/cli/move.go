@@ -3,8 +3,9 @@ package cli
 import (
 	"context"
 
-	"github.com/murmurations-ai/flyway-go/internal/ops"
 	"github.com/spf13/cobra"
+
+	"github.com/murmurations-ai/flyway-go/internal/ops"
 )
 
 func (a *app) moveCommand() *cobra.Command {
@@ -38,5 +39,6 @@ func printMoved(p *printer, r *ops.MoveReport) {
 	if len(r.Untold) > 0 {
 		p.linef("No notice can reach %s. Ask them to recognize you at the new address.", p.nameAll(r.Untold))
 	}
+	p.linef("If you are in a directory, put your entry right with: flyway card --add-to <FILE>")
 	p.linef("To publish your records there, run: flyway sync --git")
 }

@@ -4,10 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
@@ -84,14 +86,14 @@ func TestARoundNeverCommitsAKey(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, t.TempDir(), "a")
 	key := g.read("flyway/keys/source.key")
-	g.commits(map[string]string{"backup.pem": key})
+	g.commits(map[string]string{"backup.pem": "KEY=" + strconv.Quote(key)})
 	g.gets(exitFailed, "sync --git", "holds a private key, so nothing was pushed")
 	g.git("update-ref", "-d", "HEAD")
 	g.git("rm", "--force", "backup.pem")
 
 	g.write(map[string]string{
 		"flyway/copy.txt": key, ".well-known/key.bak": "\uFEFF" + strings.ReplaceAll(key, "\n", "\r\n"),
-		"flyway/inbox/copy.yaml": key, "flyway/indented.yaml": "key: |\n  " + strings.ReplaceAll(key, "\n", "\n  "),
+		"flyway/secret.json": strconv.Quote(key), "flyway/inbox/copy.yaml": key, "flyway/indented.yaml": "key: |\n  " + strings.ReplaceAll(key, "\n", "\n  "),
 		".gitignore": "", "flyway/.gitignore": "", "flyway/keys/.gitignore": "",
 	})
 	g.syncs("Pushed", `left out of the commit.*copy.txt`)
@@ -124,6 +126,15 @@ func TestARoundStopsAtAConflictWithTheCloneAsItWas(t *testing.T) {
 			map[string]string{".env": "theirs\n"},
 			func(g group) { g.write(map[string]string{".env": "ours\n", ".git/info/exclude": ".env\n"}) },
 			`changed ".env", and so have you`, func(g group) { g.git("clean", "-fx", ".env") },
+		},
+		"what is only staged": {
+			map[string]string{"README": "theirs\n"},
+			func(g group) {
+				g.write(map[string]string{"README": "ours\n"})
+				g.git("add", "README")
+				g.write(map[string]string{"README": "theirs\n"})
+			},
+			"does not fit with your changes", func(g group) { g.git("add", "README") },
 		},
 		"a planted key": {map[string]string{secret: "theirs\n"}, func(group) {}, "could replace our key", nil},
 		"another branch": {
@@ -197,6 +208,8 @@ func TestARoundSaysWhatTheOriginLacks(t *testing.T) {
 	g.runs("sync", `\A0 delivered, 0 undelivered\n\z`)
 	g.host("symbolic-ref", "HEAD", "refs/heads/trunk")
 	remedy := regexp.MustCompile(`run: git (symbolic-ref .*)`).FindStringSubmatch(g.syncs("has no default branch"))[1]
+	g.git("switch", "--create", "private")
+	g.gets(exitFailed, "sync --git", "has no default branch")
 	g.host(strings.Fields(remedy)...)
 	alone.runs("recognize " + g.origin)
 }
@@ -359,4 +372,77 @@ func TestMCPReceivesAndPushesOnlyWithGit(t *testing.T) {
 		}
 	}
 	b.isSettled()
+}
+
+func TestWhatWasSquashedDoesNotConflictWithItsSequel(t *testing.T) {
+	a, b := twoGroups(t)
+	b.protect()
+	maintainer := b.clonedTo(filepath.Join(t.TempDir(), "maintainer"))
+	b.runs("key rotate")
+	b.runs("recognize " + newGroup(t, t.TempDir(), "c").dir)
+	branch := regexp.MustCompile(`flyway/records/\w+`).FindString(b.syncs())
+	maintainer.commits(map[string]string{"README": "1\n"})
+	maintainer.git("pull", "--no-rebase", "--squash", "origin", branch)
+	maintainer.git("commit", "-m", "Squash")
+	b.host("fetch", maintainer.dir, "main:main")
+
+	b.runs("key rotate")
+	b.runs("unrecognize c")
+	b.syncs("Pulled", branch)
+	b.runs("status", "Peers: 1")
+	b.runs("verify-change origin/main HEAD")
+	b.raises(a)
+
+	// A round without the key leaves the seal where it is.
+	sealed := b.syncs()
+	tip := b.host("rev-parse", branch)
+	if keyless := b.runs("sync --git --key-file missing.key"); b.host("rev-parse", branch) != tip || b.read("README") != "1\n" {
+		t.Errorf("with the key it prints:\n%s\nand without:\n%s", sealed, keyless)
+	}
+}
+
+func TestARoundSpreadsNoLossOfRecords(t *testing.T) {
+	a, b := twoGroups(t)
+	a.git("branch", "older")
+	bad := "flyway/inbox/b.example/bad.yaml"
+	a.write(map[string]string{bad: "no signal"})
+	a.raises(b)
+	b.raises(a)
+	a.syncs()
+	before := a.host("rev-parse", "main")
+
+	// A person switches branches while the round waits for the host.
+	switcher := a
+	git := testutil.Program(t, "git")
+	bin := filepath.Dir(testutil.Script(t, t.TempDir(), "git",
+		`case "$*" in *ls-remote*) `+git+` switch --quiet older;; esac`, `exec `+git+` "$@"`))
+	switcher.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+	switcher.gets(exitFailed, "sync --git", "switched branches")
+	a.git("switch", "main")
+
+	testutil.Check(t, os.RemoveAll(filepath.Join(a.dir, "flyway/outbox")))
+	remedy := regexp.MustCompile(`run: git (restore .*)`).FindStringSubmatch(a.syncs("does not commit the removal"))[1]
+	if a.host("rev-parse", "main") != before {
+		t.Fatalf("the origin has %q", a.published("flyway"))
+	}
+	a.git(strings.Fields(remedy)...)
+	testutil.Check(t, os.Remove(filepath.Join(a.dir, bad)))
+	a.syncs("Pushed")
+	a.isSettled()
+}
+
+func TestOurIdentityIsPushedWhateverGitIgnores(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	a, b := newGroup(t, root, "a"), newGroup(t, root, "b")
+	a.write(map[string]string{".git/info/exclude": ".*\nflyway\n"})
+	meet(a, b)
+	a.git("config", "core.ignoreStat", "true")
+	a.git("update-index", "--assume-unchanged", ".well-known/did.json", "flyway/entity-statement.json")
+	a.runs("key rotate")
+	a.syncs("git ignores our records")
+	b.syncs("Followed")
+	if published := a.host("show", "main:.well-known/did.json"); published != strings.TrimSpace(a.read(".well-known/did.json")) {
+		t.Errorf("the origin has:\n%s", published)
+	}
 }

@@ -125,6 +125,7 @@ func printPushed(p *printer, r *ops.GitReport) {
 	switch {
 	case r.Protected:
 		p.linef("The default branch is protected, so our records are pushed to the branch %s", r.Branch)
+		p.linef("  The host said: %s", r.Refusal)
 		p.linef("  Merge it by a pull request. Until then, peers and other clones do not see them")
 	case r.Commit != "":
 		p.linef("Pushed our records to %s, as %.12s", r.Branch, r.Commit)

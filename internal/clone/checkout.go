@@ -50,7 +50,7 @@ func (c *Clone) checkout(ctx context.Context, ours, merged, theirs, head string)
 				return err
 			}
 		}
-		if err := c.setNote(pullingNote, strings.Join([]string{from, to, head, c.head}, " ")); err != nil {
+		if err := c.setNote(pullingNote, strings.Join([]string{from, to, head, c.head, c.branch}, " ")); err != nil {
 			return err
 		}
 		if _, err := x.run(ctx, "read-tree", "-m", "-u", from, to); err != nil {
@@ -110,7 +110,13 @@ func (x index) prepareCheckout(ctx context.Context, from, to string, changes []c
 			return fmt.Errorf("the origin has changed %s, and so have you, so nothing was changed; "+
 				"commit your version or move it aside, and run this again", named(pathsOf(unfinished)))
 		}
-		if err := x.set(ctx, touched...); err != nil {
+		// What a person has staged stays, and git then refuses it unless it too is as it should be.
+		staged, err := x.run(ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames", from, "--")
+		if err != nil {
+			return err
+		}
+		isStaged := setOf(fields(staged))
+		if err := x.set(ctx, slices.DeleteFunc(touched, func(ch change) bool { return isStaged[ch.path] })...); err != nil {
 			return err
 		}
 	}
@@ -177,12 +183,12 @@ func (c *Clone) unlikeTree(ctx context.Context, to string, changes []change) ([]
 // since, so it merges what was being checked out with what the work tree has now.
 func (c *Clone) resume(ctx context.Context) error {
 	note := strings.Split(c.note(pullingNote), " ")
-	if len(note) != 4 {
+	if len(note) != 5 {
 		return nil
 	}
-	from, to, head, formerHead := note[0], note[1], note[2], note[3]
+	from, to, head, formerHead, branch := note[0], note[1], note[2], note[3], note[4]
 	// If the branch has moved, the checkout was done, or a person has taken over.
-	if c.head != formerHead {
+	if c.head != formerHead || c.branch != branch {
 		return c.dropNote(pullingNote)
 	}
 	if err := c.rewriteTornFiles(ctx, from, to); err != nil {
@@ -192,19 +198,7 @@ func (c *Clone) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	base, err := c.draft(ctx, from, "Before")
-	if err != nil {
-		return err
-	}
-	local, err := c.draft(ctx, ours.tree, "Now", base)
-	if err != nil {
-		return err
-	}
-	wanted, err := c.draft(ctx, to, "After", base)
-	if err != nil {
-		return err
-	}
-	merged, _, err := c.merge(ctx, local, wanted, false)
+	merged, _, err := c.mergeTrees(ctx, from, ours.tree, to)
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,7 @@ type Clone struct {
 	origin    remote
 	holdsTurn bool
 	wasKilled bool
+	warnings  []string
 }
 
 // ErrNoOrigin means that a folder is not the top of a git clone that has a remote named origin.
@@ -85,7 +86,7 @@ func find(ctx context.Context, dir string, logger *slog.Logger) (*Clone, error) 
 func Open(ctx context.Context, dir string, logger *slog.Logger) (*Clone, error) {
 	c, err := find(ctx, dir, logger)
 	if errors.Is(err, ErrNoOrigin) {
-		err = fmt.Errorf("%w; run git init if need be, and then: git remote add origin <URL>", err)
+		err = fmt.Errorf("%w; go to the top of one, or make this one with git init and: git remote add origin <URL>", err)
 	}
 	if err != nil {
 		return nil, err
@@ -120,6 +121,27 @@ func (c *Clone) open(ctx context.Context) error {
 		return err
 	}
 	return c.resume(ctx)
+}
+
+// checkHead fails if a person has switched branches or committed since the round began. The work
+// tree then has another commit's records, which we would take for changes to ours.
+func (c *Clone) checkHead(ctx context.Context) error {
+	branch, _ := c.run(ctx, "symbolic-ref", "--quiet", "HEAD") // it fails if none is checked out
+	head, err := c.resolve(ctx, "HEAD")
+	if err == nil && (branch != "refs/heads/"+c.branch || head != c.head) {
+		return errors.New("someone switched branches or committed in this clone during the round")
+	}
+	return err
+}
+
+// Warnings returns what the person who runs the round should know, and has not been told.
+func (c *Clone) Warnings() (all []string) {
+	all, c.warnings = c.warnings, nil
+	return all
+}
+
+func (c *Clone) warn(format string, args ...any) {
+	c.warnings = append(c.warnings, fmt.Sprintf(format, args...))
 }
 
 // lock waits for any other round in this clone, and for any git that a killed one left running.

@@ -23,7 +23,7 @@ func newRunner(top string, logger *slog.Logger) gitrun.Runner {
 		"merge.conflictStyle=merge",
 		// Never make up an author from this machine's name.
 		"user.useConfigOnly=true",
-		"submodule.recurse=false", "log.showSignature=false", "core.safecrlf=false",
+		"core.ignoreStat=false", "submodule.recurse=false", "log.showSignature=false", "core.safecrlf=false",
 	} {
 		args = append(args, "-c", setting)
 	}

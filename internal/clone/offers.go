@@ -34,9 +34,6 @@ func HasOrigin(ctx context.Context, dir string) (bool, error) {
 	return err == nil, err
 }
 
-// SameRepository reports whether two git URLs name one repository.
-func SameRepository(a, b string) bool { return layout.SameRepository(a, b) }
-
 // Look is [git.Client.ReceiveBranches], but stores nothing. The offers' Stored are the
 // signals that it would store.
 func Look(ctx context.Context, client *git.Client, dir string) ([]git.Offer, error) {
@@ -152,7 +149,7 @@ func adviceFor(f git.FileResult) (advice string, command *remedy.Command) {
 		if f.Code == "conflict" {
 			return "We have another signal under its id, so ask its sender to send a new one", nil
 		}
-		return "It is not just a valid signal's file. Delete the branch, and ask its sender to run flyway resend", nil
+		return "It is not just a valid signal's file. Delete the branch, and ask its sender to run: flyway resend <ID>", nil
 	}
 	claimed := f.Refusal.Claimed.Header()
 	sentAt := record.FormatTime(claimed.SentAt)
@@ -166,14 +163,18 @@ func adviceFor(f git.FileResult) (advice string, command *remedy.Command) {
 		return "It is older than our recognition of its sender. If you expected it, allow that and sync again",
 			new(remedy.Recognize(claimed.From).With("--since", sentAt))
 	case inbox.ErrBadSignature:
-		return "If its sender has changed its key, recognize it and sync again. Otherwise delete the branch",
+		if claimed.Kind == envelope.KindNotice {
+			return fmt.Sprintf("%s may have changed its key and moved. Ask for its git URL, recognize it there, "+
+				"and sync again", claimed.From), new(remedy.RecognizeAt("<URL>"))
+		}
+		return "If its sender has changed its key, recognize it, at its new git URL if it has moved, and sync again",
 			new(remedy.Recognize(claimed.From))
 	case inbox.ErrBadRecognition:
 		return "Our record of its sender is damaged, so mend that and sync again", new(remedy.Mend())
 	case inbox.ErrUnknownSubject:
 		return "It answers a signal that this clone lacks. Run flyway sync --git in the clone that sent that", nil
 	case inbox.ErrMisplaced:
-		return "Its file has the wrong name. Delete the branch, and ask its sender to run flyway resend", nil
+		return "Its file has the wrong name. Delete the branch, and ask its sender to run: flyway resend <ID>", nil
 	default:
 		return f.Refusal.Code.Remedy(), nil
 	}

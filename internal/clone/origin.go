@@ -75,6 +75,10 @@ func (c *Clone) Fetch(ctx context.Context) error {
 	if err := c.beOn(ctx, r.branch); err != nil {
 		return err
 	}
+	// Ours would be a new branch beside others, and may be someone's private work.
+	if r.tip == "" && len(r.refs) > 0 {
+		return fmt.Errorf(noDefault, "<BRANCH>")
+	}
 	have, err := c.resolve(ctx, c.trackingRef())
 	if err != nil {
 		return err
@@ -90,10 +94,17 @@ func (c *Clone) Fetch(ctx context.Context) error {
 		if r.tip, err = c.resolve(ctx, c.trackingRef()); err != nil { // it may have moved on
 			return err
 		}
+		if kept, _ := c.contains(ctx, r.tip, have); !kept && have != "" {
+			c.warn("the origin's history was rewritten, or put back to an earlier state; " +
+				"records that this clone has and the origin lacks are pushed again")
+		}
 	}
 	c.origin = r
 	return nil
 }
+
+const noDefault = "the origin has no default branch, so peers cannot read it; choose %s in the host's settings, " +
+	"or in a bare repository run: git symbolic-ref HEAD refs/heads/%[1]s"
 
 // beOn makes sure that the origin's default branch, if it has one, is checked out. Before the
 // first commit our branch is only a name, so it takes the origin's.

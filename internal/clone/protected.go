@@ -42,7 +42,11 @@ func (p *publisher) pushRecordsBranch(ctx context.Context, at remote) (string, e
 	if err != nil {
 		return "", err
 	}
-	if !isCurrent || strings.TrimSpace(was) != p.public+"\n"+message {
+	same := strings.TrimSpace(was) == p.public+"\n"+message
+	if p.key == nil { // it could only take the seal away
+		same = strings.HasPrefix(was, p.public+"\n")
+	}
+	if !isCurrent || !same {
 		if commit, err = p.advance(ctx, name, last, message); err != nil {
 			return "", err
 		}

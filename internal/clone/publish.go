@@ -2,8 +2,11 @@ package clone
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
@@ -27,8 +30,8 @@ type Publication struct {
 	Branch string `json:"branch,omitempty"`
 	// Protected is whether the default branch refused it. Branch then waits for a person to merge it.
 	Protected bool `json:"protected,omitempty"`
-	// Warnings are for the person who runs the round.
-	Warnings []string `json:"-"`
+	// Refusal is then what the host said.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // A publisher is one call of [Clone.Publish].
@@ -77,6 +80,13 @@ func (p *publisher) plan(ctx context.Context) error {
 	if len(ours.leftOut) > 0 {
 		p.warn("left out of the commit, as a private key or no plain file: %s", named(ours.leftOut))
 	}
+	if len(ours.missing) > 0 {
+		p.warn("the round does not commit the removal of %s; if you mean it, commit it yourself, "+
+			"and otherwise run: git restore flyway .well-known", named(ours.missing))
+	}
+	if err := p.checkRosterIsIn(ctx, ours.tree); err != nil {
+		return err
+	}
 	if p.local, err = p.withIgnoreRule(ctx, ours.tree); err != nil {
 		return err
 	}
@@ -96,6 +106,16 @@ func (p *publisher) plan(ctx context.Context) error {
 		return nil
 	}
 	return p.planOnOrigin(ctx, commitWithKey != "")
+}
+
+// checkRosterIsIn warns if the user's ignore rules hide all our records, and not just some signals.
+func (p *publisher) checkRosterIsIn(ctx context.Context, tree string) error {
+	roster, err := p.resolve(ctx, tree+":"+layout.Roster)
+	if _, statErr := os.Lstat(filepath.Join(p.top, layout.Roster)); roster == "" && statErr == nil {
+		p.warn("git ignores our records, so only our identity is pushed; to find the rule, run: git check-ignore -v %s",
+			layout.Roster)
+	}
+	return err
 }
 
 // planOnOrigin goes on with plan when our branch is ahead of the origin's.
@@ -153,8 +173,8 @@ func (p *publisher) unpushedKey(ctx context.Context) (string, error) {
 	if inFolder != "" || err != nil {
 		return inFolder, err
 	}
-	// Git searches a line at a time, so look for the line that starts a key, with nothing after it.
-	search := []string{"--text", "-G-----BEGIN [A-Z ]*PRIVATE KEY-----[[:space:]]*$", "--"}
+	// Git searches a line at a time, so look for the start of a key and a line break, which may be escaped.
+	search := []string{"--text", `-G-----BEGIN [A-Z ]*PRIVATE KEY-----([[:space:]]*$|\\[nr])`, "--"}
 	return p.run(ctx, slices.Concat(log, search, excluding(string(layout.Inbox)))...)
 }
 
@@ -188,6 +208,9 @@ func (p *publisher) pushAnywhere(ctx context.Context, commit string) (string, er
 	case err != nil || p.origin.tip == "" || !gitrun.Says(refusal, "[remote rejected]"):
 		return "", refusal
 	}
+	if said, ok := errors.AsType[*gitrun.Failure](refusal); ok {
+		p.Refusal = said.Shown
+	}
 	commit, err = p.pushRecordsBranch(ctx, now)
 	if err != nil {
 		return "", fmt.Errorf("%w; pushing to a branch of its own failed too: %w", refusal, err)
@@ -201,8 +224,7 @@ func (p *publisher) checkDefault(ctx context.Context) {
 		return
 	}
 	if now, err := p.look(ctx); err == nil && now.refs["HEAD"] == "" {
-		p.warn("the origin has no default branch, so peers cannot read it; choose %s in the host's settings, "+
-			"or in a bare repository run: git symbolic-ref HEAD refs/heads/%[1]s", p.branch)
+		p.warn(noDefault, p.branch)
 	}
 }
 
@@ -225,8 +247,4 @@ func (p *publisher) settleOn(ctx context.Context, commit string) error {
 		return err
 	}
 	return p.moveHead(ctx, head)
-}
-
-func (p *publisher) warn(format string, args ...any) {
-	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }

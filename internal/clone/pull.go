@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
@@ -16,6 +17,9 @@ import (
 // are not committed are merged with it, and stay uncommitted. If it conflicts with anything
 // that mend cannot resolve, Pull fails and changes nothing.
 func (c *Clone) Pull(ctx context.Context) (pulled bool, _ error) {
+	if err := c.checkHead(ctx); err != nil {
+		return false, err
+	}
 	tip := c.origin.tip
 	if has, err := c.contains(ctx, c.head, tip); tip == "" || has || err != nil {
 		return false, err
@@ -27,23 +31,11 @@ func (c *Clone) Pull(ctx context.Context) (pulled bool, _ error) {
 	if err := ours.checkResolved(); err != nil {
 		return false, err
 	}
-	// A round may have been killed between its push and moving our branch. What it pushed is
-	// then an earlier state of our records, and no change by someone else.
-	pushed := c.note(pushedNote)
-	if arrived, err := c.contains(ctx, tip, pushed); err != nil {
-		return false, err
-	} else if !arrived || pushed == c.head {
-		pushed = ""
-	}
-	local, err := c.draft(ctx, ours.tree, seal.Subject, c.head, pushed)
-	if err != nil {
-		return false, err
-	}
 	byPerson, err := c.aheadByPerson(ctx)
 	if err != nil {
 		return false, err
 	}
-	merged, conflicts, err := c.merge(ctx, local, tip, !byPerson)
+	merged, conflicts, err := c.mergeWithOrigin(ctx, ours.tree, byPerson)
 	if err != nil {
 		return false, err
 	}
@@ -52,6 +44,81 @@ func (c *Clone) Pull(ctx context.Context) (pulled bool, _ error) {
 		return false, err
 	}
 	return true, c.checkout(ctx, ours.tree, merged, tip, head)
+}
+
+// mergeWithOrigin merges a snapshot with the origin's tip, as [Clone.merge] does.
+//
+// Records that we pushed ourselves are an earlier state of ours, and no change by someone else.
+// Git cannot tell that if we were killed before our branch moved to them, or if they reached the
+// default branch by a squash or a rebase.
+func (c *Clone) mergeWithOrigin(ctx context.Context, ours string, byPerson bool) (string, []string, error) {
+	pushed := c.note(pushedNote)
+	if arrived, err := c.contains(ctx, c.origin.tip, pushed); err != nil {
+		return "", nil, err
+	} else if !arrived || pushed == c.head {
+		pushed = ""
+	}
+	local, err := c.draft(ctx, ours, seal.Subject, c.head, pushed)
+	if err != nil {
+		return "", nil, err
+	}
+	squashed, err := c.squashedAtOrigin(ctx, local)
+	if err != nil {
+		return "", nil, err
+	}
+	fork, _ := c.run(ctx, "merge-base", local, c.origin.tip) // it fails if there is none
+	if squashed == "" || fork == "" {
+		return c.merge(ctx, local, c.origin.tip, !byPerson)
+	}
+	base, err := c.edit(ctx, fork, func(x index) error { return x.takeOurs(ctx, squashed) })
+	if err != nil {
+		return "", nil, err
+	}
+	return c.mergeTrees(ctx, base, ours, c.origin.tip+"^{tree}")
+}
+
+// squashedAtOrigin returns our latest commit that the origin lacks, but whose records are those
+// of one of the origin's new commits. It is "" if there is none.
+func (c *Clone) squashedAtOrigin(ctx context.Context, local string) (string, error) {
+	ours, ourRecords, err := c.recordsIn(ctx, c.origin.tip+".."+local)
+	if err != nil {
+		return "", err
+	}
+	_, theirRecords, err := c.recordsIn(ctx, local+".."+c.origin.tip)
+	theirs := setOf(theirRecords)
+	if i := slices.IndexFunc(ourRecords, func(tree string) bool { return theirs[tree] }); i >= 0 {
+		return ours[i], err
+	}
+	return "", err
+}
+
+// recordsIn returns the commits in a range, latest first, and the hash of flyway/ in each. For
+// a commit without that folder it has a text that no other commit has.
+func (c *Clone) recordsIn(ctx context.Context, commitRange string) (commits, trees []string, _ error) {
+	out, err := c.run(ctx, "rev-list", "--topo-order", commitRange, "--")
+	if out == "" || err != nil {
+		return nil, nil, err
+	}
+	names := strings.NewReader(strings.ReplaceAll(out+"\n", "\n", ":flyway\n"))
+	hashes, err := c.git.GitWithInput(ctx, names, "cat-file", "--batch-check=%(objectname)")
+	return strings.Split(out, "\n"), strings.Split(hashes, "\n"), err
+}
+
+// mergeTrees is [Clone.merge] for two trees that started from a third.
+func (c *Clone) mergeTrees(ctx context.Context, base, ours, theirs string) (string, []string, error) {
+	start, err := c.draft(ctx, base, "Base")
+	if err != nil {
+		return "", nil, err
+	}
+	ourSide, err := c.draft(ctx, ours, "Ours", start)
+	if err != nil {
+		return "", nil, err
+	}
+	theirSide, err := c.draft(ctx, theirs, "Theirs", start)
+	if err != nil {
+		return "", nil, err
+	}
+	return c.merge(ctx, ourSide, theirSide, false)
 }
 
 // aheadByPerson reports whether our branch has a commit that the origin lacks, and that no round made.
@@ -90,9 +157,13 @@ func (c *Clone) merge(ctx context.Context, ours, theirs string, unrelated bool) 
 	case slices.ContainsFunc(unmendable, func(name string) bool { return !layout.IsCommitted(name) }):
 		return "", nil, fmt.Errorf("your commits conflict with the origin's in %s, so nothing was changed; "+
 			"merge them with git pull --no-rebase, and run this again", named(unmendable))
+	case slices.Contains(unmendable, layout.Statement):
+		return "", nil, errors.New("this clone and another have each made or changed our key, so nothing was changed; " +
+			"peers go by the origin's, so clone that anew, get the key from whoever pushed it, " +
+			"and send again what this clone has signed")
 	case len(unmendable) > 0:
 		return "", nil, fmt.Errorf("this clone and another have both changed %s, so nothing was changed; "+
-			"commit your records, merge with git pull --no-rebase, take the origin's side of each such file, "+
+			"commit your records, merge with git pull --no-rebase, keep one side of each such file, "+
 			"and run flyway mend", named(unmendable))
 	}
 	return tree, conflicts, nil

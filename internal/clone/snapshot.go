@@ -1,11 +1,13 @@
 package clone
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,6 +28,8 @@ type snapshot struct {
 	tree string
 	// leftOut has the new or changed files that are not in it: keys, and what is no plain file.
 	leftOut []string
+	// missing has the files that are in it, though the work tree has lost them.
+	missing []string
 	// conflicted has the files in it that hold the markers of a conflict.
 	conflicted []string
 }
@@ -38,35 +42,67 @@ func inKeysFolder(name string) bool {
 	return strings.HasPrefix(strings.ToLower(name)+"/", path.Dir(keyfile.Name)+"/")
 }
 
-// snapshotOn puts our records on top of a commit, which may be "". It takes what git would
-// with the user's ignore rules, since a user may mean to keep signals private.
+// snapshotOn puts our records on top of a commit, which may be "". Apart from our identity,
+// it takes what git would with the user's ignore rules, since a user may mean to keep signals private.
 func (c *Clone) snapshotOn(ctx context.Context, commit string) (s snapshot, _ error) {
 	base, err := c.treeOf(ctx, commit)
 	if err != nil {
 		return s, err
 	}
 	s.tree, err = c.edit(ctx, base, func(x index) error {
-		// No .gitignore of ours shields the profile from a rule such as *.json, and peers need it.
-		list := []string{
-			"ls-files", "-z", "--modified", "--others", "--deduplicate", "--exclude-standard",
-			"--exclude=!/" + layout.Profile, "--exclude=" + disk.TempPrefix + "*", "--",
-		}
-		out, err := x.run(ctx, slices.Concat(list, layout.Committed())...)
+		changed, err := x.changedRecords(ctx)
 		if err != nil {
 			return err
 		}
-		take, err := c.sift(fields(out), &s)
+		take, err := c.sift(ctx, changed, &s)
 		if err != nil || len(take) == 0 {
 			return err
 		}
 		_, err = x.git.GitWithInput(ctx, input(take), "update-index", "-z", "--add", "--remove", "--replace", "--stdin")
 		return err
 	})
-	return s, err
+	return s, cmp.Or(err, c.checkHead(ctx))
+}
+
+// changedRecords returns the files in our folders that the work tree may not have as the index does.
+func (x index) changedRecords(ctx context.Context) ([]string, error) {
+	// With core.ignoreStat, git would otherwise take every file to be unchanged.
+	if _, err := x.run(ctx, "update-index", "-q", "--ignore-missing", "--really-refresh"); err != nil {
+		return nil, err
+	}
+	list := []string{"ls-files", "-z", "--modified", "--others", "--exclude=" + disk.TempPrefix + "*"}
+	records, err := x.run(ctx, slices.Concat(list, []string{"--exclude-standard", "--"}, layout.Committed())...)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := x.run(ctx, slices.Concat(list,
+		[]string{"--", layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists})...)
+	changed := fields(records + identity)
+	slices.Sort(changed)
+	return slices.Compact(changed), err
+}
+
+// removedOnPurpose returns the missing files whose removal may be committed. flyway removes no
+// record, and advises it only for a bad file in the inbox. Anything else is likely a slip, which a
+// round on a timer would spread to every clone, unless a person has committed it.
+func (c *Clone) removedOnPurpose(ctx context.Context, missing []string) (map[string]bool, error) {
+	removed := setOf(missing)
+	if len(missing) == 0 || c.head == "" {
+		return removed, nil
+	}
+	committed, err := c.run(ctx, append([]string{"ls-tree", "-r", "-z", "--name-only", c.head}, layout.Committed()...)...)
+	for _, name := range fields(committed) {
+		_, noFolder := os.Lstat(filepath.Join(c.top, path.Dir(name)))
+		if !strings.HasPrefix(name, string(layout.Inbox)+"/") || noFolder != nil {
+			delete(removed, name)
+		}
+	}
+	return removed, err
 }
 
 // sift returns the changed files that belong in a snapshot, and notes in s what is wrong with any.
-func (c *Clone) sift(changed []string, s *snapshot) (take []string, _ error) {
+func (c *Clone) sift(ctx context.Context, changed []string, s *snapshot) (take []string, _ error) {
+	var missing []string
 	for _, name := range changed {
 		if inKeysFolder(name) {
 			continue
@@ -74,7 +110,8 @@ func (c *Clone) sift(changed []string, s *snapshot) (take []string, _ error) {
 		text, err := c.readStart(name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			// A person has removed it.
+			missing = append(missing, name)
+			continue
 		case errors.Is(err, disk.ErrNotRegular):
 			s.leftOut = append(s.leftOut, name)
 			continue
@@ -92,7 +129,9 @@ func (c *Clone) sift(changed []string, s *snapshot) (take []string, _ error) {
 		}
 		take = append(take, name)
 	}
-	return take, nil
+	removed, err := c.removedOnPurpose(ctx, missing)
+	s.missing = slices.DeleteFunc(missing, func(name string) bool { return removed[name] })
+	return slices.AppendSeq(take, maps.Keys(removed)), err
 }
 
 func isPeersSignal(name string, text []byte) bool {

@@ -1,6 +1,7 @@
 package clone
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	mathrand "math/rand/v2"
@@ -20,8 +21,8 @@ const turnRef = "refs/flyway/turn"
 // It is only a courtesy. A clone that cannot ask for the turn signs without it, and one that
 // has waited too long, as for a clone that was killed, takes it over.
 func (c *Clone) TakeTurn(ctx context.Context) error {
-	if c.origin.tip == "" {
-		return nil
+	if err := c.checkHead(ctx); err != nil || c.origin.tip == "" {
+		return err
 	}
 	deadline := time.Now().Add(limits.RoundTurn)
 	for asked := false; ; {
@@ -32,7 +33,7 @@ func (c *Clone) TakeTurn(ctx context.Context) error {
 		holder := now.refs[turnRef]
 		c.holdsTurn = holder != "" && holder == c.note(turnNote)
 		switch {
-		case c.holdsTurn, holder == "" && asked:
+		case c.holdsTurn, holder == "" && asked: // in the second case, the host has refused the ref
 			if now.tip != c.origin.tip {
 				return ErrBehind
 			}
@@ -50,7 +51,8 @@ func (c *Clone) TakeTurn(ctx context.Context) error {
 		default:
 			deadline = time.Now().Add(limits.RoundTurn)
 			if c.removeRef(ctx, turnRef, holder) != nil {
-				return ctx.Err()
+				// This host deletes no ref, so the turn will never come back. Do not wait for it again.
+				return cmp.Or(ctx.Err(), c.setNote(turnNote, holder))
 			}
 		}
 	}

@@ -82,9 +82,9 @@ func (r recipient) gitIsOnGitHub() bool {
 	return strings.Contains(strings.ToLower(r.gitURL), "github.com")
 }
 
-// movedOnGitHub reports whether the git URL only says where pull requests now go.
-func (r recipient) movedOnGitHub() bool {
-	_, _, moved := layout.MovedOnGitHub(r.did, r.gitURL)
+// takesPullRequestsAtURL reports whether the git URL only says where pull requests go.
+func (r recipient) takesPullRequestsAtURL() bool {
+	_, _, moved := layout.GitHubRepoAt(r.did, r.gitURL)
 	return moved
 }
 

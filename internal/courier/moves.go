@@ -40,7 +40,7 @@ func (c *Courier) followMove(
 // for a lost route: never to GitHub, and not if its sender had passed a git URL over.
 func (c *Courier) takesNewURL(ctx context.Context, r Routes, q routing) (bool, error) {
 	switch was := q.stored.transport; {
-	case !q.moved, r.Git == nil, named(r.Default, was), q.to.movedOnGitHub():
+	case !q.moved, r.Git == nil, named(r.Default, was), q.to.takesPullRequestsAtURL():
 		return false, nil
 	case named(r.Git, was), named(r.GitHub, was):
 		return true, nil

@@ -70,8 +70,9 @@ func (c *Courier) RefreshAll(ctx context.Context, routes Routes) error {
 			_, err = c.Refresh(ctx, d.Signal, via)
 		}
 		to := d.Signal.To()
-		failed[to] = err != nil
+		// Of the signals to a former peer, only the endings can be asked about.
 		if err != nil && !errors.Is(err, peers.ErrUnrecognized) {
+			failed[to] = true
 			failures = append(failures, fmt.Errorf("asking about %s to %s: %w", d.Signal.ID(), to, err))
 		}
 	}

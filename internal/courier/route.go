@@ -26,7 +26,7 @@ import (
 //  3. Default.
 //  4. Git, if we recognized the peer by a git URL. If that is on GitHub, and we have
 //     chosen a folder instead for every signal so far, only once it has been asked for.
-//     A move from one repository on GitHub to the HTTPS address of another keeps to rule 7.
+//     An HTTPS address on GitHub, for a DID that is there, only says where rule 7 goes.
 //  5. Inbox, if the peer has an inbox URL.
 //  6. The peer's [Courier.Folder].
 //  7. GitHub, if the peer's DID is there. If we have used a folder with the peer, or
@@ -114,7 +114,7 @@ func (c *Courier) pickRoute(ctx context.Context, r Routes, q routing) (transport
 	}
 
 	// Rule 4.
-	hasGit := r.Git != nil && q.to.gitURL != "" && !q.to.movedOnGitHub()
+	hasGit := r.Git != nil && q.to.gitURL != "" && !q.to.takesPullRequestsAtURL()
 	gitIsOnGitHub := q.to.gitIsOnGitHub()
 	var onlyFolders bool
 	if hasGit && gitIsOnGitHub && q.isNew {

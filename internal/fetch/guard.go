@@ -118,16 +118,16 @@ func checkAddress(address string) error {
 	if err != nil {
 		return fmt.Errorf("%w, and %q is not an IP address", ErrPrivateAddress, address)
 	}
-	if !isPublic(remote.Addr()) {
+	if !IsPublic(remote.Addr()) {
 		return fmt.Errorf("%w, and %s is one", ErrPrivateAddress, remote.Addr())
 	}
 	return nil
 }
 
-// isPublic reports whether an address is on the Internet. It is false for all that IANA's
+// IsPublic reports whether an address is on the Internet. It is false for all that IANA's
 // special-purpose registries mark as not globally reachable, and for an IPv6 address that
 // stands for such an IPv4 one.
-func isPublic(addr netip.Addr) bool {
+func IsPublic(addr netip.Addr) bool {
 	addr = addr.WithZone("").Unmap()
 	in := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return netip.MustParsePrefix(p).Contains(addr) })
@@ -149,9 +149,9 @@ func isPublic(addr netip.Addr) bool {
 			"192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", // documentation
 		)
 	case in("64:ff9b::/96"): // NAT64
-		return isPublic(netip.AddrFrom4([4]byte(b[12:])))
+		return IsPublic(netip.AddrFrom4([4]byte(b[12:])))
 	case in("2002::/16"): // 6to4
-		return isPublic(netip.AddrFrom4([4]byte(b[2:6])))
+		return IsPublic(netip.AddrFrom4([4]byte(b[2:6])))
 	case in("2001::/23"): // protocol assignments, such as Teredo and benchmarking
 		return in("2001:3::/32", "2001:4:112::/48", "2001:20::/28", "2001:30::/28")
 	default:

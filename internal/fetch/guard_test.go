@@ -52,7 +52,7 @@ func TestBothEndsOfEachRangeThatIsNotGloballyReachableAreRefused(t *testing.T) {
 				forms = append(forms, "::ffff:"+forms[0], "64:ff9b::"+forms[0], fmt.Sprintf("2002:%x:%x::1", end[:2], end[2:]))
 			}
 			for _, form := range forms {
-				if isPublic(netip.MustParseAddr(form)) {
+				if IsPublic(netip.MustParseAddr(form)) {
 					t.Errorf("%s, of %s, counts as public", form, prefix)
 				}
 			}

@@ -6,23 +6,28 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 )
 
-// MovedOnGitHub returns the repository that a peer whose DID is on github.com has moved to, if
-// its git URL is the HTTPS address of another one there. Pull requests then go to that.
-func MovedOnGitHub(peer did.DID, gitURL string) (owner, name string, moved bool) {
+// GitHubRepoAt returns the repository that a git URL names, if that is an HTTPS address on
+// github.com and the peer's DID is there too. Signals then go to it as pull requests.
+func GitHubRepoAt(peer did.DID, gitURL string) (owner, name string, ok bool) {
 	at, err := did.FromRepoURL(gitURL)
-	if _, _, wasOnGitHub := peer.GitHubRepo(); err != nil || !wasOnGitHub || at == peer {
+	if _, _, peerOnGitHub := peer.GitHubRepo(); err != nil || !peerOnGitHub {
 		return "", "", false
 	}
 	owner, name, onGitHub := at.GitHubRepo()
 	return owner, name, onGitHub && strings.HasPrefix(gitURL, "https://")
 }
 
+// SameAddress reports whether two git URLs differ only in what people add or leave out at will.
+func SameAddress(a, b string) bool {
+	bare := func(url string) string {
+		return strings.TrimSuffix(strings.TrimRight(strings.TrimPrefix(url, "file://"), "/"), ".git")
+	}
+	return bare(a) == bare(b)
+}
+
 // SameRepository reports whether two git URLs name one repository, as its SSH and HTTPS addresses do.
 func SameRepository(a, b string) bool {
-	if strings.TrimPrefix(a, "file://") == strings.TrimPrefix(b, "file://") {
-		return true
-	}
 	first, errA := did.FromRepoURL(a)
 	second, errB := did.FromRepoURL(b)
-	return errA == nil && errB == nil && first == second
+	return SameAddress(a, b) || errA == nil && errB == nil && first == second
 }

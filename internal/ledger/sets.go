@@ -36,6 +36,7 @@ const (
 	newsSet        index.Set = "news"        // a peer's exit, with its date
 	unconcludedSet index.Set = "unconcluded" // the agreement awaits its conclusion
 	owingSet       index.Set = "owing"       // a notice is owed, if there is a route for it
+	movedSet       index.Set = "moved"       // a peer's notice of a new address
 	undeliveredSet index.Set = "undelivered" // see [Undelivered]
 )
 
@@ -76,7 +77,7 @@ type update struct {
 // A finding is which sets one record belongs in.
 type finding struct {
 	open, due, news, unconcluded, owing, undelivered bool
-	valid, isNotice                                  bool
+	valid, isNotice, moved                           bool
 	// dueFrom is zero for what is always on the agenda.
 	dueFrom, sentAt time.Time
 	peer            unique.Handle[did.DID]
@@ -201,6 +202,7 @@ func (u *update) judge(ctx context.Context, affected []index.Record) error {
 		u.tx.Mark(newsSet, r.Ref, f.news, f.sentAt)
 		u.tx.Mark(unconcludedSet, r.Ref, f.unconcluded, time.Time{})
 		u.tx.Mark(owingSet, r.Ref, f.owing, time.Time{})
+		u.tx.Mark(movedSet, r.Ref, f.moved, time.Time{})
 		u.tx.Mark(undeliveredSet, r.Ref, f.undelivered, time.Time{})
 	}
 	return nil
@@ -245,8 +247,8 @@ func (u *update) noteSignal(j records.Judged) {
 	u.tx.Count()
 	f := u.finding(j.Path)
 	f.valid = j.Refusal == nil
-	_, moved := announcedMove(j)
-	f.due = j.Refusal.Faulty() || moved
+	_, f.moved = announcedMove(j)
+	f.due = j.Refusal.Faulty() || f.moved
 	f.undelivered = j.Side == layout.Outbox // until noteDeliveries finds otherwise
 	if j.Signal != nil {
 		f.sentAt, f.peer = j.Signal.SentAt, unique.Make(j.Signal.Peer())

@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
+	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
-	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/clone"
+	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 )
 
@@ -52,8 +51,23 @@ func (s *Session) Move(ctx context.Context, gitURL string) (*MoveReport, error) 
 				"the notice to %s is not delivered, and sync will try again: %v", notice.Signal.To(), notice.Err))
 		}
 	}
-	r.Warnings = append(r.Warnings, s.checkOriginHasMoved(ctx)...)
+	r.Warnings = slices.Concat(r.Warnings, s.checkOriginHasMoved(ctx), s.checkKeyIsKnown(ctx))
 	return r, nil
+}
+
+// checkKeyIsKnown warns if our key is so new that a peer may not have followed it. Such a peer
+// refuses the notice, and cannot read the key at an address that is gone.
+func (s *Session) checkKeyIsKnown(ctx context.Context) (warnings []string) {
+	const recent = 30 * 24 * time.Hour
+	self, err := s.m.Peers().Self(ctx)
+	if err != nil {
+		return nil
+	}
+	if history := self.History(); time.Since(history[len(history)-1].At) > recent {
+		return nil
+	}
+	return []string{"our key has changed lately. A peer that has not followed that refuses this notice, " +
+		"so also give your peers the new address yourself"}
 }
 
 // movedTo returns the git URL that we have moved to, or "".
@@ -72,8 +86,7 @@ func (w *Workspace) originURL(ctx context.Context) string {
 	if w.outputOf(ctx, "git", "rev-parse", "--show-prefix") != "" {
 		return ""
 	}
-	written, _, _ := strings.Cut(w.outputOf(ctx, "git", "config", "--get-all", "remote.origin.url"), "\n")
-	url, _ := git.ParseURL(written, w.Dir)
+	url, _ := git.ParseURL(w.publicAddress(ctx, "origin"), w.Dir)
 	return url
 }
 
@@ -94,13 +107,8 @@ func (s *Session) checkOriginHasMoved(ctx context.Context) (warnings []string) {
 	if !hasOrigin || clone.SameRepository(s.w.originURL(ctx), address) {
 		return nil
 	}
-	// The origin may be an alias or a shorthand for the same repository.
-	behindAlias, err := s.w.didOfRemote(ctx)
-	if wanted, _ := did.FromRepoURL(address); err == nil && behindAlias == wanted {
-		return nil
-	}
 	return []string{fmt.Sprintf("we have moved, and peers deliver to the new address, "+
-		"but this clone's origin is another; run: git remote set-url origin %q", address)}
+		"but this clone's origin is another; run: git remote set-url origin %s", clone.SpellURL(address))}
 }
 
 // checkProfileCounts warns of a profile that peers will ignore, as when one clone has moved
@@ -111,30 +119,24 @@ func (s *Session) checkProfileCounts(ctx context.Context) (warnings []string) {
 		return nil
 	}
 	_, revision, err := trust.Address(ctx, s.m.DID())
-	if _, missing := os.Stat(s.w.Path("flyway/profile.json")); missing != nil || err != nil || revision > 0 {
+	_, statErr := os.Stat(s.w.Path("flyway/profile.json"))
+	if statErr != nil || err != nil || revision > 0 {
 		return nil
 	}
 	return []string{"our present key has not signed flyway/profile.json, so peers ignore it; run: flyway init"}
 }
 
-// checkAnnouncedBy refuses to recognize an identity at an address that another peer says it has
-// moved to. That peer could put a copy of anyone's identity there, and so get their signals.
+// checkAnnouncedBy refuses to recognize an identity at an address that only another peer has said
+// it has moved to. That peer could put a copy of anyone's identity there, and so get their signals.
 func (s *Session) checkAnnouncedBy(ctx context.Context, found flyway.DID, address string) error {
-	// If there is no agenda, it has not led anyone here. Recognizing may be what mends it.
-	items, _ := s.m.Agenda(ctx, nil)
-	var announcer *inbox.AgendaItem
-	for _, item := range items {
-		if item.Kind != inbox.AgendaMoved || !clone.SameRepository(item.GitURL, address) {
-			continue
-		}
-		if item.Peer == found {
-			return nil
-		}
-		announcer = &item
+	announcers, err := clone.Announcers(ctx, s.m.Inbox(), address)
+	// Other damage than a failure to read may be what recognizing is to mend.
+	if _, unreadable := errors.AsType[*store.ReadError](err); unreadable {
+		return err
 	}
-	if announcer == nil {
+	if len(announcers) == 0 || slices.Contains(announcers, found) {
 		return nil
 	}
-	return fmt.Errorf("%s says that it has moved there, but the identity there is that of %s, so nothing was changed; "+
-		"ask it for the right address, and run: flyway agenda --dismiss %s", announcer.Peer, found, announcer.Key)
+	return fmt.Errorf("%s has said that it moved there, but the identity there is that of %s, so nothing was changed; "+
+		"ask the first for its right address. If you do mean the second, add --fingerprint <THEIRS>", announcers[0], found)
 }

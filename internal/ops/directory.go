@@ -1,24 +1,16 @@
 package ops
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"net/netip"
-	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/transport/git"
@@ -84,40 +76,4 @@ func listedGitURL(text, folder string) (string, error) {
 		return filepath.Join(folder, text), nil
 	}
 	return address, err
-}
-
-// scpHost matches the start of an address of the form [user@]host:path.
-var scpHost = regexp.MustCompile(`^(?:[^/:]*@)?(\[[^\]]*\]|[^:]+):`)
-
-// checkPublicHost returns [did.ErrPrivateAddress] unless a git URL's host has only public
-// addresses. Git makes its own connections, so they cannot be guarded as ours are.
-func checkPublicHost(ctx context.Context, gitURL string) error {
-	if !strings.Contains(gitURL, "://") {
-		gitURL = scpHost.ReplaceAllString(gitURL, "ssh://$1/")
-	}
-	u, err := url.Parse(gitURL)
-	// Git takes what is in brackets for the host, also in what reads as the path.
-	if err != nil || strings.Contains(u.Path, "[") {
-		return fmt.Errorf("%w, and the host of its git URL is not plain", did.ErrPrivateAddress)
-	}
-	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", u.Hostname())
-	if err != nil {
-		return fmt.Errorf("%w, and its host has no known address: %w", did.ErrPrivateAddress, err)
-	}
-	for _, address := range addresses {
-		if isPrivate(ctx, address) {
-			return fmt.Errorf("%w, and %s has one", did.ErrPrivateAddress, u.Hostname())
-		}
-	}
-	return ctx.Err()
-}
-
-// isPrivate asks the library's guard, which judges an address before it lets a client dial.
-// This client never does, so nothing is sent.
-func isPrivate(ctx context.Context, address netip.Addr) bool {
-	passed := errors.New("the guard let the address pass")
-	dial := func(context.Context, string, string) (net.Conn, error) { return nil, passed }
-	opts := did.ResolveOptions{HTTPClient: &http.Client{Transport: &http.Transport{DialContext: dial}}}
-	_, err := peers.LoadDirectory(ctx, "https://"+netip.AddrPortFrom(address.Unmap(), 443).String(), opts)
-	return !errors.Is(err, passed)
 }

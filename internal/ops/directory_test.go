@@ -2,11 +2,11 @@ package ops
 
 import (
 	"errors"
-	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/clone"
 	"github.com/murmurations-ai/flyway-go/peers"
 )
 
@@ -77,18 +77,19 @@ func TestAFetchedDirectoryNamesNothingLocal(t *testing.T) {
 		"https://127.0.0.1:0/a.git", "http://localhost:0/a.git", "ssh://git@[::1]:0/a.git", "git@127.0.0.1:a.git",
 		"[::1]:a.git", "a@b@localhost:a.git", "ssh://a.invalid/@[127.0.0.1]/a.git",
 	} {
-		if err := checkPublicHost(t.Context(), address); !errors.Is(err, did.ErrPrivateAddress) {
+		if err := clone.CheckPublicHost(t.Context(), address); !errors.Is(err, did.ErrPrivateAddress) {
 			t.Errorf("%s: got %v", address, err)
 		}
 	}
-	if isPrivate(t.Context(), netip.MustParseAddr("::ffff:203.0.114.1")) {
+	if clone.CheckPublicHost(t.Context(), "git@[::ffff:203.0.114.1]:a.git") != nil {
 		t.Error("a public address counts as private")
 	}
 }
 
 func TestAListedURLStaysOneWordOfARemedy(t *testing.T) {
 	got := recognizeCommand(peers.Listing{GitURL: "/srv/it's $(x).git"}).Args
-	if want := `'/srv/it'\''s $(x).git'`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+	spaced := recognizeCommand(peers.Listing{GitURL: "/srv/our repo.git"}).Args
+	if got != "<URL>" || spaced != `"/srv/our repo.git"` {
+		t.Errorf("got %s and %s", got, spaced)
 	}
 }

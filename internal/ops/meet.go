@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/clone"
 	"github.com/murmurations-ai/flyway-go/peers"
 )
 
@@ -216,8 +216,7 @@ func (m *meeting) meet(ctx context.Context, l peers.Listing, member *Member) err
 	gitURL, urlErr := listedGitURL(l.GitURL, m.folder)
 	l.GitURL, member.GitURL = gitURL, gitURL
 	if l.DID == m.m.DID() {
-		m.checkOurs(l, member)
-		return nil
+		return m.checkOurs(ctx, l, member)
 	}
 	peer, peerErr := m.trust.Peer(ctx, l.DID)
 	stranger := errors.Is(peerErr, peers.ErrUnrecognized)
@@ -246,7 +245,7 @@ func (m *meeting) meet(ctx context.Context, l peers.Listing, member *Member) err
 
 // checkOurs checks our own entry. One fingerprint shows only that all hold the same
 // directory. It is right because each member finds its own entry right.
-func (m *meeting) checkOurs(l peers.Listing, member *Member) {
+func (m *meeting) checkOurs(ctx context.Context, l peers.Listing, member *Member) error {
 	const remedy = "Others go by this entry. To put it right, run: flyway card --add-to <FILE>"
 	member.Outcome = MetOurselves
 	if l.Fingerprint == "" {
@@ -254,6 +253,12 @@ func (m *meeting) checkOurs(l peers.Listing, member *Member) {
 	} else if err := checkListing(l, m.trust.Self()); err != nil {
 		member.skip("our own entry is wrong: "+err.Error(), remedy)
 	}
+	// This is no failure, since we may have given another address on purpose.
+	ours, err := m.ownGitURL(ctx)
+	if ours != "" && l.GitURL != "" && !clone.SameRepository(ours, l.GitURL) {
+		member.note("our own entry has another git URL than ours, "+ours, remedy)
+	}
+	return err
 }
 
 // recognize pins a stranger.
@@ -362,7 +367,7 @@ func (m *meeting) fetchIdentity(ctx context.Context, l peers.Listing) (*peers.Id
 		return peers.Resolve(ctx, l.DID, did.ResolveOptions{AllowPrivate: m.w.AllowPrivate})
 	}
 	if m.folder == "" && !m.w.AllowPrivate {
-		if err := checkPublicHost(ctx, gitURL); err != nil {
+		if err := clone.CheckPublicHost(ctx, gitURL); err != nil {
 			return nil, err
 		}
 	}
@@ -392,16 +397,12 @@ func storedGitURL(l peers.Listing) string {
 	return l.GitURL
 }
 
-// plainWord matches what a shell takes as it is.
-var plainWord = regexp.MustCompile(`^[\w/][\w@%+:,./-]*$`)
-
 // recognizeCommand recognizes one listing alone. Its git URL is a stranger's text.
 func recognizeCommand(l peers.Listing) Command {
-	where := cmp.Or(l.GitURL, l.DID.String())
-	if !plainWord.MatchString(where) {
-		where = "'" + strings.ReplaceAll(where, "'", `'\''`) + "'"
+	if l.GitURL == "" {
+		return Command{"recognize", l.DID.String()}
 	}
-	return Command{"recognize", where}
+	return Command{"recognize", clone.SpellURL(l.GitURL)}
 }
 
 // earliestSignal returns the date from which to accept a member's signals. Members recognize

@@ -52,7 +52,6 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	if err != nil {
 		return nil, err
 	}
-	given := req.Peer
 	named, err := s.recognizedByName(ctx, req.Peer)
 	if err != nil {
 		return nil, err
@@ -69,8 +68,10 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	if err != nil {
 		return nil, outsideError{err}
 	}
-	if err := s.checkAnnouncedBy(ctx, identity.DID(), given); err != nil {
-		return nil, err
+	if req.Fingerprint == "" && !strings.HasPrefix(req.Peer, "did:") {
+		if err := s.checkAnnouncedBy(ctx, identity.DID(), req.Peer); err != nil {
+			return nil, err
+		}
 	}
 	if _, _, onGitHub := identity.DID().GitHubRepo(); req.Branch != "" && !onGitHub {
 		return nil, Usagef("a branch is only for a peer on github.com, and %s is not one", identity.DID())
@@ -181,10 +182,14 @@ func (s *Session) peerIdentity(ctx context.Context, req RecognizeRequest) (*peer
 		return identity, "", err
 	}
 	if id, ok := GitHubDID(req.Peer); ok {
-		// A repository that has moved holds the document of its former DID, and is read with git.
-		identity, err := s.resolve(ctx, id, req.Branch)
-		if !errors.Is(err, did.ErrInvalid) || req.ByAgent {
-			return identity, "", err
+		// The address is read with git, and stored, only if the peer has moved: back here from
+		// another git URL, or here from a repository whose DID it has kept.
+		known, _ := s.entryOf(ctx, id)
+		if known.GitURL == "" || req.ByAgent {
+			identity, err := s.resolve(ctx, id, req.Branch)
+			if !errors.Is(err, did.ErrInvalid) || req.ByAgent {
+				return identity, "", err
+			}
 		}
 	}
 	if s.w.isFolder(req.Peer) {
@@ -208,14 +213,19 @@ func (s *Session) peerIdentity(ctx context.Context, req RecognizeRequest) (*peer
 	return identity, gitURL, err
 }
 
+// entryOf returns what we have pinned for a peer.
+func (s *Session) entryOf(ctx context.Context, id flyway.DID) (peers.Peer, error) {
+	trust, err := s.m.Peers().Load(ctx)
+	if err != nil {
+		return peers.Peer{}, err
+	}
+	return trust.Peer(ctx, id)
+}
+
 // resolve fetches the identity of a DID. For a peer that we recognized before, it
 // uses the same git URL or branch as then, unless a branch is given.
 func (s *Session) resolve(ctx context.Context, id flyway.DID, branch string) (*peers.Identity, error) {
-	var known peers.Peer
-	trust, err := s.m.Peers().Load(ctx)
-	if err == nil {
-		known, err = trust.Peer(ctx, id)
-	}
+	known, err := s.entryOf(ctx, id)
 	// A missing or damaged entry is written anew, but an unreadable one may name a git URL.
 	if _, unreadable := errors.AsType[*store.ReadError](err); unreadable {
 		return nil, err

@@ -14,9 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 )
 
-// didOfRemote derives our DID from the git remote. The remote's address may pass
-// through git's insteadOf and then through ssh's aliases. Of these forms, it takes
-// the first that would mean something to a peer.
+// didOfRemote derives our DID from the git remote.
 func (w *Workspace) didOfRemote(ctx context.Context) (flyway.DID, error) {
 	var none flyway.DID
 	git := func(args ...string) string { return w.outputOf(ctx, "git", args...) }
@@ -29,23 +27,31 @@ func (w *Workspace) didOfRemote(ctx context.Context) (flyway.DID, error) {
 		return none, Usagef("this is not the top of a git repository with a remote: give --repo-url or --did")
 	}
 	remote := remotes[0]
-	// Of several URLs, git fetches from the first.
-	written, _, _ := strings.Cut(git("config", "--get-all", "remote."+remote+".url"), "\n")
-	used := git("remote", "get-url", "--", remote)
-	// A full address that is rewritten, as to a mirror, is still the public one.
-	if written != used && !isLocalPath(written) {
-		if id, err := did.FromRepoURL(written); err == nil {
-			return id, nil
-		}
-	}
-	if isLocalPath(used) {
+	address := w.publicAddress(ctx, remote)
+	if isLocalPath(address) {
 		return none, Usagef("the git remote %s is a path on this machine: give --repo-url or --did", remote)
 	}
-	id, err := w.didBehindAlias(ctx, used)
+	id, err := did.FromRepoURL(address)
 	if err != nil {
 		return none, fmt.Errorf("the git remote %s gives no DID, so give --repo-url or --did: %w", remote, err)
 	}
 	return id, nil
+}
+
+// publicAddress returns a remote's address. That may pass through git's insteadOf, and then
+// through ssh's aliases. Of these forms, it takes the first that would mean something to a peer.
+func (w *Workspace) publicAddress(ctx context.Context, remote string) string {
+	// Of several URLs, git fetches from the first.
+	written, _, _ := strings.Cut(w.outputOf(ctx, "git", "config", "--get-all", "remote."+remote+".url"), "\n")
+	used := w.outputOf(ctx, "git", "remote", "get-url", "--", remote)
+	// A full address that is rewritten, as to a mirror, is still the public one.
+	if _, err := did.FromRepoURL(written); err == nil && written != used && !isLocalPath(written) {
+		return written
+	}
+	if isLocalPath(used) {
+		return used
+	}
+	return w.behindAlias(ctx, used)
 }
 
 // isLocalPath applies git's rule: an address has a host only if a colon comes before any slash.
@@ -59,31 +65,44 @@ var (
 	// cannot start with "-", so ssh cannot take it for an option.
 	sshAddress  = regexp.MustCompile(`^((?:git\+)?ssh://(?:[^@/]*@)?|[^@/:]*@|)(\w[\w.+-]*)([:/].*)$`)
 	sshHostName = regexp.MustCompile(`(?m)^hostname (\S+)`)
+	sshUser     = regexp.MustCompile(`(?m)^user (\S+)`)
+	sshPort     = regexp.MustCompile(`(?m)^port (\d+)`)
 )
 
-// didBehindAlias is [did.FromRepoURL], with the host that ssh would connect to.
-func (w *Workspace) didBehindAlias(ctx context.Context, address string) (flyway.DID, error) {
-	id, err := did.FromRepoURL(address)
+// behindAlias returns an address with the host that ssh would connect to, if it has an alias for that.
+func (w *Workspace) behindAlias(ctx context.Context, address string) string {
+	id, _ := did.FromRepoURL(address)
 	_, _, onGitHub := id.GitHubRepo()
 	parts := sshAddress.FindStringSubmatch(address)
 	if onGitHub || parts == nil || strings.HasPrefix(parts[3], "://") {
-		return id, err
+		return address
 	}
 	before, alias, after := parts[1], parts[2], parts[3]
 	// With -G, ssh prints its settings and does not connect.
-	setting := sshHostName.FindStringSubmatch(w.outputOf(ctx, "ssh", "-G", alias))
-	if setting == nil {
-		return id, err
+	settings := w.outputOf(ctx, "ssh", "-G", alias)
+	setting := func(line *regexp.Regexp) string {
+		if match := line.FindStringSubmatch(settings); match != nil {
+			return match[1]
+		}
+		return ""
 	}
-	host := setting[1]
 	// An IP address or a local tunnel is only this machine's way there. Peers could not use it.
-	if _, parseErr := netip.ParseAddr(host); parseErr == nil || host == "localhost" {
-		return id, err
+	host := setting(sshHostName)
+	if _, err := netip.ParseAddr(host); err == nil || slices.Contains([]string{"", "localhost", alias}, host) {
+		return address
 	}
-	if resolved, err := did.FromRepoURL(before + host + after); err == nil {
-		return resolved, nil
+	if user := setting(sshUser); user != "" && !strings.HasSuffix(before, "@") {
+		before += user + "@"
 	}
-	return id, err
+	expanded := before + host + after
+	// The form host:path has no place for a port.
+	if port := setting(sshPort); port != "" && port != "22" && !strings.Contains(before, "://") {
+		expanded = "ssh://" + before + host + ":" + port + "/" + strings.TrimLeft(after, ":/")
+	}
+	if _, err := did.FromRepoURL(expanded); err != nil {
+		return address
+	}
+	return expanded
 }
 
 // outputOf runs a program in the workspace, and returns what it prints. It ignores a failure.

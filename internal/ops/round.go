@@ -57,7 +57,7 @@ func (w *Workspace) syncWithGit(ctx context.Context, r *SyncReport) error {
 	}
 }
 
-const tryLater = "nothing is lost, and the next flyway sync --git finishes the job"
+const tryLater = "nothing is lost, and once that has passed or is mended, flyway sync --git finishes the job"
 
 // run is one try at the round.
 func (o round) run(ctx context.Context) error {
@@ -74,7 +74,7 @@ func (o round) run(ctx context.Context) error {
 	}
 	published, err := o.clone.Publish(ctx, key)
 	o.r.Git.Publication = published
-	o.r.Warnings = append(o.r.Warnings, published.Warnings...)
+	o.r.Warnings = append(o.r.Warnings, o.clone.Warnings()...)
 	switch {
 	case errors.Is(err, clone.ErrBehind):
 		return err

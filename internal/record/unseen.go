@@ -18,7 +18,7 @@ func Invisible(r rune) bool {
 }
 
 // privateKey matches the start of a private key in PEM, and not a mere mention of one.
-var privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{32}`)
+var privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----(\s|\\[nr])+[A-Za-z0-9+/]{32}`)
 
 // OwnText is [Field.Text] for what our own user wrote. That is also blank if it has nothing
 // to see, and must not hold a private key, as after naming the wrong file. It is not for a
@@ -34,7 +34,8 @@ func (f *Field) OwnText() string {
 	return s
 }
 
-// HoldsPrivateKey reports whether a text has a private key in PEM, however that is indented.
+// HoldsPrivateKey reports whether a text has a private key in PEM, also one that is indented, or
+// whose line breaks are escaped.
 func HoldsPrivateKey(s string) bool {
 	return strings.Contains(s, "PRIVATE KEY") && privateKey.MatchString(s)
 }

@@ -2,7 +2,7 @@
 //
 // A person may paste them into a shell, so they hold only ids and DIDs, which have no
 // special characters, and <WORDS> where the person has to decide. Never put a peer's
-// text or a file's name in one; [FollowMove] is the one exception, and checks its own.
+// text or a file's name in one; a git URL is the one exception, and goes through [SpellURL].
 package remedy
 
 import (

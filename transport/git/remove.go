@@ -19,6 +19,7 @@ import (
 // that it deleted, also with an error.
 func (c *Client) RemoveTaken(ctx context.Context, dir string) (removed []string, _ error) {
 	err := c.withOrigin(ctx, dir, deliveries, func(ctx context.Context, at *origin) error {
+		at.Remedy = nil // those are for a sender
 		var taken []ref
 		for _, r := range at.refs {
 			isTaken, err := at.isTaken(ctx, r.sha)

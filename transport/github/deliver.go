@@ -44,7 +44,7 @@ type delivery struct {
 // prepare checks the parcel, then learns where it goes and who we are.
 func (c *Client) prepare(ctx context.Context, p transport.Parcel) (*delivery, error) {
 	owner, name, ok := p.To.GitHubRepo()
-	if newOwner, newName, moved := layout.MovedOnGitHub(p.To, p.GitURL); moved {
+	if newOwner, newName, moved := layout.GitHubRepoAt(p.To, p.GitURL); moved {
 		owner, name = newOwner, newName
 	}
 	target := repoName(owner + "/" + name)
