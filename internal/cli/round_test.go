@@ -446,3 +446,15 @@ func TestOurIdentityIsPushedWhateverGitIgnores(t *testing.T) {
 		t.Errorf("the origin has:\n%s", published)
 	}
 }
+
+func TestAPullKeepsAChangeToOurDocumentAlone(t *testing.T) {
+	a, _ := twoGroups(t)
+	colleague := a.secondClone()
+	colleague.commits(map[string]string{"README": "1\n"})
+	colleague.git("push")
+	a.runs("init --inbox-url https://a.example/flyway/inbox")
+	a.syncs("Pulled", "Pushed")
+	if published := a.host("show", "main:.well-known/did.json"); !strings.Contains(published, "/flyway/inbox") {
+		t.Errorf("the origin has:\n%s", published)
+	}
+}

@@ -50,7 +50,7 @@ func (c *Clone) copyIndex() (index, error) {
 func (c *Clone) indexOf(ctx context.Context, tree string) (index, error) {
 	x, err := c.copyIndex()
 	if err == nil {
-		_, err = x.run(ctx, "read-tree", "--reset", tree)
+		_, err = x.run(ctx, "read-tree", "-i", "--reset", tree)
 	}
 	return x, err
 }

@@ -2,13 +2,9 @@ package clone
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/seal"
 )
@@ -86,39 +82,32 @@ func (c *Clone) squashedAtOrigin(ctx context.Context, local string) (string, err
 	}
 	_, theirRecords, err := c.recordsIn(ctx, local+".."+c.origin.tip)
 	theirs := setOf(theirRecords)
-	if i := slices.IndexFunc(ourRecords, func(tree string) bool { return theirs[tree] }); i >= 0 {
+	if i := slices.IndexFunc(ourRecords, func(records string) bool { return theirs[records] }); i >= 0 {
 		return ours[i], err
 	}
 	return "", err
 }
 
-// recordsIn returns the commits in a range, latest first, and the hash of flyway/ in each. For
-// a commit without that folder it has a text that no other commit has.
-func (c *Clone) recordsIn(ctx context.Context, commitRange string) (commits, trees []string, _ error) {
+// recordsIn returns the commits in a range, latest first. For each it also returns a text that
+// is the same for two commits only if both have our folders, with the same files.
+func (c *Clone) recordsIn(ctx context.Context, commitRange string) (commits, records []string, _ error) {
 	out, err := c.run(ctx, "rev-list", "--topo-order", commitRange, "--")
 	if out == "" || err != nil {
 		return nil, nil, err
 	}
-	names := strings.NewReader(strings.ReplaceAll(out+"\n", "\n", ":flyway\n"))
-	hashes, err := c.git.GitWithInput(ctx, names, "cat-file", "--batch-check=%(objectname)")
-	return strings.Split(out, "\n"), strings.Split(hashes, "\n"), err
-}
-
-// mergeTrees is [Clone.merge] for two trees that started from a third.
-func (c *Clone) mergeTrees(ctx context.Context, base, ours, theirs string) (string, []string, error) {
-	start, err := c.draft(ctx, base, "Base")
-	if err != nil {
-		return "", nil, err
+	commits = strings.Split(out, "\n")
+	var folders strings.Builder
+	for _, commit := range commits {
+		for _, folder := range layout.Committed() {
+			folders.WriteString(commit + ":" + folder + "\n")
+		}
 	}
-	ourSide, err := c.draft(ctx, ours, "Ours", start)
-	if err != nil {
-		return "", nil, err
+	// For a folder that is missing, git prints its name, which has the commit in it.
+	out, err = c.git.GitWithInput(ctx, strings.NewReader(folders.String()), "cat-file", "--batch-check=%(objectname)")
+	for hashes := range slices.Chunk(strings.Split(out, "\n"), len(layout.Committed())) {
+		records = append(records, strings.Join(hashes, " "))
 	}
-	theirSide, err := c.draft(ctx, theirs, "Theirs", start)
-	if err != nil {
-		return "", nil, err
-	}
-	return c.merge(ctx, ourSide, theirSide, false)
+	return commits, records, err
 }
 
 // aheadByPerson reports whether our branch has a commit that the origin lacks, and that no round made.
@@ -129,44 +118,6 @@ func (c *Clone) aheadByPerson(ctx context.Context) (bool, error) {
 	found, err := c.run(ctx, "rev-list", "--max-count=1", "--invert-grep", "--basic-regexp",
 		"--grep=^"+seal.Subject+"$", c.origin.tip+".."+c.head, "--")
 	return found != "", err
-}
-
-// merge merges two commits in memory. The only conflicts that it lets pass are those that mend
-// resolves, and the tree then has their markers. unrelated allows commits with no history in common.
-func (c *Clone) merge(ctx context.Context, ours, theirs string, unrelated bool) (tree string, _ []string, _ error) {
-	args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"}
-	if unrelated {
-		args = append(args, "--allow-unrelated-histories")
-	}
-	out, err := c.run(ctx, append(args, ours, theirs)...)
-	printed := fields(out)
-	switch {
-	case gitrun.Says(err, "usage: git merge-tree"):
-		return "", nil, errors.New("sync --git needs git 2.38 or later")
-	case gitrun.Says(err, "unrelated histories"):
-		return "", nil, errors.New("this clone and the origin share no history; check the origin's URL, " +
-			"or join them with: git pull --no-rebase --allow-unrelated-histories origin HEAD")
-	case err != nil && len(printed) < 2:
-		return "", nil, err
-	}
-	tree, conflicts := printed[0], printed[1:]
-	unmendable := slices.DeleteFunc(slices.Clone(conflicts), func(name string) bool {
-		return name == layout.Roster || path.Dir(name) == layout.Agreements
-	})
-	switch {
-	case slices.ContainsFunc(unmendable, func(name string) bool { return !layout.IsCommitted(name) }):
-		return "", nil, fmt.Errorf("your commits conflict with the origin's in %s, so nothing was changed; "+
-			"merge them with git pull --no-rebase, and run this again", named(unmendable))
-	case slices.Contains(unmendable, layout.Statement):
-		return "", nil, errors.New("this clone and another have each made or changed our key, so nothing was changed; " +
-			"peers go by the origin's, so clone that anew, get the key from whoever pushed it, " +
-			"and send again what this clone has signed")
-	case len(unmendable) > 0:
-		return "", nil, fmt.Errorf("this clone and another have both changed %s, so nothing was changed; "+
-			"commit your records, merge with git pull --no-rebase, keep one side of each such file, "+
-			"and run flyway mend", named(unmendable))
-	}
-	return tree, conflicts, nil
 }
 
 const mergeSubject = "Merge flyway records"
