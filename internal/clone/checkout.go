@@ -116,7 +116,8 @@ func (x index) prepareCheckout(ctx context.Context, from, to string, changes []c
 			return err
 		}
 		isStaged := setOf(fields(staged))
-		if err := x.set(ctx, slices.DeleteFunc(touched, func(ch change) bool { return isStaged[ch.path] })...); err != nil {
+		unstaged := slices.DeleteFunc(touched, func(ch change) bool { return isStaged[ch.path] })
+		if err := x.set(ctx, unstaged...); err != nil {
 			return err
 		}
 	}

@@ -86,7 +86,8 @@ func find(ctx context.Context, dir string, logger *slog.Logger) (*Clone, error) 
 func Open(ctx context.Context, dir string, logger *slog.Logger) (*Clone, error) {
 	c, err := find(ctx, dir, logger)
 	if errors.Is(err, ErrNoOrigin) {
-		err = fmt.Errorf("%w; go to the top of one, or make this one with git init and: git remote add origin <URL>", err)
+		err = fmt.Errorf("%w; go to the top of one, or make this one with git init and: "+
+			"git remote add origin <URL>", err)
 	}
 	if err != nil {
 		return nil, err

@@ -45,9 +45,9 @@ func (c *Clone) merge(ctx context.Context, ours, theirs string, unrelated bool) 
 		return "", nil, fmt.Errorf("your commits conflict with the origin's in %s, so nothing was changed; "+
 			"merge them with git pull --no-rebase, and run this again", named(unmendable))
 	case slices.Contains(unmendable, layout.Statement):
-		return "", nil, errors.New("this clone and another have each made or changed our key, so nothing was changed; " +
-			"peers go by the origin's, so clone that anew, get the key from whoever pushed it, " +
-			"and send again what this clone has signed")
+		return "", nil, errors.New("this clone and another have each made or changed our key, " +
+			"so nothing was changed; peers go by the origin's, so clone that anew, " +
+			"get the key from whoever pushed it, and send again what this clone has signed")
 	case len(unmendable) > 0:
 		return "", nil, fmt.Errorf("this clone and another have both changed %s, so nothing was changed; "+
 			"commit your records, merge with git pull --no-rebase, keep one side of each such file, "+

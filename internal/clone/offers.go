@@ -143,13 +143,15 @@ func refusedItem(o git.Offer) inbox.AgendaItem {
 	return ledger.Suggest(item, *cmp.Or(command, new(remedy.Dismiss(item.Key))))
 }
 
+const askToResend = "Delete the branch, and ask its sender to run: flyway resend <ID>"
+
 // adviceFor says what the recipient can do about a refused file, and with which command, if there is one.
 func adviceFor(f git.FileResult) (advice string, command *remedy.Command) {
 	if f.Refusal == nil || f.Refusal.Claimed == nil {
 		if f.Code == "conflict" {
 			return "We have another signal under its id, so ask its sender to send a new one", nil
 		}
-		return "It is not just a valid signal's file. Delete the branch, and ask its sender to run: flyway resend <ID>", nil
+		return "It is not just a valid signal's file. " + askToResend, nil
 	}
 	claimed := f.Refusal.Claimed.Header()
 	sentAt := record.FormatTime(claimed.SentAt)
@@ -174,7 +176,7 @@ func adviceFor(f git.FileResult) (advice string, command *remedy.Command) {
 	case inbox.ErrUnknownSubject:
 		return "It answers a signal that this clone lacks. Run flyway sync --git in the clone that sent that", nil
 	case inbox.ErrMisplaced:
-		return "Its file has the wrong name. Delete the branch, and ask its sender to run: flyway resend <ID>", nil
+		return "Its file has the wrong name. " + askToResend, nil
 	default:
 		return f.Refusal.Code.Remedy(), nil
 	}

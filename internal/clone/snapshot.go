@@ -90,7 +90,8 @@ func (c *Clone) removedOnPurpose(ctx context.Context, missing []string) (map[str
 	if len(missing) == 0 || c.head == "" {
 		return removed, nil
 	}
-	committed, err := c.run(ctx, append([]string{"ls-tree", "-r", "-z", "--name-only", c.head}, layout.Committed()...)...)
+	list := append([]string{"ls-tree", "-r", "-z", "--name-only", c.head}, layout.Committed()...)
+	committed, err := c.run(ctx, list...)
 	for _, name := range fields(committed) {
 		_, noFolder := os.Lstat(filepath.Join(c.top, path.Dir(name)))
 		if !strings.HasPrefix(name, string(layout.Inbox)+"/") || noFolder != nil {

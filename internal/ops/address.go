@@ -138,5 +138,6 @@ func (s *Session) checkAnnouncedBy(ctx context.Context, found flyway.DID, addres
 		return nil
 	}
 	return fmt.Errorf("%s has said that it moved there, but the identity there is that of %s, so nothing was changed; "+
-		"ask the first for its right address. If you do mean the second, add --fingerprint <THEIRS>", announcers[0], found)
+		"ask the first for its right address. If you do mean the second, add --fingerprint <THEIRS>",
+		announcers[0], found)
 }

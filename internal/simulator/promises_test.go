@@ -388,7 +388,8 @@ type plainStore struct{ store.Store }
 // readWithoutIndex dismisses some reminders, and then asks the questions that the index narrows.
 func (w *world) readWithoutIndex(c *clone) {
 	for _, item := range must(c.Agenda(ctx, nil)) {
-		if item.Key != "" && w.chance(1, 2) {
+		// A move stays, so that it can be looked for at the end.
+		if item.Key != "" && item.Kind != inbox.AgendaMoved && w.chance(1, 2) {
 			testutil.Check(w.t, c.Dismiss(ctx, item.Key))
 		}
 	}

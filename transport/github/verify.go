@@ -180,7 +180,8 @@ func (r *review) checkSealed(ctx context.Context, head string) (sealed bool, _ e
 		return true, err
 	}
 	rules := offer.Review{Objects: r, Base: base, Head: head}
-	problem, err := rules.CheckSealed(ctx, offer.Commit{Tree: commit.Tree.SHA, Message: commit.Message}, diff.Behind > 0)
+	claimed := offer.Commit{Tree: commit.Tree.SHA, Message: commit.Message}
+	problem, err := rules.CheckSealed(ctx, claimed, diff.Behind > 0)
 	if problem != nil {
 		r.addProblem(*problem)
 	}
