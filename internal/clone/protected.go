@@ -47,7 +47,7 @@ func (p *publisher) pushRecordsBranch(ctx context.Context, at remote) (string, e
 		same = strings.HasPrefix(was, p.public+"\n")
 	}
 	if !isCurrent || !same {
-		if commit, err = p.advance(ctx, name, last, message); err != nil {
+		if commit, err = p.advance(ctx, name, last, isCurrent, message); err != nil {
 			return "", err
 		}
 	}
@@ -56,11 +56,10 @@ func (p *publisher) pushRecordsBranch(ctx context.Context, at remote) (string, e
 }
 
 // advance pushes a new commit to our branch for records, whose commit is last, or "".
-func (p *publisher) advance(ctx context.Context, name, last, message string) (string, error) {
+// isCurrent is whether last has all that the new commit builds on.
+func (p *publisher) advance(ctx context.Context, name, last string, isCurrent bool, message string) (string, error) {
 	parents := []string{p.parent, last}
-	if follows, err := p.contains(ctx, last, p.parent); err != nil {
-		return "", err
-	} else if follows {
+	if isCurrent {
 		parents = []string{last}
 	}
 	if follows, err := p.contains(ctx, p.parent, last); err != nil {

@@ -26,7 +26,7 @@ func ensureIgnored(ctx context.Context, t *disk.Tree) error {
 	return top.Locked(ctx, func() error {
 		info, err := top.Stat(ignoreFile)
 		if errors.Is(err, fs.ErrNotExist) {
-			return top.Replace(ignoreFile, withLine(""), 0o644)
+			return top.Replace(ignoreFile, []byte(Ignoring("")), 0o644)
 		} else if err != nil {
 			return err
 		}
@@ -34,10 +34,11 @@ func ensureIgnored(ctx context.Context, t *disk.Tree) error {
 		if err != nil {
 			return err
 		}
-		if hasLine(string(data)) {
+		text := Ignoring(string(data))
+		if text == string(data) {
 			return top.Sync(ignoreFile)
 		}
-		return top.Replace(ignoreFile, withLine(string(data)), info.Mode().Perm())
+		return top.Replace(ignoreFile, []byte(text), info.Mode().Perm())
 	})
 }
 
@@ -51,8 +52,12 @@ func hasLine(text string) bool {
 	return false
 }
 
-// withLine appends ignoreLine to the text of a .gitignore, with the line ends that it uses.
-func withLine(text string) []byte {
+// Ignoring returns the text of a .gitignore with the line that keeps the key out of git. If
+// that is missing, it is appended, with the line ends that the text uses.
+func Ignoring(text string) string {
+	if hasLine(text) {
+		return text
+	}
 	newline := "\n"
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
@@ -60,5 +65,5 @@ func withLine(text string) []byte {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += newline
 	}
-	return []byte(text + ignoreLine + newline)
+	return text + ignoreLine + newline
 }

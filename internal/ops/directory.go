@@ -11,12 +11,14 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 )
 
-// This file has a directory's fingerprint, and the rules for the git URLs in one.
+// This file has what follows from a directory's text alone: its fingerprint, which entries
+// disagree, and which git URLs it may name.
 
 // directoryDomain keeps a directory's fingerprint apart from every other digest.
 const directoryDomain = "flyway-v1:directory"
@@ -76,4 +78,30 @@ func listedGitURL(text, folder string) (string, error) {
 		return filepath.Join(folder, text), nil
 	}
 	return address, err
+}
+
+// foldDID is the same for DIDs that could not both be recognized.
+func foldDID(id flyway.DID) string { return strings.ToLower(id.String()) }
+
+// distinctListings returns the first listing of each DID. disputed says, by [foldDID],
+// which have another that disagrees.
+func distinctListings(all []peers.Listing) (first []peers.Listing, disputed map[string]bool, _ error) {
+	digests, seen := map[string]string{}, map[flyway.DID]bool{}
+	disputed = map[string]bool{}
+	for _, l := range all {
+		digest, err := listingDigest(l)
+		if err != nil {
+			return nil, nil, err
+		}
+		folded := foldDID(l.DID)
+		if earlier, ok := digests[folded]; ok && earlier != digest {
+			disputed[folded] = true
+		}
+		digests[folded] = digest
+		if !seen[l.DID] {
+			seen[l.DID] = true
+			first = append(first, l)
+		}
+	}
+	return first, disputed, nil
 }

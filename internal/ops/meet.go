@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -12,8 +11,6 @@ import (
 	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
-	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/clone"
 	"github.com/murmurations-ai/flyway-go/peers"
 )
@@ -30,74 +27,6 @@ type MeetRequest struct {
 	Note, Since string
 	DryRun      bool
 }
-
-// A MeetOutcome is what became of one murmuration in a directory.
-type MeetOutcome string
-
-// The outcomes. In a dry run, they are what would happen.
-const (
-	MetNew       MeetOutcome = "recognized"
-	MetBefore    MeetOutcome = "unchanged"
-	MetOurselves MeetOutcome = "ours"
-	MetWithdrawn MeetOutcome = "withdrawn"
-	MetSkipped   MeetOutcome = "skipped"
-)
-
-// A Member is one murmuration in a directory, with what became of it.
-type Member struct {
-	DID     flyway.DID  `json:"did"`
-	Outcome MeetOutcome `json:"outcome"`
-	// For a peer, these are what we have pinned, or would pin. Otherwise they are the listing's.
-	Name        string    `json:"sourceName"`
-	Fingerprint string    `json:"fingerprint,omitempty"`
-	GitURL      string    `json:"gitUrl,omitempty"`
-	InboxURL    string    `json:"inboxUrl,omitempty"`
-	Since       time.Time `json:"recognizedAt,omitzero"`
-	// Findings say why it was skipped, or how the directory differs from what we know.
-	Findings []Finding `json:"findings,omitempty"`
-}
-
-// A Finding is something about an entry that a person should know.
-type Finding struct {
-	Issue  string `json:"issue"`
-	Remedy string `json:"remedy,omitempty"`
-}
-
-func (m *Member) note(issue, remedy string) { m.Findings = append(m.Findings, Finding{issue, remedy}) }
-
-func (m *Member) skip(issue, remedy string) {
-	m.Outcome = MetSkipped
-	m.note(issue, remedy)
-}
-
-func (m *Member) describe(outcome MeetOutcome, p peers.Peer) {
-	m.Outcome, m.Name, m.Fingerprint = outcome, p.Name, p.Fingerprint
-	m.GitURL, m.InboxURL, m.Since = p.GitURL, p.InboxURL, p.RecognizedAt
-}
-
-// A MeetReport has each murmuration of a directory once, in its order.
-type MeetReport struct {
-	Fingerprint string `json:"directoryFingerprint"`
-	// Compared is whether the request gave that fingerprint.
-	Compared bool      `json:"compared"`
-	DryRun   bool      `json:"dryRun"`
-	Members  []*Member `json:"entries"`
-	// Issues are as in [peers.Directory].
-	Issues []string `json:"issues"`
-}
-
-// Count returns how many members have an outcome.
-func (r *MeetReport) Count(outcome MeetOutcome) (n int) {
-	for _, m := range r.Members {
-		if m.Outcome == outcome {
-			n++
-		}
-	}
-	return n
-}
-
-// Failed implements [Verdict]. To leave out a peer that we have unrecognized is no failure.
-func (r *MeetReport) Failed() bool { return r.Count(MetSkipped) > 0 || len(r.Issues) > 0 }
 
 // A meeting is one run of [Session.Meet].
 type meeting struct {
@@ -182,32 +111,6 @@ func (m *meeting) loadDirectory(ctx context.Context) (_ *peers.Directory, finger
 		m.folder = filepath.Dir(file)
 	}
 	return d, fingerprint, nil
-}
-
-// foldDID is the same for DIDs that could not both be recognized.
-func foldDID(id flyway.DID) string { return strings.ToLower(id.String()) }
-
-// distinctListings returns the first listing of each DID. disputed says, by [foldDID],
-// which have another that disagrees.
-func distinctListings(all []peers.Listing) (first []peers.Listing, disputed map[string]bool, _ error) {
-	digests, seen := map[string]string{}, map[flyway.DID]bool{}
-	disputed = map[string]bool{}
-	for _, l := range all {
-		digest, err := listingDigest(l)
-		if err != nil {
-			return nil, nil, err
-		}
-		folded := foldDID(l.DID)
-		if earlier, ok := digests[folded]; ok && earlier != digest {
-			disputed[folded] = true
-		}
-		digests[folded] = digest
-		if !seen[l.DID] {
-			seen[l.DID] = true
-			first = append(first, l)
-		}
-	}
-	return first, disputed, nil
 }
 
 // meet deals with one listing. A fault of the listing goes in member. An error is one of
@@ -328,103 +231,10 @@ func (m *meeting) compare(ctx context.Context, l peers.Listing, peer peers.Peer,
 	return nil
 }
 
-// hasRotated reports whether a listing is that of a peer after endorsed changes of the key that
-// we pinned. Nothing is trusted on its word.
-func (m *meeting) hasRotated(ctx context.Context, l peers.Listing, peer peers.Peer) bool {
-	identity, _ := m.readIdentity(ctx, l)
-	if identity == nil {
-		return false
-	}
-	for _, entry := range slices.Backward(identity.History()) {
-		if peer.Key.Matches(entry.PublicKey) {
-			return true
-		}
-		if entry.EndorsedBy == "" {
-			break
-		}
-	}
-	return false
-}
-
-// readIdentity returns the identity that a listing stands for, or else nil and the reason.
-func (m *meeting) readIdentity(ctx context.Context, l peers.Listing) (*peers.Identity, Finding) {
-	identity, err := m.fetchIdentity(ctx, l)
-	if errors.Is(err, did.ErrPrivateAddress) {
-		return nil, Finding{err.Error(), "If you trust that host, add --allow-private-host."}
-	} else if err != nil {
-		return nil, Finding{"its identity cannot be read: " + err.Error(),
-			"Run this again once it has published its identity there. For another address, " + askForCard}
-	}
-	if err := checkListing(l, identity); err != nil {
-		return nil, Finding{err.Error(), "If it has published all its changes, " + askForCard}
-	}
-	return identity, Finding{}
-}
-
-func (m *meeting) fetchIdentity(ctx context.Context, l peers.Listing) (*peers.Identity, error) {
-	gitURL := storedGitURL(l)
-	if gitURL == "" {
-		return peers.Resolve(ctx, l.DID, did.ResolveOptions{AllowPrivate: m.w.AllowPrivate})
-	}
-	if m.folder == "" && !m.w.AllowPrivate {
-		if err := clone.CheckPublicHost(ctx, gitURL); err != nil {
-			return nil, err
-		}
-	}
-	return m.w.git().Identity(ctx, gitURL)
-}
-
-// checkListing returns an error unless a listing is true of an identity.
-func checkListing(l peers.Listing, identity *peers.Identity) error {
-	if identity.DID() != l.DID {
-		return fmt.Errorf("its git URL holds the identity of %s", identity.DID())
-	}
-	if err := identity.CheckListing(l); err != nil {
-		return err
-	}
-	// No fingerprint of an identity covers its inbox URL, but the directory's does.
-	if l.InboxURL != "" && l.InboxURL != identity.InboxURL() {
-		return fmt.Errorf("the inbox URL in its identity is %q, not %q", identity.InboxURL(), l.InboxURL)
-	}
-	return nil
-}
-
-// storedGitURL is a listing's git URL, unless that only spells its DID: see [GitHubDID].
-func storedGitURL(l peers.Listing) string {
-	if id, ok := GitHubDID(l.GitURL); ok && id == l.DID {
-		return ""
-	}
-	return l.GitURL
-}
-
 // recognizeCommand recognizes one listing alone. Its git URL is a stranger's text.
 func recognizeCommand(l peers.Listing) Command {
 	if l.GitURL == "" {
 		return Command{"recognize", l.DID.String()}
 	}
 	return Command{"recognize", clone.SpellURL(l.GitURL)}
-}
-
-// earliestSignal returns the date from which to accept a member's signals. Members recognize
-// each other in any order, so the first to do so may write before the others have. No honest
-// signal is older than its sender's identity or, unless a clock is far out, than ours.
-func earliestSignal(theirs, ours *peers.Identity) time.Time {
-	const clockError = 24 * time.Hour
-	candidates := []time.Time{createdAt(theirs), createdAt(ours).Add(-clockError)}
-	earliest := slices.MaxFunc(candidates, time.Time.Compare)
-	if earliest.After(time.Now()) {
-		return time.Time{}
-	}
-	return earliest
-}
-
-// createdAt returns the date in an identity's statement, or the zero time if it has none.
-func createdAt(identity *peers.Identity) time.Time {
-	var statement struct {
-		CreatedAt string `json:"createdAt"`
-	}
-	_, data := identity.Files()
-	_ = json.Unmarshal(data, &statement) // a date that is no text is as good as none
-	at, _ := envelope.ParseTime(statement.CreatedAt)
-	return at
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/clone"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport/git"
@@ -259,4 +261,20 @@ func (s *Session) Unrecognize(ctx context.Context, req UnrecognizeRequest) (*pee
 	}
 	record.Path = s.w.Path(record.Path)
 	return record, nil
+}
+
+// checkAnnouncedBy refuses to recognize an identity at an address that only another peer has said
+// it has moved to. That peer could put a copy of anyone's identity there, and so get their signals.
+func (s *Session) checkAnnouncedBy(ctx context.Context, found flyway.DID, address string) error {
+	announcers, err := clone.Announcers(ctx, s.m.Inbox(), address)
+	// Other damage than a failure to read may be what recognizing is to mend.
+	if _, unreadable := errors.AsType[*store.ReadError](err); unreadable {
+		return err
+	}
+	if len(announcers) == 0 || slices.Contains(announcers, found) {
+		return nil
+	}
+	return fmt.Errorf("%s has said that it moved there, but the identity there is that of %s, so nothing was changed; "+
+		"ask the first for its right address. If you do mean the second, add --fingerprint <THEIRS>",
+		announcers[0], found)
 }

@@ -106,7 +106,7 @@ func (cl *clone) download(ctx context.Context, flags ...string) error {
 func (cl *clone) prefetch(ctx context.Context, paths []string) error {
 	var files []ref
 	want := func(c change) error {
-		if isFile(c.entry) {
+		if c.entry.IsFile() {
 			files = append(files, ref{c.path, c.entry.SHA})
 		}
 		if len(files) >= limits.GitPrefetch {
@@ -118,7 +118,7 @@ func (cl *clone) prefetch(ctx context.Context, paths []string) error {
 		e, _, err := cl.objects.find(ctx, cl.tip, path)
 		if err == nil && e.IsFolder() {
 			err = cl.objects.compare(ctx, "", e.SHA, path, want)
-		} else if isFile(e) {
+		} else if e.IsFile() {
 			files = append(files, ref{path, e.SHA})
 		}
 		if err != nil {

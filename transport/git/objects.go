@@ -197,6 +197,3 @@ func (o *objects) find(ctx context.Context, commit, path string) (e offer.Entry,
 	}
 	return e, false, nil
 }
-
-// isFile reports whether an entry is a regular file, executable or not.
-func isFile(e offer.Entry) bool { return strings.HasPrefix(e.Mode, "100") }

@@ -70,10 +70,10 @@ func (s *session) listOffers(ctx context.Context) (base ref, refs []ref, err err
 	if err != nil {
 		return ref{}, nil, err
 	}
-	i := slices.IndexFunc(others, func(r ref) bool { return r.name == "HEAD" })
 	if len(others) == 0 {
 		return ref{}, nil, nil // it is empty, so nobody can have offered anything
 	}
+	i := slices.IndexFunc(others, func(r ref) bool { return r.name == "HEAD" })
 	if i < 0 {
 		return ref{}, nil, errNoDefault
 	}
@@ -128,11 +128,11 @@ func (o *origin) changesOf(ctx context.Context, head string) ([]change, error) {
 
 // onDefault reports whether a change adds a signal that the default branch has, perhaps in other bytes.
 func (o *origin) onDefault(ctx context.Context, c change) (bool, error) {
-	if c.status != offer.Added || !offer.IsSignal(c.path) || !isFile(c.entry) {
+	if c.status != offer.Added || !offer.IsSignal(c.path) || !c.entry.IsFile() {
 		return false, nil
 	}
 	ours, err := o.rules.Find(ctx, o.base.sha, c.path)
-	if err != nil || !isFile(ours) || ours.SHA == c.entry.SHA {
+	if err != nil || !ours.IsFile() || ours.SHA == c.entry.SHA {
 		return ours.SHA == c.entry.SHA, err
 	}
 	var files [2][]byte

@@ -52,7 +52,7 @@ func (s snapshot) Get(ctx context.Context, name string, limit int) ([]byte, erro
 
 // read returns the content of an entry, which must be a regular file.
 func (s snapshot) read(ctx context.Context, name string, e offer.Entry, limit int) ([]byte, error) {
-	if !isFile(e) {
+	if !e.IsFile() {
 		return nil, fmt.Errorf("%s: %w", name, store.ErrNotRegular)
 	}
 	data, err := s.objects.Blob(ctx, e, limit)

@@ -23,6 +23,9 @@ type Entry struct {
 // IsFolder reports whether the entry is a tree.
 func (e Entry) IsFolder() bool { return e.Type == "tree" }
 
+// IsFile reports whether the entry is a regular file, executable or not.
+func (e Entry) IsFile() bool { return strings.HasPrefix(e.Mode, "100") }
+
 // ErrTooLarge means that an object is over its limit, and was not read.
 var ErrTooLarge = store.ErrTooLarge
 
@@ -82,7 +85,7 @@ func (r *Review) Find(ctx context.Context, commit, path string) (Entry, error) {
 // file returns the content of a plain file in the base or the head commit, or nil if there is none.
 func (r *Review) file(ctx context.Context, commit, path string, limit int) ([]byte, error) {
 	e, err := r.Find(ctx, commit, path)
-	if err != nil || !strings.HasPrefix(e.Mode, "100") {
+	if err != nil || !e.IsFile() {
 		return nil, err
 	}
 	return r.Objects.Blob(ctx, e, limit)
