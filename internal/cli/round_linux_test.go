@@ -162,7 +162,8 @@ func TestACheckoutThatWasCutShortIsFinished(t *testing.T) {
 	a.commits(map[string]string{"1.txt": "old\n", "2.txt": "old\n", "3.txt": "old\n"})
 	a.git("push")
 	colleague := a.secondClone()
-	colleague.commits(map[string]string{"1.txt": "new\n", "2.txt": "new\n", "3.txt": "new\n", "4.txt": "new\n"})
+	long := strings.Repeat("new\n", 2000)
+	colleague.commits(map[string]string{"1.txt": "new\n", "2.txt": long, "3.txt": "new\n", "4.txt": "new\n"})
 	colleague.git("push")
 	root := t.TempDir()
 	colleague.runs("recognize " + newGroup(t, root, "c").dir)
@@ -173,14 +174,22 @@ func TestACheckoutThatWasCutShortIsFinished(t *testing.T) {
 	killer := a
 	bin := filepath.Dir(testutil.Script(t, t.TempDir(), "git",
 		`case "$*" in *--dry-run*) ;; *"read-tree -m -u"*)`,
-		`echo new >1.txt; printf ne >2.txt; rm 3.txt; : >flyway/peers.yaml; : >.git/HEAD.lock; kill -9 $PPID; exit 1;; esac`,
+		`echo new >1.txt; yes new | head -c 4096 >2.txt; rm 3.txt; : >flyway/peers.yaml; : >.git/HEAD.lock; kill -9 $PPID; exit 1;; esac`,
 		`exec `+testutil.Program(t, "git")+` "$@"`))
 	killer.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
 	killer.gets(-1, "sync --git")
+
+	// What a person has shortened since is not taken for torn.
+	a.write(map[string]string{"1.txt": "ne"})
+	a.gets(exitFailed, "sync --git", `changed "1.txt", and so have you`)
+	if got := a.read("1.txt"); got != "ne" {
+		t.Errorf("the person's file holds %q", got)
+	}
+	a.write(map[string]string{"1.txt": "new\n"})
 	a.syncs()
 	a.isSettled()
 	a.runs("status", "Peers: 2", "1 offered")
-	if got := a.read("1.txt") + a.read("2.txt") + a.read("3.txt") + a.read("4.txt"); got != strings.Repeat("new\n", 4) {
+	if got := a.read("1.txt") + a.read("2.txt") + a.read("3.txt") + a.read("4.txt"); got != strings.Repeat("new\n", 3)+long {
 		t.Errorf("the files hold %q", got)
 	}
 }

@@ -33,6 +33,10 @@ func (c *Clone) resume(ctx context.Context) error {
 	return c.checkout(ctx, ours.tree, merged, to, head)
 }
 
+// A write that is cut short ends at a multiple of diskBlock. A file of another length is
+// whole, even if it is the start of what git was to write: a person may have shortened it.
+const diskBlock = 512
+
 // rewriteTornFiles writes the files that git had removed, or only begun to write, when it was stopped.
 func (c *Clone) rewriteTornFiles(ctx context.Context, from, to string) error {
 	changes, err := c.diff(ctx, from, to)
@@ -49,7 +53,7 @@ func (c *Clone) rewriteTornFiles(ctx context.Context, from, to string) error {
 		case ch.removed:
 		case errors.Is(err, fs.ErrNotExist) && !ch.added:
 			torn = append(torn, ch.path)
-		case err == nil:
+		case err == nil && len(have)%diskBlock == 0:
 			if whole, _ := c.run(ctx, "cat-file", "blob", ch.sha); strings.HasPrefix(whole, string(have)) {
 				torn = append(torn, ch.path)
 			}

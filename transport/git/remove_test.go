@@ -8,7 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 )
 
@@ -71,5 +74,22 @@ func TestASignalThatWeHoldInOtherBytesIsTaken(t *testing.T) {
 	offers := testutil.Must(w.client().ReceiveBranches(t.Context(), w.b.Box, w.work))
 	if removed := testutil.Must(w.client().RemoveTaken(t.Context(), w.work)); len(offers) > 0 || len(removed) != 1 {
 		t.Errorf("it offers %+v, and removes %q", offers, removed)
+	}
+}
+
+func TestOfTwoBranchesWhoseIDsDifferOnlyByCaseOneIsTaken(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, id := range []string{"Twin", "twin"} {
+		tension := envelope.Tension{Conditions: "Reviews overrun.", Effect: "Retros get skipped."}
+		sentAt := testutil.Must(envelope.Parse(w.parcel.Data)).Header().SentAt
+		draft := envelope.Draft{ID: id, From: w.a.DID, To: w.b.DID, SentAt: sentAt, Body: tension}
+		signal := testutil.Must(envelope.Seal(t.Context(), w.a.Signer, w.a.DID.String()+"#key-1", draft))
+		w.parcel.ID, w.parcel.Path, w.parcel.Data = id, inbox.Path(w.a.DID, id), signal.InboxFile()
+		w.deliver(transport.Offered)
+	}
+	offers := w.take()
+	if len(offers) != 2 || len(offers[0].Stored) != 1 || len(offers[1].Stored) != 0 || offers[1].Files[0].Code != "case-collision" {
+		t.Errorf("got %+v", offers)
 	}
 }

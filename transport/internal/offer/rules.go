@@ -79,6 +79,8 @@ type Review struct {
 
 	// The trees read so far, by hash.
 	baseFolders, headFolders map[string]folder
+	// passed has the paths of the signals that have passed, also in earlier heads, by their lower case.
+	passed map[string]string
 }
 
 // Next moves the review on to another head, and returns it. What it has read of the base is kept.
@@ -116,6 +118,9 @@ func (r *Review) CheckEntry(ctx context.Context, name, status string) (Entry, *P
 	}
 	if !IsSignal(name) && name != inboxIgnore {
 		return Entry{}, new(notASignal), nil
+	}
+	if other, passed := r.passed[strings.ToLower(name)]; passed && other != name {
+		return Entry{}, caseCollision(name), nil
 	}
 	file, problem, err := r.locate(ctx, name)
 	if err != nil || problem != nil {
@@ -168,6 +173,10 @@ func (r *Review) Judge(ctx context.Context, name, status string) (FileResult, []
 	if err != nil {
 		return FileResult{}, nil, fmt.Errorf("judging %s: %w", record.Quote(name), err)
 	}
+	if r.passed == nil {
+		r.passed = map[string]string{}
+	}
+	r.passed[strings.ToLower(name)] = name
 	result := FileResult{Path: name, Valid: true}
 	if signal != nil {
 		result.From, result.Kind = signal.From().String(), string(signal.Kind())

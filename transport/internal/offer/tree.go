@@ -117,13 +117,17 @@ func (r *Review) locate(ctx context.Context, path string) (Entry, *Problem, erro
 		case head.SHA == "", !last && !head.IsFolder():
 			return Entry{}, &Problem{"not-added", "the file is not in the head commit"}, nil
 		case isNew && len(inHead)+len(inBase) > 1:
-			detail := here + " differs only by case from another name, and some systems cannot check out both"
-			return Entry{}, &Problem{"case-collision", detail}, nil
+			return Entry{}, caseCollision(here), nil
 		case !isNew && base.Mode != head.Mode, !isNew && last && base.SHA != head.SHA:
 			return Entry{}, &Problem{"conflict", "the default branch has other content at " + here}, nil
 		}
 	}
 	return head, nil, nil
+}
+
+func caseCollision(path string) *Problem {
+	detail := path + " differs only by case from another name, and some systems cannot check out both"
+	return &Problem{"case-collision", detail}
 }
 
 // Named returns the entry with exactly this name, or the zero entry.
