@@ -31,11 +31,12 @@ func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(
 var layers = strings.Fields(`
 	internal/limits internal/seqdiff internal/jsonv internal/codec internal/record internal/fetch internal/disk
 	internal/keyfile internal/gitrun
-	did internal/layout internal/remedy sign agreement envelope store
-	internal/strict internal/dryrun internal/fence internal/index internal/keyring internal/roster internal/gate
+	did internal/layout internal/remedy sign people agreement envelope store
+	internal/strict internal/dryrun internal/fence internal/index internal/approvals
+	internal/keyring internal/roster internal/gate
 	internal/seal
 	peers
-	internal/records internal/outbox
+	internal/records internal/outbox internal/drafts
 	inbox
 	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose proof
 	internal/ledger
@@ -46,7 +47,9 @@ var layers = strings.Fields(`
 	internal/testutil internal/scenarios internal/simulator internal/vectors`)
 
 // pure has the packages that import no store or network.
-var pure = []string{"internal/keyring", "internal/roster", "internal/consent", "internal/thread", "internal/rules"}
+var pure = []string{
+	"people", "internal/keyring", "internal/roster", "internal/consent", "internal/thread", "internal/rules",
+}
 
 // layer returns the entry of layers that a package belongs to.
 func layer(t *testing.T, pkg string) string {

@@ -28,6 +28,7 @@ func gitFolders() map[string]gitFiles {
 		layout.Agreements:     {ignore: layout.TakeRecords},
 		layout.Archive:        {ignore: layout.TakeRecords},
 		layout.VouchLists:     {ignore: layout.TakeRecords},
+		layout.Approvals:      {ignore: layout.TakeRecords + "!*.sig\n"},
 		layout.PeerCache:      {layout.TakeRecords, layout.KeepBoth},
 		layout.Unrecognized:   {layout.TakeRecords, layout.KeepBoth},
 		layout.Receipts:       {attributes: layout.KeepBoth},

@@ -15,7 +15,7 @@ func Shared() []string {
 	return []string{
 		".well-known", "flyway", string(Inbox), string(Outbox), Agreements,
 		PeerCache, Unrecognized, Archive, VouchLists,
-		keyNotes, Dismissals, PullRequestMarks, privateMarks,
+		Approvals, Drafts, keyNotes, Dismissals, PullRequestMarks, privateMarks,
 	}
 }
 

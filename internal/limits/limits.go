@@ -132,6 +132,20 @@ const (
 	ListCache = 160 << 20
 )
 
+// Bounds on a rule, and on approvals.
+const (
+	People     = 50
+	PersonKeys = 5
+	PersonName = 128     // bytes
+	PersonKey  = 3 << 10 // bytes of a public key; OpenSSH's longest RSA key fits
+	LeastRSA   = 2048    // bits
+	Approval   = 8 << 10 // bytes of one signature
+	// ApprovalTries is how many signatures one record may have us verify for one statement.
+	ApprovalTries = People * PersonKeys
+	// Draft is the most bytes in a draft, which holds as much as a signal does.
+	Draft = 2 * Record
+)
+
 // KeyLock is how long writing a key waits for another process that is doing so.
 const KeyLock = 30 * time.Second
 
