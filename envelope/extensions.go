@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/people"
 )
 
 // Older software refuses a kind of signal that it does not know, but ignores unknown
@@ -109,6 +110,8 @@ type additions struct {
 	closes, line []string
 	objectsTo    string
 	signatures   []agreement.Signature
+	approvals    []people.Approval
+	copies       []string
 	// keepTerms has the terms signed exactly as they are, because others sign the same
 	// ones.
 	keepTerms bool

@@ -4,11 +4,13 @@ import (
 	"math"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/people"
 )
 
-// A Notice passes on the signatures and endings that its sender has for one set of
+// A Notice passes on the signatures, approvals and endings that its sender has for one set of
 // terms. It asks for no answer. Its own signature proves nothing about them, so the
 // reader verifies each one. A notice with an Address says instead that its sender has moved.
 // Older software refuses this kind of signal, so it goes only to peers whose profile asks for it.
@@ -19,6 +21,8 @@ type Notice struct {
 	// Signals are the files of signed endings, whoever they were addressed to, and of the
 	// sender's own objection.
 	Signals []string
+	// Approvals are those of the signers' people.
+	Approvals []people.Approval
 	// Address is the sender's new git URL, and Revision that of the profile which records it.
 	Address  string
 	Revision int
@@ -38,14 +42,14 @@ func (n Notice) tree() (jsonv.Object, error) {
 	if len(n.Signals) > 0 {
 		tree = tree.With("signals", jsonv.Strings(n.Signals))
 	}
-	return tree, nil
+	return carried.With(tree, n.Approvals), nil
 }
 
 // notice reads a notice's body. It leaves out whatever is malformed or over a limit,
 // and refuses nothing, because a refused signal shows up on a person's agenda.
 func (r bodyReader) notice() Notice {
 	body := r.Object()
-	n := Notice{TermsDigest: body.Text("termsDigest")}
+	n := Notice{TermsDigest: body.Text("termsDigest"), Approvals: carried.In(body)}
 	if revision, _ := body.Value("revision").(float64); revision >= 1 && revision <= math.MaxInt32 {
 		n.Address, n.Revision = body.Text("address"), int(revision)
 	}

@@ -94,6 +94,15 @@ func FinalTerms(body Body) *agreement.Terms {
 	return nil
 }
 
+// IsFinal reports whether a body is a proposal at the final stage, which binds both sides once
+// it is accepted.
+//
+// Only flyway's own packages need it.
+func IsFinal(body Body) bool {
+	p, isProposal := body.(Proposal)
+	return isProposal && p.stage() == StageFinal
+}
+
 func (p Proposal) stage() Stage { return cmp.Or(p.Stage, StageFinal) }
 
 func (p Proposal) tree() (jsonv.Object, error) {

@@ -65,6 +65,9 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 		body = body.With("agreementSignature", record.Block(block).Object())
 	}
 	body = d.added.addTo(body, d.Body.Kind())
+	if d.added != nil {
+		body = d.added.withApprovals(body)
+	}
 	tree := jsonv.Texts("schema", schema, "id", d.ID, "from", d.From.String(), "to", d.To.String(),
 		"sentAt", record.FormatTime(d.SentAt), "kind", string(d.Body.Kind())).With("body", body)
 	if r := d.Refs; r != (Refs{}) {

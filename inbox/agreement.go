@@ -58,6 +58,8 @@ type Signer struct {
 	SignedAt string        `json:"signedAt"`
 	Key      sign.Key      `json:"-"`
 	Standing sign.Standing `json:"standing"`
+	// ApprovedBy names the signer's people who approved, if it has a rule. The names are its text.
+	ApprovedBy []string `json:"approvedBy,omitempty"`
 }
 
 // An AgreementFilter narrows flyway.Murmuration.Agreements. Its

@@ -86,4 +86,5 @@ const (
 	ErrUnknownSubject     Code = gate.UnknownSubject
 	ErrSubjectMismatch    Code = gate.SubjectMismatch
 	ErrBeforeSubject      Code = gate.BeforeSubject
+	ErrUnapproved         Code = gate.Unapproved
 )

@@ -50,6 +50,10 @@ func (s *Signal) Refs() envelope.Refs { return s.gated().Refs }
 // vouched, or held if the signal comes from a call that says so, such as [Box.Recall].
 func (s *Signal) Standing() sign.Standing { return s.gated().Standing }
 
+// ApprovedBy names the sender's people who approved a final proposal or an accept of one. It is
+// empty unless the sender has a rule. The names are the sender's text.
+func (s *Signal) ApprovedBy() []string { return slices.Clone(s.gated().Approved.Names) }
+
 // Body returns an [envelope.Tension], [envelope.Proposal], [envelope.Response],
 // [envelope.Exit] or [envelope.Notice]. The signature shows who wrote its text, not that
 // the text is safe to print or obey.
@@ -64,6 +68,7 @@ func (s *Signal) Body() envelope.Body {
 		return b
 	case envelope.Notice:
 		b.Signatures, b.Signals = slices.Clone(b.Signatures), slices.Clone(b.Signals)
+		b.Approvals = slices.Clone(b.Approvals)
 		return b
 	default:
 		return b

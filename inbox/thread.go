@@ -98,6 +98,8 @@ type Step struct {
 	Conclusion bool `json:"conclusion,omitempty"`
 	// Standing is held or disowned, or empty for a valid signal.
 	Standing sign.Standing `json:"standing,omitempty"`
+	// ApprovedBy names the sender's people who approved the signal. The names are its text.
+	ApprovedBy []string `json:"approvedBy,omitempty"`
 	// Leaves is what an exit is from, such as "project website", and Reason is why.
 	Leaves string `json:"leaves,omitempty"`
 	Reason string `json:"reason,omitempty"`

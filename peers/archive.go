@@ -180,7 +180,7 @@ func (t *Trust) archiveFromUnrecognition(ctx context.Context, id did.DID) ([]arc
 			return nil, err
 		}
 	}
-	copied, _ := ParseIdentity(files[0], files[1])
+	copied, _ := parseTwoFiles(files[0], files[1])
 	if copied == nil || copied.DID() != id {
 		return nil, nil
 	}

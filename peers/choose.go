@@ -14,9 +14,10 @@ type choice struct {
 	result   *Rotation
 	vouched  []keyring.Digest // the digests for the new key's vouch list
 	archived []keyring.Digest // the marks of the signatures that are only kept as history
-	// listVouched is whether the result names each signature that is vouched for.
-	listVouched bool
-	seen        digestSet
+	// listed names each signature that is vouched for, if lists is set because someone is to read that.
+	listed []Signature
+	lists  bool
+	seen   digestSet
 }
 
 // A digestSet drops repeats, since the same terms can be on file many times.
@@ -39,8 +40,8 @@ func (c *choice) vouch(s Signature) {
 		return
 	}
 	c.result.Signatures++
-	if c.listVouched {
-		c.result.Vouched = append(c.result.Vouched, s)
+	if c.lists {
+		c.listed = append(c.listed, s)
 	}
 }
 
@@ -60,13 +61,25 @@ func (c change) choose(ctx context.Context, plan *rotationPlan, heartbeat func()
 		return nil, err
 	}
 	*plan.result = Rotation{Old: c.self.Key(), Peers: []did.DID{}}
-	chosen := &choice{result: plan.result, listVouched: plan.opts.Stolen || plan.opts.DryRun, seen: digestSet{}}
+	reported := plan.opts.Stolen || plan.opts.DryRun
+	approved := plan.history.Head().Rule != nil || plan.opts.People != nil
+	chosen := &choice{result: plan.result, lists: reported || approved, seen: digestSet{}}
 	if plan.opts.Stolen {
-		return chosen, c.chooseAfterTheft(ctx, plan, chosen, all, heartbeat)
+		err = c.chooseAfterTheft(ctx, plan, chosen, all, heartbeat)
+	} else {
+		err = c.chooseInRoutine(ctx, chosen, all)
 	}
+	if reported {
+		plan.result.Vouched = chosen.listed
+	}
+	return chosen, err
+}
+
+// chooseInRoutine vouches for what we have sent and no earlier list holds.
+func (c change) chooseInRoutine(ctx context.Context, chosen *choice, all []Signature) error {
 	own, err := c.ownKeys(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	sent := sentAmong(all, func(s Signature) bool { return s.Standing.Valid() })
 	for _, s := range all {
@@ -88,7 +101,7 @@ func (c change) choose(ctx context.Context, plan *rotationPlan, heartbeat func()
 			chosen.archive(s, &chosen.result.PassedOver)
 		}
 	}
-	return chosen, nil
+	return nil
 }
 
 // chooseAfterTheft audits what every key of ours has signed. A theft voids lists,

@@ -28,6 +28,9 @@ func (t *Trust) Evidence(ctx context.Context, id did.DID, signed []Signed) ([]by
 	if err != nil {
 		return nil, err
 	}
+	if excerpt.History, err = t.registry.withStoredApprovals(ctx, excerpt.History); err != nil {
+		return nil, err
+	}
 	tree, err := excerpt.Tree()
 	if err != nil {
 		return nil, err
@@ -38,7 +41,7 @@ func (t *Trust) Evidence(ctx context.Context, id did.DID, signed []Signed) ([]by
 	}
 	var texts, seen []string
 	for _, file := range files {
-		s, err := keyring.ReadStatement(file, id, excerpt.Keys())
+		s, err := excerpt.ReadStatement(file, excerpt.Keys())
 		if err == nil && !slices.Contains(seen, s.Fingerprint) {
 			texts = append(texts, string(file))
 			seen = append(seen, s.Fingerprint)
@@ -82,8 +85,15 @@ func (t *Trust) statements(ctx context.Context, id did.DID) ([][]byte, error) {
 
 // Standing says what a genuine signature is worth by the identity as it is published.
 // It may fetch parts of its vouch lists. Package proof calls it.
+//
+// Whoever has the key may also have published the history. So an entry that its people have
+// not approved, and any after it, can only make a signature worth less.
 func (id *Identity) Standing(ctx context.Context, s Signed) (sign.Standing, error) {
-	return id.keys().Standing(keyring.Signed(s), func(part keyring.Part) ([]keyring.Digest, error) {
-		return id.findPart(ctx, part)
-	})
+	read := func(part keyring.Part) ([]keyring.Digest, error) { return id.findPart(ctx, part) }
+	h := id.keys()
+	standing, err := h.Standing(keyring.Signed(s), read)
+	if n := h.FirstUnapproved(sign.Key{}); n > 0 && err == nil && standing.Valid() {
+		return h.UpTo(n-1).Standing(keyring.Signed(s), read)
+	}
+	return standing, err
 }

@@ -17,7 +17,8 @@ import (
 // A KeyChange is a peer presenting a key, or a key history, that does not follow
 // from the one that we pinned. It is the error when Force is not set.
 type KeyChange struct {
-	Peer     did.DID
+	Peer did.DID
+	// Old is zero for a stranger whose own key history casts doubt on New.
 	Old, New sign.Key
 	// Signals is how many signals on file are valid now, and would not be after it.
 	// They would stay as history.
@@ -34,6 +35,9 @@ func (c *KeyChange) Error() string {
 		"%d signals on file will stop verifying if it is accepted", c.Peer, c.Old, c.New, c.Signals)
 	if c.Old.Equal(c.New) {
 		text = fmt.Sprintf("%s has changed its key history, though its key is still %s", c.Peer, c.Old)
+	}
+	if c.Old.ID == "" {
+		text = fmt.Sprintf("%s presents the key %s", c.Peer, c.New)
 	}
 	if c.Why != "" {
 		text += "; " + c.Why
@@ -59,6 +63,9 @@ func (c change) follow(
 	if before == nil {
 		plan := &recognitionPlan{entry: roster.Entry{RecognizedAt: now}}
 		pinIdentity(&plan.entry, id)
+		if doubt := doubtAboutStranger(id, opts.Fingerprint != ""); doubt != nil && !opts.Force {
+			return nil, doubt
+		}
 		return plan, nil
 	}
 	ours, err := c.followedHistory(ctx, before.Entry, id)
@@ -169,7 +176,11 @@ func (c change) followedHistory(ctx context.Context, e roster.Entry, id *Identit
 	if h := id.keys().Through(e.Head); h != nil {
 		return h, c.registry.copyHistory(ctx, id, h)
 	}
-	return c.registry.pinnedHistory(ctx, e)
+	h, err := c.registry.pinnedHistory(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	return c.registry.withStoredApprovals(ctx, h)
 }
 
 // countLostSignals counts the signals that would stop being valid if we pinned an identity.

@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
+	"github.com/murmurations-ai/flyway-go/people"
 )
 
 // A KeyEntry is one step in an identity's key history.
@@ -24,7 +26,8 @@ type KeyEntry struct {
 	// KeyID and PublicKey, in base64url, are the key from this entry on.
 	KeyID     string `json:"verificationKeyId"`
 	PublicKey string `json:"publicKey"`
-	// EndorsedBy is "key" for the key before it, "recovery", or empty.
+	// EndorsedBy is "key" for the key before it, "recovery", or empty. It is also empty if
+	// the entry is Unapproved.
 	EndorsedBy string `json:"endorsedBy,omitempty"`
 	// Recovery is the hash of the recovery key in force from this entry on, if any.
 	Recovery string `json:"recoveryCommitment,omitempty"`
@@ -34,6 +37,11 @@ type KeyEntry struct {
 	Stolen bool `json:"stolen,omitempty"`
 	// Vouches is how many digests its vouch list holds.
 	Vouches int `json:"vouches"`
+	// Approvers is the rule that this entry sets, if any. An empty one removes the rule before.
+	Approvers *people.Rule `json:"approvers,omitempty"`
+	// ApprovedBy names the people who approved the entry. Unapproved is whether a rule asks for more.
+	ApprovedBy []string `json:"approvedBy,omitempty"`
+	Unapproved bool     `json:"unapproved,omitempty"`
 }
 
 func keyEntries(h *keyring.History) []KeyEntry {
@@ -51,6 +59,14 @@ func keyEntries(h *keyring.History) []KeyEntry {
 			Recovery:   e.Recovery.String(),
 			Stolen:     n >= stolenFrom,
 			Vouches:    e.Vouches.Count(),
+			ApprovedBy: slices.Clone(e.ApprovedBy),
+			Unapproved: e.Unapproved,
+		}
+		if e.Unapproved {
+			all[n].EndorsedBy = ""
+		}
+		if e.SetsRule {
+			all[n].Approvers = cmp.Or(e.Rule, &people.Rule{})
 		}
 		if e.StolenFrom != keyring.NoTheft {
 			all[n].StolenSince = h.Entries[e.StolenFrom].Key.ID
@@ -89,12 +105,13 @@ func (t *Trust) History(ctx context.Context, id did.DID) ([]KeyEntry, error) {
 	if id == t.self.DID() {
 		return t.self.History(), nil
 	}
-	if _, err := t.Keys(ctx, id); err != nil {
-		return nil, err
-	}
-	r, err := t.ring(ctx, id)
+	r, err := t.knownRing(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return keyEntries(r.History), nil
+	h, err := t.registry.withStoredApprovals(ctx, r.History)
+	if err != nil {
+		return nil, err
+	}
+	return keyEntries(h), nil
 }

@@ -127,8 +127,14 @@ func publicOf(signer sign.Signer) ed25519.PublicKey {
 func cloneKey(k sign.Key) sign.Key { return sign.Key{ID: k.ID, Public: bytes.Clone(k.Public)} }
 
 // ParseIdentity checks that the statement verifies under the document, and that
-// both name one DID. Its error wraps [ErrBadIdentity].
+// both name one DID. Its error wraps [ErrBadIdentity]. An identity that names its people
+// cannot be read without its key history: see [ReadIdentity].
 func ParseIdentity(document, statement []byte) (*Identity, error) {
+	return identityFiles{document: document, statement: statement}.identity()
+}
+
+// parseTwoFiles is [ParseIdentity], but does not ask whether the statement names a rule.
+func parseTwoFiles(document, statement []byte) (*Identity, error) {
 	doc, err := did.ParseDocument(document)
 	if err != nil {
 		return nil, fmt.Errorf("%w: did.json: %w", ErrBadIdentity, err)

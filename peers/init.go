@@ -272,7 +272,11 @@ func (r *Registry) writeIdentity(
 	if sameKey && !p.Force && old.name == p.Name && old.mode == p.mode() {
 		statement = old.statement // and so the fingerprint stays
 	} else {
-		tree, err := signRecord(ctx, signer, key, sign.EntityStatement, p.statement(key, r.now()))
+		tree := p.statement(key, r.now())
+		if sameKey {
+			tree = keyring.WithRule(tree, old.Rule())
+		}
+		tree, err := signRecord(ctx, signer, key, sign.EntityStatement, tree)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/approvals"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -57,7 +58,7 @@ func (r *Registry) writeList(
 // writes nothing until it has them all. Otherwise a peer could fill our store, by
 // offering history after history that we refuse only at its last part.
 func (r *Registry) copyHistory(ctx context.Context, id *Identity, h *keyring.History) error {
-	data, err := h.File(keyring.Pending{})
+	data, err := h.WithApprovals(nil).File(keyring.Pending{})
 	if err != nil {
 		return err
 	}
@@ -78,6 +79,9 @@ func (r *Registry) copyHistory(ctx context.Context, id *Identity, h *keyring.His
 		if err := r.putByContent(ctx, layout.Part(folder, part.Digest), keyring.PartFile(digests)); err != nil {
 			return err
 		}
+	}
+	if err := approvals.Keep(ctx, r.store, h.Approvals()...); err != nil {
+		return err
 	}
 	return r.putByContent(ctx, layout.PeerHistory(h.DID, h.Head().Digest), data)
 }

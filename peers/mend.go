@@ -191,7 +191,7 @@ func (m *mender) mendIdentityCopy(ctx context.Context, e roster.Entry, command s
 		}
 		document = doc.Bytes()
 	}
-	if _, bad := ParseIdentity(document, statement); bad != nil && statement != nil {
+	if _, bad := parseTwoFiles(document, statement); bad != nil && statement != nil {
 		m.report(statementName, "This copy, which only older software reads, is damaged. "+
 			"To fetch it again, run: "+command)
 	}

@@ -53,7 +53,7 @@ func parseHistory(data []byte) (*keyring.History, error) {
 // the history, so where the other two are still from before that, the history wins.
 // A history that does not know their key was left behind by older software.
 func (f identityFiles) identity() (*Identity, error) {
-	id, err := ParseIdentity(f.document, f.statement)
+	id, err := parseTwoFiles(f.document, f.statement)
 	doc := f.parsedDocument()
 	switch h := f.history; {
 	case h == nil || doc == nil || doc.ID() != h.DID:
@@ -69,6 +69,9 @@ func (f identityFiles) identity() (*Identity, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if err := keyring.CheckRule(jsonObject(id.statement), id.Rule()); err != nil {
+		return nil, fmt.Errorf("%w: entity-statement.json: %w", ErrBadIdentity, err)
 	}
 	id.files = f
 	return id, nil
@@ -93,10 +96,13 @@ func (f identityFiles) fromHistory(doc *did.Document) (*Identity, error) {
 	for _, key := range h.Keys() {
 		ended = append(ended, key.Public)
 	}
-	if old, err := ParseIdentity(f.document, f.statement); err == nil {
+	if old, err := parseTwoFiles(f.document, f.statement); err == nil {
 		ended = append(ended, old.key.Public)
 	}
-	id, err := deriveIdentity(h.DID, h.Head().Key, doc, ended, f.statement, codec.JSON(h.Pending.Statement))
+	statements := slices.DeleteFunc([][]byte{f.statement, codec.JSON(h.Pending.Statement)}, func(s []byte) bool {
+		return keyring.CheckRule(jsonObject(s), h.Head().Rule) != nil
+	})
+	id, err := deriveIdentity(h.DID, h.Head().Key, doc, ended, statements...)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/approvals"
 	"github.com/murmurations-ai/flyway-go/internal/fence"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -25,10 +26,10 @@ type RecognizeOptions struct {
 	Note string
 	// Since dates the recognition earlier, for signals that came before it.
 	Since time.Time
-	// Fingerprint, if set, must be the identity's, or its current public key.
+	// Fingerprint, if set, must be the identity's or, unless it names its people, its current public key.
 	Fingerprint string
 	// Force accepts a key or a key history that does not follow from the pinned one,
-	// or replaces a damaged entry.
+	// or that its people have not approved. It also replaces a damaged entry.
 	Force bool
 	// KeepWithdrawn refuses, with [ErrWithdrawn], a peer that we have unrecognized.
 	// Set it wherever recognizing happens without a person's say.
@@ -119,7 +120,8 @@ func (r *Registry) Follow(
 	}
 	sameKeys := entry.Key.Equal(id.key) && entry.Head == id.keys().Head().Digest
 	if sameKeys && !entry.FromArchive {
-		if err := r.copyProfile(ctx, id); err != nil {
+		// Older software may have made our copy of its history, and kept no approvals.
+		if err := cmp.Or(r.copyProfile(ctx, id), approvals.Keep(ctx, r.store, id.keys().Approvals()...)); err != nil {
 			return nil, err
 		}
 		return &Recognition{Peer: peerOf(entry), Again: true}, nil

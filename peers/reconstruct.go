@@ -9,6 +9,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
@@ -86,6 +87,11 @@ func (r *Registry) inferIdentity(
 		if sameDID && !outdated {
 			return files.fromHistory(doc)
 		}
+	}
+
+	// The history is all that holds a rule. Going on without it would publish an identity with none.
+	if keyring.CheckRule(jsonObject(files.statement), nil) != nil {
+		return nil, cause
 	}
 
 	// Rule 2.

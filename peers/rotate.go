@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/roster"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -23,7 +24,10 @@ type RotateOptions struct {
 	// Recovery, if set, holds the recovery key, which then endorses the change in
 	// place of the old key.
 	Recovery sign.Signer
-	// Lost makes the change without an endorsement, so peers must force it.
+	// People, if set, is our rule from now on. An empty rule removes the one in force. Its own
+	// people must approve it, and Recovery must be set if there is a recovery key.
+	People *people.Rule
+	// Lost makes the change without an endorsement, so peers must force it. It removes any rule.
 	Lost bool
 	// Stolen declares a theft. Whatever any earlier key signed is then disowned unless
 	// a list vouches for it. With Recovery, the lists that a thief may have made are
@@ -47,6 +51,8 @@ func (o RotateOptions) validate() error {
 		return errors.New("the signer for the new key is nil")
 	case o.Lost && o.Recovery != nil:
 		return errors.New("a change that the recovery key endorses needs no declaration of loss")
+	case o.People != nil && (o.Lost || o.Stolen):
+		return errors.New("replace the lost or stolen key first, and then set the rule")
 	case len(o.Disown) > 0 && !o.Stolen:
 		return errors.New("only what a stolen key signed can be disowned")
 	case o.Profile != nil:
@@ -170,16 +176,16 @@ func (c change) rotate(ctx context.Context, opts RotateOptions) (*Rotation, erro
 	plan.entry.At = c.registry.now()
 	plan.entry.Signer = opts.Next
 	plan.entry.KeyID = key.ID
-	pending, err := c.pendingStatement(ctx, opts, key)
-	if err != nil {
-		return nil, err
-	}
 	err = c.commitHistory(ctx, func(heartbeat func()) ([]byte, error) {
 		longer, err := c.prepareRotation(ctx, plan, key, heartbeat)
 		if err != nil {
 			return nil, err
 		}
 		plan.result.Entry = lastEntry(longer)
+		pending, err := c.pendingStatement(ctx, opts, longer.Head())
+		if err != nil {
+			return nil, err
+		}
 		return longer.File(pending)
 	})
 	return plan.result, err
@@ -194,10 +200,6 @@ func (c change) prepareRotation(
 	if err != nil {
 		return nil, err
 	}
-	plan.entry.Vouches, err = c.registry.writeList(ctx, layout.VouchLists, chosen.vouched, heartbeat)
-	if err != nil {
-		return nil, err
-	}
 	// The entry names our signed profile, so that it counts under the new key with no second write.
 	profile, err := c.signedProfile(ctx, c.self.DID())
 	if err != nil {
@@ -205,6 +207,16 @@ func (c change) prepareRotation(
 	}
 	if profile != nil {
 		plan.entry.Profile = profile.Digest
+	}
+	plan.entry.Vouches = keyring.DescribeList(chosen.vouched)
+	r := plan.result
+	shown := PlannedEntry{Vouched: chosen.listed, Disowned: r.Disowned, PassedOver: r.PassedOver, Peers: r.Peers}
+	if err := c.approve(ctx, plan.history, &plan.entry, shown); err != nil {
+		return nil, err
+	}
+
+	if _, err := c.registry.writeList(ctx, layout.VouchLists, chosen.vouched, heartbeat); err != nil {
+		return nil, err
 	}
 	if len(chosen.archived) > 0 {
 		us := roster.Entry{DID: c.self.DID(), Key: key, RecognizedAt: plan.entry.At}
@@ -237,6 +249,12 @@ func (c change) planRotation(ctx context.Context, opts RotateOptions) (rotationP
 	if err != nil {
 		return rotationPlan{}, err
 	}
+	if opts.People != nil {
+		if err := checkNewRule(h, opts); err != nil {
+			return rotationPlan{}, err
+		}
+		entry.Rule = opts.People
+	}
 	result := &Rotation{Old: c.self.Key()}
 	return rotationPlan{opts: opts, ownKeys: own.Keys(), history: h, entry: entry, result: result}, nil
 }
@@ -255,6 +273,7 @@ func (c change) historyToExtend(ctx context.Context, own *keyring.Ring) (*keyrin
 		return onFile, nil
 	}
 	entry := keyring.Change{At: c.registry.now(), Reason: keyring.Lost, Signer: c.signer, KeyID: c.self.key.ID}
+	entry.Rule = withoutRule(onFile)
 	return onFile.Append(ctx, entry)
 }
 
@@ -273,7 +292,7 @@ func (c change) authorize(h *keyring.History, opts RotateOptions) (keyring.Chang
 			stolenFrom = h.LastSafe()
 		}
 	case opts.Lost:
-		entry.Reason = keyring.Lost
+		entry.Reason, entry.Rule = keyring.Lost, withoutRule(h)
 	case wrongSigner != nil:
 		return keyring.Change{}, wrongSigner
 	default:
@@ -302,7 +321,8 @@ func (c change) authorize(h *keyring.History, opts RotateOptions) (keyring.Chang
 
 // pendingStatement has the new key sign our statement. That is stored in the key history,
 // so that the one write which commits the key also gives it a statement.
-func (c change) pendingStatement(ctx context.Context, opts RotateOptions, key sign.Key) (keyring.Pending, error) {
+func (c change) pendingStatement(ctx context.Context, opts RotateOptions, head keyring.Entry) (keyring.Pending, error) {
+	key := head.Key
 	var pending keyring.Pending
 	if onFile := jsonObject(c.self.files.statement); onFile != nil {
 		digest, _ := keyring.DigestOf(onFile)
@@ -313,7 +333,7 @@ func (c change) pendingStatement(ctx context.Context, opts RotateOptions, key si
 		statement = opts.Profile.statement(key, c.registry.now())
 	}
 	var err error
-	pending.Statement, err = signRecord(ctx, opts.Next, key, sign.EntityStatement, statement)
+	pending.Statement, err = signRecord(ctx, opts.Next, key, sign.EntityStatement, keyring.WithRule(statement, head.Rule))
 	return pending, err
 }
 

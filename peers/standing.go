@@ -85,10 +85,7 @@ func (t *Trust) InHistory(ctx context.Context, id did.DID, key sign.Key) (bool, 
 // our own. Several may share an id. [Trust.Standing] says what each one's
 // signatures are worth.
 func (t *Trust) Keys(ctx context.Context, id did.DID) ([]sign.Key, error) {
-	r, err := t.ring(ctx, id)
-	if errors.Is(err, errNoKeys) {
-		_, err = t.recognized(ctx, id) // which says why
-	}
+	r, err := t.knownRing(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +94,15 @@ func (t *Trust) Keys(ctx context.Context, id did.DID) ([]sign.Key, error) {
 		keys[i] = cloneKey(key)
 	}
 	return keys, nil
+}
+
+// knownRing is ring with the error for a stranger that [Trust.Peer] gives.
+func (t *Trust) knownRing(ctx context.Context, id did.DID) (*ring, error) {
+	r, err := t.ring(ctx, id)
+	if errors.Is(err, errNoKeys) {
+		_, err = t.recognized(ctx, id)
+	}
+	return r, err
 }
 
 var errNoKeys = errors.New("we have trusted no key")

@@ -69,7 +69,11 @@ func (c change) vouch(ctx context.Context, opts VouchOptions) (*Vouching, error)
 	for _, s := range result.Vouched {
 		digests = append(digests, s.digest())
 	}
-	if entry.Vouches, err = c.registry.writeList(ctx, layout.VouchLists, digests, noHeartbeat); err != nil {
+	entry.Vouches = keyring.DescribeList(digests)
+	if err := c.approve(ctx, c.self.keys(), &entry, PlannedEntry{Vouched: result.Vouched}); err != nil {
+		return nil, err
+	}
+	if _, err := c.registry.writeList(ctx, layout.VouchLists, digests, noHeartbeat); err != nil {
 		return nil, err
 	}
 	made, err := c.appendEntry(ctx, entry)
@@ -153,6 +157,9 @@ func (c change) commitRecovery(ctx context.Context, next ed25519.PublicKey, curr
 		return nil, errors.New("the recovery key may not be a key that we sign with, or once did")
 	}
 	entry.Commit = next
+	if err := c.approve(ctx, h, &entry, PlannedEntry{}); err != nil {
+		return nil, err
+	}
 	return c.appendEntry(ctx, entry)
 }
 

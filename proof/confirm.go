@@ -106,7 +106,7 @@ func (id *identity) named(value string) (sign.Key, bool) {
 }
 
 // CheckFingerprint confirms a party's signatures with a value that came from the party
-// itself: its identity's fingerprint, or one of its public keys.
+// itself: its identity's fingerprint, or one of its public keys if that has no rule.
 //
 // A key confirms the history before it, and that after it while each change is
 // endorsed. So a value outlives a rotation, and a forger gains nothing by putting
@@ -119,11 +119,19 @@ func (p *Proof) CheckFingerprint(party did.DID, value string, more ...string) er
 		return err
 	}
 	var trusted []*keyring.History
+	byBareKey := false
 	for _, value := range append([]string{value}, more...) {
 		key, found := id.named(strings.TrimSpace(value))
 		if !found {
 			return fmt.Errorf("%w: the export gives %s the fingerprint %s, not %s",
 				ErrUnconfirmed, party, id.party().Fingerprint, record.Quote(value))
+		}
+		if key.Matches(strings.TrimSpace(value)) {
+			if id.Rule(key) != nil {
+				return fmt.Errorf("%w: %s names its people, and a public key does not show who they are; "+
+					"ask it for its fingerprint", ErrUnconfirmed, party)
+			}
+			byBareKey = true
 		}
 		trusted = append(trusted, id.History.Reach(key))
 	}
@@ -134,7 +142,7 @@ func (p *Proof) CheckFingerprint(party did.DID, value string, more ...string) er
 	}
 	last := id.History.Head().Key
 	reachedLast := slices.ContainsFunc(trusted, func(h *keyring.History) bool { return h.Since(last) >= 0 })
-	p.confirm(party, reachedLast, strings.TrimSpace(value))
+	p.confirm(party, check{strings.TrimSpace(value), reachedLast, byBareKey})
 	return nil
 }
 
@@ -173,6 +181,8 @@ func (p *Proof) CheckIdentity(ctx context.Context, published *peers.Identity) er
 		why := c.fault(standing)
 		if standing == sign.Stray {
 			why = "it has never published the key " + c.Key.String()
+		} else if publishedRule(published, c.Key).Digest() != id.Rule(c.Key).Digest() {
+			why = fmt.Sprintf("the export does not give the key %s the people who approve for it", c.Key)
 		}
 		if why != "" {
 			return fmt.Errorf("%w by %s: %s", ErrUnconfirmed, party, why)
@@ -180,7 +190,7 @@ func (p *Proof) CheckIdentity(ctx context.Context, published *peers.Identity) er
 	}
 	last := publicKeyText(id.History.Head().Key)
 	reachedLast := slices.ContainsFunc(published.History(), func(e peers.KeyEntry) bool { return e.PublicKey == last })
-	p.confirm(party, reachedLast, published.Fingerprint())
+	p.confirm(party, check{value: published.Fingerprint(), reachedLast: reachedLast})
 	return nil
 }
 
@@ -191,18 +201,27 @@ func (p *Proof) identity(party did.DID) (*identity, error) {
 	return p.keys[party], nil
 }
 
-// confirm marks a party as confirmed. reachedLast says whether the check covered the
-// last key of the party's history. If it did not, that key may be a forger's, and so
-// may the name and fingerprint that it signed. They are then replaced with the value
-// that was checked.
-func (p *Proof) confirm(id did.DID, reachedLast bool, checked string) {
+// A check is how a party was confirmed.
+type check struct {
+	value string
+	// reachedLast says whether it covered the last key of the party's history. If it did not, that
+	// key may be a forger's, and so may the name and fingerprint that it signed.
+	reachedLast bool
+	byBareKey   bool
+}
+
+// confirm marks a party as confirmed.
+func (p *Proof) confirm(id did.DID, c check) {
+	p.doubts = slices.DeleteFunc(slices.Clone(p.doubts), func(d doubt) bool { return d.party == id })
+	p.setIssue()
 	mark := func(party *Party) {
 		if party.DID != id {
 			return
 		}
+		party.ByBareKey = c.byBareKey && (!party.Confirmed || party.ByBareKey)
 		party.Confirmed = true
-		if !reachedLast && party.Fingerprint != checked {
-			party.Name, party.Fingerprint = "", checked
+		if !c.reachedLast && party.Fingerprint != c.value {
+			party.Name, party.Fingerprint = "", c.value
 		}
 	}
 	for i := range p.Signers {

@@ -80,7 +80,8 @@ func describe(k keys, readings []*reading, o outcome) *Proof {
 		}
 	}
 	for _, s := range a.Signers() {
-		p.Signers = append(p.Signers, Signer{k[s.Participant].party(), signature(s.Key, s.SignedAt, s.Standing)})
+		party := k[s.Participant].party()
+		p.Signers = append(p.Signers, Signer{party, signature(s.Key, s.SignedAt, s.Standing), s.Approved.Names})
 	}
 	for party, id := range k {
 		if !slices.ContainsFunc(p.Signers, func(s Signer) bool { return s.DID == party }) {
@@ -89,8 +90,8 @@ func describe(k keys, readings []*reading, o outcome) *Proof {
 	}
 	slices.SortFunc(p.Others, func(a, b Party) int { return strings.Compare(a.DID.String(), b.DID.String()) })
 	p.describeEnd(o)
-	p.Issue = cmp.Or(p.Issue, whyNotValid(a))
-	p.Valid = p.Issue == ""
+	p.fault, p.doubts = cmp.Or(p.Issue, whyNotValid(a)), k.doubts()
+	p.setIssue()
 	return p
 }
 

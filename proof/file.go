@@ -2,6 +2,7 @@ package proof
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,11 +10,13 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -35,6 +38,12 @@ type file struct {
 	notInForce                    NotInForce
 	keys                          keys
 	agreements, signals, enclosed []string
+	approvals                     map[people.Statement][]people.Approval
+}
+
+// approvalsOf is the gate's lookup of the approvals of a co-signature.
+func (f *file) approvalsOf(_ context.Context, s people.Statement) ([]people.Approval, error) {
+	return f.approvals[s], nil
 }
 
 // parse reads an export, and verifies its own signature and its key histories. It does
@@ -55,6 +64,7 @@ func parse(data []byte) (*file, error) {
 		},
 		agreements: texts(top.Key("agreements")),
 		signals:    texts(top.Key("signals")),
+		approvals:  carried.ByStatement(carried.In(tree)),
 		keys:       keys{},
 	}
 	if enclosed := top.Key("enclosed"); enclosed.Present() {

@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -38,7 +39,7 @@ func readIdentity(f *record.Field) *identity {
 			break
 		}
 		id.statements = append(id.statements, record.Parsed(item, func(text string) (keyring.Statement, error) {
-			return keyring.ReadStatement([]byte(text), id.History.DID, id.ever)
+			return id.ReadStatement([]byte(text), id.ever)
 		}))
 	}
 	return id
@@ -82,6 +83,10 @@ func (k keys) Stolen(_ context.Context, id did.DID, key sign.Key) (bool, error) 
 
 func (k keys) InHistory(_ context.Context, id did.DID, key sign.Key) (bool, error) {
 	return k[id].History.Since(key) >= 0, nil
+}
+
+func (k keys) Rule(_ context.Context, id did.DID, key sign.Key) (*people.Rule, error) {
+	return k[id].Rule(key), nil
 }
 
 // join returns the keys by which several exports are judged together. Each identity

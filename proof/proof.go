@@ -54,6 +54,8 @@ const (
 type Proof struct {
 	// Valid is whether every participant has signed, each signature is current or
 	// vouched, it waits for nobody's exit, and nothing disputes it. It may have ended since.
+	// A signature that rests on a change of key which the signer's people did not approve
+	// leaves it false, until [Proof.CheckFingerprint] confirms the new key.
 	Valid   bool             `json:"valid"`
 	ID      string           `json:"id"`
 	Purpose string           `json:"purpose"`
@@ -90,6 +92,10 @@ type Proof struct {
 	AlsoExportedBy []did.DID `json:"alsoExportedBy,omitempty"`
 
 	keys keys
+	// Issue is fault, or else the first of doubts, which has one for each party that a check of its
+	// keys can clear.
+	fault  string
+	doubts []doubt
 }
 
 // A Party is an identity as the export gives it.
@@ -102,6 +108,9 @@ type Party struct {
 	Fingerprint string `json:"fingerprint"`
 	// Confirmed is whether a check has shown that this DID stands by its signatures.
 	Confirmed bool `json:"confirmed"`
+	// ByBareKey is whether a public key confirmed it, and no fingerprint. That does not show
+	// whether it names people who must approve, since an exporter can leave out the key history.
+	ByBareKey bool `json:"byBareKey,omitempty"`
 	// Withdrawn is whether an exporter no longer recognizes it, and so may have
 	// missed changes of its keys. That changes no standing.
 	Withdrawn bool `json:"withdrawn,omitempty"`
@@ -111,6 +120,8 @@ type Party struct {
 type Signer struct {
 	Party
 	Signature
+	// ApprovedBy names its people who approved, if its key has a rule. They are its own names for them.
+	ApprovedBy []string `json:"approvedBy,omitempty"`
 }
 
 // A Signature is what one signature in an export is worth.

@@ -10,10 +10,12 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -27,6 +29,8 @@ type Contents struct {
 	// passed on in notices. They count only for the terms that they list, whoever they
 	// were sent to.
 	Agreements, Signals, Enclosed []string
+	// Approvals are those of the co-signatures in Agreements.
+	Approvals []people.Approval
 	// NotInForce is set if those files do not show why the agreement has ended.
 	NotInForce NotInForce
 	// Signed has every signature in those files, by its signer.
@@ -71,6 +75,7 @@ func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Content
 		With("agreements", jsonv.Strings(c.Agreements)).
 		With("signals", jsonv.Strings(c.Signals)).
 		With("identities", identities)
+	tree = carried.With(tree, c.Approvals)
 	if len(c.Enclosed) > 0 {
 		tree = tree.With("schema", extendedSchema).With("enclosed", jsonv.Strings(c.Enclosed))
 	}

@@ -13,11 +13,13 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -122,9 +124,21 @@ func draftConclusion(
 	if err != nil {
 		return d, err
 	}
-	accept, _ := g.Agreement(file.Terms.Digest()).Accept(proposal)
+	a := g.Agreement(file.Terms.Digest())
+	accept, _ := a.Accept(proposal)
 	d.SentAt = record.AfterAll(d.SentAt, g.Now(), proposal.SentAt, accept.SentAt)
 	d = d.Concluding(file.Signatures)
+
+	// Approvals that do not fit follow in notices.
+	var fitting []people.Approval
+	for _, group := range a.ApprovalsOf(file.Signatures) {
+		if consent.Size(fitting)+consent.Size(group) <= limits.EnclosedTogether {
+			fitting = append(fitting, group...)
+		}
+	}
+	if with := d.Approved(fitting, nil); len(fitting) > 0 && s.Validate(with) == nil {
+		return with, nil
+	}
 	return d, s.Validate(d)
 }
 
@@ -165,7 +179,8 @@ func PassOn(ctx context.Context, s *outbox.Sender, owed []consent.Notice) (Signe
 func sendNotice(ctx context.Context, s *outbox.Sender, n consent.Notice) (*gate.Signal, error) {
 	repeats := func(earlier *gate.Signal) bool {
 		body, _ := earlier.Body.(envelope.Notice)
-		return slices.Equal(body.Signatures, n.Body.Signatures) && slices.Equal(body.Signals, n.Body.Signals)
+		return slices.Equal(body.Signatures, n.Body.Signatures) && slices.Equal(body.Signals, n.Body.Signals) &&
+			slices.Equal(body.Approvals, n.Body.Approvals)
 	}
 	signal, isNew, err := signNotice(ctx, s, n.To, layout.NoticeClaim(n.To, n.Body.TermsDigest), n.Body, repeats)
 	if !isNew {

@@ -85,6 +85,9 @@ func writeFile(ctx context.Context, v records.View, g *thread.Graph, file *gate.
 		if err != nil {
 			return nil, err
 		}
+		if err := v.KeepApprovals(ctx, chosen); err != nil {
+			return nil, err
+		}
 		if stored != nil && stored.Digest == chosen.Digest {
 			return describeFile(g, data, chosen, false), nil
 		}

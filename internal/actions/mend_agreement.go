@@ -42,6 +42,9 @@ func (m *mender) mendAgreement(ctx context.Context, g *thread.Graph, invalid gat
 	if err != nil {
 		return false, err
 	}
+	if err := m.KeepApprovals(ctx, file); err != nil {
+		return false, err
+	}
 	return m.replace(ctx, invalid.Path, data, text)
 }
 

@@ -1,6 +1,5 @@
-// Package approvals keeps approvals in a store, and spells them for the records that carry them.
-// It judges none: anyone who can write to the store can add a file here, and package people
-// says which count.
+// Package approvals keeps approvals in a store. It judges none: anyone who can write to the
+// store can add a file here, and package people says which count.
 package approvals
 
 import (

@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -47,6 +48,12 @@ type Agreement struct {
 	answers  []answer         // by date
 	// strayInList is a signer whose stray signature spoils a list that has everyone.
 	strayInList did.DID
+
+	// For approvals.go: approvals are by key id, unapprovedInList is a signer whose lack of them
+	// spoils a list that has everyone, and oursConcluded is whether a conclusion carries ours.
+	approvals        map[string][]people.Approval
+	unapprovedInList did.DID
+	oursConcluded    bool
 
 	// own and inherited are the endings of these terms and of their ancestors, of any
 	// standing, by date. enclosed has each party's ending that came inside another record.

@@ -3,6 +3,7 @@ package consent
 import (
 	"slices"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -14,11 +15,14 @@ import (
 // Rule 4. Pass it on.
 
 // A fact is something that every participant needs to know: that a party has ended
-// the terms, that a party has objected to them, or that they are complete.
+// the terms, that a party has objected to them, that its people have approved them, or that
+// they are complete.
 type fact struct {
 	leaver did.DID
 	// objection is the id of an objection of ours.
 	objection string
+	// approvalsOf is the id of a signer's key.
+	approvalsOf string
 }
 
 // theList is the fact that the terms are complete.
@@ -103,12 +107,19 @@ type Notice struct {
 // Notices returns the notices that we owe. They go to the few participants who follow us
 // in the list, wrapping round at its end, and passing over those for whom reaches is false.
 // Each of them does the same, so a fact gets to everyone without each party telling every other.
+//
+// Only our own approvals may have to go further: see [Agreement.oursToSpread].
 func (a *Agreement) Notices(reaches func(did.DID) (bool, error)) (owed []Notice, _ error) {
 	if !a.AmongMany() || !a.Ours() {
 		return nil, nil
 	}
-	endings, complete := a.enclosable(), a.Complete() && convincesAll(a.Signers())
-	if len(endings) == 0 && !complete {
+	endings, ours := a.enclosable(), a.oursToSpread()
+	var list []agreement.Signature
+	if a.Complete() && convincesAll(a.Signers()) {
+		_, list = a.List(nil)
+	}
+	spreads := len(a.ApprovalsOf(ours)) > 0
+	if len(endings)+len(list) == 0 && !spreads {
 		return a.objectionNotices(reaches)
 	}
 	us, reached := slices.Index(a.participants, a.book.us), 0
@@ -120,35 +131,49 @@ func (a *Agreement) Notices(reaches func(did.DID) (bool, error)) (owed []Notice,
 		if !ok {
 			continue
 		}
-		owed = append(owed, a.noticesTo(peer, complete, endings)...)
+		owed = append(owed, a.noticesTo(peer, list, ours, endings)...)
 		reached++
 		if reached == limits.NoticePeers {
-			break
+			if !spreads {
+				break
+			}
+			list, endings = nil, nil
 		}
 	}
 	return owed, nil
 }
 
-// noticesTo packs what a peer lacks into as few notices as will hold it.
-func (a *Agreement) noticesTo(peer did.DID, complete bool, endings []*gate.Signal) (owed []Notice) {
+// noticesTo packs what a peer lacks into as few notices as will hold it: a complete list with
+// its approvals or else the approvals of ours, and the endings. Each of these may be empty.
+func (a *Agreement) noticesTo(peer did.DID, list, ours []agreement.Signature, endings []*gate.Signal) (owed []Notice) {
 	body, size := envelope.Notice{TermsDigest: a.Terms.Digest()}, 0
-	if complete && !a.shared[peer][theList] {
-		_, body.Signatures = a.List(nil)
-		for _, s := range body.Signatures {
-			size += len(s.KeyID) + len(s.SignedAt)
-		}
-	}
-	for _, e := range endings {
-		if a.shared[peer][fact{leaver: e.From}] {
-			continue
-		}
-		file := e.Env.InboxFile()
-		if size+len(file) > limits.EnclosedTogether {
+	makeRoom := func(bytes int) {
+		if size > 0 && size+bytes > limits.EnclosedTogether {
 			owed = append(owed, Notice{peer, body})
 			body, size = envelope.Notice{TermsDigest: body.TermsDigest}, 0
 		}
-		body.Signals = append(body.Signals, string(file))
-		size += len(file)
+		size += bytes
+	}
+	if !a.shared[peer][theList] {
+		body.Signatures = list
+		for _, s := range list {
+			size += len(s.KeyID) + len(s.SignedAt)
+		}
+	}
+	approved := list
+	if list == nil {
+		approved = ours
+	}
+	for _, group := range a.lackedBy(peer, approved) {
+		makeRoom(Size(group))
+		body.Approvals = append(body.Approvals, group...)
+	}
+	for _, e := range endings {
+		if !a.shared[peer][fact{leaver: e.From}] {
+			file := e.Env.InboxFile()
+			makeRoom(len(file))
+			body.Signals = append(body.Signals, string(file))
+		}
 	}
 	if size > 0 {
 		owed = append(owed, Notice{peer, body})

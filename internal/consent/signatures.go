@@ -3,6 +3,7 @@ package consent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -122,8 +123,16 @@ func convincesAll(signers []gate.Signer) bool {
 	return !slices.ContainsFunc(signers, func(s gate.Signer) bool { return !gate.Counts(s.Standing) || s.OffHistory })
 }
 
-// AddRefused takes why the gate refused a file or a list. Only a stray signature matters.
+// AddRefused takes why the gate refused a file or a list. Only a stray or an unapproved
+// signature matters, among those of everyone.
 func (b *Book) AddRefused(fault error) {
+	e, unapproved := errors.AsType[*gate.UnapprovedError](fault)
+	if unapproved && len(e.File.Signatures) == len(e.File.Terms.Participants()) {
+		a := b.agreements[e.File.Terms.Digest()]
+		if a != nil && (a.unapprovedInList.IsZero() || byDID(e.Signer, a.unapprovedInList) < 0) {
+			a.unapprovedInList = e.Signer
+		}
+	}
 	if stray := gate.CompleteButStray(fault); stray != nil {
 		a := b.agreementOf(stray.File.Terms)
 		if a.strayInList.IsZero() || byDID(stray.Signer, a.strayInList) < 0 {
@@ -195,6 +204,7 @@ func compareSignatures(a, b agreement.Signature) int {
 }
 
 func (a *Agreement) addSignature(s signature) {
+	a.addApprovals(s.Signer)
 	if keys := a.signedWith[s.Participant]; !slices.ContainsFunc(keys, s.Key.Equal) {
 		a.signedWith[s.Participant] = append(keys, s.Key)
 	}
@@ -257,26 +267,22 @@ func (b *Book) collectSignatures(ctx context.Context, keys gate.Keys) error {
 // addCarried takes the co-signature in a signal. By rule 1 it counts by its own standing,
 // or a party could undo an amendment by disowning only the signal that carried it.
 func (b *Book) addCarried(ctx context.Context, keys gate.Keys, terms *agreement.Terms, carrier *gate.Signal) error {
-	standing, err := carrier.CoSignatureStanding(ctx, keys, terms)
-	if gate.Refused(err) {
-		standing = sign.Stray
-	} else if err != nil {
+	signer, err := carrier.CoSigner(ctx, keys, terms)
+	switch {
+	case err != nil && !gate.Refused(err):
 		return err
-	}
-	if standing != sign.Stray {
-		carried, _ := carrier.Env.CoSignature()
-		signer, err := gate.NewSigner(ctx, keys, carried, carrier.Key, standing)
-		if err != nil {
-			return err
-		}
-		b.agreementOf(terms).addSignature(signature{signer, inSignal})
-	} else {
+	case !signer.Approved.Enough():
+		return nil
+	case err != nil || signer.Standing == sign.Stray:
 		b.stray[coSignature{carrier.From, terms.Digest()}] = true
+	default:
+		b.agreementOf(terms).addSignature(signature{signer, inSignal})
 	}
 	// A stray carrier is kept for its signed date. On unrecognizing a peer, the first release
 	// archived only its exits, so every other signal of that peer is stray.
 	if a := b.agreements[terms.Digest()]; a != nil {
 		a.carriers[carrier.From] = append(a.carriers[carrier.From], carrier)
+		a.ShareApprovals(carrier)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -28,19 +29,21 @@ type Signer struct {
 	// OffHistory is set if the signer vouches for the terms, but the key is not in its history.
 	// A thief's key is like that, and those who never followed the thief cannot check it.
 	OffHistory bool
+	// Approved has the approvals that count for it. Unless they are enough, it does not count.
+	Approved people.Tally
 }
 
-// NewSigner describes a co-signature that has verified.
-func NewSigner(
-	ctx context.Context, keys Keys, s agreement.Signature, key sign.Key, standing sign.Standing,
-) (Signer, error) {
-	signer := Signer{Signature: s, Key: key, Standing: standing}
-	if standing != sign.Vouched {
-		return signer, nil
+// weighVouching fills in what depends on whether a co-signature over some terms is vouched.
+func (s *Signer) weighVouching(ctx context.Context, keys Keys, terms *agreement.Terms) error {
+	if s.Standing != sign.Vouched {
+		return nil
 	}
-	known, err := keys.InHistory(ctx, s.Participant, key)
-	signer.OffHistory = !known
-	return signer, err
+	known, err := keys.InHistory(ctx, s.Participant, s.Key)
+	s.OffHistory = !known
+	if err == nil && s.Approved.Required == 0 {
+		s.Approved.Required, err = requiredOfVouched(ctx, keys, s.Participant, terms)
+	}
+	return err
 }
 
 // A StrayError refuses a file whose signatures are genuine, because one is stray.
@@ -81,7 +84,8 @@ type FileVerdict struct {
 //  1. it breaks the format, or a signature fails under its signer's keys;
 //  2. we have no key for a signer. In an agreement among us and several others, that
 //     only leaves the signer unchecked, since we may yet recognize it;
-//  3. a co-signature is stray.
+//  3. a co-signature lacks the approvals of its signer's people;
+//  4. a co-signature is stray.
 func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 	verified, err := g.Memo.verifyFile(data, func(signer did.DID) ([]sign.Key, error) {
 		keys, err := g.Keys.Ever(ctx, signer)
@@ -102,27 +106,42 @@ func (g Gate) Agreement(ctx context.Context, data []byte) (*File, error) {
 		if !checked {
 			continue
 		}
-		signedAt, _ := record.ParseTime(s.SignedAt)
-		signed := keyring.Signed{Key: key, Digest: verified.Terms.Digest(), Kind: CoSignature, SentAt: signedAt}
-		standing, err := g.Keys.Standing(ctx, s.Participant, signed)
+		signer, err := g.signer(ctx, verified.Terms, s, key)
 		if refusal, refused := errors.AsType[*Refusal](err); refused {
 			err = fmt.Errorf("%w: signed by %s: %s", agreement.ErrInvalid, s.Participant, refusal.Detail)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if standing == sign.Stray {
-			cause := fmt.Errorf("%w: signed by %s: %w: %s",
-				agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(key, standing))
-			return nil, &StrayError{verified, s.Participant, cause}
-		}
-		signer, err := NewSigner(ctx, g.Keys, s, key, standing)
-		if err != nil {
-			return nil, err
+		if !signer.Approved.Enough() {
+			return nil, &UnapprovedError{verified, s.Participant, signer.Approved}
 		}
 		f.Signers = append(f.Signers, signer)
 	}
+	for _, s := range f.Signers {
+		if s.Standing == sign.Stray {
+			cause := fmt.Errorf("%w: signed by %s: %w: %s",
+				agreement.ErrInvalid, s.Participant, sign.ErrInvalid, endedKey(s.Key, s.Standing))
+			return nil, &StrayError{verified, s.Participant, cause}
+		}
+	}
 	return f, nil
+}
+
+// signer finds what a co-signature in a file is worth, once it has verified under a key.
+func (g Gate) signer(ctx context.Context, terms *agreement.Terms, s agreement.Signature, key sign.Key) (Signer, error) {
+	signedAt, _ := record.ParseTime(s.SignedAt)
+	signed := keyring.Signed{Key: key, Digest: terms.Digest(), Kind: CoSignature, SentAt: signedAt}
+	standing, err := g.Keys.Standing(ctx, s.Participant, signed)
+	if err != nil {
+		return Signer{}, err
+	}
+	signer := Signer{Signature: s, Key: key, Standing: standing}
+	if signer.Approved, err = g.countCoSignature(ctx, s.Participant, key, terms); err != nil {
+		return Signer{}, err
+	}
+	err = signer.weighVouching(ctx, g.Keys, terms)
+	return signer, err
 }
 
 // mayLeaveUnchecked reports whether a file is among us and several others, and we could

@@ -14,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -31,6 +32,8 @@ type Keys interface {
 	Stolen(ctx context.Context, id did.DID, key sign.Key) (bool, error)
 	// InHistory reports whether one of those keys is in the history that is followed now.
 	InHistory(ctx context.Context, id did.DID, key sign.Key) (bool, error)
+	// Rule returns whose approvals one of those keys needs, or nil if it needs none.
+	Rule(ctx context.Context, id did.DID, key sign.Key) (*people.Rule, error)
 }
 
 // CoSignature is the kind of a signature over an agreement's terms.
@@ -54,7 +57,9 @@ type Gate struct {
 	Keys Keys
 	// Read returns the record with this name, or an error that wraps [ErrAbsent].
 	Read func(ctx context.Context, name string) (Record, error)
-	Memo *Memo
+	// Approvals returns those at hand for a co-signature in an agreement's file, unverified.
+	Approvals func(context.Context, people.Statement) ([]people.Approval, error)
+	Memo      *Memo
 }
 
 // A Signal is genuine and keeps every rule. Its Standing says what it is worth.
@@ -68,6 +73,8 @@ type Signal struct {
 	// Enclosed is set for an ending that came inside a notice or an export. It may be
 	// between two other parties, and has no file of its own.
 	Enclosed bool
+	// Approved has the approvals that count for it. They are enough, except in a conclusion.
+	Approved people.Tally
 }
 
 // A Verdict is the outcome for one file, which is valid exactly if Refusal is nil.
@@ -92,9 +99,10 @@ type Verdict struct {
 //  7. Its body keeps the rules of its kind: invalid-body.
 //  8. A response fits the signal of ours that it answers: unknown-subject,
 //     subject-mismatch, before-subject.
+//  9. If it binds a sender that names its people, enough of them have approved it: unapproved.
 //
 // A held, disowned or stray signal is refused at step 4 or 5, but still goes
-// through 7 and 8, because history is made of the ones that pass those.
+// through 7 to 9, because history is made of the ones that pass those.
 //
 // The error is a failure to judge, never a verdict.
 func (g Gate) Judge(ctx context.Context, side layout.Side, rec Record) (Verdict, error) {
@@ -163,10 +171,15 @@ func (g Gate) judgeParsed(ctx context.Context, side layout.Side, name string, r 
 	signal := &Signal{Header: h, Env: r.env, Body: a.body, Side: side, Key: a.key, Standing: a.standing}
 
 	// Step 8. What we sent stays ours, whatever becomes of its subject.
+	var subject *Signal
 	if side == layout.Inbox && h.Kind == envelope.KindRespond {
-		if _, err := g.Subject(ctx, signal); err != nil {
+		if subject, err = g.Subject(ctx, signal); err != nil {
 			return v.failed(err)
 		}
+	}
+	// Step 9.
+	if err := g.countApprovals(ctx, signal, subject); err != nil {
+		return v.failed(err)
 	}
 	v.Signal = signal
 	return v.refusedWith(v.Refusal), nil

@@ -28,6 +28,7 @@ const (
 	UnknownSubject     Code = "unknown-subject"
 	SubjectMismatch    Code = "subject-mismatch"
 	BeforeSubject      Code = "before-subject"
+	Unapproved         Code = "unapproved"
 )
 
 func (c Code) Error() string { return string(c) }
@@ -35,7 +36,8 @@ func (c Code) Error() string { return string(c) }
 // AfterSignature reports whether the step comes after the one that checks the
 // signature: the signal is its sender's own, though it is not valid.
 func (c Code) AfterSignature() bool {
-	return slices.Contains([]Code{BeforeRecognition, InvalidBody, UnknownSubject, SubjectMismatch, BeforeSubject}, c)
+	later := []Code{BeforeRecognition, InvalidBody, UnknownSubject, SubjectMismatch, BeforeSubject, Unapproved}
+	return slices.Contains(later, c)
 }
 
 // Remedy says what the recipient can do about a signal with this code.
@@ -68,6 +70,8 @@ func (c Code) Remedy() string {
 		return "Do not act on it. Reconcile your records with the sender's, and ask for a new answer."
 	case BeforeSubject:
 		return "Ask the sender to set its clock and answer again."
+	case Unapproved:
+		return "Do not act on it: it binds nobody. Tell the sender's people, since their key may be stolen."
 	default:
 		return ""
 	}

@@ -101,11 +101,13 @@ func RepliedTo(theirs envelope.Header) string {
 	return layout.Outbox.Signal(theirs.From, id)
 }
 
-// CoSignatureStanding says what the signal's co-signature over terms is worth. That may
-// differ from the signal's own standing, since a vouch list can hold either alone.
-func (s *Signal) CoSignatureStanding(ctx context.Context, keys Keys, terms *agreement.Terms) (sign.Standing, error) {
+// CoSigner says what the signal's co-signature over terms is worth. Its standing may differ
+// from the signal's own, since a vouch list can hold either alone.
+func (s *Signal) CoSigner(ctx context.Context, keys Keys, terms *agreement.Terms) (_ Signer, err error) {
+	signer := Signer{Key: s.Key, Standing: s.Standing, Approved: s.Approved}
+	signer.Signature, _ = s.Env.CoSignature()
 	if s.Standing == sign.Current {
-		return sign.Current, nil
+		return signer, nil
 	}
 	signed := keyring.Signed{Key: s.Key, Digest: terms.Digest(), Kind: CoSignature, SentAt: s.SentAt}
 	if s.Standing == sign.Stray {
@@ -113,7 +115,10 @@ func (s *Signal) CoSignatureStanding(ctx context.Context, keys Keys, terms *agre
 		// That must not let the key sign anew, so here only a real list counts.
 		signed.Kind = string(s.Kind)
 	}
-	return keys.Standing(ctx, s.From, signed)
+	if signer.Standing, err = keys.Standing(ctx, s.From, signed); err == nil {
+		err = signer.weighVouching(ctx, keys, terms)
+	}
+	return signer, err
 }
 
 // ByDate orders signals by date, and in the same way for every reader. It is zero only

@@ -23,12 +23,17 @@ func Folders(peer did.DID) []string {
 	return folders
 }
 
+// unlinked returns the folders and files that the index only watches for changes.
+func unlinked() []string {
+	return slices.Concat([]string{layout.Receipts, layout.Approvals}, trustFolders(), trustFiles())
+}
+
 func underAny(name string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return under(name, dir) })
 }
 
 // CatchUp links the records that have changed, and notes them for [Tx.TakeChanged].
-// It covers at least these [Folders] and, if all is set, receipts and trust.
+// It covers at least these [Folders] and, if all is set, receipts, approvals and trust.
 func (tx *Tx) CatchUp(folders []string, all bool) error {
 	if err := tx.catchUp(folders, all); err != nil || tx.err != nil {
 		return err
@@ -62,6 +67,10 @@ func (tx *Tx) catchUp(folders []string, all bool) error {
 	for _, e := range changed {
 		if under(e.Name, layout.Receipts) {
 			tx.put(changedGroup, string(RefOf(layout.SignalOf(e.Name))), timeText(e.Written))
+		} else if under(e.Name, layout.Approvals) {
+			for _, ref := range tx.Under(ID(layout.ApprovedDigest(e.Name))) {
+				tx.put(changedGroup, string(ref), timeText(time.Time{}))
+			}
 		} else if underAny(e.Name, trust) {
 			tx.put(trustGroup, string(trustSubject(e.Name)), "1")
 		}
@@ -79,7 +88,7 @@ func (tx *Tx) readFeed() (changed []store.Entry, err error) {
 	if tx.err != nil {
 		return nil, tx.err
 	}
-	watched := slices.Concat(Folders(did.DID{}), []string{layout.Receipts}, trustFolders(), trustFiles())
+	watched := append(Folders(did.DID{}), unlinked()...)
 	position, err = feed.Changes(tx.ctx, "flyway", position, func(e store.Entry) error {
 		e.Version = hash(e.Version, 8)
 		if underAny(e.Name, watched) {

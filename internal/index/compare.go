@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/murmurations-ai/flyway-go/did"
-	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -28,7 +27,7 @@ type listing struct {
 // Only a listing whose sum differs from the last is compared with the index.
 func (tx *Tx) compare(folders []string, all bool) (changed []store.Entry, _ error) {
 	if all {
-		folders = slices.Concat(folders, []string{layout.Receipts}, trustFolders(), trustFiles())
+		folders = slices.Concat(folders, unlinked())
 	}
 	listings := make([]listing, len(folders))
 	var wg sync.WaitGroup

@@ -11,9 +11,12 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
+	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -65,8 +68,17 @@ type Entry struct {
 	Vouches    List
 	// Profile is the digest of the signed profile that a new key carries over, or zero.
 	Profile Digest
+	// Rule is that of Key, or nil if it has none. SetsRule is whether this entry gave it, or
+	// took one away.
+	Rule     *people.Rule
+	SetsRule bool
+	// Unapproved is whether the entry lacks what approved.go asks of it. It then counts as
+	// unendorsed. ApprovedBy names the people who have approved it.
+	Unapproved bool
+	ApprovedBy []string
 
-	tree jsonv.Object
+	approvals []people.Approval
+	tree      jsonv.Object
 	// content is the digest of the entry without its signatures. The entry's key can
 	// sign the same entry again with different bytes. That changes Digest, but not
 	// content.
@@ -84,10 +96,11 @@ func recoveryID(id did.DID) string { return id.String() + "#recovery" }
 //  3. An endorsement is by the head's key, or by the committed recovery key.
 //  4. Only the recovery key changes the commitment, once there is one.
 //  5. A working key declares no key stolen but itself.
+//  6. Only a change of key sets a rule.
 func (h *History) next(value any) (Entry, error) {
 	head := h.Head()
 	f := record.Read(value, nil)
-	e := Entry{tree: f.Object(), Recovery: head.Recovery, StolenFrom: NoTheft}
+	e := Entry{tree: f.Object(), Recovery: head.Recovery, Rule: head.Rule, StolenFrom: NoTheft}
 
 	// Rule 1.
 	record.OneOf(f.Key("did"), h.DID.String())
@@ -99,6 +112,7 @@ func (h *History) next(value any) (Entry, error) {
 	e.Reason = f.Key("reason").ID()
 	e.Key = ReadKey(f.Key("key"))
 	e.Vouches = ReadList(f.Key("vouches"))
+	e.readRule(f.Key(ruleField))
 	if commitment := f.Key("recoveryCommitment"); commitment.Present() {
 		e.Recovery = record.Parsed(commitment, ParseDigest)
 		if e.Recovery.IsZero() {
@@ -165,6 +179,11 @@ func (h *History) next(value any) (Entry, error) {
 			"which takes the recovery key")
 	}
 
+	// Rule 6.
+	if err := e.checkRule(h.DID, sameKey); err != nil {
+		return e, err
+	}
+
 	total := e.Vouches.Count()
 	for i := range h.Entries {
 		total += h.Entries[i].Vouches.Count()
@@ -196,11 +215,14 @@ type Change struct {
 	VoidsLists  bool
 	Vouches     List
 	Profile     Digest
+	// Rule, if set, is the rule from now on. An empty one removes the rule in force.
+	Rule *people.Rule
+	// Approvals are those of the statement that [History.NeedsFor] gives.
+	Approvals []people.Approval
 }
 
-// Append returns the history with one more entry. It fails for an entry that
-// [Parse] would refuse.
-func (h *History) Append(ctx context.Context, c Change) (*History, error) {
+// content returns the entry for a change without its signatures.
+func (h *History) content(c Change) jsonv.Object {
 	head := h.Head()
 	tree := jsonv.Texts("did", h.DID.String()).
 		With("sequence", float64(len(h.Entries))).
@@ -220,23 +242,54 @@ func (h *History) Append(ctx context.Context, c Change) (*History, error) {
 	if c.Vouches != nil {
 		tree = tree.With("vouches", c.Vouches.Tree())
 	}
-	var err error
-	if c.Endorser != nil {
-		id := head.Key.ID
-		if public := c.Endorser.Public(); !public.Equal(head.Key.Public) {
-			id = recoveryID(h.DID)
-			tree = tree.With("recoveryKey", record.JWK(public))
-		}
-		if tree, err = Sign(ctx, c.Endorser, id, endorsementDomain, tree, "endorsement"); err != nil {
-			return nil, err
-		}
+	if c.Rule != nil {
+		text, _ := c.Rule.MarshalJSON() // neither step can fail
+		rule, _ := codec.ParseJSON(text, limits.Record)
+		tree = tree.With(ruleField, rule)
+	}
+	if h.EndorserOf(c) == ByRecovery {
+		tree = tree.With("recoveryKey", record.JWK(c.Endorser.Public()))
+	}
+	return tree
+}
+
+// EndorserOf returns who is to endorse the entry for a change.
+func (h *History) EndorserOf(c Change) Endorser {
+	switch {
+	case c.Endorser == nil:
+		return Nobody
+	case c.Endorser.Public().Equal(h.Head().Key.Public):
+		return ByKey
+	}
+	return ByRecovery
+}
+
+// Endorse returns the entry for a change with its endorsement, if it is to have one, and
+// without the signature of its key.
+func (h *History) Endorse(ctx context.Context, c Change) (jsonv.Object, error) {
+	tree := h.content(c)
+	switch h.EndorserOf(c) {
+	case ByKey:
+		return Sign(ctx, c.Endorser, h.Head().Key.ID, endorsementDomain, tree, "endorsement")
+	case ByRecovery:
+		return Sign(ctx, c.Endorser, recoveryID(h.DID), endorsementDomain, tree, "endorsement")
+	}
+	return tree, nil
+}
+
+// Append returns the history with one more entry. It fails for an entry that
+// [Parse] would refuse.
+func (h *History) Append(ctx context.Context, c Change) (*History, error) {
+	tree, err := h.Endorse(ctx, c)
+	if err != nil {
+		return nil, err
 	}
 	// The key signs last and over the endorsement, so that nobody can strip that.
 	if tree, err = Sign(ctx, c.Signer, c.KeyID, entryDomain, tree, "signature"); err != nil {
 		return nil, err
 	}
 	longer := &History{DID: h.DID, Entries: slices.Clip(h.Entries)}
-	if err := longer.add(tree); err != nil {
+	if err := longer.add(tree, carried.ByStatement(c.Approvals)); err != nil {
 		return nil, err
 	}
 	return longer, nil

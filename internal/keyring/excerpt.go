@@ -33,6 +33,7 @@ func NewExcerpt(h *History) *Excerpt {
 // history. The signatures in onFile are marked as held, in case the longer history has
 // ended their key. It reports false if neither history extends the other.
 func (x *Excerpt) Join(other *Excerpt, onFile []Signed) bool {
+	approvals := slices.Concat(x.History.Approvals(), other.History.Approvals())
 	switch Compare(x.History, other.History).Relation {
 	case Same, Stale:
 	case Extends:
@@ -40,6 +41,7 @@ func (x *Excerpt) Join(other *Excerpt, onFile []Signed) bool {
 	case Displaces, Forks, Unrelated:
 		return false
 	}
+	x.History = x.History.WithApprovals(approvals)
 	x.Left = append(x.Left, other.Left...)
 	x.Outside = append(x.Outside, other.Outside...)
 	x.joined = true
@@ -259,10 +261,10 @@ func (x *Excerpt) readParts(f *record.Field) {
 // Reach returns as much of the history as someone who trusts one of its keys can
 // trust. That is everything before the key, since the key signed it, and the later
 // entries for as long as each can be followed without asking a person. For a key from
-// outside the history, it is that key alone.
+// outside the history, or one whose people have not approved its past, it is that key alone.
 func (h *History) Reach(key sign.Key) *History {
 	n := h.Since(key)
-	if n < 0 {
+	if n < 0 || h.UpTo(n).FirstUnapproved(key) > 0 {
 		return Start(h.DID, key)
 	}
 	for n < h.Head().Sequence && Compare(h.UpTo(n), h.UpTo(n+1)).Doubt == "" {

@@ -48,7 +48,8 @@ func alike(a, b Entry) bool { return a.content == b.content && a.Endorser == b.E
 //  1. A history that ours goes on from is stale.
 //  2. One that diverges from ours is a fork, unless the recovery key that was committed
 //     there endorsed an entry on its side and none on ours.
-//  3. Each new entry needs an endorsement, and a reason that we know.
+//  3. Each new entry needs an endorsement, a reason that we know, and any approvals that a
+//     rule asks for.
 func Compare(ours, offered *History) Move {
 	var m Move
 	switch {
@@ -97,9 +98,18 @@ func Compare(ours, offered *History) Move {
 		}
 		return m
 	}
-	for _, e := range taken { // Rule 3.
+	// Rule 3. A key that we pinned without a history may have made up the entries before its own.
+	if len(ours.Entries) == 1 {
+		if n := offered.UpTo(m.Shared).FirstUnapproved(ours.Head().Key); n > 0 {
+			m.Doubt = Lacks(n)
+			return m
+		}
+	}
+	for _, e := range taken {
 		if e.Endorser == Nobody {
 			m.Doubt = fmt.Sprintf("no earlier key endorsed entry %d of its key history", e.Sequence)
+		} else if e.Unapproved {
+			m.Doubt = Lacks(e.Sequence)
 		} else if !slices.Contains([]string{Rotation, Stolen, Lost, Recovery, Vouch}, e.Reason) {
 			m.Doubt = fmt.Sprintf("entry %d of its key history has the unknown reason %s",
 				e.Sequence, record.Quote(e.Reason))

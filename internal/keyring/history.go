@@ -3,7 +3,7 @@
 //
 // [Parse] verifies a key history, and [History.Append] extends one. [Compare]
 // holds the rules for following a history that a peer offers. [Ring.Standing]
-// judges a signature. docs/protocol.md describes the format.
+// judges a signature, and [Ring.Rule] says whose approvals it needs. docs/protocol.md describes the format.
 package keyring
 
 import (
@@ -13,10 +13,12 @@ import (
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -70,8 +72,9 @@ func Parse(data []byte) (*History, error) {
 	if err := first.Err(); err != nil {
 		return nil, fmt.Errorf("entry 1: %w", err)
 	}
+	approvals := carried.ByStatement(carried.In(top.Object()))
 	for _, item := range items {
-		if err := h.add(item.Value()); err != nil {
+		if err := h.add(item.Value(), approvals); err != nil {
 			return nil, err
 		}
 	}
@@ -80,19 +83,20 @@ func Parse(data []byte) (*History, error) {
 	return h, nil
 }
 
-func (h *History) add(tree any) error {
+func (h *History) add(tree any, approvals map[people.Statement][]people.Approval) error {
 	entry, err := h.next(tree)
 	if err != nil {
 		return fmt.Errorf("entry %d: %w", len(h.Entries), err)
 	}
+	entry.weigh(h.Head(), approvals)
 	h.Entries = append(h.Entries, entry)
 	return nil
 }
 
-// File returns the history's file. Without pending, equal histories give equal bytes.
+// File returns the history's file. Without pending and approvals, equal histories give equal bytes.
 func (h *History) File(pending Pending) ([]byte, error) {
 	entries := jsonv.List(h.Entries[1:], func(e Entry) any { return e.tree })
-	tree := jsonv.Texts("schema", schema).With("entries", entries)
+	tree := carried.With(jsonv.Texts("schema", schema).With("entries", entries), h.Approvals())
 	if pending.Statement != nil {
 		tree = tree.With("statement", pending.Statement).WithText("replaces", pending.Replaces)
 	}

@@ -79,6 +79,12 @@ func NewList(digests []Digest, write func(Part, []byte) error) (List, error) {
 	return list, nil
 }
 
+// DescribeList is [NewList] for a list that is not to be written yet.
+func DescribeList(digests []Digest) List {
+	list, _ := NewList(digests, func(Part, []byte) error { return nil })
+	return list
+}
+
 // describe returns the part that holds these digests, which are sorted and not empty.
 func describe(digests []Digest) Part {
 	hash := sha256.New()

@@ -1,6 +1,7 @@
 package keyring
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -70,7 +71,9 @@ type Statement struct {
 }
 
 // ReadStatement verifies a DID's entity statement under whichever of the keys signed it.
-func ReadStatement(file []byte, id did.DID, keys []sign.Key) (Statement, error) {
+// keys are those of the ring.
+func (r *Ring) ReadStatement(file []byte, keys []sign.Key) (Statement, error) {
+	id := r.History.DID
 	tree, err := codec.ParseJSON(file, limits.Record)
 	if err != nil {
 		return Statement{}, err
@@ -84,7 +87,7 @@ func ReadStatement(file []byte, id did.DID, keys []sign.Key) (Statement, error) 
 	for _, key := range keys {
 		if key.ID == keyID && Verify(key, sign.EntityStatement, top.Object(), "signature") == nil {
 			digest, err := DigestOf(top.Object())
-			return Statement{name, key, digest.String()}, err
+			return Statement{name, key, digest.String()}, cmp.Or(err, CheckRule(top.Object(), r.Rule(key)))
 		}
 	}
 	return Statement{}, fmt.Errorf("no key of %s signed it", id)

@@ -73,6 +73,10 @@ func nextStepEntry(a *consent.Agreement) []entry {
 		item.Title = fmt.Sprintf("Signed by %s, whom we do not recognize: %s", a.Unchecked[0], item.Title)
 		command = remedy.Recognize(a.Unchecked[0])
 	case a.AwaitsConclusion():
+	case incomplete && !a.Unapproved().IsZero():
+		item.Peer = a.Unapproved()
+		item.Title = fmt.Sprintf("All have signed, but we lack the approvals of the people of %s. "+
+			"It sends them when it syncs: %s", item.Peer, item.Title)
 	case incomplete && a.ConclusionFault != "":
 		item.Title = "Its conclusion does not verify, as when a signer has changed its key: " + item.Title
 	default:

@@ -204,7 +204,10 @@ func Describe(g *thread.Graph, a *consent.Agreement) inbox.Agreement {
 func describeSigners(signers []gate.Signer) (all []inbox.Signer) {
 	for _, s := range signers {
 		key := sign.Key{ID: s.Key.ID, Public: slices.Clone(s.Key.Public)}
-		all = append(all, inbox.Signer{DID: s.Participant, SignedAt: s.SignedAt, Key: key, Standing: s.Standing})
+		all = append(all, inbox.Signer{
+			DID: s.Participant, SignedAt: s.SignedAt, Key: key, Standing: s.Standing,
+			ApprovedBy: slices.Clone(s.Approved.Names),
+		})
 	}
 	return all
 }

@@ -114,6 +114,7 @@ func exportContents(subject *consent.Agreement, signals []*gate.Signal, now time
 			at, _ := record.ParseTime(s.SignedAt)
 			signed := peers.Signed{Key: s.Key, Digest: a.Terms.Digest(), Kind: gate.CoSignature, SentAt: at}
 			c.Signed[s.Participant] = append(c.Signed[s.Participant], signed)
+			c.Approvals = append(c.Approvals, s.Approved.Approvals...)
 		}
 		for _, ending := range a.EndingsToShow(subject) {
 			switch {

@@ -59,6 +59,12 @@ func ReadFaults(
 // records that bear on its terms.
 func ReadWithFile(ctx context.Context, v records.View, data []byte) (*gate.File, *thread.Graph, error) {
 	file, err := v.Gate.Agreement(ctx, data)
+	if unapproved, ok := errors.AsType[*gate.UnapprovedError](err); ok {
+		// Reading our signals about the terms gives the view any approvals that they carry.
+		if _, err = Read(ctx, v, Selection{IDs: IDsOf(unapproved.File.Terms)}); err == nil {
+			file, err = v.Gate.Agreement(ctx, data)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -164,6 +170,10 @@ func (r *reader) List(ctx context.Context, l records.List) error {
 		}
 	}
 	return nil
+}
+
+func (r *reader) Notice(s *gate.Signal, terms *agreement.Terms) {
+	r.graph.Agreement(terms.Digest()).ShareApprovals(s)
 }
 
 func (r *reader) Enclosure(ctx context.Context, e records.Enclosure) error {

@@ -11,12 +11,14 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/approvals"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -54,10 +56,15 @@ func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*in
 		compareCopies(result, from, ourCopies, theirCopies)
 	}
 
+	// Reading our signals about agreements gives the view the approvals that they carry.
+	if _, err := Read(ctx, v, Selection{agreements: true}); err != nil {
+		return nil, err
+	}
 	ourFiles, err := v.JudgeFiles(ctx, v.Store().List(ctx, layout.Agreements, limits.Record))
 	if err != nil {
 		return nil, err
 	}
+	v.Gate.Approvals = withApprovalsIn(theirs, v.Gate)
 	theirFiles, err := v.JudgeFiles(ctx, theirs.List(ctx, layout.Agreements, limits.Record))
 	if err != nil {
 		return nil, inTheirCopy(err)
@@ -71,6 +78,18 @@ func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*in
 	}
 	compareCopies(result, did.DID{}, agreementCopies(ourFiles, shared), agreementCopies(theirFiles, shared))
 	return result, nil
+}
+
+// withApprovalsIn returns a gate's lookup of approvals, with those in a peer's copy added.
+func withApprovalsIn(theirs store.Store, g gate.Gate) func(context.Context, people.Statement) ([]people.Approval, error) {
+	return func(ctx context.Context, of people.Statement) ([]people.Approval, error) {
+		ours, err := g.Approvals(ctx, of)
+		if err != nil {
+			return nil, err
+		}
+		more, err := approvals.Read(ctx, theirs, of)
+		return slices.Concat(ours, more), err
+	}
 }
 
 func inTheirCopy(err error) error { return fmt.Errorf("the peer's copy: %w", err) }

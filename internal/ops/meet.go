@@ -179,7 +179,10 @@ func (m *meeting) recognize(ctx context.Context, l peers.Listing, member *Member
 	if identity.Name() != l.Name {
 		member.note(fmt.Sprintf("the directory calls it %q", l.Name), "To list its own name, "+askForCard)
 	}
-	opts := &flyway.RecognizeOptions{Note: m.req.Note, Since: m.since, GitURL: storedGitURL(l), KeepWithdrawn: true}
+	opts := &flyway.RecognizeOptions{
+		Note: m.req.Note, Since: m.since, GitURL: storedGitURL(l), KeepWithdrawn: true,
+		Fingerprint: identity.Fingerprint(), // which the directory has confirmed
+	}
 	if m.req.Since == "" {
 		opts.Since = earliestSignal(identity, m.trust.Self())
 	}

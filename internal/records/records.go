@@ -17,6 +17,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -70,6 +71,7 @@ type View struct {
 	*Records
 	Trust *peers.Trust
 	Gate  gate.Gate
+	pool  *approvalPool
 }
 
 // Current returns the view under our recognitions as they are now.
@@ -83,8 +85,9 @@ func (r *Records) Current(ctx context.Context) (View, error) {
 
 // Under returns the view under the given recognitions.
 func (r *Records) Under(trust *peers.Trust) View {
-	g := gate.Gate{Us: trust.Self().DID(), Keys: trustedKeys{trust}, Read: r.read, Memo: r.memo}
-	return View{Records: r, Trust: trust, Gate: g}
+	pool := &approvalPool{store: r.store}
+	g := gate.Gate{Us: trust.Self().DID(), Keys: trustedKeys{trust}, Read: r.read, Approvals: pool.lookUp, Memo: r.memo}
+	return View{Records: r, Trust: trust, Gate: g, pool: pool}
 }
 
 // read fetches a signal's file for the gate.
@@ -140,6 +143,11 @@ func (k trustedKeys) Stolen(ctx context.Context, id did.DID, key sign.Key) (bool
 
 func (k trustedKeys) InHistory(ctx context.Context, id did.DID, key sign.Key) (bool, error) {
 	return k.trust.InHistory(ctx, id, key)
+}
+
+func (k trustedKeys) Rule(ctx context.Context, id did.DID, key sign.Key) (*people.Rule, error) {
+	rule, err := k.trust.Rule(ctx, id, key)
+	return rule, asRefusal(err)
 }
 
 // asRefusal makes a verdict of an error about one peer's recognition.

@@ -62,11 +62,13 @@ func (v View) signaturesInSignals(ctx context.Context, signer did.DID) iter.Seq2
 			}
 
 			terms, err := v.coSignedTerms(ctx, s)
+			var coSigner gate.Signer
 			if terms != nil {
+				coSigner, err = s.CoSigner(ctx, v.Gate.Keys, terms)
 				found.Digest, found.Kind, found.AgreementID = terms.Digest(), gate.CoSignature, terms.ID()
-				found.Standing, err = s.CoSignatureStanding(ctx, v.Gate.Keys, terms)
+				found.Standing = coSigner.Standing
 			}
-			if gate.Refused(err) || terms == nil && err == nil {
+			if gate.Refused(err) || err == nil && (terms == nil || !coSigner.Approved.Enough()) {
 				continue
 			}
 			if !yield(found, err) || err != nil {
@@ -145,6 +147,8 @@ func (f *signatureFinder) List(_ context.Context, l List) error {
 	f.addFile(l.File, l.Fault)
 	return nil
 }
+
+func (f *signatureFinder) Notice(*gate.Signal, *agreement.Terms) {}
 
 func (f *signatureFinder) Enclosure(_ context.Context, e Enclosure) error {
 	if e.Ending != nil && e.Ending.Ends(e.Terms) {

@@ -25,6 +25,8 @@ type Visitor interface {
 	File(gate.FileVerdict)
 	// List gets each list of signatures in a conclusion or a notice, valid or not.
 	List(context.Context, List) error
+	// Notice gets each notice about known terms, before what is inside it.
+	Notice(*gate.Signal, *agreement.Terms)
 	// Enclosure gets each record that a notice encloses.
 	Enclosure(context.Context, Enclosure) error
 	// Terms returns the terms with this digest, or nil if the visitor does not know them.
@@ -58,6 +60,8 @@ type Walk struct {
 	view    View
 	visitor Visitor
 	notices []unreadNotice
+	// conclusions wait for the other signals, which may have the approvals for their lists.
+	conclusions []*gate.Signal
 	// lastLists has the last list for each terms digest. Honest parties all send the same
 	// list, so its verdict usually serves for the next.
 	lastLists map[string]List
@@ -86,6 +90,11 @@ func (w *Walk) Records(ctx context.Context, from Sources) error {
 	if err := w.signals(ctx, layout.Outbox, from.Outbox); err != nil {
 		return err
 	}
+	for _, s := range w.conclusions {
+		if err := w.conclusion(ctx, s); err != nil {
+			return err
+		}
+	}
 	files, err := w.view.JudgeFiles(ctx, from.Agreements(ctx))
 	for _, verdict := range files {
 		w.visitor.File(verdict)
@@ -101,12 +110,14 @@ func (w *Walk) signals(ctx context.Context, side layout.Side, list Lister) error
 		w.visitor.Signal(j)
 		switch s := j.Signal; {
 		case s == nil:
+			continue
 		case s.Kind == envelope.KindNotice:
 			w.noteNotice(s)
 		case s.Env.Concludes():
-			if err := w.conclusion(ctx, s); err != nil {
-				return err
-			}
+			w.conclusions = append(w.conclusions, s)
+		}
+		if err := w.view.poolApprovals(ctx, j.Signal); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -114,7 +125,7 @@ func (w *Walk) signals(ctx context.Context, side layout.Side, list Lister) error
 
 func (w *Walk) noteNotice(s *gate.Signal) {
 	n, _ := s.Body.(envelope.Notice)
-	if len(n.Signatures)+len(n.Signals) > 0 && len(n.TermsDigest) == digestLength {
+	if len(n.Signatures)+len(n.Signals)+len(n.Approvals) > 0 && len(n.TermsDigest) == digestLength {
 		// The text is copied, so that it does not keep the whole file in memory.
 		w.notices = append(w.notices, unreadNotice{s.Side, s.Peer(), strings.Clone(s.ID), strings.Clone(n.TermsDigest)})
 	}
@@ -164,6 +175,7 @@ func (w *Walk) Notices(ctx context.Context) error {
 }
 
 func (w *Walk) notice(ctx context.Context, s *gate.Signal, terms *agreement.Terms) error {
+	w.visitor.Notice(s, terms)
 	notice, _ := s.Body.(envelope.Notice)
 	if len(notice.Signatures) == len(terms.Participants()) {
 		if err := w.list(ctx, s, terms, notice.Signatures); err != nil {

@@ -43,6 +43,9 @@ func CheckConcludable(g *thread.Graph, a *consent.Agreement) error {
 	switch {
 	case len(missing) == 0:
 		return nil
+	case !a.Unapproved().IsZero():
+		why = fmt.Sprintf("all have signed %s, but we lack the approvals of the people of %s, which it sends "+
+			"when it syncs; if it has none, its key may be stolen", id, a.Unapproved())
 	case a.ConclusionFault != "":
 		why = fmt.Sprintf("%s lacks the signature of %s, and %s; if a signer has changed its key, recognize it again",
 			id, who, a.ConclusionFault)

@@ -89,10 +89,11 @@ type node struct {
 // detail is the rest of a node. It is nil for a tension that opens a thread, which is the
 // commonest signal, to save memory.
 type detail struct {
-	refs    envelope.Refs
-	parents []*node
-	missing []string
-	issue   string
+	refs       envelope.Refs
+	parents    []*node
+	missing    []string
+	issue      string
+	approvedBy []string
 
 	// Of a proposal:
 	previousID string
@@ -196,6 +197,9 @@ func (g *Graph) Add(signal *gate.Signal) {
 		g.describeProposal(n, signal, b)
 	case envelope.Response:
 		n.detail = &detail{refs: signal.Refs, decision: b.Decision, concerns: b.Concerns, signal: signal.Reply().Accept}
+	}
+	if names := signal.Approved.Names; len(names) > 0 && !signal.Env.Concludes() {
+		n.approvedBy = names
 	}
 	if !n.ours && n.kind != envelope.KindRespond {
 		n.digest = signal.Env.Digest()

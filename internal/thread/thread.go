@@ -179,6 +179,7 @@ func (g *Graph) addStep(t *inbox.Thread, n *node) {
 	}
 	if n.detail != nil {
 		step.Stage, step.Decision, step.Conclusion = n.stage, n.decision, n.concludes
+		step.ApprovedBy = slices.Clone(n.approvedBy)
 		if n.offered != nil {
 			t.AgreementID = n.offered.ID()
 		}

@@ -35,7 +35,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, knock Knock) {
 	level := slog.LevelInfo
 	switch knock.Code {
 	case inbox.ErrMalformed, inbox.ErrBadSignature, inbox.ErrBeforeRecognition,
-		inbox.ErrInvalidBody, inbox.ErrSubjectMismatch, inbox.ErrBeforeSubject:
+		inbox.ErrInvalidBody, inbox.ErrSubjectMismatch, inbox.ErrBeforeSubject, inbox.ErrUnapproved:
 		// These go back as they are.
 	case inbox.ErrTooLarge:
 		status = http.StatusRequestEntityTooLarge

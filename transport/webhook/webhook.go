@@ -127,7 +127,7 @@ func causeOf(code inbox.Code) transport.Cause {
 	case inbox.ErrTooLarge:
 		// Our own gate passed the signal, so the limit is that of the recipient's server.
 		return transport.CauseTransport
-	case inbox.ErrSubjectMismatch, inbox.ErrBeforeSubject:
+	case inbox.ErrSubjectMismatch, inbox.ErrBeforeSubject, inbox.ErrUnapproved:
 		return transport.CauseContent
 	default:
 		return ""
@@ -209,6 +209,8 @@ func refusalRemedy(code inbox.Code) string {
 		return "reconcile your records with the recipient's, then answer again, with force"
 	case inbox.ErrBeforeSubject:
 		return "set your clock, and answer again, with force"
+	case inbox.ErrUnapproved:
+		return "the recipient has other people for your key than you do, so compare fingerprints with it"
 	default:
 		return "ask the recipient to upgrade to your version of the protocol, then resend"
 	}

@@ -58,8 +58,9 @@ func othersOf(top []Entry) []Entry {
 // key history leads from it, as a peer would follow it.
 func (r *Review) ownersKey(ctx context.Context) (sign.Key, error) {
 	published := store.NewMemory()
-	for _, name := range []string{layout.Document, layout.Statement} {
-		data, err := r.file(ctx, r.Base, name, limits.Record)
+	// A statement that names a rule is refused without its history.
+	for _, name := range []string{layout.Document, layout.Statement, layout.KeyHistory} {
+		data, err := r.file(ctx, r.Base, name, max(limits.Record, limits.KeyHistory))
 		if err == nil && data != nil {
 			err = published.Create(ctx, name, data)
 		}
