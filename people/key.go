@@ -17,6 +17,30 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
+// keyTypes has the types of key that can approve.
+var keyTypes = []string{
+	ssh.KeyAlgoED25519, ssh.KeyAlgoSKED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
+	ssh.KeyAlgoSKECDSA256, ssh.KeyAlgoRSA,
+}
+
+// looksLikeKeyType also takes the types that cannot approve. No base64 looks like one.
+func looksLikeKeyType(word string) bool {
+	family, _, hasDash := strings.Cut(word, "-")
+	return hasDash && slices.Contains([]string{"ssh", "sk", "ecdsa", "rsa"}, family)
+}
+
+func wrongType(kind string) error {
+	switch {
+	case !looksLikeKeyType(kind):
+		return errors.New("it does not start with a type, such as ssh-ed25519")
+	case strings.HasSuffix(kind, "-cert-v01@openssh.com"):
+		return errors.New("it is a certificate, whose terms flyway does not enforce: list the plain public key")
+	case kind == "ssh-dss":
+		return errors.New("it is a DSA key, which is too weak: make another with ssh-keygen -t ed25519")
+	}
+	return fmt.Errorf("its type is %s, and must be %s", record.Quote(kind), record.Choices(keyTypes))
+}
+
 // parseKey reads a public key as [Person] spells it. secret is equal for keys with one private
 // half, even if one of them is presented as a hardware key and the other is not.
 func parseKey(text string) (_ ssh.PublicKey, secret string, _ error) {
@@ -24,12 +48,8 @@ func parseKey(text string) (_ ssh.PublicKey, secret string, _ error) {
 		return nil, "", fmt.Errorf("it is over %d bytes", limits.PersonKey)
 	}
 	kind, encoded, _ := strings.Cut(text, " ")
-	kinds := []string{
-		ssh.KeyAlgoED25519, ssh.KeyAlgoSKED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
-		ssh.KeyAlgoSKECDSA256, ssh.KeyAlgoRSA,
-	}
-	if !slices.Contains(kinds, kind) {
-		return nil, "", fmt.Errorf("its type is %s, and must be %s", record.Quote(kind), record.Choices(kinds))
+	if !slices.Contains(keyTypes, kind) {
+		return nil, "", wrongType(kind)
 	}
 	wire, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
@@ -37,10 +57,11 @@ func parseKey(text string) (_ ssh.PublicKey, secret string, _ error) {
 	}
 	key, err := ssh.ParsePublicKey(wire)
 	if err != nil {
-		return nil, "", fmt.Errorf("it is damaged or cut short: %w", err)
+		// The library's error repeats bytes of the key, which may be secret or drive a terminal.
+		return nil, "", errors.New("it is damaged or cut short")
 	}
 	plain, isPlain := key.(ssh.CryptoPublicKey)
-	if !isPlain || spellKey(key) != text {
+	if !isPlain || spellKey(key) != text || !opensshReads(key) {
 		return nil, "", fmt.Errorf("it is not a key of the type %s as ssh-keygen writes one", kind)
 	}
 	if public, isRSA := plain.CryptoPublicKey().(*rsa.PublicKey); isRSA {
@@ -52,6 +73,28 @@ func parseKey(text string) (_ ssh.PublicKey, secret string, _ error) {
 	}
 	der, err := x509.MarshalPKIXPublicKey(plain.CryptoPublicKey())
 	return key, string(der), err
+}
+
+// opensshReads is false for two kinds of key that Go would verify under, though ssh-keygen could
+// not repeat the check: one with a negative modulus, and one with a NUL in its application.
+func opensshReads(key ssh.PublicKey) bool {
+	var fields struct {
+		Type, First, Second string
+		Rest                []byte `ssh:"rest"`
+	}
+	if ssh.Unmarshal(key.Marshal(), &fields) != nil {
+		return true // It has fewer fields, so it is a plain Ed25519 key.
+	}
+	switch key.Type() {
+	case ssh.KeyAlgoRSA:
+		return fields.Second < "\x80"
+	case ssh.KeyAlgoSKED25519:
+		return !strings.Contains(fields.Second, "\x00")
+	case ssh.KeyAlgoSKECDSA256:
+		const lengthBytes = 4
+		return !slices.Contains(fields.Rest[lengthBytes:], 0)
+	}
+	return true
 }
 
 func spellKey(key ssh.PublicKey) string {

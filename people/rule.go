@@ -6,10 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/crypto/ssh"
 
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
@@ -33,18 +29,10 @@ type Person struct {
 // Rule, like the zero value, names nobody and requires nothing.
 type Rule struct {
 	required int
-	people   []Person
-	// holders has each key by its bytes in the SSH wire format.
-	holders map[string]holder
+	roll
 	// text is the rule as it was read. Its digest also covers fields that we do not know.
 	text   []byte
 	digest string
-}
-
-// A holder is one key of a rule, with its person's place.
-type holder struct {
-	person int
-	key    ssh.PublicKey
 }
 
 // NewRule returns the rule that requires so many of these people. Their order, and that of
@@ -52,6 +40,9 @@ type holder struct {
 func NewRule(all []Person, required int) (*Rule, error) {
 	if len(all) == 0 && required == 0 {
 		return &Rule{}, nil
+	}
+	if len(all) > limits.People {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, errCrowd)
 	}
 	all = clonePeople(all)
 	slices.SortFunc(all, func(a, b Person) int { return strings.Compare(a.Name, b.Name) })
@@ -68,25 +59,6 @@ func NewRule(all []Person, required int) (*Rule, error) {
 		return nil, err
 	}
 	return r, nil
-}
-
-// checkNames refuses names that a reader could take for each other, or for several. It is for
-// our own rule only: which names look alike changes with Unicode, and a peer's rule must not
-// become invalid by that.
-func checkNames(all []Person) error {
-	seen := map[string]string{}
-	for _, p := range all {
-		if !utf8.ValidString(p.Name) || strings.ContainsFunc(p.Name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-			return fmt.Errorf("the name %s has a character that cannot be shown", record.Quote(p.Name))
-		}
-		skeleton := record.Skeleton(p.Name)
-		if other, taken := seen[skeleton]; taken && other != p.Name {
-			return fmt.Errorf("the names %s and %s look alike; if they are one person, spell them the same",
-				record.Quote(other), record.Quote(p.Name))
-		}
-		seen[skeleton] = p.Name
-	}
-	return nil
 }
 
 // UnmarshalJSON reads a rule as the key history holds it, into a Rule that is not in use yet.
@@ -106,19 +78,10 @@ func (r *Rule) read(tree any) error {
 		return nil
 	}
 	next := Rule{text: jsonv.Marshal(tree)}
-	items := top.Key("people").Items()
-	if len(items) > limits.People {
-		return fmt.Errorf("%w: it names %d people, and the limit is %d", ErrInvalid, len(items), limits.People)
+	err := next.readPeople(top.Key("people"))
+	if err == nil {
+		err = next.readRequired(top.Key("required"))
 	}
-	for _, item := range items {
-		p := Person{Name: item.Key("name").Text()}
-		for _, key := range item.Key("keys").SomeItems() {
-			p.Keys = append(p.Keys, key.Text())
-		}
-		next.people = append(next.people, p)
-	}
-	required, _ := top.Key("required").Value().(float64)
-	err := cmp.Or(top.Err(), next.indexKeys(), next.require(required))
 	if err == nil {
 		next.digest, err = sign.Digest(next.text)
 	}
@@ -129,47 +92,34 @@ func (r *Rule) read(tree any) error {
 	return nil
 }
 
-func (r *Rule) require(n float64) error {
+func (r *Rule) readPeople(list *record.Field) error {
+	for i, item := range list.Items() {
+		name, keys := item.Key("name").Text(), item.Key("keys").SomeItems()
+		if err := cmp.Or(list.Err(), r.addPerson(name)); err != nil {
+			return err
+		}
+		for _, key := range keys {
+			text := key.Text()
+			if err := cmp.Or(list.Err(), r.addKey(i, text)); err != nil {
+				return err
+			}
+		}
+	}
+	return list.Err()
+}
+
+func (r *Rule) readRequired(field *record.Field) error {
+	n, isNumber := field.Value().(float64)
 	switch {
 	case len(r.people) == 0:
 		return errors.New("it names nobody")
+	case !isNumber:
+		field.Want("a number")
+		return field.Err()
 	case n < 1 || n > float64(len(r.people)) || n != float64(int(n)):
 		return fmt.Errorf("it must require from 1 to %d approvals, one of each person at most, not %v", len(r.people), n)
 	}
 	r.required = int(n)
-	return nil
-}
-
-// indexKeys checks each person, and notes who holds each key.
-func (r *Rule) indexKeys() error {
-	r.holders = map[string]holder{}
-	names, owners := map[string]bool{}, map[string]int{}
-	for i, p := range r.people {
-		name := record.Quote(p.Name)
-		switch {
-		case len(p.Name) > limits.PersonName:
-			return fmt.Errorf("the name %s is over %d bytes", name, limits.PersonName)
-		case strings.Contains(p.Name, ","):
-			return fmt.Errorf("the name %s has a comma, and so would read as two", name)
-		case names[p.Name]:
-			return fmt.Errorf("it names %s twice", name)
-		case len(p.Keys) > limits.PersonKeys:
-			return fmt.Errorf("%s has %d keys, and the limit is %d", name, len(p.Keys), limits.PersonKeys)
-		}
-		names[p.Name] = true
-		for _, text := range p.Keys {
-			key, secret, err := parseKey(text)
-			if err != nil {
-				return fmt.Errorf("a key of %s: %w", name, err)
-			}
-			if other, taken := owners[secret]; taken && other != i {
-				return fmt.Errorf("%s and %s have the same key, so one person would count twice",
-					record.Quote(r.people[other].Name), name)
-			}
-			owners[secret] = i
-			r.holders[string(key.Marshal())] = holder{i, key}
-		}
-	}
 	return nil
 }
 

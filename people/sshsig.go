@@ -28,6 +28,11 @@ const (
 	armorStart = "-----BEGIN SSH SIGNATURE-----\n"
 	armorEnd   = "\n-----END SSH SIGNATURE-----"
 	armorWidth = 70
+	// longestNumber is the most bytes that OpenSSH reads as one number. Go would take an ECDSA
+	// signature whose numbers are padded beyond that.
+	longestNumber = 2048
+	// touched is the flag by which a hardware key says that a person was present.
+	touched = 0x01
 )
 
 // A signature is well formed, and has not been verified. Its fields are in their order on the
@@ -91,6 +96,10 @@ func (s signature) verify(key ssh.PublicKey, message []byte) error {
 		return errors.New("the signature uses SHA-1, which SSHSIG does not allow")
 	case len(inner.Rest) > 0 && !isHardware:
 		return errors.New("the signature has bytes after its end")
+	case len(inner.Rest) > 0 && inner.Rest[0]&touched == 0:
+		return errors.New("the hardware key signed without being touched")
+	case len(inner.Blob) > longestNumber:
+		return errors.New("the signature is longer than any key makes")
 	}
 	if err := key.Verify(s.signedData(message), &inner); err != nil {
 		return fmt.Errorf("the signature is not over this statement: %w", err)

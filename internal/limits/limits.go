@@ -140,6 +140,8 @@ const (
 	PersonKey  = 3 << 10 // bytes of a public key; OpenSSH's longest RSA key fits
 	LeastRSA   = 2048    // bits
 	Approval   = 8 << 10 // bytes of one signature
+	// AllowedSigners is the most bytes in a file that lists people. The largest rule fits.
+	AllowedSigners = 1 << 20
 	// ApprovalTries is how many signatures one record may have us verify for one statement.
 	ApprovalTries = People * PersonKeys
 	// Draft is the most bytes in a draft, which holds as much as a signal does.
