@@ -117,7 +117,8 @@ func (r *Rule) readRequired(field *record.Field) error {
 		field.Want("a number")
 		return field.Err()
 	case n < 1 || n > float64(len(r.people)) || n != float64(int(n)):
-		return fmt.Errorf("it must require from 1 to %d approvals, one of each person at most, not %v", len(r.people), n)
+		return fmt.Errorf("it must require from 1 to %d approvals, one of each person at most, not %v",
+			len(r.people), n)
 	}
 	r.required = int(n)
 	return nil

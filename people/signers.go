@@ -136,7 +136,7 @@ func parseName(word string) (string, error) {
 	switch {
 	case !utf8.ValidString(name):
 		return "", errors.New("the name is not in UTF-8: save the file as UTF-8")
-	case strings.Contains(word, `="`) || bareOption.MatchString(word):
+	case strings.Contains(name, `="`) || bareOption.MatchString(word):
 		return "", errors.New("it starts with options, as in authorized_keys, and has no name: start it with one")
 	case strings.Contains(name, ","):
 		return "", fmt.Errorf("%s is several names, and no key belongs to two people: keep one", record.Quote(name))
