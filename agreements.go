@@ -97,7 +97,7 @@ func (m *Murmuration) ReceiveAgreement(ctx context.Context, data []byte) (*inbox
 //
 // It stores nothing, and fails rather than show terms in force that our records do not, or the reverse.
 func (m *Murmuration) Export(ctx context.Context, id string, opts *ExportOptions) ([]byte, error) {
-	signer, err := m.signer(ctx)
+	signer, err := m.key(ctx)
 	if err != nil {
 		return nil, err
 	}

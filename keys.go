@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
@@ -20,6 +21,7 @@ import (
 type (
 	// RotateOptions are the choices in [Murmuration.Rotate]. Next holds the new key. Lost and
 	// Recovery do without the old key, Stolen and Disown declare a theft, and DryRun only reports.
+	// People is our rule from then on.
 	RotateOptions = peers.RotateOptions
 	// VouchOptions are the choices in [Murmuration.Vouch]. Only names what to vouch for,
 	// and DryRun only reports.
@@ -33,6 +35,9 @@ type (
 // If the key is in flyway/keys, Rotate makes the new one there and keeps the old
 // beside it. Otherwise set opts.Next, and have [Options].SignerFor know that key
 // first. opts may be nil.
+//
+// opts.People names our people. That, and any rotation under a rule that the recovery key does not
+// endorse, returns a [*DraftError] until enough have approved. Meanwhile this clone signs only endings.
 //
 // Of racing calls one wins, and the rest get [peers.ErrRotated]. After a failure or a
 // kill, either the old key is still ours, or the next call that signs finishes the change.
@@ -63,7 +68,7 @@ func (m *Murmuration) rotate(ctx context.Context, o RotateOptions) (*peers.Rotat
 		old = nil
 	}
 	if o.Next != nil || o.DryRun { // so there is no key to make
-		result, err := m.registry.Rotate(ctx, old, m.box, o)
+		result, err := m.rotateOrDraft(ctx, old, o, nil)
 		nextIsOurs := o.Next != nil && o.Next.Public().Equal(self.Key().Public)
 		if nextIsOurs && errors.Is(err, peers.ErrWrongSigner) {
 			err = errors.New("the new key is ours already, so an earlier rotation finished; " +
@@ -74,10 +79,30 @@ func (m *Murmuration) rotate(ctx context.Context, o RotateOptions) (*peers.Rotat
 	var result *peers.Rotation
 	err = m.withNewKey(func(next sign.Signer) (err error) {
 		o.Next = next
-		result, err = m.registry.Rotate(ctx, old, m.box, o)
+		staging, _ := next.(stagingSigner)
+		result, err = m.rotateOrDraft(ctx, old, o, staging.stage)
 		return err
 	})
 	return result, err
+}
+
+// rotateOrDraft rotates, or drafts that. stage is set if we made the new key, and puts it on disk.
+func (m *Murmuration) rotateOrDraft(
+	ctx context.Context, old sign.Signer, o RotateOptions, stage func() error,
+) (*peers.Rotation, error) {
+	result, err := m.registry.Rotate(ctx, old, m.box, o)
+	if !errors.Is(err, ErrNeedsApproval) {
+		return result, err
+	}
+	if o.Profile != nil {
+		return nil, errors.New("a rotation that people approve cannot also change what we say of ourselves")
+	}
+	keys := drafts.Keys{Next: o.Next.Public(), People: o.People, Stolen: o.Stolen, Named: o.Disown}
+	if o.Recovery != nil {
+		keys.Recovery = o.Recovery.Public()
+	}
+	done, err := m.draftKeyChange(ctx, drafts.Rotate, keys, keysAtHand{old, o.Next, o.Recovery}, stage)
+	return done.rotation, err
 }
 
 // CommitRecovery commits to a recovery key, which can later replace a lost or
@@ -90,7 +115,12 @@ func (m *Murmuration) CommitRecovery(
 	if err != nil {
 		return nil, err
 	}
-	return m.registry.CommitRecovery(ctx, signer, m.box, next, current)
+	entry, err := m.registry.CommitRecovery(ctx, signer, m.box, next, current)
+	if !errors.Is(err, ErrNeedsApproval) {
+		return entry, err
+	}
+	done, err := m.draftKeyChange(ctx, drafts.Recovery, drafts.Keys{Next: next}, keysAtHand{ours: signer}, nil)
+	return done.entry, err
 }
 
 // MakeRecoveryKey is [Murmuration.CreateKey] followed by [Murmuration.CommitRecovery].
@@ -176,7 +206,12 @@ func (m *Murmuration) Vouch(ctx context.Context, opts *VouchOptions) (*peers.Vou
 	if err != nil {
 		return nil, err
 	}
-	return m.registry.Vouch(ctx, signer, m.box, orZero(opts))
+	result, err := m.registry.Vouch(ctx, signer, m.box, orZero(opts))
+	if !errors.Is(err, ErrNeedsApproval) {
+		return result, err
+	}
+	done, err := m.draftKeyChange(ctx, drafts.Vouch, drafts.Keys{Named: orZero(opts).Only}, keysAtHand{ours: signer}, nil)
+	return done.vouching, err
 }
 
 // KeyHistory returns our key history, or a peer's as far as we have followed it.

@@ -36,7 +36,7 @@ var layers = strings.Fields(`
 	internal/keyring internal/roster internal/gate
 	internal/seal
 	peers
-	internal/records internal/outbox internal/drafts
+	internal/records internal/drafts internal/outbox
 	inbox
 	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose proof
 	internal/ledger

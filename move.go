@@ -42,7 +42,7 @@ func (m *Murmuration) Move(ctx context.Context, gitURL string) (*Moved, error) {
 		return nil, err
 	}
 	moved := &Moved{Address: address}
-	sender, err := m.sender(ctx, "")
+	sender, err := m.sender(ctx)
 	if err != nil {
 		return moved, err
 	}

@@ -33,7 +33,11 @@ func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.
 	if err != nil {
 		return nil, err
 	}
-	items = append(items, undelivered...)
+	drafts, err := m.Drafts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	items = ledger.WithDrafts(append(items, undelivered...), drafts)
 	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
 	return items, nil
 }

@@ -2,14 +2,16 @@ package flyway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/internal/actions"
 	"github.com/murmurations-ai/flyway-go/internal/courier"
-	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/transport"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 	"github.com/murmurations-ai/flyway-go/transport/webhook"
@@ -67,21 +69,45 @@ type Sent struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// send runs an action for a caller. The action signs its signals and writes all of them to the
-// outbox, and only then is any delivered. It returns the first, with the rest as its Others.
-func (m *Murmuration) send(
-	ctx context.Context, to []Recipient, opts *SendOptions, action func(*outbox.Sender) (actions.Signed, error),
-) (*Sent, error) {
-	sender, err := m.sender(ctx, orZero(opts).IdempotencyKey)
-	if err != nil {
-		return nil, err
-	}
-	signed, err := action(sender)
-	if err != nil {
-		return nil, err
-	}
+// A step is one call that sends signals.
+type step struct {
+	// to and opts hold the transports that were asked for, and may be nil.
+	to   []Recipient
+	opts *SendOptions
+	// ends is set for an ending, which nothing may hold up.
+	ends   bool
+	action func(*outbox.Sender) (actions.Signed, error)
+}
 
-	all := m.deliver(ctx, signed, to, opts)
+// send takes a step for a caller or, if our people have to approve it first, makes a draft of it.
+func (m *Murmuration) send(ctx context.Context, s step) (*Sent, error) {
+	sent, err := m.signAndDeliver(ctx, s)
+	if need, ok := errors.AsType[*drafts.Need](err); ok {
+		return m.sendOrDraft(ctx, need, s.to, s.opts)
+	}
+	return sent, err
+}
+
+// signAndDeliver runs a step's action, which signs its signals and writes all of them to the outbox.
+// Only then is any delivered. It returns the first, with the rest as its Others.
+func (m *Murmuration) signAndDeliver(ctx context.Context, s step) (*Sent, error) {
+	rotation, err := m.waitingRotation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	signer, noKey := m.key(ctx)
+	if noKey == nil && rotation != nil && !s.ends {
+		noKey = errRotationDrafted(rotation)
+	}
+	sender, err := m.senderOrKeyless(ctx, signer, noKey, orZero(s.opts).IdempotencyKey)
+	if err != nil {
+		return nil, err
+	}
+	signed, err := s.action(sender)
+	if err != nil {
+		return nil, err
+	}
+	all := m.deliver(ctx, signed, s.to, s.opts)
 	first := all[0]
 	first.Covers = signed.Closed
 	if len(all) > 1 {
@@ -93,23 +119,48 @@ func (m *Murmuration) send(
 		first.Warnings = []string{fmt.Sprintf("the signal is on file, but looking for warnings about it failed: %v",
 			err)}
 	}
+	if rotation != nil && noKey == nil {
+		warning := "the change of our key that waited for approvals does not vouch for this, so ask for it again"
+		if err := m.discard(ctx, rotation); err != nil {
+			warning += fmt.Sprintf("; dropping its draft failed: %v", err)
+		}
+		first.Warnings = append(first.Warnings, warning)
+	}
 	return first, nil
 }
 
-// sender returns what signs for one call, with our current key.
-func (m *Murmuration) sender(ctx context.Context, idempotencyKey string) (*outbox.Sender, error) {
+// senderOrKeyless returns a sender for a signer, unless noKey says why there is none. Under a
+// rule, a clone without the key can still make drafts.
+func (m *Murmuration) senderOrKeyless(
+	ctx context.Context, signer sign.Signer, noKey error, idempotencyKey string,
+) (*outbox.Sender, error) {
+	if noKey == nil {
+		return outbox.NewSender(ctx, m.records, signer, idempotencyKey)
+	}
+	if sender, err := outbox.NewKeyless(ctx, m.records, noKey, idempotencyKey); err == nil && sender.UnderRule() {
+		return sender, nil
+	}
+	return nil, noKey
+}
+
+// sender returns what signs notices, with our current key.
+func (m *Murmuration) sender(ctx context.Context) (*outbox.Sender, error) {
 	signer, err := m.signer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return outbox.NewSender(ctx, m.records, signer, idempotencyKey)
+	return outbox.NewSender(ctx, m.records, signer, "")
 }
 
 // deliver is the one way out for what an action has signed. One failure holds up no other signal.
 // to and opts hold the transports that were asked for, and may be nil.
 func (m *Murmuration) deliver(ctx context.Context, signed actions.Signed, to []Recipient, opts *SendOptions) []*Sent {
+	var told []DID
+	for _, s := range signed.Signals {
+		told = append(told, s.To)
+	}
 	routesTo := func(peer DID) courier.Routes {
-		return m.routes(&SendOptions{Via: askedFor(ctx, peer, signed.Signals, to, orZero(opts).Via)})
+		return m.routes(&SendOptions{Via: askedFor(ctx, peer, told, to, orZero(opts).Via)})
 	}
 	var withdrew, all []*Sent
 	for _, s := range signed.Withdrew {
@@ -133,12 +184,10 @@ func sentOf(d transport.Delivery) *Sent {
 	return &Sent{Signal: d.Signal, Receipt: d.Receipt, Err: d.Err}
 }
 
-// askedFor returns the transport that the caller asked for, for one recipient of a
-// step's signals, or nil. via is the one that was given for the step as a whole.
-func askedFor(
-	ctx context.Context, peer DID, step []*gate.Signal, named []Recipient, via transport.Transport,
-) transport.Transport {
-	inStep := func(id DID) bool { return slices.ContainsFunc(step, func(s *gate.Signal) bool { return s.To == id }) }
+// askedFor returns the transport that the caller asked for, for one peer, or nil. told has the
+// recipient of each of the step's signals, and via is what was given for the step as a whole.
+func askedFor(ctx context.Context, peer DID, told []DID, named []Recipient, via transport.Transport) transport.Transport {
+	inStep := func(id DID) bool { return slices.Contains(told, id) }
 	if !inStep(peer) {
 		return nil // it only gets a withdrawal, which the caller did not have in mind
 	}
@@ -146,7 +195,7 @@ func askedFor(
 	if i >= 0 && named[i].Via != nil {
 		return named[i].Via
 	}
-	if len(step) > 1 {
+	if len(told) > 1 {
 		// A transport that writes one recipient's folder is for that recipient alone.
 		if owner := transport.OwnerOf(ctx, via); owner == peer {
 			return via

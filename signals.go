@@ -15,20 +15,21 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// This file has the methods that sign and send a signal.
+// This file has the methods that sign and send a signal. If we name our people, those that would
+// bind us or end terms return a [*DraftError] instead, until enough have approved.
 
 // Tension raises a tension with a recognized peer.
 func (m *Murmuration) Tension(ctx context.Context, to DID, t Tension, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, nil, opts, func(s *outbox.Sender) (actions.Signed, error) {
+	return m.send(ctx, step{opts: opts, action: func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Tension(ctx, s, to, t)
-	})
+	}})
 }
 
 // FollowUp answers a peer's response to our tension with another tension, in the same thread.
 func (m *Murmuration) FollowUp(ctx context.Context, response *Signal, t Tension, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, nil, opts, func(s *outbox.Sender) (actions.Signed, error) {
+	return m.send(ctx, step{opts: opts, action: func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.FollowUp(ctx, s, ledger.Gated(response), t)
-	})
+	}})
 }
 
 // Respond answers a peer's tension or proposal, which it verifies again. Accepting a final
@@ -39,9 +40,10 @@ func (m *Murmuration) FollowUp(ctx context.Context, response *Signal, t Tension,
 // that matches [inbox.ErrAnswered]. If this call repeats that answer, and it is
 // still undelivered, this call delivers it.
 func (m *Murmuration) Respond(ctx context.Context, subject *Signal, r Response, opts *SendOptions) (*Sent, error) {
-	sent, err := m.send(ctx, nil, opts, func(s *outbox.Sender) (actions.Signed, error) {
+	ends := r.Decision == Withdraw
+	sent, err := m.send(ctx, step{opts: opts, ends: ends, action: func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Respond(ctx, s, ledger.Gated(subject), r, orZero(opts).Force)
-	})
+	}})
 	if earlier, ok := errors.AsType[*inbox.AnsweredError](err); ok && earlier.Unfinished {
 		last, readErr := m.courier.Receipt(ctx, earlier.Response)
 		if readErr != nil {
@@ -92,9 +94,9 @@ func (m *Murmuration) PromoteToAll(
 			return nil, err
 		}
 	}
-	return m.send(ctx, to, opts, func(s *outbox.Sender) (actions.Signed, error) {
+	return m.send(ctx, step{to: to, opts: opts, action: func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Propose(ctx, s, didsOf(to), ledger.Gated(tension), p)
-	})
+	}})
 }
 
 // unfinishedRound returns the id of a round of this proposal that has yet to reach one of the peers, or "".
@@ -123,9 +125,9 @@ func (m *Murmuration) unfinishedRound(ctx context.Context, to []DID, p Proposal)
 func (m *Murmuration) Withdraw(
 	ctx context.Context, id, reason string, to []Recipient, opts *SendOptions,
 ) (*Sent, error) {
-	return m.send(ctx, to, opts, func(s *outbox.Sender) (actions.Signed, error) {
+	return m.send(ctx, step{to: to, opts: opts, ends: true, action: func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Withdraw(ctx, s, id, reason)
-	})
+	}})
 }
 
 // Exit leaves a present or former peer, or a project, syndicate or agreement shared with it.
@@ -143,9 +145,9 @@ func (m *Murmuration) Exit(ctx context.Context, to DID, e Exit, opts *SendOption
 // so to may then be empty. Repeating it signs what is missing, and returns the rest, unless
 // our key has changed.
 func (m *Murmuration) Leave(ctx context.Context, to []Recipient, e Exit, opts *SendOptions) (*Sent, error) {
-	return m.send(ctx, to, opts, func(s *outbox.Sender) (actions.Signed, error) {
+	return m.send(ctx, step{to: to, opts: opts, ends: true, action: func(s *outbox.Sender) (actions.Signed, error) {
 		return actions.Leave(ctx, s, didsOf(to), e)
-	})
+	}})
 }
 
 // WouldClose returns the agreements, and the offers of terms, that [Murmuration.Leave] would

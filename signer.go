@@ -96,9 +96,23 @@ func asSigner(key ed25519.PrivateKey, err error) (sign.Signer, error) {
 	return sign.FromCrypto(key)
 }
 
-// signer returns the signer for our current key. It looks for the key each time, so that
-// the key is in memory only while it is needed, and a new one is noticed.
+// signer is [Murmuration.key] for a new record, which has to wait while this clone has drafted a rotation.
 func (m *Murmuration) signer(ctx context.Context) (sign.Signer, error) {
+	signer, err := m.key(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if rotation, err := m.waitingRotation(ctx); err != nil {
+		return nil, err
+	} else if rotation != nil {
+		return nil, errRotationDrafted(rotation)
+	}
+	return signer, nil
+}
+
+// key returns the signer for our current key. It looks for the key each time, so that
+// the key is in memory only while it is needed, and a new one is noticed.
+func (m *Murmuration) key(ctx context.Context) (sign.Signer, error) {
 	if m.opts.Signer != nil && m.opts.SignerFor == nil {
 		return m.opts.Signer, nil
 	}
@@ -128,7 +142,7 @@ type followingSigner struct {
 }
 
 // Current returns the signer for the key that is ours now.
-func (s followingSigner) Current(ctx context.Context) (sign.Signer, error) { return s.m.signer(ctx) }
+func (s followingSigner) Current(ctx context.Context) (sign.Signer, error) { return s.m.key(ctx) }
 
 // usesKeyFile is whether the key is in a file at all.
 func (m *Murmuration) usesKeyFile() bool { return m.opts.SignerFor == nil && m.opts.Signer == nil }

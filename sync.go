@@ -29,6 +29,8 @@ type Synced struct {
 	// NotFollowed has the cause for each peer whose keys it could not look up, or
 	// whose change of key a person must confirm.
 	NotFollowed map[DID]error
+	// Completed has the approved drafts that it sent, or made an entry of.
+	Completed []*Completed
 	// Concluded has the ids of the agreements that it concluded.
 	Concluded []string
 	// PassedOn has the notices that it signed, each with the outcome of its delivery.
@@ -42,6 +44,7 @@ type Synced struct {
 //   - It follows peers' endorsed changes of key. This process looks at each peer on
 //     its first pass and then hourly, or after a minute if [Murmuration.Handler] has
 //     refused a signal of that peer for its signature.
+//   - It completes the drafts that enough of our people have approved. That needs the key.
 //   - It concludes the agreements that everyone has signed.
 //   - Among three or more, it passes on the complete list of signatures, and each ending,
 //     to the participants that are not known to have them, and shares our objections. That needs the key.
@@ -51,17 +54,18 @@ type Synced struct {
 func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	s := &Synced{}
 	var wg sync.WaitGroup
-	var retryErr, concludeErr, passErr error
+	var retryErr, draftErr, concludeErr, passErr error
 	wg.Go(func() { s.Tried, s.Left, retryErr = m.courier.Retry(ctx, m.routes(nil)) })
 	// Keys come first, since a co-signature may be by a new one.
 	followErr := m.followDue(ctx, s)
+	s.Completed, draftErr = m.completeReady(ctx)
 	s.Concluded, concludeErr = m.concludeAll(ctx)
 	// A conclusion that a failed read held up must not be overtaken by a notice.
 	if !strict.Failed(concludeErr) {
 		s.PassedOn, passErr = m.passOn(ctx)
 	}
 	wg.Wait()
-	return s, errors.Join(retryErr, followErr, concludeErr, passErr)
+	return s, errors.Join(retryErr, followErr, draftErr, concludeErr, passErr)
 }
 
 // concludeAll concludes what everyone has signed, and returns the ids. One agreement
@@ -71,7 +75,9 @@ func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 	failures := []error{err}
 	failed := map[string]error{}
 	for _, id := range due {
-		if _, err := m.Conclude(ctx, id, nil, nil); err != nil {
+		if _, err := m.Conclude(ctx, id, nil, nil); errors.Is(err, errRotationWaits) {
+			continue
+		} else if err != nil {
 			failed[id] = fmt.Errorf("concluding %s: %w", id, err)
 		} else {
 			ids = append(ids, id)
@@ -94,7 +100,7 @@ func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 // left without it by a rotation meanwhile, leaves them to one that has it.
 func (m *Murmuration) passOn(ctx context.Context) ([]*Sent, error) {
 	notices, err := m.signNotices(ctx)
-	if errors.Is(err, ErrNoKey) {
+	if errors.Is(err, ErrNoKey) || errors.Is(err, errRotationWaits) {
 		err = nil
 	}
 	return m.deliver(ctx, notices, nil, nil), err
@@ -108,7 +114,7 @@ func (m *Murmuration) signNotices(ctx context.Context) (actions.Signed, error) {
 	if err != nil || len(owed) == 0 {
 		return actions.Signed{}, err
 	}
-	sender, err := m.sender(ctx, "")
+	sender, err := m.sender(ctx)
 	if err != nil {
 		return actions.Signed{}, err
 	}
@@ -225,6 +231,9 @@ func (s *Synced) log(ctx context.Context, log *slog.Logger, err error) {
 	}
 	for peer, err := range s.NotFollowed {
 		log.WarnContext(ctx, "could not follow a peer's keys", "peer", peer, "error", err)
+	}
+	for _, done := range s.Completed {
+		log.InfoContext(ctx, "completed an approved draft", "draft", done.DraftID)
 	}
 	for _, id := range s.Concluded {
 		log.InfoContext(ctx, "concluded", "agreement", id)

@@ -20,6 +20,7 @@ const (
 	AgendaUndelivered AgendaKind = "undelivered" // a signal of ours has not reached its peer
 	AgendaOffered     AgendaKind = "offered"     // a signal waits on a branch; only the command and MCP list these
 	AgendaRefused     AgendaKind = "refused"     // a branch offers what we do not take; likewise
+	AgendaApprove     AgendaKind = "approve"     // a draft waits for our people, or for our key
 	AgendaAnswer      AgendaKind = "answer"      // it is our turn
 	AgendaConclude    AgendaKind = "conclude"    // all have signed; the file is not written or not passed on
 	AgendaChase       AgendaKind = "chase"       // a deadline has passed, or a party has to be asked for its exit
@@ -35,7 +36,7 @@ type AgendaItem struct {
 	Kind AgendaKind `json:"kind"`
 	// ID is the agreement's for conclude, review, term-ends, disputed and unvouched, and for
 	// an exit item that is about no one signal. It is the new key's for key-change, the
-	// branch's name for refused, and otherwise the signal's.
+	// branch's name for refused, the draft's for approve, and otherwise the signal's.
 	ID string `json:"id"`
 	// AgreementID is set if the item is about an agreement.
 	AgreementID string `json:"agreementId,omitempty"`
@@ -65,7 +66,7 @@ func (a AgendaItem) Compare(b AgendaItem) int {
 		}
 		return slices.Index([]AgendaKind{
 			AgendaDisputed, AgendaFlagged, AgendaMoved, AgendaUndelivered, AgendaOffered, AgendaRefused,
-			AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit,
+			AgendaApprove, AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit,
 			AgendaUnvouched, AgendaKeyChange,
 		}, item.Kind)
 	}

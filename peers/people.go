@@ -16,9 +16,9 @@ import (
 
 // This file has what a rule of people changes about identities. Package people has the rule itself.
 
-// ErrNeedsApproval means that our people have to approve a change of our keys. The root package
-// makes a draft of such a change; a [Registry] alone only refuses it.
-var ErrNeedsApproval = errors.New("our people have to approve this change of keys")
+// ErrNeedsApproval means that our people have to approve what was asked for. The root package
+// then makes a draft; a [Registry] alone only refuses.
+var ErrNeedsApproval = errors.New("our people have to approve this")
 
 // Rule returns the rule of the identity's key, or nil if it names no people.
 func (id *Identity) Rule() *people.Rule {

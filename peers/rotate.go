@@ -250,6 +250,9 @@ func (c change) planRotation(ctx context.Context, opts RotateOptions) (rotationP
 		return rotationPlan{}, err
 	}
 	if opts.People != nil {
+		if c.self.outdatedHistory() != nil {
+			return rotationPlan{}, errOutdatedHistory()
+		}
 		if err := checkNewRule(h, opts); err != nil {
 			return rotationPlan{}, err
 		}

@@ -179,8 +179,7 @@ func checkRecovery(h *keyring.History, recovery sign.Signer) error {
 // sameKeyEntry starts an entry of our key history that keeps our key.
 func (c change) sameKeyEntry(reason string) (keyring.Change, error) {
 	if c.self.outdatedHistory() != nil {
-		return keyring.Change{}, fmt.Errorf("our key is not the last one in %s, "+
-			"as after a change by older software; rotate it first", layout.KeyHistory)
+		return keyring.Change{}, errOutdatedHistory()
 	}
 	return keyring.Change{
 		At:       c.registry.now(),
@@ -189,6 +188,11 @@ func (c change) sameKeyEntry(reason string) (keyring.Change, error) {
 		KeyID:    c.self.key.ID,
 		Endorser: c.signer,
 	}, nil
+}
+
+func errOutdatedHistory() error {
+	return fmt.Errorf("our key is not the last one in %s, as after a change by older software; rotate it first",
+		layout.KeyHistory)
 }
 
 // appendEntry commits an entry from sameKeyEntry. That ends no key, so there is no scan

@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
@@ -67,7 +68,13 @@ type coSigner struct {
 
 // decide turns what the rules allow into a decision. If proposals of ours are in the way, it
 // withdraws them, and returns [store.ErrChanged] so that the outbox has the rules asked again.
-func (c *coSigner) decide(ctx context.Context, g *thread.Graph, allowed rules.CoSigning) (outbox.Decision, error) {
+// need has the call, for our people to approve before any of that.
+func (c *coSigner) decide(
+	ctx context.Context, g *thread.Graph, need *drafts.Need, allowed rules.CoSigning,
+) (outbox.Decision, error) {
+	if err := c.approveCoSigning(g, need, &allowed); err != nil {
+		return outbox.Decision{}, err
+	}
 	if len(allowed.WithdrawFirst) == 0 {
 		return outbox.Decision{Draft: allowed.Draft}, nil
 	}
@@ -79,7 +86,7 @@ func (c *coSigner) decide(ctx context.Context, g *thread.Graph, allowed rules.Co
 				inbox.ErrNotAllowed, a.Terms.ID())
 		}
 		reason := "We take back these terms of " + a.Terms.ID() + ", to make way for others."
-		signals, err := withdrawRound(ctx, sender, g, a.OurProposal(), reason)
+		signals, err := withdrawRound(ctx, sender, g, a.OurProposal(), reason, func() error { return nil })
 		if err != nil {
 			return outbox.Decision{}, err
 		}

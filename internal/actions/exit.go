@@ -25,7 +25,7 @@ import (
 //
 // Repeating it signs what is missing, and returns the rest, unless our key has changed.
 func Leave(ctx context.Context, s *outbox.Sender, to []did.DID, e envelope.Exit) (Signed, error) {
-	l := &leaver{Sender: s}
+	l := &leaver{Sender: s, named: to, asked: e}
 	begin := l.leavePeers
 	if e.TargetType == envelope.TargetAgreement {
 		begin = l.leaveAgreement
@@ -71,6 +71,11 @@ func WouldClose(ctx context.Context, r *records.Records, to []did.DID, e envelop
 // A leaver is one call of Leave.
 type leaver struct {
 	*outbox.Sender
+	// named and asked are the peers and the exit as the caller gave them.
+	named    []did.DID
+	asked    envelope.Exit
+	approved bool
+
 	plan *rules.Leaving
 	// graph has the agreements that we leave. It is read once for all the exits: both its
 	// size and their number grow with the participants.
@@ -235,7 +240,10 @@ func (l *leaver) exit(
 				return outbox.Decision{}, err
 			}
 			d, earlier := rules.FinishExit(g, d, closes, last)
-			return outbox.Decision{Draft: d, Earlier: earlier}, nil
+			if earlier == nil {
+				err = l.approve(ctx)
+			}
+			return outbox.Decision{Draft: d, Earlier: earlier}, err
 		},
 	})
 	l.sent = append(l.sent, signal)

@@ -23,7 +23,7 @@ import (
 func Propose(
 	ctx context.Context, s *outbox.Sender, to []did.DID, tension *gate.Signal, p envelope.Proposal,
 ) (Signed, error) {
-	r := &round{coSigner: coSigner{Sender: s}}
+	r := &round{coSigner: coSigner{Sender: s}, asked: p, tension: tension}
 	if err := r.plan(ctx, to, tension, p); err != nil {
 		return Signed{}, err
 	}
@@ -39,7 +39,12 @@ func Propose(
 // A round is one call of Propose.
 type round struct {
 	coSigner
-	copies []proposalCopy
+	// asked and tension are as the caller gave them.
+	asked   envelope.Proposal
+	tension *gate.Signal
+	copies  []proposalCopy
+	// planned has a first draft of each copy.
+	planned []envelope.Draft
 	// origin is the id of the tension that the round grows from, with any of its peers.
 	origin string
 }
@@ -60,6 +65,7 @@ func (r *round) plan(ctx context.Context, to []did.DID, tension *gate.Signal, p 
 		if err := r.Validate(d); err != nil {
 			return err
 		}
+		r.planned = append(r.planned, d)
 	}
 	return checkParticipants(ctx, r.View, envelope.FinalTerms(p))
 }
@@ -188,6 +194,9 @@ func (r *round) decideCopy(
 		err = r.DateAfterExit(ctx, &d)
 	}
 	terms := envelope.FinalTerms(d.Body)
+	if err == nil && terms == nil {
+		d, err = r.approveCopy(d)
+	}
 	if err != nil || terms == nil {
 		return outbox.Decision{Draft: d}, err
 	}
@@ -195,5 +204,9 @@ func (r *round) decideCopy(
 	if err != nil {
 		return outbox.Decision{}, err
 	}
-	return r.decide(ctx, g, allowed)
+	need, err := r.need(d.Body)
+	if err != nil {
+		return outbox.Decision{}, err
+	}
+	return r.decide(ctx, g, need, allowed)
 }

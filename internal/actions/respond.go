@@ -103,14 +103,16 @@ func (r *responder) decideAnswer(ctx context.Context, claims []outbox.Claim) (ou
 		d.SentAt = record.AfterAll(d.SentAt, g.Now(), previous.SentAt) // the latest answer counts
 	}
 	if r.answer.CoSigns() == nil {
-		d, err = r.answer.WithoutCoSigning(g, d)
+		if d, err = r.answer.WithoutCoSigning(g, d); err == nil {
+			d, err = r.approveAnswer(d)
+		}
 		return outbox.Decision{Draft: d}, err
 	}
 	allowed, err := rules.CoSign(g, r.answer.CoSigns(), d)
 	if err != nil {
 		return outbox.Decision{}, err
 	}
-	return r.decide(ctx, g, allowed)
+	return r.decide(ctx, g, r.need(), allowed)
 }
 
 // previousAnswer returns our latest answer to the subject, or nil. claimed is the answer in

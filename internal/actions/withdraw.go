@@ -28,7 +28,8 @@ func Withdraw(ctx context.Context, s *outbox.Sender, id, reason string) (Signed,
 		return Signed{}, err
 	}
 	var signed Signed
-	if signed.Signals, err = withdrawRound(ctx, s, g, subject, reason); err != nil {
+	approve := func() error { return approveWithdrawal(s, g, subject, id, reason) }
+	if signed.Signals, err = withdrawRound(ctx, s, g, subject, reason, approve); err != nil {
 		return Signed{}, err
 	}
 	if terms := subject.Terms(); terms != nil && g.Agreement(terms.Digest()).AllSigned() {
@@ -59,9 +60,9 @@ func subjectToWithdraw(
 }
 
 // withdrawRound withdraws a signal of ours, and its copies to other peers. It verifies
-// all of them before it signs anything.
+// all of them before it signs anything, and calls approve before it signs each.
 func withdrawRound(
-	ctx context.Context, s *outbox.Sender, g *thread.Graph, subject *gate.Signal, reason string,
+	ctx context.Context, s *outbox.Sender, g *thread.Graph, subject *gate.Signal, reason string, approve func() error,
 ) (withdrawals []*gate.Signal, _ error) {
 	subjects := []*gate.Signal{subject}
 	for _, c := range g.Subject(subject).Round {
@@ -75,7 +76,7 @@ func withdrawRound(
 		subjects = append(subjects, other)
 	}
 	for _, subject := range subjects {
-		signal, err := withdrawOne(ctx, s, g, subject, reason)
+		signal, err := withdrawOne(ctx, s, g, subject, reason, approve)
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +86,7 @@ func withdrawRound(
 }
 
 func withdrawOne(
-	ctx context.Context, s *outbox.Sender, g *thread.Graph, subject *gate.Signal, reason string,
+	ctx context.Context, s *outbox.Sender, g *thread.Graph, subject *gate.Signal, reason string, approve func() error,
 ) (*gate.Signal, error) {
 	return s.Send(ctx, outbox.Request{
 		Claims:  []string{layout.ExitClaim(subject.To)},
@@ -99,6 +100,12 @@ func withdrawOne(
 			}
 			refs := envelope.Refs{InReplyTo: subject.ID, SubjectDigest: subject.Env.Digest()}
 			d, err := s.Draft(subject.To, envelope.Withdrawal(subject.ID, reason), refs)
+			if err == nil {
+				err = s.Validate(d)
+			}
+			if err == nil {
+				err = approve()
+			}
 			return outbox.Decision{Draft: rules.FinishWithdrawal(g, d, subject, lastExit.Signal)}, err
 		},
 	})

@@ -16,6 +16,13 @@ import (
 
 // An idempotency key is one more claim, which the first signal sent under it holds for good.
 
+func checkKey(idempotencyKey string) error {
+	if n := len(idempotencyKey); n > limits.IdempotencyKey {
+		return fmt.Errorf("the idempotency key has %d bytes, and the limit is %d", n, limits.IdempotencyKey)
+	}
+	return nil
+}
+
 // KeyNext gives the next signal of a call that has several its own idempotency key. That
 // is made from the caller's, if there is one, and from what sets the signal apart.
 func (s *Sender) KeyNext(parts ...string) {
@@ -25,7 +32,11 @@ func (s *Sender) KeyNext(parts ...string) {
 }
 
 // WithoutKey returns a sender for signals that must go before the one that the key is for.
-func (s *Sender) WithoutKey() *Sender { return &Sender{View: s.View, signer: s.signer} }
+func (s *Sender) WithoutKey() *Sender {
+	other := *s
+	other.callKey, other.key = "", ""
+	return &other
+}
 
 // readKey returns the idempotency key's claim, as a list of none or one, and the signal
 // that was sent under the key, if there is one.

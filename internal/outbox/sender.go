@@ -6,6 +6,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,14 +35,17 @@ var (
 type Sender struct {
 	records.View
 	signer sign.Signer
+	// noKey is set in place of the signer, for a sender that writes nothing.
+	noKey    error
+	approval approval
 	// callKey is the caller's idempotency key, and key that of the next signal.
 	callKey, key string
 }
 
 // NewSender returns a sender, if the signer holds our key. idempotencyKey may be empty.
 func NewSender(ctx context.Context, r *records.Records, signer sign.Signer, idempotencyKey string) (*Sender, error) {
-	if n := len(idempotencyKey); n > limits.IdempotencyKey {
-		return nil, fmt.Errorf("the idempotency key has %d bytes, and the limit is %d", n, limits.IdempotencyKey)
+	if err := checkKey(idempotencyKey); err != nil {
+		return nil, err
 	}
 	v, signer, err := viewFor(ctx, r, signer)
 	if err != nil {
@@ -139,7 +143,7 @@ func (s *Sender) Send(ctx context.Context, r Request) (*gate.Signal, error) {
 		if errors.Is(err, store.ErrChanged) {
 			continue
 		}
-		if err == nil && s.key != "" {
+		if err == nil && s.key != "" && s.noKey == nil {
 			err = s.noteKey(ctx, signal)
 			s.key = ""
 		}
@@ -168,12 +172,15 @@ func (s *Sender) try(ctx context.Context, r Request) (*gate.Signal, error) {
 			return first, nil
 		}
 		return nil, err
-	case d.Earlier != nil && keyClaim == nil:
+	case d.Earlier != nil && (keyClaim == nil || s.noKey != nil):
 		return d.Earlier, nil
 	case d.Earlier != nil:
 		return d.Earlier, s.claims().commit(ctx, d.Earlier, keyClaim)
 	}
 
+	if err := cmp.Or(s.noKey, s.approval.checkReached()); err != nil {
+		return nil, err
+	}
 	stranded, err := s.findStranded(ctx, r, claims)
 	if err != nil {
 		return nil, err

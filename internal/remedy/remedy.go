@@ -46,6 +46,12 @@ func flag(name, value string) string {
 	return name + " " + value
 }
 
+// Approve adds a person's approval to a draft.
+func Approve(draftID string) Command { return command("approve", draftID, "--key", "<FILE>") }
+
+// Discard drops a draft.
+func Discard(draftID string) Command { return command("drafts", "--discard", draftID) }
+
 // Conclude writes an agreement's file.
 func Conclude(agreementID string) Command { return command("conclude", operand(agreementID)) }
 
@@ -94,6 +100,9 @@ func Respond(subjectID, decision string, flags ...string) Command {
 func RespondTo(peer did.DID, subjectID, decision string, flags ...string) Command {
 	return command("respond", peer.String(), flag("--subject-id", subjectID), "--decision", decision).With(flags...)
 }
+
+// Sync does what needs no person.
+func Sync() Command { return command("sync") }
 
 // SyncGit makes the whole round in a clone.
 func SyncGit() Command { return command("sync", "--git") }

@@ -3,6 +3,7 @@ package scenarios_test
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -31,7 +32,7 @@ func TestMakingARecoveryKeyFinishesAfterACutAtEachWrite(t *testing.T) {
 			// A kill can also leave the key under its temporary name.
 			testutil.Check(t, os.Link(file, filepath.Join(filepath.Dir(file), disk.TempPrefix+"A")))
 			first, again := must(a.MakeRecoveryKey(ctx, file, current)), must(a.MakeRecoveryKey(ctx, file, current))
-			if history := must(a.KeyHistory(ctx, a.DID())); *first != *again || len(history) != entries {
+			if history := must(a.KeyHistory(ctx, a.DID())); !reflect.DeepEqual(first, again) || len(history) != entries {
 				t.Fatalf("got %+v, then %+v, and the history is %+v", first, again, history)
 			}
 			if left := must(os.ReadDir(filepath.Dir(file))); len(left) != 1 {
