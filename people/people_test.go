@@ -148,7 +148,7 @@ func TestCountingVerifiesOnlySoManySignatures(t *testing.T) {
 
 func TestAKeyInThisProcess(t *testing.T) {
 	key := must(people.NewKey(testutil.Key("a")))
-	if strings.Contains(fmt.Sprint(*key), fmt.Sprint(testutil.Key("a"))) {
+	if strings.Contains(fmt.Sprint(*key), fmt.Sprintf("%v", any(testutil.Key("a")))) {
 		t.Error("printing it shows the private key")
 	}
 	ctx, cancel := context.WithCancel(t.Context())

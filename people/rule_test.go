@@ -72,9 +72,9 @@ func TestARuleSharesNoMemoryWithItsCaller(t *testing.T) {
 	if fmt.Sprint(given) != before {
 		t.Error("NewRule changed its argument")
 	}
-	want := fmt.Sprint(rule.People(), must(rule.MarshalJSON()))
+	want := fmt.Sprint(rule.People(), string(must(rule.MarshalJSON())))
 	given[0].Keys[0], rule.People()[0].Keys[0], must(rule.MarshalJSON())[0] = "", "", 0
-	if fmt.Sprint(rule.People(), must(rule.MarshalJSON())) != want {
+	if fmt.Sprint(rule.People(), string(must(rule.MarshalJSON()))) != want {
 		t.Error("the caller changed the rule")
 	}
 }
