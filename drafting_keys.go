@@ -174,7 +174,7 @@ func (m *Murmuration) completeKeyChange(ctx context.Context, t trial, next sign.
 
 // hasStaged reports whether a draft is of a rotation whose new key waits in flyway/keys.
 func (m *Murmuration) hasStaged(d *drafts.Draft) bool {
-	if d.Call.Verb != drafts.Rotate || !m.ownsKeyFile() {
+	if d.Call.Verb != drafts.Rotate || m.opts.Dir == "" {
 		return false
 	}
 	key, err := keyfile.Peek(m.opts.Dir, d.Call.Keys.Next)

@@ -135,6 +135,9 @@ type PlannedEntry struct {
 	change  keyring.Change
 }
 
+// ChangesKey reports whether the entry brings a new key.
+func (p *PlannedEntry) ChangesKey() bool { return p.Entry.KeyID != p.Statement.KeyID }
+
 // Endorsement has the entry's endorser sign it, and returns that signature. A draft keeps the
 // recovery key's, so that the key can go back offline while people approve.
 //

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto"
 	"crypto/rsa"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -139,4 +140,17 @@ func (k *Key) Approve(ctx context.Context, message []byte) ([]byte, error) {
 		return nil, err
 	}
 	return []byte(sig.armored()), nil
+}
+
+// DescribeKey returns the type and the fingerprint of one of a [Person]'s keys. The fingerprint
+// is the one that "ssh-keygen -l" prints.
+func DescribeKey(key string) string {
+	kind, encoded, _ := strings.Cut(key, " ")
+	wire, _ := base64.StdEncoding.DecodeString(encoded)
+	return kind + " " + fingerprint(wire)
+}
+
+func fingerprint(wire []byte) string {
+	sum := sha256.Sum256(wire)
+	return "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:])
 }

@@ -14,8 +14,6 @@ package people
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 
@@ -134,6 +132,5 @@ func (r *Rule) holderOf(armored string) (signature, holder, error) {
 			return sig, h, nil
 		}
 	}
-	sum := sha256.Sum256(sig.PublicKey)
-	return sig, holder{}, fmt.Errorf("%w: SHA256:%s", ErrStranger, base64.RawStdEncoding.EncodeToString(sum[:]))
+	return sig, holder{}, fmt.Errorf("%w: %s", ErrStranger, fingerprint(sig.PublicKey))
 }

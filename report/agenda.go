@@ -51,6 +51,8 @@ func (p *page) addAgenda(items []inbox.AgendaItem, cards cardIndex) {
 			e.Heading = "A group has changed its signing key"
 			e.Note = item.Title + "."
 			e.Tone = quiet
+		case item.Kind == inbox.AgendaApprove:
+			e.aboutDraft(item)
 		case item.Kind == inbox.AgendaMoved:
 			e.Heading = "A group has moved its records"
 			e.Note = "Our messages go to its old address until whoever keeps our records confirms the new one."
@@ -96,6 +98,22 @@ func flaggedEntry(files int) agendaEntry {
 		Note: "Such a file counts for nothing, and its text is not shown. " +
 			"Ask whoever keeps our records to look into it.",
 		Tone: bad,
+	}
+}
+
+// aboutDraft fills in the entry for something that waits for our people.
+func (e *agendaEntry) aboutDraft(item inbox.AgendaItem) {
+	if item.Peer.IsZero() {
+		e.With = nil
+	}
+	switch item.Verb {
+	case "approve":
+		e.Heading, e.Subject, e.Note = "Decide whether to approve", item.Title, "Nothing is signed until enough of us have."
+	case "sync":
+		e.Heading, e.Subject, e.Note = "Send what we have approved", item.Title, "Whoever holds our key does that."
+	default:
+		// Leave out the item's title. It may quote a file that nobody signed.
+		e.Heading, e.Note = "A draft can no longer be sent", "Ask whoever keeps our records to look into it."
 	}
 }
 

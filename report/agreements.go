@@ -59,8 +59,9 @@ type agreementCard struct {
 }
 
 type signer struct {
-	Party *party
-	At    string
+	Party      *party
+	At         string
+	ApprovedBy []string
 }
 
 // Over reports whether the agreement has ended or been replaced.
@@ -173,7 +174,7 @@ func (c *agreementCard) describe(a inbox.Agreement, ps *parties) {
 		}
 	}
 	for _, s := range a.Signers {
-		c.Signers = append(c.Signers, signer{ps.get(s.DID), s.SignedAt})
+		c.Signers = append(c.Signers, signer{ps.get(s.DID), s.SignedAt, s.ApprovedBy})
 	}
 	c.Without, c.WaitsFor = ps.getAll(a.Terms.Without()), ps.getAll(a.WaitsFor)
 	c.AmendsID = a.Amends

@@ -204,6 +204,7 @@ func (e *timelineEntry) describe(step inbox.Step, body envelope.Body, ps *partie
 		e.describeExit(step, ps, cards)
 		e.add(ps, "Reason", b.Reason)
 	}
+	e.add(ps, "Approved by", strings.Join(step.ApprovedBy, ", "))
 }
 
 // appendField appends a field, unless its text is empty. A party's DID becomes a link to it.

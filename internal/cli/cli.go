@@ -34,15 +34,20 @@ func Main() int {
 	// second one ends the process at once, which every write is designed to survive.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	return newApp(interruptible{ctx, os.Stdin}, os.Stdout, os.Stderr).run(ctx, os.Args[1:])
+	a := newApp(interruptible{ctx, os.Stdin}, os.Stdout, os.Stderr)
+	a.asks = isTerminal(os.Stdin)
+	return a.run(ctx, os.Args[1:])
 }
 
 // An app is one run of the command.
 type app struct {
 	workspace ops.Workspace
 	asJSON    bool
-	stdout    io.Writer
-	stderr    io.Writer
+	stdin     io.Reader
+	// asks is whether standard input is a terminal, at which a person can answer.
+	asks   bool
+	stdout io.Writer
+	stderr io.Writer
 	// names is nil until a murmuration is open.
 	names *names
 	// started is false while cobra is still judging the command line.
@@ -51,7 +56,7 @@ type app struct {
 
 // newApp returns the command with its defaults, on the given streams.
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	a := &app{stdout: stdout, stderr: stderr}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	a.workspace = ops.Workspace{
 		Stdin:         stdin,
 		Logger:        slog.New(slog.NewTextHandler(stderr, nil)),
@@ -133,11 +138,11 @@ Exit status: 0 done; 1 refused, failed or not valid; 2 wrong usage.`,
 		}
 	}
 	group("Identity and trust:",
-		a.initCommand(), a.keyCommand(), a.moveCommand(), a.cardCommand(), a.discoverCommand(),
+		a.initCommand(), a.keyCommand(), a.peopleCommand(), a.moveCommand(), a.cardCommand(), a.discoverCommand(),
 		a.recognizeCommand(), a.unrecognizeCommand())
 	group("Conversation:",
 		a.tensionCommand(), a.termsCommand(), a.proposeCommand(), a.respondCommand(), a.withdrawCommand(),
-		a.concludeCommand(), a.materializeCommand(), a.exitCommand())
+		a.concludeCommand(), a.materializeCommand(), a.exitCommand(), a.draftsCommand(), a.approveCommand())
 	group("Delivery:", a.resendCommand(), a.syncCommand())
 	group("Git hosts:", a.receiveCommand(), a.verifyChangeCommand(), a.verifyPRCommand())
 	group("Reading:",

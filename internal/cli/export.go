@@ -93,6 +93,7 @@ func printProof(p *printer, r *ops.ProofReport) {
 	p.linef("Signed by:")
 	for _, s := range r.Signers {
 		printParty(p, s.Party)
+		printApprovers(p, "      approved by:", s.ApprovedBy)
 		printStanding(p, s.Signature)
 	}
 	if len(r.Others) > 0 {

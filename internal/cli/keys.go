@@ -45,7 +45,7 @@ have signed in this clone. In flyway/keys/, the old key file is kept beside the 
 		Args: cobra.NoArgs,
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, _ []string) error {
 			r, err := s.Rotate(ctx, req)
-			return present(a, func(p *printer, r *ops.RotateReport) { printRotation(p, r, req.NewKeyFile) }, r, err)
+			return a.presentRotation(r, err, req.NewKeyFile)
 		}),
 	}
 	f := cmd.Flags()
@@ -55,11 +55,19 @@ have signed in this clone. In flyway/keys/, the old key file is kept beside the 
 	f.StringVar(&req.RecoveryKeyFile, "recovery-key", "",
 		"endorse with the recovery key in this `FILE`, or - for standard input; the old key is then not needed")
 	f.BoolVar(&req.Lost, "lost", false, "do without an endorsement; peers must confirm with recognize --force")
-	f.StringVar(&req.NewKeyFile, "new-key-file", "",
-		"take the new key from this `FILE`, or make it there, and leave flyway/keys/ alone")
+	newKeyFlag(cmd, &req.NewKeyFile)
 	f.BoolVar(&req.DryRun, "dry-run", false, "only list what would be vouched for")
 	cmd.MarkFlagsMutuallyExclusive("lost", "recovery-key")
 	return cmd
+}
+
+func newKeyFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "new-key-file", "",
+		"take the new key from this `FILE`, or make it there, and leave flyway/keys/ alone")
+}
+
+func (a *app) presentRotation(r *ops.RotateReport, err error, newKeyFile string) error {
+	return present(a, func(p *printer, r *ops.RotateReport) { printRotation(p, r, newKeyFile) }, r, err)
 }
 
 func printRotation(p *printer, r *ops.RotateReport, newKeyFile string) {
@@ -67,6 +75,11 @@ func printRotation(p *printer, r *ops.RotateReport, newKeyFile string) {
 	if !r.DryRun {
 		verb = "It vouches"
 		p.linef("Rotated to %s (%s)", r.Entry.KeyID, r.Entry.PublicKey)
+	}
+	if rule := r.Entry.Approvers; rule.Required() > 0 {
+		p.linef("From now on, %d of %d people must approve.", rule.Required(), len(rule.People()))
+	} else if rule != nil {
+		p.linef("The rule is removed, so this key alone binds you. To name people, run: flyway people set --help")
 	}
 	if since := r.Entry.StolenSince; since != "" {
 		p.linef("Declared stolen: %s. What any earlier key signed now counts only if it is vouched for.", since)

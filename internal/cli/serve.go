@@ -125,13 +125,13 @@ func (s sampledLog) Handle(ctx context.Context, r slog.Record) (err error) {
 }
 
 func (a *app) mcpCommand() *cobra.Command {
-	var withGit bool
+	var opts mcp.Options
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve the commands as MCP tools on standard input and output",
 		Long: `Serve this murmuration to an MCP client, which can then sign in its name.
-Replacing a key, yours or a peer's, is left to the command line.`,
-		Example: "  flyway mcp -C ~/ops\n  flyway mcp -C ~/ops --git",
+Replacing a key, yours or a peer's, is left to the command line, and no tool approves a draft.`,
+		Example: "  flyway mcp -C ~/ops\n  flyway mcp -C ~/ops --git\n  flyway mcp -C ~/ops --read-only",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			// A client starts this command from its settings, with no shell in between.
@@ -142,10 +142,12 @@ Replacing a key, yours or a peer's, is left to the command line.`,
 			if err := refuseUnexpanded(ops.ExpandHome(w.KeyFile), w.Path(w.KeyFile)); err != nil {
 				return err
 			}
-			return mcp.Serve(ctx, w, version(), withGit)
+			return mcp.Serve(ctx, w, version(), opts)
 		}),
 	}
-	cmd.Flags().BoolVar(&withGit, "git", false, "let flyway_sync pull, commit and push, as flyway sync --git does")
+	cmd.Flags().BoolVar(&opts.Git, "git", false, "let flyway_sync pull, commit and push, as flyway sync --git does")
+	cmd.Flags().BoolVar(&opts.ReadOnly, "read-only", false, "offer only the tools that read our records, and contact nobody")
+	cmd.MarkFlagsMutuallyExclusive("git", "read-only")
 	a.privateFlag(cmd, "allow-private-host")
 	return cmd
 }

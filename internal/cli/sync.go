@@ -15,8 +15,9 @@ func (a *app) syncCommand() *cobra.Command {
 		Use:   "sync",
 		Short: "Do all that needs no person; with --git, the whole daily round",
 		Long: `Do once what needs no person: try again each delivery that is due, in order for each peer;
-follow peers' endorsed changes of key; conclude agreements that everyone has signed; and,
-among three or more, pass on signatures and endings to the participants that may lack them.
+follow peers' endorsed changes of key; send the drafts that are approved; conclude agreements
+that everyone has signed; and, among three or more, pass on signatures, approvals and endings
+to the participants that may lack them.
 In a git clone, it also puts what waits at the origin on the agenda, and changes nothing in git.
 
 With --git it pulls, takes the signals that branches offer, does the above, commits and
@@ -69,6 +70,9 @@ func printSynced(p *printer, r *ops.SyncReport) {
 	printRetries(p, r)
 	for _, peer := range r.Followed {
 		p.linef("Followed %s to a new key; its fingerprint is now %s", peer.DID, peer.Fingerprint)
+	}
+	for _, done := range r.Completed {
+		printCompleted(p, done)
 	}
 	for _, id := range r.Concluded {
 		p.linef("Concluded %s", id)

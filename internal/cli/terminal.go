@@ -19,7 +19,11 @@ import (
 
 // present takes what an operation returned, and ends the command with it. It prints
 // the report and its warnings, and returns errReported if the report tells of a failure.
+// A draft takes the place of the report, and is no failure.
 func present[R any](a *app, printText func(*printer, R), report R, err error) error {
+	if drafted := ops.Drafted(err); drafted != nil {
+		return emit(a, printDrafted, drafted)
+	}
 	if err != nil {
 		return err
 	}

@@ -190,6 +190,7 @@ func printStepHeading(p *printer, step inbox.Step, peer flyway.DID) {
 	}
 	p.linef("")
 	p.linef("%s  %s  %s  from %s", ops.Timestamp(step.SentAt), kind, step.ID, who)
+	printApprovers(p, "  approved by:", step.ApprovedBy)
 }
 
 // printField prints a named text, unless it is empty.

@@ -131,6 +131,7 @@ func printFileVerdict(p *printer, verdict ops.Verdict) {
 	switch r := verdict.(type) {
 	case *ops.SignalReport:
 		printSignalVerdict(p, r)
+		printApprovers(p, "      approved by:", r.ApprovedBy)
 	case *ops.AgreementReport:
 		printAgreement(p, r.Agreement)
 		if r.Terms != nil {
@@ -169,6 +170,9 @@ func printAgreement(p *printer, a inbox.Agreement) {
 	}
 	if a.SupersededBy != "" {
 		p.linef("      superseded by %s", a.SupersededBy)
+	}
+	for _, s := range a.Signers {
+		printApprovers(p, "      approved for "+p.name(s.DID)+" by", s.ApprovedBy)
 	}
 	for _, id := range a.Unsigned {
 		if slices.Contains(a.Unrecognized, id) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/ops"
@@ -149,9 +150,9 @@ func (s *server) agenda(ctx context.Context, session *ops.Session, in agendaInpu
 	all := make([]agendaItem, len(agenda.Items))
 	for i, item := range agenda.Items {
 		all[i].AgendaItem = item
-		// Dismissing a reminder, trusting a signer and settling a doubt are for a person to decide.
+		// Dismissing a reminder, dropping a draft, trusting a signer and settling a doubt are for a person.
 		inDoubt := item.Kind == inbox.AgendaDisputed || item.Kind == inbox.AgendaUnvouched
-		if !inDoubt && item.Verb != "agenda" && item.Verb != "recognize" {
+		if !inDoubt && !slices.Contains([]string{"agenda", "drafts", "recognize"}, item.Verb) {
 			all[i].Tool = s.toolFor(item.Verb)
 		}
 	}

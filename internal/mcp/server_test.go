@@ -36,7 +36,7 @@ func newAgent(t *testing.T) agent {
 	t.Helper()
 	w := &ops.Workspace{Dir: t.TempDir(), Stdin: strings.NewReader(""), Logger: slog.New(slog.DiscardHandler)}
 	serverEnd, clientEnd := sdk.NewInMemoryTransports()
-	testutil.Must(newServer(w, "test", false).sdk.Connect(t.Context(), serverEnd, nil))
+	testutil.Must(newServer(w, "test", Options{}).sdk.Connect(t.Context(), serverEnd, nil))
 	session := testutil.Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), clientEnd, nil))
 	t.Cleanup(func() { _ = session.Close() })
 	return agent{session, t, w.Dir, w}

@@ -10,6 +10,9 @@ import (
 
 const recognizeTool = "flyway_recognize"
 
+// draftText names the fields of a draft that others may have written.
+const draftText = "title, problem, proposal, terms, changes, closes and warnings"
+
 func (s *server) addIdentityTools() {
 	addTool(s, tool{
 		name:        "flyway_init",
@@ -20,7 +23,7 @@ func (s *server) addIdentityTools() {
 		name:        "flyway_discover",
 		description: "Search a directory of murmurations. A listing confers no trust.",
 		peerText:    "matches and issues",
-		readOnly:    true,
+		// It is not marked as read-only, since the URL that it fetches can carry anything out.
 	}, s.discover)
 	addSessionTool(s, tool{
 		name:        recognizeTool,
@@ -43,19 +46,20 @@ func (s *server) addReadingTools() {
 	addSessionTool(s, reader(tool{
 		name:        "flyway_status",
 		description: "Sum up our identity, peers, agreements, inbox and outbox.",
-		peerText:    "peers.entries[].sourceName and inboxUrl, agreements.entries[].id, issue and closedBy, and issues",
+		peerText: "peers.entries[].sourceName and inboxUrl, " +
+			"agreements.entries[].id, issue, signers[].approvedBy and closedBy, and issues",
 	}), status)
 	addSessionTool(s, reader(tool{
 		name:        "flyway_check",
 		description: "Verify the inbox, and return its signals. The body of one that is not valid is withheld.",
-		peerText:    "signals[].envelope, signals[].path and issues",
+		peerText:    "signals[].envelope, path and approvedBy, and issues",
 	}), check)
 	addSessionTool(s, reader(tool{
 		name: "flyway_threads",
 		description: "List conversations with their state and whose turn it is. " +
 			"With an id, return one with its signals. For an amendment or a revised round, " +
 			"changes lists what differs from the terms before: read all of it before accepting.",
-		peerText: "title, deadline, concerns, signals, and steps[].leaves and reason, " +
+		peerText: "title, deadline, concerns, signals, and steps[].leaves, reason and approvedBy, " +
 			"wherever they are from the thread's peer; the path, before and after of changes[] and revisions[]; " +
 			"objections[].reason and concerns; and what warnings and a change's note quote",
 	}), threads)
@@ -65,6 +69,12 @@ func (s *server) addReadingTools() {
 			"or, with amends, those in force under a new id. It signs nothing.",
 		peerText: "agreement, if it amends another, and the fields that warnings name",
 	}), terms)
+	addSessionTool(s, reader(tool{
+		name: "flyway_drafts",
+		description: "List what waits for our people's approvals, and who may give them. " +
+			"Only a person can approve, at the command line.",
+		peerText: "in drafts[], " + draftText,
+	}), unchanged((*ops.Session).Drafts))
 	addTool(s, reader(tool{
 		name: "flyway_read",
 		description: "Read a signal, an agreement's terms, or a result that was cut, whole and in pages. " +
@@ -143,7 +153,7 @@ func (s *server) addSyncTool(withGit bool) {
 	addTool(s, tool{
 		name: "flyway_sync",
 		description: "Take the signals that peers have offered by git, retry deliveries, follow peers' keys, " +
-			"and conclude what everyone has signed. " + inGit,
+			"send approved drafts, and conclude what everyone has signed. " + inGit,
 		peerText: "received[].id, followed, concluded, and what any receipt's detail, issues and warnings quote",
 	}, func(ctx context.Context, in syncInput) (*ops.SyncReport, error) {
 		req := ops.SyncRequest{Mode: mode, WithholdCauses: true}

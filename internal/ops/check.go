@@ -107,6 +107,7 @@ type SignalReport struct {
 	Valid          bool               `json:"valid"`
 	Code           inbox.Code         `json:"code,omitempty"`
 	Standing       sign.Standing      `json:"standing,omitempty"`
+	ApprovedBy     []string           `json:"approvedBy,omitempty"`
 
 	// Result is the verdict as the library gave it.
 	Result inbox.Result `json:"-"`
@@ -134,6 +135,9 @@ func (w *Workspace) signalReport(result inbox.Result) *SignalReport {
 		header := result.Unverified.Header()
 		r.Kind = &header.Kind
 		r.InPlace = result.Path == inbox.Path(header.From, header.ID)
+	}
+	if valid {
+		r.ApprovedBy = result.Signal.ApprovedBy()
 	}
 	if result.Refusal != nil {
 		r.Code = result.Refusal.Code

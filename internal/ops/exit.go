@@ -49,8 +49,13 @@ type Closing struct {
 	Notice string `json:"notice"`
 }
 
-func (r *ExitReport) addClosing(a inbox.Agreement) {
-	r.Closes = append(r.Closes, Closing{a.ID, a.EffectiveState, a.Participants, a.Terms.Exit().Notice})
+// Closings describes agreements that an ending closes.
+func Closings(closed []inbox.Agreement) []Closing {
+	all := []Closing{}
+	for _, a := range closed {
+		all = append(all, Closing{a.ID, a.EffectiveState, a.Participants, a.Terms.Exit().Notice})
+	}
+	return all
 }
 
 // AllWarnings implements [Warner].
@@ -77,15 +82,13 @@ func (s *Session) Exit(ctx context.Context, req ExitRequest) (*ExitReport, error
 		}
 	}
 	exit := flyway.Exit{TargetType: envelope.TargetType(req.TargetType), Target: req.Target, Reason: req.Reason}
-	r := &ExitReport{DryRun: req.DryRun, Closes: []Closing{}}
+	r := &ExitReport{DryRun: req.DryRun}
 	for _, peer := range to {
 		r.Peers = append(r.Peers, peer.DID)
 	}
 	if req.DryRun {
 		closing, err := s.m.WouldClose(ctx, to, exit)
-		for _, a := range closing {
-			r.addClosing(a)
-		}
+		r.Closes = Closings(closing)
 		return r, err
 	}
 	sent, err := s.m.Leave(ctx, to, exit, opts)
@@ -93,12 +96,14 @@ func (s *Session) Exit(ctx context.Context, req ExitRequest) (*ExitReport, error
 		return nil, err
 	}
 	r.SendReport = s.w.sendReport(sent)
+	var closed []inbox.Agreement
 	for _, id := range sent.Covers {
 		// The exit is sent, and Covers names the agreement, so a failure here loses only details.
 		if a, err := s.m.Agreement(ctx, id); err == nil && a.Terms != nil && a.ClosedBy != nil {
-			r.addClosing(a)
+			closed = append(closed, a)
 		}
 	}
+	r.Closes = Closings(closed)
 	if len(sent.Covers) == 0 && !req.FromAgreement() {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the exit matches no agreement with %s", sent.Signal.To()))
 	}

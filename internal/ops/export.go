@@ -164,6 +164,13 @@ func exportVerdict(p *proof.Proof, err error) (Verdict, error) {
 		r.Unknown = append(r.Unknown, "whether the unconfirmed keys are really those DIDs'. "+
 			"Ask each for its fingerprint and add --fingerprint DID=VALUE, or add --online")
 	}
+	for _, party := range partiesOf(p) {
+		if party.ByBareKey {
+			const format = "whether %s names people who had to approve, since a public key does not show that. " +
+				"Ask it for its fingerprint"
+			r.Unknown = append(r.Unknown, fmt.Sprintf(format, party.DID))
+		}
+	}
 	for _, party := range p.Others {
 		hasLeft := slices.Contains(p.Without, party.DID) && !slices.Contains(p.WaitsFor, party.DID)
 		if hasLeft && !party.Confirmed {

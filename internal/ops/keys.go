@@ -9,16 +9,18 @@ import (
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
-// A RotateRequest is the input of [Session.Rotate]. The first four fields are as in
+// A RotateRequest is the input of [Session.Rotate]. The first five fields are as in
 // [flyway.RotateOptions].
 type RotateRequest struct {
 	Stolen bool
 	Lost   bool
 	Disown []string
 	DryRun bool
+	People *people.Rule
 	// RecoveryKeyFile, if set, holds the recovery key that endorses the change.
 	RecoveryKeyFile string
 	// NewKeyFile, if set, holds the new key, or is where to make it.
@@ -39,7 +41,9 @@ func (s *Session) Rotate(ctx context.Context, req RotateRequest) (*RotateReport,
 	if IsStdout(req.NewKeyFile) {
 		return nil, Usagef("--new-key-file cannot be %q: name the file that will keep the new key", req.NewKeyFile)
 	}
-	opts := &flyway.RotateOptions{Stolen: req.Stolen, Lost: req.Lost, Disown: req.Disown, DryRun: req.DryRun}
+	opts := &flyway.RotateOptions{
+		Stolen: req.Stolen, Lost: req.Lost, Disown: req.Disown, DryRun: req.DryRun, People: req.People,
+	}
 	var err error
 	if opts.Recovery, err = s.w.ReadKey(req.RecoveryKeyFile); err != nil {
 		return nil, err

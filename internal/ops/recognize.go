@@ -26,7 +26,7 @@ type RecognizeRequest struct {
 
 	// Force accepts a key that the old one did not endorse, or replaces a damaged entry.
 	Force bool `json:"-"`
-	// ByAgent refuses a git URL, and a peer that a person has unrecognized.
+	// ByAgent refuses a git URL, a peer that a person has unrecognized, and anyone under a rule.
 	ByAgent bool `json:"-"`
 }
 
@@ -53,6 +53,12 @@ func (s *Session) Recognize(ctx context.Context, req RecognizeRequest) (*Recogni
 	since, err := parseSince(req.Since)
 	if err != nil {
 		return nil, err
+	}
+	if req.ByAgent {
+		if rule, err := s.m.People(ctx, s.m.DID()); err != nil || rule != nil {
+			return nil, cmp.Or(err, errors.New("we name our people, so only a person recognizes anyone, "+
+				"with: flyway recognize <git URL, path or DID>"))
+		}
 	}
 	named, err := s.recognizedByName(ctx, req.Peer)
 	if err != nil {
@@ -107,7 +113,7 @@ func recognizeReport(got *peers.Recognition) *RecognizeReport {
 		Followed:  got.Followed,
 		Displaced: got.Displaced,
 	}
-	if c := got.KeyChange; c != nil {
+	if c := got.KeyChange; c != nil && c.Old.Public != nil {
 		r.KeyChange = &keyChange{c.Old.String(), c.New.String(), c.Signals}
 	}
 	return r

@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -132,6 +133,12 @@ func RemedyFor(err error) Remedy {
 	if errors.Is(err, did.ErrPrivateAddress) {
 		const text = "If you trust that host, add --allow-private-host (for discover, --allow-private-directory)."
 		return say(text).forPerson()
+	}
+	if _, ok := errors.AsType[draftError](err); ok {
+		return advise("To see those that do,", "drafts", "")
+	}
+	if errors.Is(err, people.ErrStranger) {
+		return advise("To see whose keys count,", "people", "list")
 	}
 	if _, ok := errors.AsType[outsideError](err); ok {
 		return Remedy{}

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,6 +73,11 @@ func (o round) run(ctx context.Context) error {
 	if err := o.sync(ctx, key); err != nil || !online {
 		return err
 	}
+	if len(o.r.Completed) > 0 { // One may have changed our key.
+		if key, err = o.w.ownKey(ctx); err != nil {
+			return err
+		}
+	}
 	published, err := o.clone.Publish(ctx, key)
 	o.r.Git.Publication = published
 	o.r.Warnings = append(o.r.Warnings, o.clone.Warnings()...)
@@ -140,7 +146,14 @@ func (o round) sync(ctx context.Context, key *clone.Key) error {
 	})
 	if key != nil {
 		opts.KeyFile = ""
-		opts.SignerFor = func(context.Context, sign.Key) (sign.Signer, error) { return key.Signer, takeTurn() }
+		opts.SignerFor = func(ctx context.Context, wanted sign.Key) (sign.Signer, error) {
+			if wanted.ID == key.ID {
+				return key.Signer, takeTurn()
+			}
+			// This round may have completed the draft of a rotation.
+			later, err := o.w.ownKey(ctx)
+			return cmp.Or(later, key).Signer, cmp.Or(err, takeTurn())
+		}
 	}
 	m, err := flyway.Open(ctx, opts)
 	if err != nil {

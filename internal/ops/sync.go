@@ -34,8 +34,10 @@ type SyncReport struct {
 	Attempts
 	Undelivered []*SendReport `json:"undelivered"`
 	Followed    []peers.Peer  `json:"followed"`
-	Concluded   []string      `json:"concluded"`
-	PassedOn    []passedOn    `json:"passedOn"`
+	// Completed has the approved drafts that were sent, or made an entry of.
+	Completed []CompletedReport `json:"completed,omitempty"`
+	Concluded []string          `json:"concluded"`
+	PassedOn  []passedOn        `json:"passedOn"`
 	// Received has the signals that were taken from the origin's branches. Waiting counts those
 	// that were only seen there, and Refused the branches that offer what we do not take.
 	Received []received `json:"received"`
@@ -152,6 +154,10 @@ func (s *Session) receive(ctx context.Context, r *SyncReport) bool {
 // syncOnce makes one pass of the library's Sync, and adds it to the report.
 func (s *Session) syncOnce(ctx context.Context, r *SyncReport) {
 	synced, err := s.m.Sync(ctx)
+	for _, done := range synced.Completed {
+		report := s.w.completedReport(done)
+		r.Completed, r.Warnings = append(r.Completed, report), append(r.Warnings, report.AllWarnings()...)
+	}
 	r.Concluded = append(r.Concluded, synced.Concluded...)
 	for _, notice := range synced.PassedOn {
 		r.PassedOn = append(r.PassedOn, passedOn{notice.Signal.ID(), notice.Signal.To(), notice.Receipt.Delivered})

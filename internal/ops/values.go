@@ -57,6 +57,17 @@ func DescribeKey(e peers.KeyEntry) string {
 		endorsers := map[string]string{"key": "the key before it", "recovery": "the recovery key", "": "nobody"}
 		parts = append(parts, Timestamp(e.At), "endorsed by "+endorsers[e.EndorsedBy])
 	}
+	switch {
+	case e.Approvers.Required() > 0:
+		parts = append(parts, fmt.Sprintf("requires %d of %d people", e.Approvers.Required(), len(e.Approvers.People())))
+	case e.Approvers != nil:
+		parts = append(parts, "removes the rule")
+	}
+	if e.Unapproved {
+		parts = append(parts, "lacks the approvals of its people")
+	} else if len(e.ApprovedBy) > 0 {
+		parts = append(parts, "approved by "+strings.Join(e.ApprovedBy, " and "))
+	}
 	if e.Vouches > 0 {
 		parts = append(parts, "vouches for "+Count(e.Vouches, "digest"))
 	}
