@@ -28,11 +28,12 @@ type profileCase struct {
 }
 
 type historyCase struct {
-	Name    string   `json:"name"`
-	Expect  string   `json:"expect"`
-	Entry   int      `json:"entry,omitempty"`
-	Digests []string `json:"digests,omitempty"`
-	File    string   `json:"file"`
+	Name       string   `json:"name"`
+	Expect     string   `json:"expect"`
+	Entry      int      `json:"entry,omitempty"`
+	Digests    []string `json:"digests,omitempty"`
+	Unapproved []int    `json:"unapproved,omitempty"`
+	File       string   `json:"file"`
 }
 
 type part struct {
@@ -73,6 +74,89 @@ type state struct {
 	State  string `json:"state"`
 }
 
+type ruleCase struct {
+	Name   string `json:"name"`
+	Expect string `json:"expect"`
+	Digest string `json:"digest,omitempty"`
+	Rule   string `json:"rule"`
+}
+
+// A claim is what the protocol calls an approval's act, key id and digest.
+type claim struct {
+	Act    string `json:"act"`
+	KeyID  string `json:"verificationKeyId"`
+	Digest string `json:"digest"`
+}
+
+type approvalCase struct {
+	Name string `json:"name"`
+	claim
+	Message   string   `json:"message"`
+	Counted   []string `json:"counted"`
+	Enough    bool     `json:"enough"`
+	Rule      string   `json:"rule"`
+	Approvals []object `json:"approvals"`
+}
+
+type copyCase struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest,omitempty"`
+	Signal string `json:"signal"`
+}
+
+type followCase struct {
+	Name        string `json:"name"`
+	Expect      string `json:"expect"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Trust       files  `json:"trust,omitempty"`
+	Published   files  `json:"published"`
+}
+
+type exportCase struct {
+	Name       string   `json:"name"`
+	Expect     string   `json:"expect"`
+	ApprovedBy []string `json:"approvedBy,omitempty"`
+	// Values has what comes of checking each value as b's fingerprint.
+	Values map[string]string `json:"values,omitempty"`
+	File   string            `json:"file"`
+}
+
+type directoryCase struct {
+	Name        string   `json:"name"`
+	Expect      string   `json:"expect"`
+	DIDs        []string `json:"dids,omitempty"`
+	Fingerprint string   `json:"fingerprint,omitempty"`
+	File        string   `json:"file"`
+}
+
+type listingCase struct {
+	Name      string `json:"name"`
+	Expect    string `json:"expect"`
+	Directory string `json:"directory"`
+	Published files  `json:"published"`
+}
+
+type moveCase struct {
+	Name    string `json:"name"`
+	Address string `json:"address,omitempty"`
+	Trust   files  `json:"trust,omitempty"`
+	Records files  `json:"records"`
+}
+
+type commit struct {
+	Hash   string `json:"hash"`
+	Object string `json:"object"`
+	Files  files  `json:"files"`
+}
+
+type sealCase struct {
+	Name   string `json:"name"`
+	Expect string `json:"expect"`
+	// Branch is the default branch, oldest first.
+	Branch []commit `json:"branch"`
+	Sealed commit   `json:"sealed"`
+}
+
 func pathOf(name string) string { return testutil.Path("testdata/vectors/" + name) }
 
 func read[T any](t *testing.T, name string) (v T) {
@@ -81,10 +165,23 @@ func read[T any](t *testing.T, name string) (v T) {
 	return v
 }
 
+func readAll[T any](t *testing.T, names ...string) (all []T) {
+	t.Helper()
+	for _, name := range names {
+		all = append(all, read[[]T](t, name)...)
+	}
+	return all
+}
+
 func TestTheFilesAreWhatTheGeneratorMakes(t *testing.T) {
 	for name, content := range map[string]any{
 		"reader.json": reader(), "profiles.json": profileCases(), "key-histories.json": historyCases(), "vouch-lists.json": listCases(),
 		"agreement-files.json": agreementCases(), "standings.json": standingScenes(), "notices.json": noticeScenes(), "states.json": stateScenes(),
+		"rules.json": ruleCases(), "approvals.json": approvalCases(), "copies.json": copyCases(),
+		"approved-histories.json": approvedHistoryCases(), "following.json": followCases(),
+		"approved-signals.json": approvalScenes(), "approved-files.json": approvedFileCases(),
+		"approved-exports.json": exportCases(), "directories.json": directoryCases(), "listings.json": listingCases(),
+		"moves.json": moveCases(), "seals.json": sealCases(),
 	} {
 		want := append(testutil.Must(json.MarshalIndent(content, "", " ")), '\n')
 		if os.Getenv("FLYWAY_UPDATE") != "" {

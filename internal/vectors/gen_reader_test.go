@@ -55,14 +55,15 @@ func (h history) pin() object {
 	if len(h.entries) == 0 {
 		return pin(h.key)
 	}
-	return pin(h.key).with(object{"keyHistory": h.head().digest()})
+	return pin(h.key).with(object{"keyHistory": h.head().digest(), "entityStatementFingerprint": h.statement().digest()})
 }
 
 func (h history) copies() files {
 	if len(h.entries) == 0 {
 		return files{}
 	}
-	return h.parts.and(files{fmt.Sprintf("%s/%x.json", keyCopies, decode(h.head().digest())): h.file()})
+	name := fmt.Sprintf("%s/%x.json", keyCopies, decode(h.head().digest()))
+	return h.parts.and(files{name: history{entries: h.entries}.file()}).and(stored(h.approvals))
 }
 
 // archive ends the reader's entry for b.

@@ -26,7 +26,7 @@ func (o object) with(fields object) object {
 	return o
 }
 
-// text is JCS, given that our records hold only small numbers and ASCII without <, > or &.
+// text is JCS, given that our records hold only small numbers and text without <, > or &.
 func (o object) text() string { return string(testutil.Must(json.Marshal(o))) }
 
 func (o object) digest() string { return hash([]byte(o.text())) }
@@ -103,9 +103,10 @@ func (f files) list(folder string, digests []string) []object {
 
 // A history is one of b's. Each method returns a new one.
 type history struct {
-	key     key
-	entries []object
-	parts   files // at the paths of the reader's copies
+	key       key
+	entries   []object
+	parts     files // at the paths of the reader's copies
+	approvals []object
 }
 
 const keyCopies = "flyway/peers/b.test/@keys"
@@ -130,7 +131,7 @@ func (h history) then(next, endorser key, fields object, vouched ...string) hist
 	if entry = entry.with(fields); endorser != nobody {
 		entry["endorsement"] = endorser.block("key-endorsement", entry)
 	}
-	return history{next, append(slices.Clip(h.entries), next.sign("key-entry", entry)), parts}
+	return history{next, append(slices.Clip(h.entries), next.sign("key-entry", entry)), parts, h.approvals}
 }
 
 func (h history) head() object { return h.entries[len(h.entries)-1] }
@@ -141,7 +142,8 @@ func (h history) withHead(entry object) history {
 }
 
 func (h history) file() string {
-	return object{"schema": "flyway-key-history-v0", "entries": append([]object{}, h.entries...)}.text()
+	file := object{"schema": "flyway-key-history-v0", "entries": append([]object{}, h.entries...)}
+	return file.with(withApprovals(h.approvals)).text()
 }
 
 func theftOf(k key) object { return object{"reason": "stolen", "stolenSince": k.id()} }

@@ -62,16 +62,23 @@ func TestProfiles(t *testing.T) {
 }
 
 func TestKeyHistories(t *testing.T) {
-	for _, c := range read[[]historyCase](t, "key-histories.json") {
+	for _, c := range readAll[historyCase](t, "key-histories.json", "approved-histories.json") {
 		h, err := keyring.Parse([]byte(c.File))
-		got := stageOf(err, "endorsement", "its endorsement|its recovery key", "key", "used before|the working key",
+		got := stageOf(err, "rule", "it sets a rule|under a rule", "endorsement", "its endorsement|its recovery key", "key", "used before|the working key",
 			"recovery", "changes the recovery key", "theft", "it declares", "signature", "signature", "fields", `^entry \d`, "file", "")
 		if got != c.Expect || c.Entry > 0 && stageOf(err, "there", fmt.Sprintf("^entry %d:", c.Entry)) != "there" {
 			t.Errorf("%s: got %s (%v), want %s at entry %d", c.Name, got, err, c.Expect, c.Entry)
 		}
 		var digests []string
+		var unapproved []int
 		for i := 1; h != nil && i < len(h.Entries); i++ {
 			digests = append(digests, h.Entries[i].Digest.String())
+			if h.Entries[i].Unapproved {
+				unapproved = append(unapproved, i)
+			}
+		}
+		if !slices.Equal(unapproved, c.Unapproved) {
+			t.Errorf("%s: the entries %v are unapproved, want %v", c.Name, unapproved, c.Unapproved)
 		}
 		if !slices.Equal(digests, c.Digests) {
 			t.Errorf("%s: got the digests %q, want %q", c.Name, digests, c.Digests)
@@ -92,21 +99,28 @@ func TestVouchLists(t *testing.T) {
 // open returns the reader and its store, with the files in trust written over its own.
 func open(t *testing.T, trust files) (*flyway.Murmuration, store.Store) {
 	t.Helper()
-	s, all := store.NewMemory(), read[readerFile](t, "reader.json").Files
-	maps.Copy(all, trust)
-	for name, text := range all {
-		testutil.Check(t, s.Create(t.Context(), name, []byte(text)))
-	}
-	m, err := flyway.Open(t.Context(), flyway.Options{Store: s, Now: new(testutil.Clock).Now})
+	s := storeOf(t, read[readerFile](t, "reader.json").Files.and(trust))
+	opts := flyway.Options{Store: s, Signer: testutil.Signer(a.seed), Now: new(testutil.Clock).Now}
+	m, err := flyway.Open(t.Context(), opts)
 	testutil.Check(t, err)
 	return m, s
 }
 
+func storeOf(t *testing.T, all files) store.Store {
+	t.Helper()
+	s := store.NewMemory()
+	for name, text := range all {
+		testutil.Check(t, s.Create(t.Context(), name, []byte(text)))
+	}
+	return s
+}
+
 func TestAgreementFiles(t *testing.T) {
-	for _, c := range read[[]agreementCase](t, "agreement-files.json") {
+	for _, c := range readAll[agreementCase](t, "agreement-files.json", "approved-files.json") {
 		m, _ := open(t, c.Trust)
 		a, err := m.VerifyAgreement(t.Context(), []byte(c.File))
-		got := stageOf(err, "stray", "the ended key", "signature", "signed by", "shared-key", "with one key", "unknown-signer", "no key for a signer", "format", "")
+		got := stageOf(err, "unapproved", "unapproved",
+			"stray", "the ended key", "signature", "signed by", "shared-key", "with one key", "unknown-signer", "no key for a signer", "format", "")
 		if got != c.Expect || err != nil && !errors.Is(err, agreement.ErrInvalid) {
 			t.Errorf("%s: got %s (%v), want %s", c.Name, got, err, c.Expect)
 		} else if err == nil && (a.Terms.Digest() != c.Digest || fmt.Sprint(a.Unsigned) != fmt.Sprint(c.Unsigned)) {
@@ -116,7 +130,7 @@ func TestAgreementFiles(t *testing.T) {
 }
 
 func TestScenes(t *testing.T) {
-	for _, file := range []string{"standings.json", "notices.json", "states.json"} {
+	for _, file := range []string{"standings.json", "notices.json", "states.json", "approved-signals.json"} {
 		for _, c := range read[[]scene](t, file) {
 			t.Run(file+"/"+c.Name, func(t *testing.T) {
 				order := slices.Sorted(maps.Keys(c.Records))
