@@ -18,6 +18,7 @@ func (w *world) moveHouse() {
 	if p.thief != nil {
 		return
 	}
+	w.settleRotation(p.main)
 	p.address = fmt.Sprintf("https://example.org/%d/%d", w.now.Unix(), len(w.signatures))
 	w.t.Logf("%v moves to %s", p, p.address)
 	p.told = nil

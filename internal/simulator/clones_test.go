@@ -19,6 +19,9 @@ func (w *world) splitOrMerge() {
 		w.merge(p)
 		return
 	}
+	if w.keysMayChange(p) {
+		return
+	}
 	w.t.Logf("%v makes a second clone", p)
 	p.base = w.tracked(p.main)
 	p.twin = w.copyOf(p.main)
@@ -30,6 +33,7 @@ func (w *world) merge(p *party) {
 	if p.twin == nil {
 		return
 	}
+	w.settleRotation(p.main)
 	w.t.Logf("%v merges its clones", p)
 	ours := w.tracked(p.main)
 	for name, theirs := range w.tracked(p.twin) {
@@ -41,8 +45,8 @@ func (w *world) merge(p *party) {
 		case ours[name] == p.base[name]: // only the twin changed it
 		case slices.Contains([]string{"peers", "unrecognized", "receipts"}, folder): // merge=union
 			merged = ours[name] + theirs
-		case folder == "peers.yaml" || folder == "agreements":
-			merged = "<<<<<<< ours\n" + ours[name] + "=======\n" + theirs + ">>>>>>> theirs\n"
+		case folder == "peers.yaml" || folder == "agreements" || folder == "drafts":
+			merged = conflict(ours[name], theirs)
 		case folder == "inbox" && w.read([]byte(theirs)).Signature == w.read([]byte(ours[name])).Signature:
 			continue
 		default:
@@ -53,6 +57,12 @@ func (w *world) merge(p *party) {
 	maps.Copy(p.main.knows, p.twin.knows)
 	maps.Copy(p.main.sawEnd, p.twin.sawEnd)
 	maps.Copy(p.main.sawEndComplete, p.twin.sawEndComplete)
+	p.main.mergedSends = w.approvedSends(p.main)
+	for id, theirs := range p.twin.sentAs {
+		if p.main.sentAs[id] != theirs {
+			delete(p.main.sentAs, id) // either signal may be the first from now on
+		}
+	}
 	p.twin, p.base = nil, nil
 	p.main.changed = true
 
@@ -62,7 +72,26 @@ func (w *world) merge(p *party) {
 			w.reached["a rotation between clones"] = true
 		}
 	}
-	must(p.main.Vouch(ctx, nil))
+	p.owesVouch = true
+	w.vouch(p)
+	w.reached["a merge"] = true
+}
+
+func conflict(ours, theirs string) string {
+	return "<<<<<<< ours\n" + ours + "=======\n" + theirs + ">>>>>>> theirs\n"
+}
+
+// vouch finishes a merge. Under a rule that may take a draft, and then a further call.
+func (w *world) vouch(p *party) {
+	if !p.owesVouch {
+		return
+	}
+	w.settleRotation(p.main)
+	w.t.Logf("%v vouches", p)
+	if _, err := p.main.Vouch(ctx, nil); !w.done(p.main, err) {
+		return
+	}
+	p.owesVouch, p.main.changed = false, true
 	must(p.main.Mend(ctx, nil))
 	if !must(must(p.main.Peers().Load(ctx)).TakesNotices(ctx, p.did)) { // one moved while the other changed the key
 		self := must(p.main.Identity(ctx))
@@ -70,5 +99,4 @@ func (w *world) merge(p *party) {
 			w.t.Fatalf("signing the profile anew: %v", err)
 		}
 	}
-	w.reached["a merge"] = true
 }

@@ -41,6 +41,7 @@ func (w *world) export(c *clone) {
 	if bytes.Contains(data, []byte("kind: notice")) && w.liar == nil {
 		w.t.Fatalf("the export of %v holds a notice", c)
 	}
+	w.checkAudited(p, digest)
 	for _, s := range p.Signers {
 		signer := w.party(s.DID)
 		// Until a theft is declared, nobody can tell the thief's signature from the owner's.
@@ -81,6 +82,7 @@ func (w *world) audit() {
 	if err != nil {
 		w.t.Fatalf("the exports of %s do not verify together: %v", id, err)
 	}
+	w.checkAudited(p, digest)
 	w.reached["exports verified together"] = true
 	agreed := p.EffectiveState == proof.Agreed
 	if agreed && inForce == 0 || !agreed && inForce == len(exports) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -61,6 +62,7 @@ func digestOf(canonical []byte) string {
 func (w *world) signerOf(c *clone, key sign.Key) sign.Signer {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.keyIDs[string(key.Public)] = key.ID
 	return notingSigner{w.keys[string(key.Public)], w, c}
 }
 
@@ -81,6 +83,7 @@ func (w *world) recognizesAll(c *clone) bool {
 
 // recognize has c take the identity that another clone publishes, with no force.
 func (w *world) recognize(c, peer *clone) {
+	w.settleRotation(c)
 	id := must(peer.Identity(ctx))
 	must(c.Recognize(ctx, id, &flyway.RecognizeOptions{Since: longAgo}))
 	for _, entry := range id.History() {
@@ -108,19 +111,74 @@ func (w *world) everyoneFollows(p *party) {
 	}
 }
 
-// changeKey replaces a clone's key. The new key vouches only for what is in this clone's
-// outbox, so the party's other signatures are marked as unvouched.
-func (w *world) changeKey(c *clone, opts flyway.RotateOptions) {
-	old := string(must(c.Identity(ctx)).Key().Public)
+// A rotation is a change of key that a clone has asked for.
+type rotation struct {
+	opts flyway.RotateOptions
+	old  string // the public key that it ends
+	// draftID is set if people have to approve it.
+	draftID string
+	// retired, if set, is a copy that holds the old key.
+	retired *clone
+}
+
+// changeKey replaces a clone's key, and reports whether that is done. Otherwise it waits as a draft.
+func (w *world) changeKey(c *clone, opts flyway.RotateOptions) bool {
+	done := w.done(c, w.askForKey(c, opts))
+	w.noteKeys(c)
+	return done
+}
+
+func (w *world) askForKey(c *clone, opts flyway.RotateOptions) error {
+	w.settleRotation(c)
 	opts.Next = w.newKey()
-	must(c.Rotate(ctx, &opts))
+	c.rotation = &rotation{opts: opts, old: string(must(c.Identity(ctx)).Key().Public)}
+	next := string(opts.Next.Public())
+	if w.rules[next] = w.ruleOf(c); opts.People != nil {
+		w.rules[next] = namesIn(opts.People)
+	}
+	if !c.forges {
+		c.rotation.retired = w.copyOf(c)
+		c.rotation.retired.forges = true
+	}
+	_, err := c.Rotate(ctx, &opts)
+	if drafted, ok := errors.AsType[*flyway.DraftError](err); ok {
+		c.rotation.draftID = drafted.Draft.ID
+	} else {
+		testutil.Check(w.t, err)
+	}
+	return err
+}
+
+// noteKeys catches up with a call that may have changed a clone's keys. A new key vouches only for
+// what is in this clone's outbox, so the party's other signatures are marked as unvouched.
+func (w *world) noteKeys(c *clone) {
+	p, r := c.owner, c.rotation
+	if r == nil && p.nextRecovery == nil {
+		return
+	}
+	id := must(c.Identity(ctx))
+	if history := id.History(); p.recovery == nil && history[len(history)-1].Recovery != "" {
+		p.recovery, p.nextRecovery = p.nextRecovery, nil
+	}
+	if r == nil || !r.opts.Next.Public().Equal(id.Key().Public) {
+		return
+	}
+	opts := r.opts
+	if r.retired != nil && !opts.Stolen {
+		p.retired = append(p.retired, r.retired)
+	}
+	if opts.People != nil && w.rules[r.old] != nil {
+		w.reached[fmt.Sprint("a change from a rule to one that requires ", opts.People.Required())] = true
+	}
 	c.knows[string(opts.Next.Public())] = true
-	c.changed = true
-	w.replaced[old] = true
+	c.changed, c.rotation = true, nil
+	w.replaced[r.old] = true
 	sent := map[string]bool{}
 	for _, r := range w.records(c, "flyway/outbox") {
 		sent[r.Signature.Signature] = true
-		sent[r.Body.AgreementSignature.Signature] = true
+		if w.isApproved(r) {
+			sent[r.Body.AgreementSignature.Signature] = true
+		}
 	}
 	for text, s := range w.signatures {
 		if s.by == c.owner && (!sent[text] || len(opts.Disown) > 0) {
@@ -129,18 +187,17 @@ func (w *world) changeKey(c *clone, opts flyway.RotateOptions) {
 	}
 }
 
-// rotate changes a party's key, and keeps a copy with the old one for useEndedKey.
 func (w *world) rotate() {
 	p := pick(w, w.parties)
-	if p.thief != nil {
-		return
+	if p.thief == nil && p != w.older {
+		w.t.Logf("%v rotates", p)
+		w.replaceKey(p, flyway.RotateOptions{})
 	}
-	w.t.Logf("%v rotates", p)
-	old := w.copyOf(p.main)
-	old.forges = true
-	p.retired = append(p.retired, old)
-	w.changeKey(p.main, flyway.RotateOptions{})
-	if w.chance(1, 2) {
+}
+
+// replaceKey changes a party's key, which its peers may be slow to follow.
+func (w *world) replaceKey(p *party, opts flyway.RotateOptions) {
+	if w.changeKey(p.main, opts) && w.chance(1, 2) {
 		w.everyoneFollows(p)
 	}
 }
@@ -159,6 +216,10 @@ func (w *world) forge(c *clone) {
 func (w *world) steal() {
 	p := pick(w, w.honest())
 	if p.thief == nil {
+		// Only a recovery key or a rule keeps a thief from taking the party for good.
+		if p == w.older || w.keysMayChange(p) || p.recovery == nil && w.ruleOf(p.main) == nil {
+			return
+		}
 		w.t.Logf("%v's key is stolen", p)
 		w.everyoneFollows(p)
 		p.thief = w.copyOf(p.main)
@@ -173,20 +234,26 @@ func (w *world) steal() {
 	w.forge(p.thief)
 }
 
-// declareTheft has an owner declare the theft, with the recovery key.
+// declareTheft has an owner declare the theft, with the recovery key or else with its people.
 func (w *world) declareTheft(p *party) {
 	if p.thief == nil {
 		return
 	}
 	w.merge(p)
-	w.t.Logf("%v declares the theft", p)
-	w.changeKey(p.main, flyway.RotateOptions{Recovery: p.recovery, Stolen: true})
+	w.promptly(func() {
+		w.vouch(p)
+		w.t.Logf("%v declares the theft", p)
+		if !w.changeKey(p.main, flyway.RotateOptions{Recovery: p.recovery, Stolen: true}) {
+			w.t.Fatalf("%v cannot declare the theft", p)
+		}
+	})
 	w.everyoneFollows(p)
 	w.changeKey(p.thief, flyway.RotateOptions{})
 	for _, peer := range w.others(p) {
 		if !w.recognizes(peer.main, p) {
 			continue
 		}
+		w.settleRotation(peer.main)
 		_, _ = peer.main.Recognize(ctx, must(p.thief.Identity(ctx)), nil) // refused, or taken for a stale copy
 		pinned := must(must(peer.main.Peers().Load(ctx)).Peer(ctx, p.did))
 		if !pinned.Key.Equal(must(p.main.Identity(ctx)).Key()) {
@@ -230,6 +297,7 @@ func (w *world) toggleRecognition() {
 		}
 		return
 	}
+	w.settleRotation(c)
 	w.t.Logf("%v unrecognizes %v", c, peer)
 	before := w.states(c)
 	must(c.Unrecognize(ctx, peer.did, ""))

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,8 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/people"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // The liar writes its records by hand, so no rule of the library holds it back. It
@@ -21,11 +24,45 @@ import (
 type object = map[string]any
 
 // canonical is RFC 8785 for the plain ASCII that the simulator writes.
-func canonical(v object) []byte { return must(json.Marshal(v)) }
+func canonical(v object) []byte {
+	var text bytes.Buffer
+	e := json.NewEncoder(&text)
+	e.SetEscapeHTML(false)
+	if err := e.Encode(v); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSpace(text.Bytes())
+}
+
+func parseObject(data []byte) (v object) {
+	if err := json.Unmarshal(data, &v); err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func (w *world) liarKey() sign.Key {
+	if w.endedKey != nil {
+		return *w.endedKey
+	}
+	return must(w.liar.main.Identity(ctx)).Key()
+}
 
 func (w *world) signAsLiar(domain string, v object) object {
-	key := must(w.liar.main.Identity(ctx)).Key()
-	raw := must(w.signerOf(w.liar.main, key).Sign(ctx, append([]byte("flyway-v1:"+domain+"\x00"), canonical(v)...)))
+	return w.signByHand(w.liar.main, w.liarKey(), domain, v)
+}
+
+// signSignal adds its signature to a signal.
+func (w *world) signSignal(c *clone, key sign.Key, signal object) {
+	kind, signed := fmt.Sprint(signal["kind"]), signal
+	if kind == "notice" {
+		signed = object{"digest": digestOf(canonical(signal))}
+	}
+	signal["signature"] = w.signByHand(c, key, kind, signed)
+}
+
+func (w *world) signByHand(c *clone, key sign.Key, domain string, v object) object {
+	raw := must(w.signerOf(c, key).Sign(ctx, append([]byte("flyway-v1:"+domain+"\x00"), canonical(v)...)))
 	return object{
 		"verificationKeyId": key.ID, "algorithm": "EdDSA", "canonicalization": "flyway-jcs-v1",
 		"domain": "flyway-v1:" + domain, "signature": base64.RawURLEncoding.EncodeToString(raw),
@@ -48,15 +85,11 @@ func (w *world) sendAsLiar(to, kind string, body, refs object) {
 	if refs != nil {
 		signal["refs"] = refs
 	}
-	signed := signal
-	if kind == "notice" {
-		signed = object{"digest": digestOf(canonical(signal))}
-	}
-	signal["signature"] = w.signAsLiar(kind, signed)
+	w.signSignal(w.liar.main, w.liarKey(), signal)
 	l := letter{w.liar.did, must(flyway.ParseDID(to)), canonical(signal)}
 	w.t.Logf("the liar tells %s: %v", to, w.read(l.data))
 	w.posted = append(w.posted, l)
-	if w.chance(5, 6) {
+	if w.endedKey == nil && w.chance(5, 6) {
 		name := fmt.Sprintf("flyway/outbox/%s/%s.yaml", l.to.Path(), signal["id"])
 		testutil.Check(w.t, w.liar.main.opts.Store.Create(ctx, name, l.data))
 	}
@@ -89,10 +122,13 @@ func agreed(terms object) object {
 }
 
 func (w *world) proposalOf(terms object) object {
-	return object{
-		"type": "agreement", "title": "t", "body": "b",
-		"agreement": terms, "agreementSignature": w.signAsLiar("agreement", agreed(terms)),
-	}
+	return w.coSignAsLiar(object{"type": "agreement", "title": "t", "body": "b", "agreement": terms}, terms)
+}
+
+// coSignAsLiar gives a body the liar's signature on some terms.
+func (w *world) coSignAsLiar(body, terms object) object {
+	body["agreementSignature"] = w.signAsLiar("agreement", agreed(terms))
+	return w.approveForLiar(body, people.CoSign, digestOf(canonical(agreed(terms))))
 }
 
 // lie has the liar make one move, mostly about a recent proposal.
@@ -163,7 +199,7 @@ func (w *world) answerAnything(l letter) {
 	proposal := w.read(l.data)
 	body := object{"decision": pick(w, []string{"accept", "accept", "object", "exit"}), "reason": "r"}
 	if body["decision"] == "accept" {
-		body["agreementSignature"] = w.signAsLiar("agreement", agreed(termsIn(l)))
+		w.coSignAsLiar(body, termsIn(l))
 	} else if w.chance(1, 2) {
 		body["closes"] = []string{w.termsOf(proposal).digest}
 		body["objectsTo"] = w.termsOf(proposal).digest
@@ -219,9 +255,12 @@ func (w *world) listAnything(l letter) {
 	case roll == 0 && named:
 		body := w.proposalOf(tree)
 		body["signatures"] = list
+		w.passOnApprovals(body, terms.digest)
 		w.sendAsLiar(to, "proposal", body, nil)
 	case roll == 1:
-		w.sendAsLiar(to, "notice", object{"termsDigest": terms.digest, "signatures": list}, nil)
+		body := w.approveForLiar(object{"termsDigest": terms.digest, "signatures": list}, people.CoSign, terms.digest)
+		w.passOnApprovals(body, terms.digest)
+		w.sendAsLiar(to, "notice", body, nil)
 	default:
 		file := agreed(tree)
 		file["signatures"] = list
@@ -252,7 +291,7 @@ func (w *world) encloseAnything(l letter) {
 
 // disownAsLiar has the liar disown one of its own signals.
 func (w *world) disownAsLiar() {
-	if w.liar == nil || w.liar.twin != nil {
+	if w.liar == nil || w.liar.twin != nil || w.liar.recovery == nil {
 		return
 	}
 	if valid := w.outbox(w.liar.main); len(valid) > 0 {

@@ -157,6 +157,7 @@ func (w *world) answer(c *clone) {
 func (w *world) respond(c *clone, subject *flyway.Signal, decision envelope.Decision, force bool) {
 	w.t.Logf("%v answers %v with %s", c, w.read(subject.Envelope().InboxFile()), decision)
 	c.changed = true
+	w.forced[subject.ID()] = w.forced[subject.ID()] || force
 	w.checkCoSigning(c, func() error {
 		response := flyway.Response{Decision: decision, Reason: "Because."}
 		_, err := c.Respond(ctx, subject, response, &flyway.SendOptions{Force: force})
@@ -176,8 +177,15 @@ func (w *world) acceptAll(c *clone) {
 func (w *world) sync(c *clone) {
 	c.changed = true
 	testutil.Collect(w.t, c.ResendAll(ctx, flyway.DID{}, nil))
-	_, err := c.Sync(ctx)
-	testutil.Check(w.t, err)
+	waiting := w.drafts(c)
+	for _, done := range must(c.Sync(ctx)).Completed {
+		w.reached["a draft that sync completed"] = true
+		// One that had a problem may have lost it, when an earlier one was completed.
+		if i := slices.IndexFunc(waiting, func(d *flyway.Draft) bool { return d.ID == done.DraftID && d.Ready() }); i >= 0 {
+			w.noteCompleted(c, waiting[i], done)
+		}
+	}
+	w.noteKeys(c)
 }
 
 func (w *world) conclude(c *clone) {
@@ -185,7 +193,7 @@ func (w *world) conclude(c *clone) {
 		id := pickRecent(w, w.ids)
 		w.t.Logf("%v concludes %s", c, id)
 		_, err := c.Conclude(ctx, id, nil, nil)
-		w.allowed(err)
+		w.done(c, err)
 	}
 }
 
@@ -218,7 +226,7 @@ func (w *world) leave(c *clone) {
 	}
 	w.t.Logf("%v leaves %s %s %v", c, e.TargetType, e.Target, to)
 	_, err := c.Leave(ctx, to, e, nil)
-	w.allowed(err)
+	w.done(c, err)
 }
 
 func (w *world) withdraw(c *clone) {
@@ -226,7 +234,7 @@ func (w *world) withdraw(c *clone) {
 		proposal := pickRecent(w, all)
 		w.t.Logf("%v withdraws %v", c, w.read(proposal.Envelope().InboxFile()))
 		_, err := c.Withdraw(ctx, proposal.ID(), "", nil, nil)
-		w.allowed(err)
+		w.done(c, err)
 	}
 }
 

@@ -54,6 +54,7 @@ func (w *world) check() {
 			if c.changed {
 				m, states := w.modelOf(c), w.states(c)
 				w.noteClosedThreads(c)
+				w.checkApproved(c)
 				w.checkPromises(c, m, states)
 				w.checkModel(c, m, states)
 				c.changed = false
@@ -180,13 +181,17 @@ func (w *world) checkModel(c *clone, m *model, states map[string]string) {
 // checkCoSigning makes a call that may co-sign, and holds an honest clone to rule 3.
 func (w *world) checkCoSigning(c *clone, call func() error) {
 	before := w.modelOf(c)
-	if !w.allowed(call()) || c.forges || c.owner == w.liar {
+	if w.done(c, call()) {
+		w.checkNewSignatures(c, before)
+	}
+}
+
+// checkNewSignatures holds to rule 3 what an honest clone has signed since a model was made of it.
+func (w *world) checkNewSignatures(c *clone, before *model) {
+	if c.forges || c.owner == w.liar || !w.recognizesAll(c) {
 		return
 	}
 	m := w.modelOf(c)
-	if !w.recognizesAll(c) {
-		return
-	}
 	for digest, t := range m.terms {
 		ours := act{m.us, digest}
 		if !m.signed[ours] || before.signed[ours] || m.unsure(t) {
@@ -212,8 +217,12 @@ func (w *world) checkCoSigning(c *clone, call func() error) {
 // The liar falls silent.
 func (w *world) comeToRest() {
 	w.t.Logf("coming to rest")
+	w.urgent = true
 	for _, p := range w.parties {
+		w.mergeKeyless(p)
 		w.merge(p)
+		w.settle(p.main, func(*flyway.Draft) bool { return true })
+		w.vouch(p)
 		w.declareTheft(p)
 		p.skew = 0
 	}
@@ -247,7 +256,10 @@ func (w *world) followAgendas() (acted bool) {
 			if target, ok := strings.CutPrefix(item.Action, "flyway exit --target-type agreement --target"); ok {
 				target = target[1:] // after a space, or an equals sign
 				w.t.Logf("%v follows its agenda: %s: %s", p, item.Title, item.Action)
-				must(p.main.Leave(ctx, nil, flyway.Exit{TargetType: "agreement", Target: target}, nil))
+				_, err := p.main.Leave(ctx, nil, flyway.Exit{TargetType: "agreement", Target: target}, nil)
+				if !w.done(p.main, err) {
+					w.t.Fatalf("%v cannot do as its agenda says: %v", p, err)
+				}
 				w.reached["an exit that the agenda asked for"] = true
 				p.main.changed = true
 				acted = true
@@ -284,6 +296,9 @@ func (w *world) checkSameInForce() {
 				}
 				// Nothing can make the liar vouch for a signature that only some had seen.
 				if theirs != "closed" && (w.liarWithholds(models[p], t) || w.liarWithholds(models[other], t)) {
+					continue
+				}
+				if theirs != "closed" && (w.olderHidesLiar(models[p], t) || w.olderHidesLiar(models[other], t)) {
 					continue
 				}
 				// Nor can anything make it say that its offer descends from terms through a thief's.

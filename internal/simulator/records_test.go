@@ -25,20 +25,27 @@ type record struct {
 		InReplyTo  string `yaml:"inReplyTo"`
 	}
 	Body struct {
-		Decision, Target   string
-		TargetType         string `yaml:"targetType"`
-		Closes             *[]string
-		Agreement          *terms
-		AgreementSignature block  `yaml:"agreementSignature"`
-		TermsDigest        string `yaml:"termsDigest"`
-		Signatures         []block
-		Signals            []string
+		Decision, Target, Title string
+		Approvals               []carriedApproval
+		TargetType              string `yaml:"targetType"`
+		Closes                  *[]string
+		Agreement               *terms
+		AgreementSignature      block  `yaml:"agreementSignature"`
+		TermsDigest             string `yaml:"termsDigest"`
+		Signatures              []block
+		Signals                 []string
 	}
 }
 
 // A block is a signature, alone or as an entry in a list.
 type block struct {
 	Participant, Signature string
+	KeyID                  string `yaml:"verificationKeyId"`
+}
+
+// A carriedApproval is an approval as a signal labels it.
+type carriedApproval struct {
+	Act, Digest, Signature string
 	KeyID                  string `yaml:"verificationKeyId"`
 }
 
@@ -52,8 +59,9 @@ func (r *record) String() string {
 	if b.Closes != nil {
 		about += fmt.Sprintf(" closes %.4s", *b.Closes)
 	}
-	return fmt.Sprintf("[%s %s from %s at %s: %s%.4s, %d signatures, %d enclosed]",
-		r.Kind, r.ID, r.From, r.SentAt, about, b.TermsDigest, len(b.Signatures)+len(r.Signatures), len(b.Signals))
+	return fmt.Sprintf("[%s %s from %s at %s: %s%.4s, %d signatures, %d enclosed, %d approvals]",
+		r.Kind, r.ID, r.From, r.SentAt, about, b.TermsDigest,
+		len(b.Signatures)+len(r.Signatures), len(b.Signals), len(b.Approvals))
 }
 
 // read parses a file, and remembers the result. It returns an empty record for junk.
@@ -92,6 +100,8 @@ type reader struct {
 	w       *world
 	c       *clone
 	signals []*record
+	// approvals has those that the clone holds for the signatures in a list.
+	approvals []carriedApproval
 }
 
 // known returns what a signature is, unless the clone has not followed its key.
@@ -105,7 +115,16 @@ func (r reader) known(b block) *signature {
 func (w *world) modelOf(c *clone) *model {
 	r := reader{model: newModel(c.DID().String()), w: w, c: c}
 	r.signals = append(w.records(c, "flyway/inbox"), w.records(c, "flyway/outbox")...)
-	r.signals = slices.DeleteFunc(r.signals, func(s *record) bool { return r.known(s.Signature) == nil })
+	r.signals = slices.DeleteFunc(r.signals, func(s *record) bool {
+		return r.known(s.Signature) == nil || s.Body.Signatures == nil && !w.isApproved(s)
+	})
+	for _, s := range r.signals {
+		r.approvals = append(r.approvals, s.Body.Approvals...)
+	}
+	for _, file := range testutil.Collect(w.t, c.opts.Store.List(ctx, "flyway/approvals", 1<<20)) {
+		given := w.approvals[string(file.Data)]
+		r.approvals = append(r.approvals, carriedApproval{string(given.Act), given.Digest, string(file.Data), given.KeyID})
+	}
 	files := slices.DeleteFunc(w.records(c, "flyway/agreements"), func(f *record) bool { return f.digest == "" })
 	for _, f := range files {
 		r.terms[f.digest] = &f.terms
@@ -126,9 +145,14 @@ func (r reader) readSignal(s *record) {
 	dubious := r.known(s.Signature).dubious()
 	switch s.Kind {
 	case "proposal":
+		if s.Body.Agreement == nil {
+			return
+		}
 		made := offer{s.From, s.To, s.Body.Agreement.digest}
 		r.offers[made] = append(r.offers[made], date(s.SentAt))
-		r.readCoSignature(s, dubious)
+		if r.w.isApproved(s) {
+			r.readCoSignature(s, dubious)
+		}
 		r.readList(s.Body.Agreement.digest, s.Body.Signatures)
 	case "respond":
 		subject := r.proposal(s.To, s.From, s.Refs.ProposalID)
@@ -183,12 +207,12 @@ func (r reader) readCoSignature(s *record, dubious bool) {
 	r.dubious[made.digest] = r.dubious[made.digest] || dubious || made.dubious()
 }
 
-// readList counts a list of signatures, unless the clone lacks the key of any of them.
+// readList counts a list of signatures, unless the clone lacks the key or the approvals of any of them.
 func (r reader) readList(digest string, list []block) {
 	for _, b := range list {
 		r.dubious[digest] = r.dubious[digest] || r.w.signatures[b.Signature].dubious()
 	}
-	if slices.ContainsFunc(list, func(b block) bool { return r.known(b) == nil }) {
+	if slices.ContainsFunc(list, func(b block) bool { return r.known(b) == nil || !r.w.approves(r.approvals, b) }) {
 		return
 	}
 	for _, b := range list {

@@ -47,6 +47,20 @@ func (w *world) moves() (all []func()) {
 			chosen = append(chosen, trouble...)
 		}
 	}
+	if w.hasPeople {
+		chosen = append(chosen,
+			weighted{10, w.approveLater}, weighted{6, w.useKeylessClone}, weighted{3, by(w.direct)},
+			weighted{1, w.discard}, weighted{2, w.editDraft}, weighted{3, w.reviveDraft},
+		)
+	}
+	if w.hasPeople && w.chance(2, 3) {
+		chosen = append(chosen,
+			weighted{4, w.setRule}, weighted{2, w.commitRecovery}, weighted{2, w.endWhileRotating}, weighted{4, w.follow},
+		)
+	}
+	if w.hasPeople && w.liar != nil {
+		chosen = append(chosen, weighted{14, w.bypassPeople})
+	}
 	if w.liar != nil {
 		chosen = append(chosen, weighted{16, w.lie})
 	}

@@ -66,11 +66,11 @@ func (w *world) leaveAgreement(c *clone, id string) {
 	e := flyway.Exit{TargetType: envelope.TargetAgreement, Target: id}
 	foretold, dryErr := c.WouldClose(ctx, nil, e)
 	sent, err := c.Leave(ctx, nil, e, nil)
-	if !w.allowed(err) {
+	if !w.done(c, err) {
 		return
 	}
 	for _, a := range must(foretold, dryErr) {
-		if !slices.Contains(sent.Covers, a.ID) {
+		if sent != nil && !slices.Contains(sent.Covers, a.ID) {
 			w.t.Fatalf("the dry run said that %s would close, and the exit closed %v", a.ID, sent.Covers)
 		}
 	}

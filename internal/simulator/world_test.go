@@ -18,6 +18,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -38,8 +39,14 @@ type world struct {
 	random  *rand.Rand
 	now     time.Time
 	parties []*party
-	liar    *party   // nil if nobody lies
-	ids     []string // every agreement id so far
+	liar    *party // nil if nobody lies
+	// older runs software from before rules, and keeps its key. It is nil if nobody does.
+	older *party
+	// hasPeople is whether parties may name their people, and urgent whether those approve all at once.
+	hasPeople, urgent bool
+	// endedKey is set while the liar signs with that, in place of its present key.
+	endedKey *sign.Key
+	ids      []string // every agreement id so far
 	// reached has the situations that this history came to, for the log.
 	reached map[string]bool
 
@@ -49,6 +56,13 @@ type world struct {
 	signatures     map[string]*signature  // by their text in a record
 	posted         []letter               // during this move
 	deliveriesFail bool                   // whether deliveries fail during this move
+
+	keyIDs    map[string]string             // by public key
+	rules     map[string]rule               // by public key
+	approvals map[string]approval           // by their text in a record
+	approvers map[people.Statement][]string // the names of those who have approved
+	shown     map[string]string             // the digest that people were shown for a directive, an accept or an entry
+	forced    map[string]bool               // the ids of the proposals that someone has answered with force
 
 	inFlight []letter
 	sent     []letter           // every letter so far, all of which the liar can read
@@ -66,8 +80,16 @@ type party struct {
 	// thief has a copy of the records and the key, and has not been found out.
 	thief *clone
 	// retired are copies that hold an ended key.
-	retired  []*clone
-	recovery sign.Signer
+	retired []*clone
+	// recovery is nil until the party has committed to nextRecovery.
+	recovery, nextRecovery sign.Signer
+	// owesVouch is whether a merge may have brought signals that its key has yet to vouch for.
+	owesVouch bool
+	people    []*person
+	// keyless is a clone for its people, and keylessBase has the files that this started from.
+	keyless     *clone
+	keylessBase map[string]string
+	directives  []directive
 	// address is where it last moved to, and told has the peers to which it signed a notice of that.
 	address string
 	told    []flyway.DID
@@ -79,7 +101,14 @@ type clone struct {
 	opts  flyway.Options
 	owner *party
 	// forges is set for a thief's copy, and for one with an ended key.
-	forges bool
+	forges  bool
+	keyless bool
+	// rotation is the latest change of key that it has asked for, until that is made.
+	rotation *rotation
+	// sentAs has the id of the first signal that each draft became.
+	sentAs map[string]string
+	// mergedSends is what [world.approvedSends] gave just after the latest merge.
+	mergedSends map[string]int
 	// knows has the public keys that it has had or followed.
 	knows map[string]bool
 	// sawEnd has the digests of the terms that it has shown as closed or superseded.
@@ -100,27 +129,46 @@ func newWorld(t *rapid.T) *world {
 		t: t, now: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), reached: map[string]bool{},
 		keys: map[string]sign.Signer{}, signatures: map[string]*signature{},
 		parsed: map[string]*record{}, replaced: map[string]bool{},
+		keyIDs: map[string]string{}, rules: map[string]rule{}, approvals: map[string]approval{},
+		approvers: map[people.Statement][]string{}, shown: map[string]string{}, forced: map[string]bool{},
 	}
 	w.random = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "world"), 0))
+	w.hasPeople = w.chance(1, 2)
 	for _, name := range strings.Split("abcde", "")[:3+w.random.IntN(3)] {
-		p := &party{did: must(flyway.ParseDID("did:web:" + name + ".test")), recovery: w.newKey()}
+		p := &party{did: must(flyway.ParseDID("did:web:" + name + ".test"))}
 		records, key := store.NewMemory(), w.newKey()
 		opts := flyway.Options{Store: records, Signer: key, Now: w.clockOf(p)}
 		must(flyway.Init(ctx, opts, flyway.Profile{DID: p.did, Name: name}))
 		p.main = w.open(p, records)
 		p.main.knows[string(key.Public())] = true
-		must(p.main.CommitRecovery(ctx, p.recovery.Public(), nil))
 		w.parties = append(w.parties, p)
+		if w.hasPeople {
+			w.hire(p, name)
+		}
+		// With a recovery key, no rule is ever changed by its own people.
+		if !w.hasPeople || w.chance(1, 2) {
+			p.recovery = w.newKey()
+			must(p.main.CommitRecovery(ctx, p.recovery.Public(), nil))
+		}
+	}
+	if w.chance(2, 3) {
+		w.liar = pick(w, w.parties)
+	}
+	if w.hasPeople && w.chance(1, 2) {
+		w.older = pick(w, w.honest())
+	}
+	for _, p := range w.parties {
+		if w.hasPeople && p != w.older && w.chance(2, 3) {
+			w.t.Logf("%v starts with a rule", p)
+			w.promptly(func() { w.changeKey(p.main, flyway.RotateOptions{People: w.someRule(p), Recovery: p.recovery}) })
+		}
 	}
 	for _, p := range w.parties {
 		for _, peer := range w.others(p) {
 			w.recognize(p.main, peer.main)
 		}
 	}
-	if w.chance(2, 3) {
-		w.liar = pick(w, w.parties)
-	}
-	t.Logf("%d parties; the liar is %v", len(w.parties), w.liar)
+	t.Logf("%d parties; the liar is %v; older software has %v", len(w.parties), w.liar, w.older)
 	return w
 }
 
@@ -130,6 +178,8 @@ func (c *clone) String() string {
 	switch {
 	case c.forges:
 		return c.owner.String() + " (forged)"
+	case c.keyless:
+		return c.owner.String() + " (keyless)"
 	case c == c.owner.twin:
 		return c.owner.String() + " (twin)"
 	}
@@ -143,7 +193,7 @@ func (w *world) clockOf(p *party) func() time.Time {
 // open returns a new clone of p over these records.
 func (w *world) open(p *party, records store.Store) *clone {
 	c := &clone{
-		owner: p, changed: true,
+		owner: p, changed: true, sentAs: map[string]string{},
 		knows: map[string]bool{}, sawEnd: map[string]bool{}, sawEndComplete: map[string]bool{},
 	}
 	var seed [32]byte
@@ -152,7 +202,12 @@ func (w *world) open(p *party, records store.Store) *clone {
 		Store: records, Transport: w, Now: w.clockOf(p), Rand: rand.NewChaCha8(seed),
 		// Sync must look nobody up, since following keys is a move of its own.
 		HTTPClient: testutil.OfflineClient(), AllowPrivate: true, NoGitHubDefault: true,
-		SignerFor: func(_ context.Context, key sign.Key) (sign.Signer, error) { return w.signerOf(c, key), nil },
+		SignerFor: func(_ context.Context, key sign.Key) (sign.Signer, error) {
+			if c.keyless {
+				return nil, flyway.ErrNoKey
+			}
+			return w.signerOf(c, key), nil
+		},
 	}
 	c.Murmuration = must(flyway.Open(ctx, c.opts))
 	return c
@@ -168,6 +223,7 @@ func (w *world) copyOf(c *clone) *clone {
 	twin.knows = maps.Clone(c.knows)
 	twin.sawEnd = maps.Clone(c.sawEnd)
 	twin.sawEndComplete = maps.Clone(c.sawEndComplete)
+	twin.sentAs, twin.mergedSends = maps.Clone(c.sentAs), c.mergedSends
 	return twin
 }
 
@@ -197,6 +253,10 @@ func (w *world) Deliver(_ context.Context, p transport.Parcel) (transport.Receip
 func (w *world) collect() {
 	slices.SortFunc(w.posted, func(a, b letter) int { return bytes.Compare(a.data, b.data) })
 	for _, l := range w.posted {
+		l, sent := w.withoutApprovals(l)
+		if !sent {
+			continue
+		}
 		w.sent = append(w.sent, l)
 		if w.party(l.from) != w.liar || w.chance(7, 8) {
 			w.inFlight = append(w.inFlight, l)
