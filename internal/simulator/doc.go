@@ -7,6 +7,12 @@
 // party's states are also compared with those of a model on plain sets, which reads
 // that party's files and shares no code with the library.
 //
+// In half the histories, parties may name their people. What binds them is then a draft, which
+// people approve, discard or edit, also in a clone without the key. One party may drop approvals
+// as older software does, and the liar tries its keys without its people. These histories check
+// a fifth promise: nobody honest counts a signature, or follows an entry of a key history, that
+// lacks the approvals which a rule asks for.
+//
 // go test plays a few histories, and more with FLYWAY_TEST_FULL set. For a long run,
 // which ends shortly before its timeout:
 //

@@ -339,6 +339,13 @@ func (w *world) keysMayChange(p *party) bool {
 	return slices.ContainsFunc(w.drafts(p.main), func(d *flyway.Draft) bool { return d.Act == people.Entry || d.Problem != "" })
 }
 
+// proposeAsOlder has older software gather everyone's signatures, so that its conclusion lacks their approvals.
+func (w *world) proposeAsOlder() {
+	w.older.main.changed = true
+	w.proposeAmongAll(w.older.main)
+	w.promptly(w.acceptAndSync)
+}
+
 // withoutApprovals returns a letter as older software would send it. That leaves approvals out of
 // a conclusion or a notice, and sends no notice just for them.
 func (w *world) withoutApprovals(l letter) (_ letter, sent bool) {

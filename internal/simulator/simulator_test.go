@@ -58,8 +58,11 @@ func (w *world) moves() (all []func()) {
 			weighted{4, w.setRule}, weighted{2, w.commitRecovery}, weighted{2, w.endWhileRotating}, weighted{4, w.follow},
 		)
 	}
+	if w.older != nil {
+		chosen = append(chosen, weighted{4, w.proposeAsOlder})
+	}
 	if w.hasPeople && w.liar != nil {
-		chosen = append(chosen, weighted{14, w.bypassPeople})
+		chosen = append(chosen, weighted{20, w.bypassPeople})
 	}
 	if w.liar != nil {
 		chosen = append(chosen, weighted{16, w.lie})

@@ -158,7 +158,7 @@ func newWorld(t *rapid.T) *world {
 		w.older = pick(w, w.honest())
 	}
 	for _, p := range w.parties {
-		if w.hasPeople && p != w.older && w.chance(2, 3) {
+		if w.hasPeople && p != w.older && (w.chance(2, 3) || p == w.liar && w.chance(2, 3)) {
 			w.t.Logf("%v starts with a rule", p)
 			w.promptly(func() { w.changeKey(p.main, flyway.RotateOptions{People: w.someRule(p), Recovery: p.recovery}) })
 		}
