@@ -205,9 +205,11 @@ func (w *world) editDraft() {
 	}
 	w.t.Logf("%v edits %.6s", c, d.ID)
 	edit := pick(w, []*strings.Replacer{
-		strings.NewReplacer("Purpose ", "Purpose 1", "Because.", "Why not?", "As discussed.", "Pay us.", "T00:", "T01:"),
+		strings.NewReplacer("Purpose ", "Purpose 1", "Because.", "Why not?", "As discussed.", "Pay us."),
+		strings.NewReplacer("T00:", "T01:"),
 		strings.NewReplacer("a.test", "b.test", "b.test", "c.test", "c.test", "a.test"),
-		strings.NewReplacer("act: cosign", "act: end", "verb: respond", "verb: withdraw", "verb: rotate", "verb: vouch"),
+		strings.NewReplacer("act: cosign", "act: end", "verb: respond", "verb: withdraw"),
+		strings.NewReplacer("verb: rotate", "verb: vouch"),
 		strings.NewReplacer("schema:", "[schema:"),
 		strings.NewReplacer("\n", "\r\n"),
 	})
@@ -318,7 +320,7 @@ func (w *world) settle(c *clone, test func(*flyway.Draft) bool) {
 	for _, listed := range w.drafts(c) {
 		// Completing one may have changed the others.
 		d, err := c.Draft(ctx, listed.ID)
-		if err == nil && test(d) && (w.chance(1, 3) || !w.approveFully(c, d)) {
+		if err == nil && test(d) && (c.forges || w.chance(1, 3) || !w.approveFully(c, d)) {
 			w.t.Logf("%v discards %.6s", c, d.ID)
 			testutil.Check(w.t, c.Discard(ctx, d.ID))
 		}
@@ -336,13 +338,21 @@ func (w *world) settleRotation(c *clone) {
 // of its key could then complete that too, and the simulator merges no two histories.
 func (w *world) keysMayChange(p *party) bool {
 	w.mergeKeyless(p)
-	return slices.ContainsFunc(w.drafts(p.main), func(d *flyway.Draft) bool { return d.Act == people.Entry || d.Problem != "" })
+	return slices.ContainsFunc(w.drafts(p.main), func(d *flyway.Draft) bool {
+		return d.Act == people.Entry || d.Problem != ""
+	})
 }
 
 // proposeAsOlder has older software gather everyone's signatures, so that its conclusion lacks their approvals.
 func (w *world) proposeAsOlder() {
 	w.older.main.changed = true
-	w.proposeAmongAll(w.older.main)
+	var parties []flyway.DID
+	for _, p := range w.parties {
+		if p != w.liar || len(w.parties) == 3 || w.chance(1, 4) {
+			parties = append(parties, p.did)
+		}
+	}
+	w.proposeAmong(w.older.main, parties, nil)
 	w.promptly(w.acceptAndSync)
 }
 
