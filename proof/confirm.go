@@ -179,9 +179,13 @@ func (p *Proof) CheckIdentity(ctx context.Context, published *peers.Identity) er
 			return err
 		}
 		why := c.fault(standing)
-		if standing == sign.Stray {
+		switch rule, listed := publishedRule(published, c.Key); {
+		case standing == sign.Stray && listed:
+			why = fmt.Sprintf("its people have not approved the change to the key %s, "+
+				"so only a fingerprint from them can confirm it", c.Key)
+		case standing == sign.Stray:
 			why = "it has never published the key " + c.Key.String()
-		} else if publishedRule(published, c.Key).Digest() != id.Rule(c.Key).Digest() {
+		case rule.Digest() != id.Rule(c.Key).Digest():
 			why = fmt.Sprintf("the export does not give the key %s the people who approve for it", c.Key)
 		}
 		if why != "" {

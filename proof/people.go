@@ -51,13 +51,13 @@ func (p *Proof) setIssue() {
 	p.Valid = p.Issue == ""
 }
 
-// publishedRule returns the rule that an identity gives one of its keys, or nil.
-func publishedRule(published *peers.Identity, key sign.Key) (rule *people.Rule) {
+// publishedRule returns the rule that an identity gives a key, or nil, and whether it lists that key.
+func publishedRule(published *peers.Identity, key sign.Key) (rule *people.Rule, listed bool) {
 	for _, e := range published.History() {
 		rule = cmp.Or(e.Approvers, rule)
 		if e.KeyID == key.ID && e.PublicKey == publicKeyText(key) {
-			return rule
+			return rule, true
 		}
 	}
-	return nil
+	return nil, false
 }

@@ -422,6 +422,10 @@ func TestLosingTheKeyRemovesTheRuleAndMustBeForced(t *testing.T) {
 	if p.Valid {
 		t.Fatal("an auditor takes the new key unconfirmed")
 	}
+	err = p.CheckIdentity(ctx, must(a.Identity(ctx)))
+	if !errors.Is(err, proof.ErrUnconfirmed) || !strings.Contains(err.Error(), "only a fingerprint") {
+		t.Fatalf("the published identity gave %v", err)
+	}
 	if err := p.CheckFingerprint(a.DID(), must(a.Identity(ctx)).Fingerprint()); err != nil || !p.Valid {
 		t.Fatalf("with the new fingerprint: %v, %s", err, p.Issue)
 	}
