@@ -129,7 +129,8 @@ func (m *Murmuration) draftFor(
 			if err != nil {
 				return trial{}, nil, err
 			}
-			if t.need != nil && (how.Via == nil || maps.Equal(how.Via, d.Via)) && how.IdempotencyKey == d.IdempotencyKey {
+			sameWay := (how.Via == nil || maps.Equal(how.Via, d.Via)) && how.IdempotencyKey == d.IdempotencyKey
+			if t.need != nil && sameWay {
 				return t, nil, nil
 			} else if t.need != nil {
 				need = t.need // the same draft, to be sent in another way
@@ -162,7 +163,9 @@ func (m *Murmuration) keep(ctx context.Context, t trial) error {
 }
 
 // sendOrDraft goes on with a call for signals that has stopped with a need.
-func (m *Murmuration) sendOrDraft(ctx context.Context, need *drafts.Need, to []Recipient, opts *SendOptions) (*Sent, error) {
+func (m *Murmuration) sendOrDraft(
+	ctx context.Context, need *drafts.Need, to []Recipient, opts *SendOptions,
+) (*Sent, error) {
 	how, asked := drafts.Sending{IdempotencyKey: orZero(opts).IdempotencyKey}, []Recipient{}
 	for _, peer := range need.Told {
 		via := askedFor(ctx, peer, need.Told, to, orZero(opts).Via)

@@ -45,7 +45,9 @@ func (m *Murmuration) needing(s store.Store, c drafts.Call, approved *trial) *pe
 			if approved != nil && p.Statement == approved.draft.Statement {
 				return approved.approvals, nil
 			}
-			return nil, &drafts.Need{Call: c, Statement: p.Statement, InForce: p.InForce, New: p.Entry.Approvers, Entry: p}
+			return nil, &drafts.Need{
+				Call: c, Statement: p.Statement, InForce: p.InForce, New: p.Entry.Approvers, Entry: p,
+			}
 		},
 	})
 }

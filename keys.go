@@ -210,7 +210,8 @@ func (m *Murmuration) Vouch(ctx context.Context, opts *VouchOptions) (*peers.Vou
 	if !errors.Is(err, ErrNeedsApproval) {
 		return result, err
 	}
-	done, err := m.draftKeyChange(ctx, drafts.Vouch, drafts.Keys{Named: orZero(opts).Only}, keysAtHand{ours: signer}, nil)
+	args := drafts.Keys{Named: orZero(opts).Only}
+	done, err := m.draftKeyChange(ctx, drafts.Vouch, args, keysAtHand{ours: signer}, nil)
 	return done.vouching, err
 }
 

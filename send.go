@@ -186,7 +186,9 @@ func sentOf(d transport.Delivery) *Sent {
 
 // askedFor returns the transport that the caller asked for, for one peer, or nil. told has the
 // recipient of each of the step's signals, and via is what was given for the step as a whole.
-func askedFor(ctx context.Context, peer DID, told []DID, named []Recipient, via transport.Transport) transport.Transport {
+func askedFor(
+	ctx context.Context, peer DID, told []DID, named []Recipient, via transport.Transport,
+) transport.Transport {
 	inStep := func(id DID) bool { return slices.Contains(told, id) }
 	if !inStep(peer) {
 		return nil // it only gets a withdrawal, which the caller did not have in mind

@@ -75,7 +75,8 @@ func (l Listing) signingKey(statement []byte, r *keyring.Ring) (sign.Key, bool) 
 	tree := jsonObject(statement)
 	for _, key := range slices.Backward(r.Keys()) {
 		block := record.Block(sign.NewBlock(key.ID, sign.EntityStatement, l.Signature))
-		earlier := keyring.WithRule(tree, r.Rule(key)).With("verificationKeyId", key.ID).With("signature", block.Object())
+		earlier := keyring.WithRule(tree, r.Rule(key)).With("verificationKeyId", key.ID).
+			With("signature", block.Object())
 		for _, candidate := range []jsonv.Object{tree, earlier} {
 			digest, err := keyring.DigestOf(candidate)
 			listed := err == nil && digest.String() == l.Fingerprint && candidate.Text("did") == l.DID.String()

@@ -336,7 +336,8 @@ func (c change) pendingStatement(ctx context.Context, opts RotateOptions, head k
 		statement = opts.Profile.statement(key, c.registry.now())
 	}
 	var err error
-	pending.Statement, err = signRecord(ctx, opts.Next, key, sign.EntityStatement, keyring.WithRule(statement, head.Rule))
+	statement = keyring.WithRule(statement, head.Rule)
+	pending.Statement, err = signRecord(ctx, opts.Next, key, sign.EntityStatement, statement)
 	return pending, err
 }
 

@@ -38,7 +38,8 @@ func Redo(ctx context.Context, s *outbox.Sender, c drafts.Call) (Signed, error) 
 		}
 		return Propose(ctx, s, c.To, subject, p)
 	case drafts.Respond:
-		return Respond(ctx, s, subject, envelope.Response{Decision: c.Decision, Reason: c.Reason, Concerns: c.Concerns}, c.Force)
+		answer := envelope.Response{Decision: c.Decision, Reason: c.Reason, Concerns: c.Concerns}
+		return Respond(ctx, s, subject, answer, c.Force)
 	case drafts.Withdraw:
 		return Withdraw(ctx, s, c.Subject.ID, c.Reason)
 	case drafts.Exit:
@@ -134,7 +135,8 @@ func approveWithdrawal(s *outbox.Sender, g *thread.Graph, subject *gate.Signal, 
 		return nil
 	}
 	call := drafts.Call{
-		Verb: drafts.Withdraw, Subject: drafts.Signal{ID: id}, Reason: reason, Closes: []string{subject.Terms().Digest()},
+		Verb: drafts.Withdraw, Subject: drafts.Signal{ID: id}, Reason: reason,
+		Closes: []string{subject.Terms().Digest()},
 	}
 	told := g.Agreement(subject.Terms().Digest()).Others()
 	return approveEnding(s, &drafts.Need{Call: call, Told: told, Subject: subject})

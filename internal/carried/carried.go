@@ -16,7 +16,9 @@ func In(tree jsonv.Object) (all []people.Approval) {
 	items, _ := tree.Value(Field).([]any)
 	for _, item := range items {
 		a, _ := item.(jsonv.Object)
-		of := people.Statement{Act: people.Act(a.Text("act")), KeyID: a.Text("verificationKeyId"), Digest: a.Text("digest")}
+		of := people.Statement{
+			Act: people.Act(a.Text("act")), KeyID: a.Text("verificationKeyId"), Digest: a.Text("digest"),
+		}
 		all = append(all, people.Approval{Statement: of, Signature: a.Text("signature")})
 	}
 	return all
@@ -28,7 +30,9 @@ func With(tree jsonv.Object, all []people.Approval) jsonv.Object {
 		return tree
 	}
 	return tree.With(Field, jsonv.List(all, func(a people.Approval) any {
-		return jsonv.Texts("act", string(a.Act), "verificationKeyId", a.KeyID, "digest", a.Digest, "signature", a.Signature)
+		return jsonv.Texts(
+			"act", string(a.Act), "verificationKeyId", a.KeyID, "digest", a.Digest, "signature", a.Signature,
+		)
 	}))
 }
 

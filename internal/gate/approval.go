@@ -30,7 +30,8 @@ func Accepting(keyID string, subject *Signal) (people.Statement, bool) {
 	if terms := subject.Terms(); terms != nil {
 		return CoSigning(keyID, terms), true
 	}
-	return people.Statement{Act: people.Accept, KeyID: keyID, Digest: subject.Env.Digest()}, envelope.IsFinal(subject.Body)
+	statement := people.Statement{Act: people.Accept, KeyID: keyID, Digest: subject.Env.Digest()}
+	return statement, envelope.IsFinal(subject.Body)
 }
 
 // countApprovals is step 9. subject is what a peer's response answers, and otherwise nil.
@@ -81,7 +82,8 @@ func (g Gate) acceptedBy(ctx context.Context, accept *Signal) (*Signal, error) {
 		return nil, err
 	}
 	named, terms := accept.Refs.SubjectDigest, v.Signal.Terms()
-	if named == "" || named == v.Env.Digest() || terms != nil && accept.Env.VerifyCoSignature(accept.Key, terms) == nil {
+	if named == "" || named == v.Env.Digest() ||
+		terms != nil && accept.Env.VerifyCoSignature(accept.Key, terms) == nil {
 		return v.Signal, nil
 	}
 	return nil, nil

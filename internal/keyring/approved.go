@@ -102,7 +102,8 @@ func (e *Entry) checkRule(owner did.DID, sameKey bool) error {
 	}
 	name, ours := strings.CutPrefix(e.Key.ID, owner.String()+"#")
 	if e.Rule != nil && (!ours || !record.ValidID(name)) {
-		return fmt.Errorf("under a rule, the id of its key must be %s# and an id, not %s", owner, record.Quote(e.Key.ID))
+		return fmt.Errorf("under a rule, the id of its key must be %s# and an id, not %s",
+			owner, record.Quote(e.Key.ID))
 	}
 	return nil
 }

@@ -65,7 +65,8 @@ func describeTerms(d *inbox.Draft, need *drafts.Need, r *records.Records) {
 	if need.Parent != nil {
 		d.Amends, d.Changes = need.Parent.ID(), agreement.Compare(need.Parent, need.Terms)
 	} else if _, amends := need.Terms.Amends(); amends {
-		d.Warnings = append(d.Warnings, "They amend terms that we do not have, so they replace nothing that we have signed.")
+		d.Warnings = append(d.Warnings,
+			"They amend terms that we do not have, so they replace nothing that we have signed.")
 	}
 }
 
@@ -119,7 +120,8 @@ func titleOf(d *inbox.Draft, c drafts.Call) string {
 	case e.Approvers.Required() == 0:
 		return "Remove our rule, so that a new key binds us alone"
 	default:
-		return fmt.Sprintf("Require %d of %d people, under a new key", e.Approvers.Required(), len(e.Approvers.People()))
+		return fmt.Sprintf("Require %d of %d people, under a new key",
+			e.Approvers.Required(), len(e.Approvers.People()))
 	}
 }
 

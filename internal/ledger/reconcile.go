@@ -81,7 +81,9 @@ func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*in
 }
 
 // withApprovalsIn returns a gate's lookup of approvals, with those in a peer's copy added.
-func withApprovalsIn(theirs store.Store, g gate.Gate) func(context.Context, people.Statement) ([]people.Approval, error) {
+func withApprovalsIn(
+	theirs store.Store, g gate.Gate,
+) func(context.Context, people.Statement) ([]people.Approval, error) {
 	return func(ctx context.Context, of people.Statement) ([]people.Approval, error) {
 		ours, err := g.Approvals(ctx, of)
 		if err != nil {
