@@ -138,7 +138,7 @@ func TestThePeopleRunbooksWork(t *testing.T) {
 	follow("Someone leaves", "approved by ana and ben")
 	r.peerRequiresTwoOf("ana", "ben", "dev")
 	out, err := r.try("flyway -C ops --key-file ../kept.key tension Design --conditions C --effect E")
-	if err == nil || !strings.Contains(out, "key") {
+	if err == nil || !strings.Contains(out, "which has been replaced") {
 		t.Errorf("with the key that the leaver kept: %v\n%s", err, out)
 	}
 
