@@ -102,7 +102,7 @@ func (r *runbookReader) peerRequiresTwoOf(keyFiles ...string) {
 }
 
 // peopleRunbooks returns the commands under each heading of the page.
-func peopleRunbooks(t *testing.T) map[string]string {
+func peopleRunbooks() map[string]string {
 	page := string(testutil.Must(os.ReadFile(testutil.Path("docs/people.md"))))
 	runbooks := map[string]string{}
 	for section := range strings.SplitSeq(page, "\n## ") {
@@ -116,7 +116,7 @@ func peopleRunbooks(t *testing.T) map[string]string {
 
 func TestThePeopleRunbooksWork(t *testing.T) {
 	t.Parallel()
-	r, unread := newRunbookReader(t), peopleRunbooks(t)
+	r, unread := newRunbookReader(t), peopleRunbooks()
 	follow := func(heading string, patterns ...string) {
 		t.Helper()
 		r.prints(unread[heading], patterns...)
@@ -162,13 +162,14 @@ func TestThePeopleRunbooksWork(t *testing.T) {
 // The page says what changes in its steps for a group that has no recovery key.
 func TestThePeopleRunbooksWorkWithNoRecoveryKey(t *testing.T) {
 	t.Parallel()
-	r, runbooks := newRunbookReader(t), peopleRunbooks(t)
+	r, runbooks := newRunbookReader(t), peopleRunbooks()
 	follow := func(heading string, alsoApproving ...string) {
 		t.Helper()
 		commands := strings.ReplaceAll(runbooks[heading], " --recovery-key ../recovery.key", "")
 		const publish = "flyway -C ops sync --git"
 		for _, name := range alsoApproving {
-			commands = strings.Replace(commands, publish, `flyway -C ops approve "$DRAFT" --key ../`+name+"\n"+publish, 1)
+			approve := `flyway -C ops approve "$DRAFT" --key ../` + name + "\n"
+			commands = strings.Replace(commands, publish, approve+publish, 1)
 		}
 		r.run(commands)
 	}
