@@ -23,8 +23,8 @@ import (
 //
 // With p.Force it changes the key, as [Murmuration.Rotate] does for a lost one, and keeps
 // the old key file beside the new. A key file that does not hold the published key
-// is [peers.ErrWrongSigner], since someone may have planted that identity. The DID
-// never changes: see [Murmuration.Move].
+// is [peers.ErrWrongSigner], since someone may have planted that identity. Under a rule
+// of people it refuses to change the key. The DID never changes: see [Murmuration.Move].
 func Init(ctx context.Context, opts Options, p Profile) (*Murmuration, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err

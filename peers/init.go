@@ -132,6 +132,8 @@ func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor,
 	switch {
 	case old.hasKeyOf(keys.Chosen):
 		_, err = r.Init(ctx, keys.Chosen, p)
+	case old.Rule() != nil && !old.unfinished:
+		err = errForceUnderRule
 	case keys.Chosen != nil:
 		err = r.forceKey(ctx, nil, keys.Chosen, auditor, p)
 	case atHand != nil && !old.hasKeyOf(atHand):
@@ -144,6 +146,10 @@ func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor,
 	}
 	return r.Self(ctx)
 }
+
+// errForceUnderRule keeps a rule from ending as the side effect of a command that does not speak of it.
+var errForceUnderRule = fmt.Errorf("%w, and we name our people, whose rule a forced init would remove; "+
+	"change the key with: flyway key rotate, or if it is gone: flyway key rotate --lost", ErrInitialized)
 
 // forceKey makes next our key. signer holds the old key, or is nil.
 func (r *Registry) forceKey(ctx context.Context, signer, next sign.Signer, auditor Auditor, p Profile) error {
@@ -226,6 +232,8 @@ func (r *Registry) tryInit(ctx context.Context, signer sign.Signer, p Profile) (
 		if err := layout.CheckNewDID(p.DID); err != nil {
 			return nil, err
 		}
+	case p.Force && old.Rule() != nil && !old.hasKeyOf(signer):
+		return nil, errForceUnderRule
 	case p.Force:
 		// Whatever is there is replaced.
 	case !old.unfinished:

@@ -142,9 +142,9 @@ func (r *Registry) ownIdentity(ctx context.Context, files identityFiles) (*Ident
 		return nil, err
 	}
 	if n := self.keys().Bypassed(); n > 0 {
-		return nil, fmt.Errorf("%w: %s: entry %d lacks the approvals of our people, so peers refuse it; restore "+
-			".well-known/, this file and %s as they were before it, and put back the key that we had then. "+
-			"Unless older software of ours made it, our key is stolen",
+		return nil, fmt.Errorf("%w: %s: from entry %d on, it lacks approvals of our people, so peers refuse it; "+
+			"restore .well-known/, this file and %s as they were before their last change, and put back the "+
+			"key that we had then. Unless older software of ours made that change, our key is stolen",
 			ErrBadIdentity, layout.KeyHistory, n, layout.Statement)
 	}
 	self.get = r.store.Get

@@ -431,6 +431,21 @@ func TestLosingTheKeyRemovesTheRuleAndMustBeForced(t *testing.T) {
 	}
 }
 
+func TestAForcedInitRemovesNoRule(t *testing.T) {
+	a, _, _, _ := four(t)
+	a = a.ruled()
+	forced, opts := profile("p0"), a.Options
+	forced.Force, opts.SignerFor, opts.Signer = true, nil, a.nextKey()
+	a.refuses(peers.ErrInitialized, "key rotate --lost", func() error {
+		_, err := flyway.Init(ctx, opts, forced)
+		return err
+	})
+	a.refuses(peers.ErrInitialized, "key rotate --lost", func() error {
+		_, err := a.Peers().Init(ctx, opts.Signer, forced)
+		return err
+	})
+}
+
 func TestVouchingUnderARuleIsDrafted(t *testing.T) {
 	a, b, _, _ := four(t)
 	behind := a.clone()
