@@ -21,7 +21,8 @@ func objectOf(data []byte) jsonv.Object {
 // signsExport returns an export with any content, under the party's first key.
 func (p party) signsExport(tree jsonv.Object) []byte {
 	tree = tree.Without("signature")
-	block := must(sign.Sign(ctx, p.nthKey(1), p.DID().String()+"#key-1", "flyway-v1:export", jsonv.MarshalSorted(tree)))
+	keyID := p.DID().String() + "#key-1"
+	block := must(sign.Sign(ctx, p.nthKey(1), keyID, "flyway-v1:export", jsonv.MarshalSorted(tree)))
 	return codec.JSON(tree.With("signature", record.Block(block).Object()))
 }
 

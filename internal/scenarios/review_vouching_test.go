@@ -45,7 +45,8 @@ func TestAChangeOfRuleDoesNotAdoptAPlantedEntry(t *testing.T) {
 	}
 	a.approves(waits.Draft, ann, bo)
 	genuine := must(a.Identity(ctx))
-	if _, err := stranger.Recognize(ctx, genuine, &flyway.RecognizeOptions{Fingerprint: genuine.Fingerprint()}); err != nil {
+	_, err = stranger.Recognize(ctx, genuine, &flyway.RecognizeOptions{Fingerprint: genuine.Fingerprint()})
+	if err != nil {
 		t.Logf("the planted entry is refused: %v", err)
 		return
 	}
@@ -71,7 +72,8 @@ func TestAnInventedFormerKeyGetsNoTermsOnAList(t *testing.T) {
 	invented := sign.Key{ID: l.keyID(77), Public: l.nthKey(77).Public()}
 	former := jsonv.Texts("schema", "flyway-former-keys-v0").With("keys", []any{keyring.KeyTree(invented)})
 	former = must(keyring.Sign(ctx, l.nthKey(2), l.keyID(2), sign.Archive, former, "signature"))
-	testutil.Check(t, store.Put(ctx, a.Store, layout.FormerKeysOf(l.keyID(2), l.nthKey(2).Public()), codec.YAML(former)))
+	name := layout.FormerKeysOf(l.keyID(2), l.nthKey(2).Public())
+	testutil.Check(t, store.Put(ctx, a.Store, name, codec.YAML(former)))
 	accept := l.seal(77, acceptOf(offer))
 	testutil.Check(t, a.Store.Create(ctx, layout.Outbox.Signal(b.DID(), accept.Header().ID), accept.OutboxFile()))
 	if state := must(a.Agreement(ctx, "pact")).EffectiveState; state != inbox.AgreementIncomplete {
@@ -117,4 +119,21 @@ func TestASignalThatPosesAsVouchedTermsNeedsApprovals(t *testing.T) {
 	if s, err := b.Inbox().Verify(ctx, codec.YAML(tree)); err == nil {
 		t.Fatalf("the accept of a directive passes the gate, approved by %v", s.ApprovedBy())
 	}
+}
+
+// A co-signature of terms that have a field "signature" stops counting once its signer names its people,
+// though the peer had it on file long before. So the signer undoes an amendment, and its parent revives.
+func TestNamingPeopleUndoesNothingThatWasAgreed(t *testing.T) {
+	a, b, _, _ := four(t)
+	a.agrees(charter("pact", "Keep time.", a, b), b)
+	amendment := a.amending("pact", charter("pact-2", "Pay up.", a, b))
+	dated := must(amendment.Agreement.Dated(a.net.clock.Now()))
+	tree := objectOf(must(dated.MarshalJSON())).With("signature", jsonv.Texts("signature", "The board"))
+	amendment.Agreement = must(agreement.Received(jsonv.Marshal(tree)))
+	a.agrees(amendment, b)
+	wantState(inbox.AgreementSuperseded, "pact", a, b)
+
+	a = a.ruled(b)
+	wantState(inbox.AgreementSuperseded, "pact", b, a)
+	wantState(inbox.AgreementAgreed, "pact-2", b, a)
 }
