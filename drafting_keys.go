@@ -39,6 +39,8 @@ type keysAtHand struct{ ours, next, recovery sign.Signer }
 // needing returns a registry that stops with a need at an entry which people have to approve.
 // It dates its entry by the call. If approved is not nil, it has enough approvals for one statement.
 func (m *Murmuration) needing(s store.Store, c drafts.Call, approved *trial) *peers.Registry {
+	// A draft's file may hold any other field, which would then be shown and have no effect.
+	c = drafts.Call{Verb: c.Verb, At: c.At, Keys: c.Keys}
 	return peers.New(s, peers.Options{
 		Now: func() time.Time { return c.At },
 		Approve: func(_ context.Context, p *peers.PlannedEntry) ([]people.Approval, error) {
@@ -69,8 +71,10 @@ func (m *Murmuration) redoKeyChange(
 		if result.vouching, err = r.Vouch(ctx, keys.ours, m.box, VouchOptions{Only: k.Named}); err == nil {
 			result.entry = &result.vouching.Entry
 		}
-	default:
+	case drafts.Recovery:
 		result.entry, err = r.CommitRecovery(ctx, keys.ours, m.box, k.Next, nil)
+	default:
+		err = c.Verb.Unknown()
 	}
 	return result, err
 }

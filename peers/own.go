@@ -140,7 +140,9 @@ func (t *Trust) ownKeys(ctx context.Context) (*keyring.Ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := &keyring.Ring{History: t.self.keys(), Outside: former.keys, Unlisted: former.unlisted}
+	// The key alone signs that record. A key with a rule came in with a list, whatever it says there.
+	unlisted := former.unlisted && t.self.Rule() == nil
+	keys := &keyring.Ring{History: t.self.keys(), Outside: former.keys, Unlisted: unlisted}
 	if h := t.self.outdatedHistory(); h != nil && slices.ContainsFunc(former.keys, h.Head().Key.Equal) {
 		// Older software replaced the history's last key, and the new key has signed that it was ours.
 		keys.History = h.Then(t.self.key)

@@ -106,6 +106,9 @@ func (t *Trust) visitTrustRecords(ctx context.Context, visit func(Signature) err
 		} else if err != nil {
 			return err
 		}
+		if t.self.Rule() != nil && keyring.PosesAsTerms(jsonv.Marshal(rec.tree)) {
+			return nil
+		}
 		standing, err := t.ownStanding(ctx, signed)
 		if err != nil {
 			return err

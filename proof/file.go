@@ -39,11 +39,22 @@ type file struct {
 	keys                          keys
 	agreements, signals, enclosed []string
 	approvals                     map[people.Statement][]people.Approval
+	tallies                       map[question]people.Tally
 }
 
-// approvalsOf is the gate's lookup of the approvals of a co-signature.
-func (f *file) approvalsOf(_ context.Context, s people.Statement) ([]people.Approval, error) {
-	return f.approvals[s], nil
+// A question is what the gate asks of an export's approvals. It names a rule by its digest.
+type question struct {
+	rule      string
+	statement people.Statement
+}
+
+// countApprovals is [gate.Gate.Approvals]. It counts once, however many files have the same terms.
+func (f *file) countApprovals(_ context.Context, rule *people.Rule, s people.Statement) (people.Tally, error) {
+	q := question{rule.Digest(), s}
+	if _, counted := f.tallies[q]; !counted {
+		f.tallies[q] = rule.Count(s, f.approvals[s])
+	}
+	return f.tallies[q], nil
 }
 
 // parse reads an export, and verifies its own signature and its key histories. It does
@@ -65,6 +76,7 @@ func parse(data []byte) (*file, error) {
 		agreements: texts(top.Key("agreements")),
 		signals:    texts(top.Key("signals")),
 		approvals:  carried.ByStatement(carried.In(tree)),
+		tallies:    map[question]people.Tally{},
 		keys:       keys{},
 	}
 	if enclosed := top.Key("enclosed"); enclosed.Present() {

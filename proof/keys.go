@@ -112,5 +112,16 @@ func join(files []*file) (keys, error) {
 	for _, id := range joined {
 		id.ever = id.Keys()
 	}
+	// A statement's fingerprint covers its key's rule, but has been checked only against its own export.
+	for _, f := range files {
+		for party, id := range f.keys {
+			for _, s := range id.statements {
+				if id.Rule(s.Key).Digest() != joined[party].Rule(s.Key).Digest() {
+					return nil, fmt.Errorf("the exports differ on who approves for the key %s; "+
+						"verify each alone, with a fingerprint from %s", s.Key, party)
+				}
+			}
+		}
+	}
 	return joined, nil
 }

@@ -80,7 +80,7 @@ func judge(ctx context.Context, memo *gate.Memo, k keys, files ...*file) (*Proof
 	var lists []*gate.File
 	var endings []*gate.Signal
 	for _, f := range files {
-		r := &reading{file: f, gate: gate.Gate{Us: f.by, Keys: k, Approvals: f.approvalsOf, Memo: memo}}
+		r := &reading{file: f, gate: gate.Gate{Us: f.by, Keys: k, Approvals: f.countApprovals, Memo: memo}}
 		if err := r.read(ctx, len(files) > 1); err != nil {
 			return nil, err
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
-	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
@@ -45,13 +44,19 @@ func Redo(ctx context.Context, s *outbox.Sender, c drafts.Call) (Signed, error) 
 	case drafts.Exit:
 		return Leave(ctx, s, c.To, envelope.Exit{TargetType: c.TargetType, Target: c.Target, Reason: c.Reason})
 	default:
-		return Signed{}, fmt.Errorf("%w: this version of flyway knows no draft of the kind %s",
-			inbox.ErrNotAllowed, record.Quote(string(c.Verb)))
+		return Signed{}, c.Verb.Unknown()
 	}
 }
 
 // approveCoSigning adds the approvals to a co-signature that the rules allow. need has the call and the terms.
 func (c *coSigner) approveCoSigning(g *thread.Graph, need *drafts.Need, allowed *rules.CoSigning) error {
+	// Our next vouch list will hold their digest, and so would vouch for a signal with that digest too.
+	if c.UnderRule() {
+		if fields := need.Terms.Map(); fields["from"] != nil && fields["signature"] != nil {
+			return fmt.Errorf(`%w: terms with the fields "from" and "signature" could also pass for a signal of `+
+				"ours, which nobody has approved; they need other names for those fields", inbox.ErrNotAllowed)
+		}
+	}
 	need.Statement = people.Statement{Act: people.CoSign, Digest: need.Terms.Digest()}
 	need.Withdraws = consent.IDs(allowed.WithdrawFirst)
 	if ref, _ := need.Terms.Amends(); g.Agreement(ref.Digest) != nil {

@@ -9,6 +9,7 @@ package drafts
 import (
 	"crypto/ed25519"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -33,6 +35,11 @@ const (
 	Vouch    Verb = "vouch"
 	Recovery Verb = "recovery"
 )
+
+// Unknown is the error for a draft whose verb does not go with its act.
+func (v Verb) Unknown() error {
+	return fmt.Errorf("this version of flyway knows no such draft of the kind %s", record.Quote(string(v)))
+}
 
 // A Call is the arguments of one call, with all that the clock or chance would decide.
 type Call struct {

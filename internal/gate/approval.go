@@ -8,10 +8,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
-	"github.com/murmurations-ai/flyway-go/internal/codec"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -102,31 +99,7 @@ func (g Gate) countCoSignature(
 	if err != nil || rule == nil {
 		return people.Tally{}, err
 	}
-	statement := CoSigning(key.ID, terms)
-	offered, err := g.Approvals(ctx, statement)
-	return rule.Count(statement, offered), err
-}
-
-// requiredOfVouched returns how many approvals a vouched co-signature needs, if its key had no rule.
-//
-// That is none, unless the terms are at once a signed record. A vouch list does not say what its
-// digests are of. So whoever has the present key could put such a record in the outbox as a
-// tension, wait until it is vouched for, and co-sign it with a key from before the rule.
-func requiredOfVouched(ctx context.Context, keys Keys, signer did.DID, terms *agreement.Terms) (int, error) {
-	pinned, _, err := keys.Pinned(ctx, signer)
-	if err != nil {
-		return 0, unlessRefusal(err)
-	}
-	rule, err := keys.Rule(ctx, signer, pinned)
-	if rule == nil {
-		return 0, unlessRefusal(err)
-	}
-	document, _ := codec.ParseJSON(terms.Target(), limits.Record*limits.Expansion)
-	tree, _ := document.(jsonv.Object)
-	if block, _ := tree.Value("signature").(jsonv.Object); block.Text("signature") == "" {
-		return 0, nil
-	}
-	return rule.Required(), nil
+	return g.Approvals(ctx, rule, CoSigning(key.ID, terms))
 }
 
 // An UnapprovedError refuses a file whose signatures are genuine, because one lacks the

@@ -33,16 +33,13 @@ type Signer struct {
 	Approved people.Tally
 }
 
-// weighVouching fills in what depends on whether a co-signature over some terms is vouched.
-func (s *Signer) weighVouching(ctx context.Context, keys Keys, terms *agreement.Terms) error {
+// noteOffHistory sets OffHistory.
+func (s *Signer) noteOffHistory(ctx context.Context, keys Keys) error {
 	if s.Standing != sign.Vouched {
 		return nil
 	}
 	known, err := keys.InHistory(ctx, s.Participant, s.Key)
 	s.OffHistory = !known
-	if err == nil && s.Approved.Required == 0 {
-		s.Approved.Required, err = requiredOfVouched(ctx, keys, s.Participant, terms)
-	}
 	return err
 }
 
@@ -140,7 +137,7 @@ func (g Gate) signer(ctx context.Context, terms *agreement.Terms, s agreement.Si
 	if signer.Approved, err = g.countCoSignature(ctx, s.Participant, key, terms); err != nil {
 		return Signer{}, err
 	}
-	err = signer.weighVouching(ctx, g.Keys, terms)
+	err = signer.noteOffHistory(ctx, g.Keys)
 	return signer, err
 }
 

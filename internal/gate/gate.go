@@ -57,8 +57,8 @@ type Gate struct {
 	Keys Keys
 	// Read returns the record with this name, or an error that wraps [ErrAbsent].
 	Read func(ctx context.Context, name string) (Record, error)
-	// Approvals returns those at hand for a co-signature in an agreement's file, unverified.
-	Approvals func(context.Context, people.Statement) ([]people.Approval, error)
+	// Approvals counts, under a rule, those at hand for a co-signature in an agreement's file.
+	Approvals func(context.Context, *people.Rule, people.Statement) (people.Tally, error)
 	Memo      *Memo
 }
 

@@ -116,7 +116,7 @@ func (s *Signal) CoSigner(ctx context.Context, keys Keys, terms *agreement.Terms
 		signed.Kind = string(s.Kind)
 	}
 	if signer.Standing, err = keys.Standing(ctx, s.From, signed); err == nil {
-		err = signer.weighVouching(ctx, keys, terms)
+		err = signer.noteOffHistory(ctx, keys)
 	}
 	return signer, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
@@ -157,12 +158,15 @@ func (h *History) FirstUnapproved(trusted sign.Key) int {
 }
 
 // Bypassed returns the number of an entry that a key of the history made without the approvals
-// that it needed, or 0. Honest software makes none. It looks no further back than the last
-// entry without an endorsement, because each peer has to confirm that one, and so all before it.
+// that it needed, or 0. Honest software makes none, except to replace a lost key. That removes
+// the rule, and each peer has to confirm it and so all before it. So the search ends there.
 func (h *History) Bypassed() (first int) {
-	for n := len(h.Entries) - 1; h.Entries[n].Endorser != Nobody; n-- {
-		if h.Entries[n].Unapproved {
-			first = n
+	for _, e := range slices.Backward(h.Entries) {
+		if e.Endorser == Nobody && e.SetsRule && e.Rule == nil {
+			break
+		}
+		if e.Unapproved {
+			first = e.Sequence
 		}
 	}
 	return first
@@ -184,6 +188,14 @@ func (r *Ring) Rule(key sign.Key) *people.Rule {
 		}
 	}
 	return nil
+}
+
+// PosesAsTerms reports whether the JSON of a signed record is also an agreement's terms. No list
+// that is made under a rule may hold such a record. A list does not say what its digests are of, so
+// a key from before the rule could then co-sign those terms, and would need no approval.
+func PosesAsTerms(signed []byte) bool {
+	_, err := agreement.Received(signed)
+	return err == nil
 }
 
 // WithRule returns an entity statement, without its signature, for a key with this rule.

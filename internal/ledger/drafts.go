@@ -15,6 +15,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/people"
 )
 
@@ -46,6 +47,11 @@ func DescribeDraft(
 	if need.Terms != nil {
 		describeTerms(d, need, r)
 	}
+	if need.New.Required() > 0 {
+		if err := warnOfLostKey(ctx, r, d); err != nil {
+			return nil, err
+		}
+	}
 	d.Title = thread.Title(titleOf(d, c))
 	return d, addCloses(ctx, r, d, c.Closes)
 }
@@ -70,6 +76,25 @@ func describeTerms(d *inbox.Draft, need *drafts.Need, r *records.Records) {
 	}
 }
 
+// warnOfLostKey tells those who approve a rule if an earlier rule ended without its people. Whoever
+// trusts the new rule will trust all the entries before it.
+func warnOfLostKey(ctx context.Context, r *records.Records, d *inbox.Draft) error {
+	self, err := r.Registry().Self(ctx)
+	if err != nil {
+		return err
+	}
+	for _, e := range slices.Backward(self.History()) {
+		if e.Approvers.Required() > 0 {
+			break
+		}
+		if e.Unapproved {
+			d.Warnings = append(d.Warnings, fmt.Sprintf("On %s our rule was removed without its people, as for a "+
+				"lost key. Approving stands by that change, and by all that it vouched for.", record.FormatTime(e.At)))
+		}
+	}
+	return nil
+}
+
 // addCloses adds the terms with these digests. It refuses any that it cannot show.
 func addCloses(ctx context.Context, r *records.Records, d *inbox.Draft, digests []string) error {
 	if len(digests) == 0 {
@@ -91,6 +116,8 @@ func addCloses(ctx context.Context, r *records.Records, d *inbox.Draft, digests 
 
 func titleOf(d *inbox.Draft, c drafts.Call) string {
 	switch {
+	case d.Entry != nil:
+		return entryTitle(d.Entry.Entry)
 	case d.Terms != nil && c.Verb == drafts.Propose:
 		return fmt.Sprintf("Propose and co-sign %s: %s", d.Terms.ID(), d.Terms.Purpose())
 	case d.Terms != nil:
@@ -103,12 +130,15 @@ func titleOf(d *inbox.Draft, c drafts.Call) string {
 		return "Decline, and so close, the terms in: " + d.Proposal.Title
 	case c.Verb == drafts.Withdraw:
 		return "Withdraw, and so close, the terms in: " + d.Proposal.Title
-	case c.Verb == drafts.Exit && c.TargetType == envelope.TargetPeer:
+	case c.TargetType == envelope.TargetPeer:
 		return "Leave " + record.List(c.To)
-	case c.Verb == drafts.Exit:
+	default:
 		return fmt.Sprintf("Leave the %s %s", c.TargetType, c.Target)
 	}
-	switch e := d.Entry.Entry; {
+}
+
+func entryTitle(e peers.KeyEntry) string {
+	switch {
 	case e.Reason == keyring.Vouch:
 		return "Vouch for what an ended key of ours signed"
 	case e.Reason == keyring.Recovery:

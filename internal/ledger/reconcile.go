@@ -83,14 +83,14 @@ func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*in
 // withApprovalsIn returns a gate's lookup of approvals, with those in a peer's copy added.
 func withApprovalsIn(
 	theirs store.Store, g gate.Gate,
-) func(context.Context, people.Statement) ([]people.Approval, error) {
-	return func(ctx context.Context, of people.Statement) ([]people.Approval, error) {
-		ours, err := g.Approvals(ctx, of)
+) func(context.Context, *people.Rule, people.Statement) (people.Tally, error) {
+	return func(ctx context.Context, rule *people.Rule, of people.Statement) (people.Tally, error) {
+		ours, err := g.Approvals(ctx, rule, of)
 		if err != nil {
-			return nil, err
+			return ours, err
 		}
 		more, err := approvals.Read(ctx, theirs, of)
-		return slices.Concat(ours, more), err
+		return rule.Count(of, slices.Concat(ours.Approvals, more)), err
 	}
 }
 

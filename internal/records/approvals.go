@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/approvals"
 	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -48,14 +49,14 @@ func (p *approvalPool) add(t people.Tally) {
 	}
 }
 
-// lookUp is [gate.Gate.Approvals].
-func (p *approvalPool) lookUp(ctx context.Context, of people.Statement) ([]people.Approval, error) {
-	seen := p.get(of)
-	if seen.Required > 0 && seen.Enough() {
-		return seen.Approvals, nil
+// count is [gate.Gate.Approvals].
+func (p *approvalPool) count(ctx context.Context, rule *people.Rule, of people.Statement) (people.Tally, error) {
+	seen := rule.Count(of, p.get(of).Approvals)
+	if seen.Enough() {
+		return seen, nil
 	}
 	stored, err := approvals.Read(ctx, p.store, of)
-	return slices.Concat(seen.Approvals, stored), err
+	return rule.Count(of, slices.Concat(seen.Approvals, stored)), err
 }
 
 // poolApprovals takes the approvals of co-signatures that a signal of any standing carries. Each
@@ -70,7 +71,11 @@ func (v View) poolApprovals(ctx context.Context, s *gate.Signal) error {
 	} else {
 		return nil
 	}
-	for of, offered := range carried.ByStatement(s.Env.Approvals()) {
+	groups := carried.ByStatement(s.Env.Approvals())
+	if len(groups) > limits.Participants {
+		return nil // no terms have so many signers, and each would cost a look-up
+	}
+	for of, offered := range groups {
 		if of.Act != people.CoSign || of.Digest != digest {
 			continue
 		}

@@ -86,7 +86,7 @@ func (r *Records) Current(ctx context.Context) (View, error) {
 // Under returns the view under the given recognitions.
 func (r *Records) Under(trust *peers.Trust) View {
 	pool := &approvalPool{store: r.store}
-	g := gate.Gate{Us: trust.Self().DID(), Keys: trustedKeys{trust}, Read: r.read, Approvals: pool.lookUp, Memo: r.memo}
+	g := gate.Gate{Us: trust.Self().DID(), Keys: trustedKeys{trust}, Read: r.read, Approvals: pool.count, Memo: r.memo}
 	return View{Records: r, Trust: trust, Gate: g, pool: pool}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/index"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -52,7 +53,7 @@ func (v View) signaturesInSignals(ctx context.Context, signer did.DID) iter.Seq2
 				return
 			}
 			s := j.Signal
-			if s == nil || s.From != signer {
+			if s == nil || s.From != signer || s.Ours() && v.posesAsTerms(s) {
 				continue
 			}
 			found := signatureOf(s)
@@ -76,6 +77,15 @@ func (v View) signaturesInSignals(ctx context.Context, signer did.DID) iter.Seq2
 			}
 		}
 	}
+}
+
+// posesAsTerms reports whether a signal of ours has to stay off our vouch lists for that reason.
+func (v View) posesAsTerms(s *gate.Signal) bool {
+	if v.Trust.Self().Rule() == nil {
+		return false
+	}
+	signed, _ := s.Env.MarshalJSON()
+	return keyring.PosesAsTerms(signed)
 }
 
 func signatureOf(s *gate.Signal) peers.Signature {

@@ -190,9 +190,10 @@ func TestTheKeyAloneAddsNoEntry(t *testing.T) {
 			a, b, stranger := f.parties[0], f.parties[1], f.parties[2]
 			acquaint(t, a.member, b.member)
 			l, n := &liar{party: a.ruled(b)}, 3
-			if change.Reason == keyring.Vouch || change.Reason == keyring.Recovery {
+			switch change.Reason {
+			case keyring.Vouch, keyring.Recovery:
 				n = 2
-			} else if change.Reason == keyring.Stolen {
+			case keyring.Stolen:
 				change.StolenSince = l.keyID(2)
 			}
 			change.At, change.Signer, change.KeyID, change.Endorser = f.clock.Now(), l.nthKey(n), l.keyID(n), l.nthKey(2)
@@ -293,7 +294,7 @@ func TestNoListVouchesForWhatIsPlantedInTheOutbox(t *testing.T) {
 	wantState(inbox.AgreementIncomplete, "pact", a, b)
 }
 
-func TestTermsThatPoseAsAVouchedSignalNeedApprovals(t *testing.T) {
+func TestNoListVouchesForASignalThatIsAlsoTerms(t *testing.T) {
 	a, b, _, _ := four(t)
 	a = a.ruled(b)
 	l := &liar{party: a}
@@ -320,5 +321,5 @@ func TestTermsThatPoseAsAVouchedSignalNeedApprovals(t *testing.T) {
 		Participant: a.DID(), SignedAt: record.FormatTime(a.net.clock.Now()), Signature: block.Signature, KeyID: block.KeyID,
 	}
 	_, err := b.VerifyAgreement(ctx, must(agreement.Encode(terms, []agreement.Signature{coSignature})))
-	wantError(t, err, inbox.ErrUnapproved)
+	wantError(t, err, sign.ErrInvalid)
 }

@@ -147,7 +147,6 @@ func approvedFileCases() []agreementCase {
 	for name, text := range crlf {
 		crlf[name] = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	twofold := b2.sign("tension", pair)
 	vouching := func(t object) files {
 		return follows(start.then(b2, b, setting(board), t.digest()).approvedBy(ann, bob))
 	}
@@ -158,7 +157,6 @@ func approvedFileCases() []agreementCase {
 		is("unapproved", "no approvals", holds(nil), pair, b2),
 		is("unapproved", "too few", holds(coSigning(pair).by(ann, dee)), pair, b2),
 		is("unapproved", "approvals of other terms", holds(coSigning(trio).by(ann, bob)), pair, b2),
-		is("unapproved", "a key from before the rule, over a signed record", vouching(twofold), twofold, b),
 	}
 }
 

@@ -2,7 +2,6 @@ package scenarios_test
 
 import (
 	"crypto/ed25519"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,8 +25,7 @@ func (p party) plantsRecoveryDraft(relabel func(*drafts.Call)) (id string) {
 	return planted.ID
 }
 
-// A draft whose act is "entry" and whose verb is unknown to key changes is run as a commitment to a
-// recovery key, but titled by its verb. People who approve "a directive" give a thief the identity.
+// People who took such a draft for a directive would give a thief the identity.
 func TestADraftOfAnEntryCannotPoseAsADirective(t *testing.T) {
 	a, b, _, _ := four(t)
 	a = a.ruled(b)
@@ -36,16 +34,12 @@ func TestADraftOfAnEntryCannotPoseAsADirective(t *testing.T) {
 		c.Proposal = drafts.Proposal{Type: envelope.TypeDirective, Title: directive.Title, Body: directive.Body}
 	})
 	shown := must(a.Draft(ctx, id))
-	if shown.Problem != "" || shown.Proposal == nil && strings.Contains(shown.Title, "recovery key") {
-		return
+	if shown.Proposal != nil {
+		t.Fatalf("people are shown %+v", shown.Proposal)
 	}
-	done := a.approves(shown, ann, bo)
-	t.Fatalf("people were shown %q, and what they approved became an entry with the reason %q",
-		shown.Title, done.Entry.Reason)
+	a.wantProblem(shown, "no such draft")
 }
 
-// The title of an entry's draft is chosen by fields of its call that nothing checks, and some of them
-// make it read a proposal that is nil. One file in the repository then crashes Drafts and Agenda.
 func TestAPlantedDraftCrashesNothing(t *testing.T) {
 	for name, relabel := range map[string]func(*drafts.Call){
 		"a decision":   func(c *drafts.Call) { c.Decision = flyway.Accept },

@@ -1,7 +1,7 @@
 package scenarios_test
 
 import (
-	"errors"
+	"strings"
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -13,13 +13,12 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
-	"github.com/murmurations-ai/flyway-go/proof"
+	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// Our own software takes an unapproved entry if it also lacks an endorsement, though it keeps key and rule.
-// The next change of rule shows nothing of its list, and from then on a fingerprint confirms that list.
+// Whoever trusts a new rule trusts all the entries before it, and so the list of a planted one.
 func TestAChangeOfRuleDoesNotAdoptAPlantedEntry(t *testing.T) {
 	f := strangers(t, 2)
 	a, stranger := f.parties[0].ruled(), f.parties[1]
@@ -38,31 +37,25 @@ func TestAChangeOfRuleDoesNotAdoptAPlantedEntry(t *testing.T) {
 	// cy leaves, and dee joins.
 	next := testutil.RuleOf(2, ann, bo, testutil.NewPerson("dee"))
 	_, err := a.Rotate(ctx, &flyway.RotateOptions{Next: a.nthKey(3), People: next})
-	waits, isDraft := errors.AsType[*flyway.DraftError](err)
-	if !isDraft {
-		t.Logf("the planted entry is refused: %v", err)
-		return
+	wantError(t, err, peers.ErrBadIdentity)
+}
+
+func TestANewRulesDraftWarnsOfARuleThatWasLost(t *testing.T) {
+	a, _, _, _ := four(t)
+	a = a.ruled()
+	must(a.Rotate(ctx, &flyway.RotateOptions{Next: a.nextKey(), Lost: true}))
+	d := drafted(a.Rotate(ctx, &flyway.RotateOptions{Next: a.nextKey(), People: twoOfThree}))
+	if len(d.Warnings) != 1 || !strings.Contains(d.Warnings[0], "without its people") {
+		t.Fatalf("the draft warns of %q", d.Warnings)
 	}
-	a.approves(waits.Draft, ann, bo)
-	genuine := must(a.Identity(ctx))
-	_, err = stranger.Recognize(ctx, genuine, &flyway.RecognizeOptions{Fingerprint: genuine.Fingerprint()})
-	if err != nil {
-		t.Logf("the planted entry is refused: %v", err)
-		return
-	}
-	offer := must(stranger.Propose(ctx, a.DID(), proposal, nil)).Signal
-	must(testutil.Drop(ctx, stranger.Store, l.seal(1, acceptOf(offer)).InboxFile()))
-	if state := must(stranger.Agreement(ctx, "pact")).EffectiveState; state != inbox.AgreementIncomplete {
-		p := must(proof.Verify(ctx, must(stranger.Export(ctx, "pact", nil))))
-		unconfirmed := p.CheckFingerprint(a.DID(), genuine.Fingerprint())
-		t.Fatalf("terms that nobody approved are %s, and to an auditor valid=%t with the error %v; "+
-			"the draft listed %v and warned of %v",
-			state, p.Valid, unconfirmed, waits.Draft.Entry.Vouched, waits.Draft.Warnings)
+	a.approves(d, ann, bo)
+	next := testutil.RuleOf(1, ann, bo)
+	if d = drafted(a.Rotate(ctx, &flyway.RotateOptions{Next: a.nextKey(), People: next})); d.Warnings != nil {
+		t.Fatalf("the next draft warns of %q", d.Warnings)
 	}
 }
 
-// The key alone signs our list of former keys, and can say there that it stands by all that an invented key
-// signed. That key has no rule, so its co-signature needs no approval, and the next rotation vouches for it.
+// The key alone signs our record of former keys, and can claim there to stand by an invented key with no rule.
 func TestAnInventedFormerKeyGetsNoTermsOnAList(t *testing.T) {
 	a, b, _, _ := four(t)
 	a = a.ruled(b)
@@ -86,9 +79,8 @@ func TestAnInventedFormerKeyGetsNoTermsOnAList(t *testing.T) {
 	wantState(inbox.AgreementIncomplete, "pact", b)
 }
 
-// Terms can be at once a signal by the key from before the rule. Once people have approved the terms and
-// a list holds their digest, that signal is vouched for, and accepts a directive without any approval.
-func TestASignalThatPosesAsVouchedTermsNeedsApprovals(t *testing.T) {
+// These terms are also an accept by the key from before the rule. A list with their digest would vouch for it.
+func TestTermsThatAreAlsoASignalAreNotCoSigned(t *testing.T) {
 	a, b, _, _ := four(t)
 	a = a.ruled(b)
 	l, accomplice := &liar{party: a}, &liar{party: b}
@@ -107,22 +99,13 @@ func TestASignalThatPosesAsVouchedTermsNeedsApprovals(t *testing.T) {
 	must(testutil.Drop(ctx, a.Store, offer.InboxFile()))
 
 	subject := must(a.Inbox().Get(ctx, b.DID(), a.DID(), offer.Header().ID))
-	_, err := a.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, nil)
-	waits, isDraft := errors.AsType[*flyway.DraftError](err)
-	if !isDraft {
-		t.Logf("the terms are refused: %v", err)
-		return
-	}
-	a.approves(waits.Draft, ann, bo)
-	a.approves(drafted(a.Rotate(ctx, &flyway.RotateOptions{Next: a.nextKey()})), ann, bo)
-	a.isFollowedBy(b)
-	if s, err := b.Inbox().Verify(ctx, codec.YAML(tree)); err == nil {
-		t.Fatalf("the accept of a directive passes the gate, approved by %v", s.ApprovedBy())
-	}
+	a.refuses(inbox.ErrNotAllowed, "pass for a signal", func() error {
+		_, err := a.Respond(ctx, subject, flyway.Response{Decision: flyway.Accept}, nil)
+		return err
+	})
 }
 
-// A co-signature of terms that have a field "signature" stops counting once its signer names its people,
-// though the peer had it on file long before. So the signer undoes an amendment, and its parent revives.
+// Odd fields in terms must give their signer no way out of them later.
 func TestNamingPeopleUndoesNothingThatWasAgreed(t *testing.T) {
 	a, b, _, _ := four(t)
 	a.agrees(charter("pact", "Keep time.", a, b), b)

@@ -1,6 +1,7 @@
 package scenarios_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/murmurations-ai/flyway-go/internal/codec"
@@ -34,8 +35,7 @@ func withIdentity(export jsonv.Object, x *keyring.Excerpt, owner party) jsonv.Ob
 	return export.With("identities", append(identities, identity))
 }
 
-// Each export's statements are checked only against its own histories. So one export brings the real
-// statement, a second gives that key a history without the rule, and the real fingerprint confirms both.
+// One export brings the real statement, and the other gives its key a history without the rule.
 func TestTwoExportsTogetherDoNotHideTheRule(t *testing.T) {
 	f := strangers(t, 2)
 	a, accomplice := f.parties[0].ruled(), f.parties[1]
@@ -57,9 +57,7 @@ func TestTwoExportsTogetherDoNotHideTheRule(t *testing.T) {
 	must(proof.Verify(ctx, first))
 	must(proof.Verify(ctx, second))
 
-	p, err := proof.Verify(ctx, first, second)
-	if err == nil && p.CheckFingerprint(a.DID(), must(a.Identity(ctx)).Fingerprint()) == nil && p.Valid {
-		t.Fatalf("the real fingerprint confirms terms that nobody approved: %s, signed by %+v",
-			p.EffectiveState, p.Signers[0])
+	if _, err := proof.Verify(ctx, first, second); err == nil || !strings.Contains(err.Error(), "who approves") {
+		t.Fatalf("together they gave %v", err)
 	}
 }

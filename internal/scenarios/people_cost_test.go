@@ -15,8 +15,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// An export's approvals are counted anew for each of its agreement files, and those of strangers are no
-// tries. So the work is the product of the two, and an export within the limits keeps an auditor busy.
 func TestAnExportsApprovalsAreCountedOnce(t *testing.T) {
 	a, b, _, _ := four(t)
 	a = a.ruled(b)
@@ -38,9 +36,7 @@ func TestAnExportsApprovalsAreCountedOnce(t *testing.T) {
 	}
 }
 
-// Each key id among a notice's approvals is looked up in the store, whether or not it is a participant's,
-// and strangers are not remembered. One notice costs thousands of reads at every question about its terms.
-func TestANoticesApprovalsNameOnlyParticipants(t *testing.T) {
+func TestANoticeWithApprovalsOfManyStrangersCostsFewReads(t *testing.T) {
 	a, b, c, _ := four(t)
 	a.agrees(charter("pact", "Keep time.", a, b, c), b, c)
 	notice := envelope.Notice{TermsDigest: a.terms("pact").Digest()}
