@@ -45,21 +45,35 @@ const closed = "http://127.0.0.1:0"
 func TestTheCommandsAndFlagsAreKeptAndDocumented(t *testing.T) {
 	t.Parallel()
 	manual := string(testutil.Must(os.ReadFile(testutil.Path("docs/command.md"))))
-	root := newApp(nil, io.Discard, io.Discard).rootCommand()
-	var lines []string
-	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
+	var lines, faults []string
+	for _, cmd := range commandsUnder(newApp(nil, io.Discard, io.Discard).rootCommand()) {
 		lines = append(lines, cmd.CommandPath())
-		if cmd.Example == "" || !strings.Contains(manual, "`"+cmd.Name()) {
-			t.Errorf("%s needs an example, and a place in docs/command.md", cmd.Name())
+		nested := cmd.HasParent() && cmd.Parent().HasParent()
+		if !nested && (cmd.Example == "" || !strings.Contains(manual, "`"+cmd.Name())) {
+			faults = append(faults, cmd.CommandPath()+" needs an example, and a place in docs/command.md")
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-			lines = append(lines, strings.TrimSuffix(cmd.CommandPath()+" --"+f.Name+" "+f.Value.Type()+" -"+f.Shorthand, " -"))
+			line := cmd.CommandPath() + " --" + f.Name + " " + f.Value.Type() + " -" + f.Shorthand
+			lines = append(lines, strings.TrimSuffix(line, " -"))
 			if !strings.Contains(manual, "--"+f.Name) {
-				t.Errorf("docs/command.md lacks --%s", f.Name)
+				faults = append(faults, "docs/command.md lacks --"+f.Name)
 			}
 		})
 	}
+	// The listing comes first, since a test that has failed does not update it.
 	testutil.KeepListing(t, "testdata/flags.txt", lines)
+	for _, fault := range faults {
+		t.Error(fault)
+	}
+}
+
+// commandsUnder returns a command and those below it, at any depth.
+func commandsUnder(cmd *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{cmd}
+	for _, sub := range cmd.Commands() {
+		all = append(all, commandsUnder(sub)...)
+	}
+	return all
 }
 
 // command returns the command, to be run in dir with no way to reach GitHub.
@@ -128,7 +142,7 @@ func TestEveryCommandLineInTheDocsAndHelpParses(t *testing.T) {
 	for _, page := range testutil.Pages(t) {
 		text.WriteString(strings.Join(testutil.Blocks(t, page, "sh"), ""))
 	}
-	for _, cmd := range newApp(nil, io.Discard, io.Discard).rootCommand().Commands() {
+	for _, cmd := range commandsUnder(newApp(nil, io.Discard, io.Discard).rootCommand()) {
 		text.WriteString(cmd.Example + "\n")
 	}
 	for _, line := range regexp.MustCompile(`(?m)(?:^ *|\(|&& )flyway ([^|#\n]*)`).FindAllStringSubmatch(strings.ReplaceAll(text.String(), "\\\n", ""), -1) {

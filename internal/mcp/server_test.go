@@ -188,14 +188,14 @@ func TestTheToolsAreKeptAndSayWhetherTheyOnlyRead(t *testing.T) {
 			lines = append(lines, tool.Name+" "+name)
 		}
 	}
-	if want := []string{"flyway_agenda", "flyway_check", "flyway_discover", "flyway_read", "flyway_status", "flyway_terms", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
+	if want := []string{"flyway_agenda", "flyway_check", "flyway_drafts", "flyway_read", "flyway_status", "flyway_terms", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
 		t.Errorf("the tools that only read are %v", readers)
 	}
+	testutil.KeepListing(t, "testdata/tools.txt", lines)
 	manual := string(testutil.Must(os.ReadFile(testutil.Path("docs/mcp.md"))))
 	for word := range strings.FieldsSeq(strings.Join(lines, " ")) {
 		if !strings.Contains(manual, "`"+word+"`") {
 			t.Errorf("docs/mcp.md lacks %s", word)
 		}
 	}
-	testutil.KeepListing(t, "testdata/tools.txt", lines)
 }
