@@ -41,10 +41,10 @@ func printTermFindings(p *printer, t inbox.Thread) {
 	if t.Compared != nil && t.Compared.Skipped {
 		printFindingCounts(p, "  ", inbox.Thread{Compared: t.Compared})
 	} else if t.Compared != nil {
-		printChanges(p, t.Changes, t.Compared.ProposalID, comparedWith(t.Compared))
+		printChanges(p, t.Changes, signedTermsOf(t.Compared), comparedWith(t.Compared))
 	}
 	if hasRevisions(t) {
-		printChanges(p, t.Revisions, t.Compared.ProposalID, "the earlier round "+t.Compared.Revises)
+		printChanges(p, t.Revisions, signedTermsOf(t.Compared), "the earlier round "+t.Compared.Revises)
 	}
 	if len(t.Warnings) > 0 {
 		p.linef("")
@@ -55,10 +55,11 @@ func printTermFindings(p *printer, t inbox.Thread) {
 	}
 }
 
-func printChanges(p *printer, changes []agreement.Change, proposalID, against string) {
+func signedTermsOf(c *inbox.Comparison) string { return "the signed terms of " + c.ProposalID }
+
+func printChanges(p *printer, changes []agreement.Change, source, against string) {
 	p.linef("")
-	p.linef("%s against %s, worked out from the signed terms of %s",
-		ops.Count(len(changes), "change"), against, proposalID)
+	p.linef("%s against %s, worked out from %s", ops.Count(len(changes), "change"), against, source)
 	for _, c := range changes {
 		p.linef("  - %s  %s", c.Kind, c.Place())
 		before, after := c.Shown()

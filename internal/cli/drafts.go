@@ -29,7 +29,7 @@ Discarding a draft revokes no approval that was given.`,
 			printText := printDrafts
 			if len(args) == 1 {
 				req.ID = args[0]
-				printText = func(p *printer, r *ops.DraftsReport) { printDraft(p, r.Drafts[0]) }
+				printText = printOneDraft
 			}
 			r, err := s.Drafts(ctx, req)
 			return present(a, printText, r, err)
@@ -83,10 +83,20 @@ func (a *app) confirm(d *flyway.Draft) error {
 	return nil
 }
 
-func printDrafts(p *printer, r *ops.DraftsReport) {
+func printDiscarded(p *printer, r *ops.DraftsReport) {
 	for _, id := range r.Discarded {
 		p.linef("Discarded %s. Any approvals of it stay valid until your key changes.", id)
 	}
+}
+
+func printOneDraft(p *printer, r *ops.DraftsReport) {
+	printDiscarded(p, r)
+	printDraft(p, r.Drafts[0])
+	printNextForDraft(p, "", r.Drafts[0])
+}
+
+func printDrafts(p *printer, r *ops.DraftsReport) {
+	printDiscarded(p, r)
 	p.linef("Drafts: %d", len(r.Drafts))
 	for _, d := range r.Drafts {
 		p.linef("  - %s", d.ID)
@@ -104,7 +114,15 @@ func printDrafted(p *printer, r *ops.DraftedReport) {
 	if keys := r.Draft.Entry; keys != nil && keys.ChangesKey() {
 		p.linef("Only this clone can complete it, and until then it signs nothing but endings.")
 	}
-	p.linef("Other clones see the draft once flyway/ is committed and pushed.")
+	if r.NewKeyFile != "" {
+		p.linef("The new key is in %s, where sync cannot find it. Once the draft is approved, repeat this command.",
+			r.NewKeyFile)
+	}
+	if r.RecoveryKeyFile != "" {
+		p.linef("The recovery key is in %s, and counts once the draft is completed.", r.RecoveryKeyFile)
+		p.linef("Move that file offline now: whoever has it can then take this identity.")
+	}
+	p.linef("Other clones see the draft once flyway/ is committed and pushed, as by: flyway sync --git")
 	printNextForDraft(p, "", r.Draft)
 }
 
@@ -116,6 +134,9 @@ func printDraftState(p *printer, margin string, d *flyway.Draft) {
 	p.linef("%s| %s", margin, d.Title)
 	for _, q := range d.Quorums {
 		line := fmt.Sprintf("%d of %d approvals", q.Approvals, q.Required)
+		if q.Approvals > q.Required {
+			line = fmt.Sprintf("%d approvals (%d required)", q.Approvals, q.Required)
+		}
 		if q.NewRule {
 			line += " under the new rule"
 		}
@@ -163,7 +184,7 @@ func printDraft(p *printer, d *flyway.Draft) {
 		p.linef("Your approval is of these terms, and of nothing that is said beside them.")
 	}
 	if d.Amends != "" {
-		printChanges(p, d.Changes, d.Terms.ID(), "the agreement "+d.Amends)
+		printChanges(p, d.Changes, "the terms above", "the agreement "+d.Amends)
 	}
 	if len(d.Withdraws) > 0 {
 		p.linef("It first withdraws our blocked proposal of %s.", strings.Join(d.Withdraws, ", "))
@@ -191,7 +212,7 @@ func printPlannedEntry(p *printer, planned *peers.PlannedEntry) {
 	printField(p, "declared stolen", e.StolenSince)
 	printField(p, "recovery key", e.Recovery)
 	if e.EndorsedBy == "recovery" {
-		p.linef("  The recovery key endorses it.")
+		p.linef("  The recovery key endorses it, in place of any people who approve until now.")
 	}
 	printSignatures(p, "vouches for", planned.Vouched)
 	printSignatures(p, "disowns", planned.Disowned)
@@ -242,6 +263,6 @@ func printCompleted(p *printer, r ops.CompletedReport) {
 	p.linef("  %s", ops.DescribeKey(*r.Entry))
 	p.linef("%s.", publishKeys)
 	if r.Entry.Reason != "vouch" && r.Entry.Reason != "recovery" {
-		p.linef("Back up the new key, and give it to the other clones that sign.")
+		p.linef("%s", backUpKey)
 	}
 }

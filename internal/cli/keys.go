@@ -13,7 +13,10 @@ import (
 	"github.com/murmurations-ai/flyway-go/peers"
 )
 
-const publishKeys = "Publish .well-known/ and flyway/, then ask each peer to recognize you again"
+const (
+	publishKeys = "Publish .well-known/ and flyway/, then ask each peer to recognize you again"
+	backUpKey   = "Back up flyway/keys/source.key, and give it to the other clones that sign."
+)
 
 func (a *app) keyCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -117,7 +120,7 @@ func printRotation(p *printer, r *ops.RotateReport, newKeyFile string) {
 	if newKeyFile != "" {
 		p.linef("From now on, sign with --key-file %s.", newKeyFile)
 	} else {
-		p.linef("Back up flyway/keys/source.key, and give it to the other clones that sign.")
+		p.linef("%s", backUpKey)
 	}
 }
 

@@ -79,10 +79,16 @@ func printStatus(p *printer, r *ops.StatusReport) {
 	id := r.Identity
 	p.linef("Identity: %s", id.DID())
 	printIdentity(p, id.Name(), id.Mode(), id.Fingerprint(), id.InboxURL())
-	if r.HasKey {
+	switch {
+	case r.HasKey:
 		p.linef("  signing key: here")
-	} else {
+	case r.ApprovalsRequired > 0:
+		p.linef("  signing key: not here, so this clone can read, draft and approve, but not send")
+	default:
 		p.linef("  signing key: not here, so this clone can only read; get the current key from whoever holds it")
+	}
+	if r.ApprovalsRequired > 0 {
+		p.linef("  people:      %d must approve; to see who may, run: flyway people list", r.ApprovalsRequired)
 	}
 	if r.ProfileDue {
 		p.linef("  profile:     missing or not valid, so peers send no notices")

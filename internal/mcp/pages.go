@@ -160,6 +160,26 @@ func (s *server) agenda(ctx context.Context, session *ops.Session, in agendaInpu
 	return &agendaPage{Total: len(all), Items: items, NextOffset: next}, err
 }
 
+type draftsInput struct {
+	ops.DraftsRequest
+	page
+}
+
+type draftsPage struct {
+	Total      int            `json:"totalCount"`
+	Drafts     []*inbox.Draft `json:"drafts"`
+	NextOffset int64          `json:"nextOffset,omitempty"`
+}
+
+func drafts(ctx context.Context, session *ops.Session, in draftsInput) (*draftsPage, error) {
+	all, err := session.Drafts(ctx, in.DraftsRequest)
+	if err != nil {
+		return nil, err
+	}
+	items, next, err := pageOf(in.page, all.Drafts)
+	return &draftsPage{Total: len(all.Drafts), Drafts: items, NextOffset: next}, err
+}
+
 type statusPage struct {
 	*ops.StatusReport
 	NextOffset int64 `json:"nextOffset,omitempty"`

@@ -74,7 +74,7 @@ func (s *server) addReadingTools() {
 		description: "List what waits for our people's approvals, and who may give them. " +
 			"Only a person can approve, at the command line.",
 		peerText: "in drafts[], " + draftText,
-	}), unchanged((*ops.Session).Drafts))
+	}), drafts)
 	addTool(s, reader(tool{
 		name: "flyway_read",
 		description: "Read a signal, an agreement's terms, or a result that was cut, whole and in pages. " +
@@ -154,7 +154,8 @@ func (s *server) addSyncTool(withGit bool) {
 		name: "flyway_sync",
 		description: "Take the signals that peers have offered by git, retry deliveries, follow peers' keys, " +
 			"send approved drafts, and conclude what everyone has signed. " + inGit,
-		peerText: "received[].id, followed, concluded, and what any receipt's detail, issues and warnings quote",
+		peerText: "received[].id, followed, completed, concluded, " +
+			"and what any receipt's detail, issues and warnings quote",
 	}, func(ctx context.Context, in syncInput) (*ops.SyncReport, error) {
 		req := ops.SyncRequest{Mode: mode, WithholdCauses: true}
 		if in.LookOnly {

@@ -53,7 +53,7 @@ func (s *Session) Rotate(ctx context.Context, req RotateRequest) (*RotateReport,
 	}
 	rotation, err := s.m.Rotate(ctx, opts)
 	if err != nil {
-		return nil, err
+		return nil, keyFileError{err, keyFiles{NewKeyFile: req.NewKeyFile}}
 	}
 	return &RotateReport{rotation, req.DryRun}, nil
 }
@@ -124,7 +124,7 @@ func (s *Session) MakeRecoveryKey(ctx context.Context, req RecoveryRequest) (*Re
 	}
 	entry, err := s.m.MakeRecoveryKey(ctx, file, current)
 	if err != nil {
-		return nil, err
+		return nil, keyFileError{err, keyFiles{RecoveryKeyFile: file}}
 	}
 	return &RecoveryReport{entry, file}, nil
 }

@@ -60,14 +60,31 @@ func (s *Session) People(ctx context.Context, peer string) (*PeopleReport, error
 // A DraftedReport takes the place of a report, if our people have to approve first.
 type DraftedReport struct {
 	Draft *flyway.Draft `json:"draft"`
+	keyFiles
 }
+
+// keyFiles names the file of a key that a draft would bring into use, which its maker has to look after.
+type keyFiles struct {
+	NewKeyFile      string `json:"newKeyFile,omitempty"`
+	RecoveryKeyFile string `json:"recoveryKeyFile,omitempty"`
+}
+
+// A keyFileError is that of a call which was given a file for a key. The call may have made a draft.
+type keyFileError struct {
+	error
+	keyFiles
+}
+
+func (e keyFileError) Unwrap() error { return e.error }
 
 // Drafted returns the report for an error that only tells of a draft, or else nil.
 func Drafted(err error) *DraftedReport {
-	if drafted, ok := errors.AsType[*flyway.DraftError](err); ok {
-		return &DraftedReport{drafted.Draft}
+	drafted, ok := errors.AsType[*flyway.DraftError](err)
+	if !ok {
+		return nil
 	}
-	return nil
+	withFiles, _ := errors.AsType[keyFileError](err)
+	return &DraftedReport{drafted.Draft, withFiles.keyFiles}
 }
 
 // A DraftsRequest is the input of [Session.Drafts].
@@ -87,7 +104,7 @@ type DraftsReport struct {
 func (s *Session) Drafts(ctx context.Context, req DraftsRequest) (_ *DraftsReport, err error) {
 	for _, id := range req.Discard {
 		if err := s.m.Discard(ctx, id); err != nil {
-			return nil, aboutDraft(err)
+			return nil, aboutDraft(nil, err)
 		}
 	}
 	r := &DraftsReport{Discarded: req.Discard}
@@ -97,19 +114,49 @@ func (s *Session) Drafts(ctx context.Context, req DraftsRequest) (_ *DraftsRepor
 	}
 	d, err := s.m.Draft(ctx, req.ID)
 	r.Drafts = append(r.Drafts, d)
-	return r, aboutDraft(err)
+	return r, aboutDraft(nil, err)
 }
 
-// A draftError is about a draft that was named by its id.
-type draftError struct{ error }
+// A draftError is about a draft that was named by its id, and has a remedy of its own.
+type draftError struct {
+	error
+	remedy Remedy
+}
 
 func (e draftError) Unwrap() error { return e.error }
 
-func aboutDraft(err error) error {
-	if errors.Is(err, inbox.ErrNotFound) {
-		return draftError{err}
+// aboutDraft gives an error its remedy. d is nil if the draft was not found.
+func aboutDraft(d *flyway.Draft, err error) error {
+	switch {
+	case errors.Is(err, inbox.ErrNotFound):
+		return draftError{err, advise("To see those that wait,", "drafts", "")}
+	case err == nil || d == nil:
+		return err
+	case d.Problem != "":
+		return draftError{err, advise("To drop it,", "drafts", "--discard "+d.ID)}
+	case !errors.Is(err, people.ErrStranger):
+		return err
+	case d.Entry != nil && d.Entry.Entry.Approvers != nil: // Only the draft has the new rule.
+		return draftError{err, advise("To see whose keys count,", "drafts", d.ID)}
+	default:
+		return draftError{err, advise("To see whose keys count,", "people", "list")}
 	}
-	return err
+}
+
+// checkRotationsWait warns of an approved change of our key that a sync has had to leave, though it
+// has the present key. Otherwise the agenda would only advise another sync.
+func (s *Session) checkRotationsWait(ctx context.Context) (warnings []string) {
+	all, _ := s.m.Drafts(ctx) // The sync has reported any failure to read them.
+	for _, d := range all {
+		if !d.Ready() || d.Entry == nil || !d.Entry.ChangesKey() {
+			continue
+		}
+		if has, _ := s.m.HasKey(ctx); has {
+			warnings = append(warnings, fmt.Sprintf("the draft %s is approved, but its new key is not in use yet. "+
+				"In the clone that drafted it, repeat the command if that had --new-key-file, or else sync", d.ID))
+		}
+	}
+	return warnings
 }
 
 // An ApproveRequest is the input of [Session.Approve]. No agent may make one.
@@ -159,17 +206,18 @@ func (r *ApproveReport) Failed() bool { return r.Issue != "" }
 func (s *Session) Approve(ctx context.Context, req ApproveRequest) (*ApproveReport, error) {
 	d, err := s.m.Draft(ctx, req.ID)
 	if err != nil {
-		return nil, aboutDraft(err)
+		return nil, aboutDraft(nil, err)
 	}
-	// The library refuses a draft that has a problem, and says which.
-	if d.Problem == "" {
-		if err := req.Confirm(d); err != nil {
-			return nil, err
-		}
+	// This must not be left to the library. By then the problem may have passed, and nothing was shown.
+	if d.Problem != "" {
+		return nil, aboutDraft(d, fmt.Errorf("the draft %s cannot be approved: %s", d.ID, d.Problem))
+	}
+	if err := req.Confirm(d); err != nil {
+		return nil, err
 	}
 	approved, err := s.m.Approve(ctx, req.ID, req.Person)
 	if approved == nil {
-		return nil, aboutDraft(err)
+		return nil, aboutDraft(d, err)
 	}
 	r := &ApproveReport{By: approved.By, Draft: approved.Draft}
 	if err != nil {

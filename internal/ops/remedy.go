@@ -10,7 +10,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
-	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -134,11 +133,8 @@ func RemedyFor(err error) Remedy {
 		const text = "If you trust that host, add --allow-private-host (for discover, --allow-private-directory)."
 		return say(text).forPerson()
 	}
-	if _, ok := errors.AsType[draftError](err); ok {
-		return advise("To see those that do,", "drafts", "")
-	}
-	if errors.Is(err, people.ErrStranger) {
-		return advise("To see whose keys count,", "people", "list")
+	if about, ok := errors.AsType[draftError](err); ok {
+		return about.remedy
 	}
 	if _, ok := errors.AsType[outsideError](err); ok {
 		return Remedy{}

@@ -21,6 +21,8 @@ type StatusReport struct {
 	Identity *peers.Identity `json:"identity"`
 	// HasKey is whether this clone can sign.
 	HasKey bool `json:"hasKey"`
+	// ApprovalsRequired is how many of our people must approve, or zero if we name none.
+	ApprovalsRequired int `json:"approvalsRequired,omitempty"`
 	// ProfileDue is whether init has yet to publish the profile that asks for notices.
 	ProfileDue bool                     `json:"profileDue,omitempty"`
 	Peers      entries[peers.Peer]      `json:"peers"`
@@ -68,6 +70,10 @@ func (s *Session) Status(ctx context.Context, req StatusRequest) (*StatusReport,
 	if err != nil {
 		status.Issues = append(status.Issues, err.Error())
 	}
+	rule, err := s.m.People(ctx, s.m.DID())
+	if err != nil {
+		return nil, err
+	}
 	return &StatusReport{
 		Cwd:        s.w.Path("."),
 		Identity:   status.Identity,
@@ -89,8 +95,9 @@ func (s *Session) Status(ctx context.Context, req StatusRequest) (*StatusReport,
 			Accepted: status.Outbox[transport.Accepted],
 			Declined: status.Outbox[transport.Declined],
 		},
-		Issues:          List(status.Issues),
-		RefreshFailures: failures,
+		Issues:            List(status.Issues),
+		RefreshFailures:   failures,
+		ApprovalsRequired: rule.Required(),
 	}, nil
 }
 

@@ -183,6 +183,9 @@ func (s *Session) syncOnce(ctx context.Context, r *SyncReport) {
 		warning := fmt.Sprintf("could not follow the keys of %s: %v. %s", peer, cause, RemedyFor(outsideError{cause}))
 		r.Warnings = appendOnce(r.Warnings, warning)
 	}
+	for _, warning := range s.checkRotationsWait(ctx) {
+		r.Warnings = appendOnce(r.Warnings, warning)
+	}
 	slices.Sort(r.Warnings)
 	if err != nil {
 		r.Issues = appendOnce(r.Issues, err.Error())
