@@ -35,7 +35,7 @@ type isolated struct{ *testing.M }
 
 func (m isolated) Run() int {
 	// Some tests run the command within this process.
-	must(errors.Join(os.Setenv("GITHUB_API_URL", closed), os.Unsetenv("FLYWAY_KEY_FILE")))
+	must(errors.Join(os.Setenv("GITHUB_API_URL", closed), os.Unsetenv("FLYWAY_KEY_FILE"), os.Unsetenv("SSH_AUTH_SOCK")))
 	return m.M.Run()
 }
 
