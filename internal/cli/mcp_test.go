@@ -34,6 +34,26 @@ func TestMCPServesOnStandardInputAndReportsTheVersion(t *testing.T) {
 	}
 }
 
+func TestMCPWithReadOnlyOffersNoToolThatWrites(t *testing.T) {
+	t.Parallel()
+	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil)
+	transport := &sdk.CommandTransport{Command: command(t, t.TempDir(), "mcp", "--read-only")}
+	session := testutil.Must(client.Connect(t.Context(), transport, nil))
+	defer func() { testutil.Check(t, session.Close()) }()
+	tools := testutil.Collect(t, session.Tools(t.Context(), nil))
+	if len(tools) == 0 {
+		t.Error("it offers nothing")
+	}
+	for _, tool := range tools {
+		if !tool.Annotations.ReadOnlyHint {
+			t.Errorf("it offers %s", tool.Name)
+		}
+	}
+	if out, status := inProcess(t.Context(), t.TempDir(), "mcp", "--read-only", "--git"); status != exitUsage {
+		t.Errorf("with --git, the status is %d: %s", status, out)
+	}
+}
+
 func TestAPathThatNoShellExpandedMakesNoFolder(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

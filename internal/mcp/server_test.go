@@ -34,9 +34,14 @@ type agent struct {
 
 func newAgent(t *testing.T) agent {
 	t.Helper()
-	w := &ops.Workspace{Dir: t.TempDir(), Stdin: strings.NewReader(""), Logger: slog.New(slog.DiscardHandler)}
+	return newAgentIn(t, t.TempDir(), Options{})
+}
+
+func newAgentIn(t *testing.T, dir string, opts Options) agent {
+	t.Helper()
+	w := &ops.Workspace{Dir: dir, Stdin: strings.NewReader(""), Logger: slog.New(slog.DiscardHandler)}
 	serverEnd, clientEnd := sdk.NewInMemoryTransports()
-	testutil.Must(newServer(w, "test", Options{}).sdk.Connect(t.Context(), serverEnd, nil))
+	testutil.Must(newServer(w, "test", opts).sdk.Connect(t.Context(), serverEnd, nil))
 	session := testutil.Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), clientEnd, nil))
 	t.Cleanup(func() { _ = session.Close() })
 	return agent{session, t, w.Dir, w}
@@ -91,6 +96,8 @@ type answer struct {
 	Text, EffectiveState, Cwd string
 	AgreementID               string
 	Envelope, Agreement       json.RawMessage
+	Draft                     draft
+	Drafts                    []draft
 }
 
 func (a agent) call(tool string, args arguments) (got answer) {
