@@ -144,7 +144,8 @@ func TestPeopleApproveWithEachKindOfKeyAndThroughAnAgent(t *testing.T) {
 	key := func(name string) string { return filepath.Join(dir, name) }
 	var signers string
 	for name, kind := range map[string]string{"ana": "ed25519", "ben": "ecdsa", "cy": "rsa -b 2048", "dee": "ed25519"} {
-		runSSHProgram(t, nil, "ssh-keygen", append([]string{"-q", "-N", "", "-f", key(name)}, strings.Fields("-t "+kind)...)...)
+		args := append(strings.Fields("-q -t "+kind), "-N", "", "-f", key(name))
+		runSSHProgram(t, nil, "ssh-keygen", args...)
 		signers += name + " " + string(testutil.Must(os.ReadFile(key(name+".pub"))))
 	}
 	testutil.WriteFiles(t, dir, map[string]string{"signers": signers})

@@ -16,13 +16,13 @@ func (g group) draftFile(id string) string {
 }
 
 // replaceInFile replaces some text, which must be there, and returns a function that undoes that.
-func replaceInFile(t testing.TB, file, old, new string) (undo func()) {
+func replaceInFile(t testing.TB, file, old, edited string) (undo func()) {
 	t.Helper()
 	text := string(testutil.Must(os.ReadFile(file)))
 	if !strings.Contains(text, old) {
 		t.Fatalf("%s lacks %q:\n%s", file, old, text)
 	}
-	testutil.Check(t, os.WriteFile(file, []byte(strings.Replace(text, old, new, 1)), 0o644))
+	testutil.Check(t, os.WriteFile(file, []byte(strings.Replace(text, old, edited, 1)), 0o644))
 	return func() { testutil.Check(t, os.WriteFile(file, []byte(text), 0o644)) }
 }
 
@@ -82,11 +82,11 @@ func TestApproveShowsWhatAnAmendmentChangesAndAnExitCloses(t *testing.T) {
 	a.syncs("^Concluded hall")
 	b.syncs("^Concluded hall")
 
-	amends := func(g group, duty string) string {
+	amends := func(g group, duty string) {
 		file := filepath.Join(t.TempDir(), "terms.yaml")
 		g.runs("terms --amends hall --out " + file)
 		replaceInFile(t, file, "Sweeps.", duty)
-		return g.runs("propose --amends hall --agreement-file " + file)
+		g.runs("propose --amends hall --agreement-file " + file)
 	}
 	shows := func(duty string) string {
 		return `^1 change against the agreement hall.*\n.*\n +before \| "?Sweeps."?\n +after  \| "?` + duty

@@ -31,10 +31,10 @@ func (p trio) rules(g group) {
 }
 
 // pass has ana and then ben approve a draft. The patterns are for what ben sees.
-func (p trio) pass(g group, id string, patterns ...string) string {
+func (p trio) pass(g group, id string, patterns ...string) {
 	g.t.Helper()
 	g.runs("approve "+id+" --key "+p.ana, "^Approved as ana")
-	return g.runs("approve "+id+" --key "+p.ben, patterns...)
+	g.runs("approve "+id+" --key "+p.ben, patterns...)
 }
 
 // asksFor runs a command that makes a draft, and returns the draft's id.
@@ -149,8 +149,9 @@ func TestACallThatMakesADraftSucceedsAndSignsNothing(t *testing.T) {
 	a.syncs()
 	asked := a.agenda(inbox.AgendaAnswer)[0].ID
 	for _, line := range []string{
-		"respond " + asked + " accept", "propose b --type directive --title Sweep --body Daily", "exit b --target-type peer",
-		"key recovery --out ../recovery.key", "key rotate", "people set " + p.signers + " --require 1",
+		"respond " + asked + " accept", "propose b --type directive --title Sweep --body Daily",
+		"exit b --target-type peer", "key recovery --out ../recovery.key", "key rotate",
+		"people set " + p.signers + " --require 1",
 	} {
 		var first, again struct {
 			ID    string

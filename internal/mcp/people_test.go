@@ -51,14 +51,15 @@ func (a agent) peopleApprove(id string) (last *ops.ApproveReport) {
 // finalTerms returns the arguments that propose an agreement between Acme and Birch.
 func finalTerms(id, peer string) arguments {
 	terms := testutil.Draft(id, did.MustParse("did:web:acme.example"), did.MustParse("did:web:birch.example"))
-	text := testutil.Must(testutil.Must(agreement.New(terms)).MarshalJSON())
-	return arguments{"peerDid": peer, "type": "agreement", "title": "T", "body": "B", "agreement": json.RawMessage(text)}
+	text := json.RawMessage(testutil.Must(testutil.Must(agreement.New(terms)).MarshalJSON()))
+	return arguments{"peerDid": peer, "type": "agreement", "title": "T", "body": "B", "agreement": text}
 }
 
 // files returns the text of each file under a folder of the agent's, apart from the index.
 func (a agent) files(folder string) map[string]string {
 	all := map[string]string{}
-	testutil.Check(a.t, filepath.WalkDir(filepath.Join(a.dir, folder), func(name string, e fs.DirEntry, err error) error {
+	top := filepath.Join(a.dir, folder)
+	testutil.Check(a.t, filepath.WalkDir(top, func(name string, e fs.DirEntry, err error) error {
 		if err == nil && !e.IsDir() && !strings.Contains(name, ".flyway-index") {
 			all[name] = string(testutil.Must(os.ReadFile(name)))
 		}
@@ -69,7 +70,8 @@ func (a agent) files(folder string) map[string]string {
 
 func TestUnderARuleAnAgentTalksButOnlyDraftsWhatBinds(t *testing.T) {
 	a, b := ruledAgents(t)
-	if sent := a.call("tension", arguments{"peerDid": "Birch", "conditions": "Rain.", "effect": "Mud."}); !sent.Delivered {
+	sent := a.call("tension", arguments{"peerDid": "Birch", "conditions": "Rain.", "effect": "Mud."})
+	if !sent.Delivered {
 		t.Errorf("a tension gives %+v", sent)
 	}
 	a.refused("recognize", arguments{"peerDid": b.dir}, "only a person recognizes")
