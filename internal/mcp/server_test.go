@@ -34,9 +34,14 @@ type agent struct {
 
 func newAgent(t *testing.T) agent {
 	t.Helper()
-	w := &ops.Workspace{Dir: t.TempDir(), Stdin: strings.NewReader(""), Logger: slog.New(slog.DiscardHandler)}
+	return newAgentIn(t, t.TempDir(), Options{})
+}
+
+func newAgentIn(t *testing.T, dir string, opts Options) agent {
+	t.Helper()
+	w := &ops.Workspace{Dir: dir, Stdin: strings.NewReader(""), Logger: slog.New(slog.DiscardHandler)}
 	serverEnd, clientEnd := sdk.NewInMemoryTransports()
-	testutil.Must(newServer(w, "test", Options{}).sdk.Connect(t.Context(), serverEnd, nil))
+	testutil.Must(newServer(w, "test", opts).sdk.Connect(t.Context(), serverEnd, nil))
 	session := testutil.Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), clientEnd, nil))
 	t.Cleanup(func() { _ = session.Close() })
 	return agent{session, t, w.Dir, w}
@@ -91,6 +96,8 @@ type answer struct {
 	Text, EffectiveState, Cwd string
 	AgreementID               string
 	Envelope, Agreement       json.RawMessage
+	Draft                     draft
+	Drafts                    []draft
 }
 
 func (a agent) call(tool string, args arguments) (got answer) {
@@ -188,14 +195,14 @@ func TestTheToolsAreKeptAndSayWhetherTheyOnlyRead(t *testing.T) {
 			lines = append(lines, tool.Name+" "+name)
 		}
 	}
-	if want := []string{"flyway_agenda", "flyway_check", "flyway_discover", "flyway_read", "flyway_status", "flyway_terms", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
+	if want := []string{"flyway_agenda", "flyway_check", "flyway_drafts", "flyway_read", "flyway_status", "flyway_terms", "flyway_threads"}; !slices.Equal(slices.Sorted(slices.Values(readers)), want) {
 		t.Errorf("the tools that only read are %v", readers)
 	}
+	testutil.KeepListing(t, "testdata/tools.txt", lines)
 	manual := string(testutil.Must(os.ReadFile(testutil.Path("docs/mcp.md"))))
 	for word := range strings.FieldsSeq(strings.Join(lines, " ")) {
 		if !strings.Contains(manual, "`"+word+"`") {
 			t.Errorf("docs/mcp.md lacks %s", word)
 		}
 	}
-	testutil.KeepListing(t, "testdata/tools.txt", lines)
 }
