@@ -14,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/approvals"
 	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -108,8 +109,17 @@ func (m *Murmuration) weigh(ctx context.Context, d *drafts.Draft, need *drafts.N
 	for _, rule := range need.Rules() {
 		t.approvals = append(t.approvals, rule.Count(need.Statement, offered).Approvals...)
 	}
-	t.shown, err = ledger.DescribeDraft(ctx, m.records, d.ID, need, t.approvals)
-	return t, err
+	if t.shown, err = ledger.DescribeDraft(ctx, m.records, d.ID, need, t.approvals); err != nil {
+		return trial{}, err
+	}
+	for _, a := range offered[:min(len(offered), limits.People)] {
+		if _, err := nameOf(a, need.Rules()); err != nil && !t.shown.Ready() {
+			t.shown.Warnings = append(t.shown.Warnings, fmt.Sprintf("A file in %s does not count: %v. "+
+				"Whoever gave it can approve again.", approvals.Folder(a.Statement), err))
+			break
+		}
+	}
+	return t, nil
 }
 
 // draftFor returns the draft that serves a need: one that waits, or else a new one, which is not

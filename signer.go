@@ -227,7 +227,7 @@ func (m *Murmuration) spares() []keyfile.Spare {
 func (m *Murmuration) withNewKey(change func(next sign.Signer) error) error {
 	if !m.ownsKeyFile() {
 		return errors.New("the key is kept outside flyway/keys, where flyway never replaces one: " +
-			"supply the new key (key rotate --new-key-file, or RotateOptions.Next)")
+			"supply the new key (--new-key-file, or RotateOptions.Next)")
 	}
 	public, key, err := ed25519.GenerateKey(m.opts.Rand)
 	if err != nil {

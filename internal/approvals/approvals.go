@@ -15,7 +15,7 @@ import (
 
 // Read returns the approvals of a statement that are on file, unverified.
 func Read(ctx context.Context, s store.Store, of people.Statement) (all []people.Approval, _ error) {
-	for rec, err := range s.List(ctx, folder(of), limits.Approval) {
+	for rec, err := range s.List(ctx, Folder(of), limits.Approval) {
 		if err == nil && !store.Unusable(rec.Err) {
 			err = rec.Err
 		}
@@ -27,18 +27,28 @@ func Read(ctx context.Context, s store.Store, of people.Statement) (all []people
 	return all, nil
 }
 
-// FromFile makes an approval of a signature's file. On Windows, git and ssh-keygen may end its
-// lines with CRLF.
+// FromFile makes an approval of a signature's file, whatever git or an editor has made of its line ends.
 func FromFile(of people.Statement, data []byte) people.Approval {
-	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	return people.Approval{Statement: of, Signature: strings.ReplaceAll(text, "\r\n", "\n") + "\n"}
+	var text strings.Builder
+	isLineEnd := func(r rune) bool { return r == '\n' || r == '\r' }
+	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(string(data), "\ufeff"), isLineEnd) {
+		if line = strings.TrimSpace(line); line != "" {
+			text.WriteString(line + "\n")
+		}
+	}
+	return people.Approval{Statement: of, Signature: text.String()}
+}
+
+// Name returns the name of an approval's file.
+func Name(a people.Approval) string {
+	return layout.Kept(Folder(a.Statement), ".sig", []byte(a.Signature))
 }
 
 // Keep stores approvals that have verified. Each has a file of its own, named by its content,
 // so that clones merge without conflict. A damaged file of that name is replaced.
 func Keep(ctx context.Context, s store.Store, all ...people.Approval) error {
 	for _, a := range all {
-		name := layout.Kept(folder(a.Statement), ".sig", []byte(a.Signature))
+		name := Name(a)
 		old, err := s.Get(ctx, name, limits.Record)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
@@ -53,6 +63,7 @@ func Keep(ctx context.Context, s store.Store, all ...people.Approval) error {
 	return nil
 }
 
-func folder(of people.Statement) string {
+// Folder returns where the approvals of a statement are kept.
+func Folder(of people.Statement) string {
 	return layout.ApprovalsOf(string(of.Act), of.KeyID, of.Digest)
 }

@@ -153,7 +153,7 @@ func TestPeopleApproveWithEachKindOfKeyAndThroughAnAgent(t *testing.T) {
 
 	id := a.asksFor("people set " + key("signers") + " --require 2")
 	a.runs("approve "+id+" --key "+key("ana"), "^Approved as ana")
-	a.runs("approve "+id+" --key "+key("ben"), "approved by ana and ben")
+	a.runs("approve "+id+" --key "+key("ben"), "approved by ana, ben")
 	a.syncs()
 	b.syncs("^Followed")
 	b.runs("people list a", "2 of these 4", "ben\n +ecdsa-sha2-nistp256 SHA256:", "cy\n +ssh-rsa SHA256:")

@@ -181,6 +181,8 @@ func printChangedFile(p *printer, f git.FileResult) {
 	case !f.Valid:
 		p.linef("  - %s  [%s]", defuse(f.Path), f.Code)
 		p.linef("      %s", defuse(f.Detail))
+	case f.ApprovedBy != "":
+		p.linef("  - %s  [approval by %s]", f.Path, defuse(f.ApprovedBy))
 	case f.Kind == "":
 		p.linef("  - %s  [as flyway writes it]", f.Path)
 	default:

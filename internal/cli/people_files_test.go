@@ -41,7 +41,13 @@ func TestFilesAboutPeopleReadTheSameHoweverTheyAreSaved(t *testing.T) {
 	id, earlier := a.onlyDraft(), a.filesUnder("flyway/approvals")
 	a.runs("approve "+id+" --key "+p.ana, "1 of 2 approvals")
 	isEarlier := func(name string) bool { return slices.Contains(earlier, name) }
-	resave(slices.DeleteFunc(a.filesUnder("flyway/approvals"), isEarlier)[0], "drafts "+id)
+	approval := slices.DeleteFunc(a.filesUnder("flyway/approvals"), isEarlier)[0]
+	resave(approval, "drafts "+id)
+	replaceInFile(t, approval, "\r\n", " \r")
+	a.runs("drafts "+id, "1 of 2 approvals")
+	toUTF16(approval)
+	a.runs("drafts "+id, "0 of 2 approvals", "A file in flyway/approvals/.* does not count")
+	a.runs("approve "+id+" --key "+p.ana, "1 of 2 approvals")
 	resave(a.draftFile(id), "drafts "+id)
 	a.runs("approve "+id+" --key "+p.ben, "^Sent the draft")
 	a.syncs()

@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/internal/approvals"
 	"github.com/murmurations-ai/flyway-go/internal/ops"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 )
@@ -37,7 +40,7 @@ func TestARuleIsSetAcrossClonesAndItsKeyStaysInOne(t *testing.T) {
 	alsoWithKey.syncs("waits for the clone that drafted it")
 	alsoWithKey.runs("people list", "names no people")
 
-	a.syncs("^Completed the draft "+id, "requires 2 of 3 people, approved by ana and ben", "^Agenda: 0 items")
+	a.syncs("^Completed the draft "+id, "requires 2 of 3 people, approved by ana, ben", "^Agenda: 0 items")
 	a.isSettled()
 	a.hasPushedNoKey()
 	a.raises(b)
@@ -122,4 +125,28 @@ func TestARuleCompletedByARoundIsSealedForAProtectedBranch(t *testing.T) {
 	member.git("fetch")
 	member.runs("verify-change main origin/"+strings.TrimPrefix(a.otherRefs()[0], "refs/heads/"), "sealed by our key")
 	a.hasPushedNoKey()
+}
+
+func TestAnApprovalFromACloneWithoutTheKeyPassesAProtectedBranch(t *testing.T) {
+	a, b, p := ruledGroups(t)
+	a.proposes("hall", "Sweeps.", b)
+	a.syncs()
+	a.protect()
+	member := a.withoutKey()
+	earlier := member.filesUnder("flyway/approvals")
+	member.runs("approve " + member.onlyDraft() + " --key " + p.ana)
+	member.syncs("default branch is protected")
+	member.runs("verify-change origin/main HEAD", `approval by ana`)
+
+	isEarlier := func(name string) bool { return slices.Contains(earlier, name) }
+	file := testutil.Must(filepath.Rel(member.dir, slices.DeleteFunc(member.filesUnder("flyway/approvals"), isEarlier)[0]))
+	genuine := member.read(file)
+	member.commits(map[string]string{file + ".sig": genuine})
+	member.gets(exitFailed, "verify-change origin/main HEAD", "not-an-approval")
+	member.git("reset", "--hard", "HEAD~")
+
+	of := testutil.Must(testutil.Must(flyway.Open(t.Context(), flyway.Options{Dir: member.dir})).Drafts(t.Context()))[0].Statement
+	strangers := testutil.NewPerson("eve").Sign(of)
+	member.commits(map[string]string{approvals.Name(strangers): strangers.Signature})
+	member.gets(exitFailed, "verify-change origin/main HEAD", "not-an-approval", "gives this key to nobody")
 }

@@ -124,18 +124,18 @@ func TestThePeopleRunbooksWork(t *testing.T) {
 	}
 
 	r.run("flyway -C ops key recovery --out ../recovery.key")
-	follow("Naming people", "approved by ana and ben")
+	follow("Naming people", "approved by ana, ben")
 	r.peerRequiresTwoOf("ana", "ben", "cho")
 
 	follow("Drafts and approving", `Sent the draft \w+ to Design`)
 	project := signalID.FindString(r.run("flyway -C design threads"))
 	r.prints("flyway -C design show "+project, "New website", "approved by: ana, cho")
 
-	follow("Someone joins", "approved by ana and dev")
+	follow("Someone joins", "approved by ana, dev")
 	r.peerRequiresTwoOf("ana", "ben", "cho", "dev")
 
 	r.run("cp ops/flyway/keys/source.key kept.key")
-	follow("Someone leaves", "approved by ana and ben")
+	follow("Someone leaves", "approved by ana, ben")
 	r.peerRequiresTwoOf("ana", "ben", "dev")
 	out, err := r.try("flyway -C ops --key-file ../kept.key tension Design --conditions C --effect E")
 	if err == nil || !strings.Contains(out, "which has been replaced") {
@@ -143,14 +143,14 @@ func TestThePeopleRunbooksWork(t *testing.T) {
 	}
 
 	r.run("rm ben")
-	follow("A person loses a key", "approved by ben and dev")
+	follow("A person loses a key", "approved by ben, dev")
 	r.peerRequiresTwoOf("ana", "ben-new", "dev")
 
 	r.run(`git clone --quiet ops.git thief
 		cp ops/flyway/keys/source.key stolen.key
 		flyway -C thief --key-file ../stolen.key tension Design --conditions C --effect E
 		flyway -C design sync --git`)
-	follow("Someone steals the key", "stolen: .* approved by ana and dev", `1 disowned`)
+	follow("Someone steals the key", "stolen: .* approved by ana, dev", `1 disowned`)
 	r.peerRequiresTwoOf("ana", "ben-new", "dev")
 	r.prints("flyway -C design check", project+`.*\[sig valid\]`)
 

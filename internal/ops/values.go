@@ -55,7 +55,10 @@ func DescribeKey(e peers.KeyEntry) string {
 	parts := []string{fmt.Sprintf("%d %s: %s (%s)", e.Sequence, e.Reason, e.KeyID, e.PublicKey)}
 	if e.Sequence > 0 {
 		endorsers := map[string]string{"key": "the key before it", "recovery": "the recovery key", "": "nobody"}
-		parts = append(parts, Timestamp(e.At), "endorsed by "+endorsers[e.EndorsedBy])
+		parts = append(parts, Timestamp(e.At))
+		if !e.Unapproved {
+			parts = append(parts, "endorsed by "+endorsers[e.EndorsedBy])
+		}
 	}
 	switch {
 	case e.Approvers.Required() > 0:
@@ -66,7 +69,7 @@ func DescribeKey(e peers.KeyEntry) string {
 	if e.Unapproved {
 		parts = append(parts, "lacks the approvals of its people")
 	} else if len(e.ApprovedBy) > 0 {
-		parts = append(parts, "approved by "+strings.Join(e.ApprovedBy, " and "))
+		parts = append(parts, "approved by "+strings.Join(e.ApprovedBy, ", "))
 	}
 	if e.Vouches > 0 {
 		parts = append(parts, "vouches for "+Count(e.Vouches, "digest"))

@@ -42,7 +42,7 @@ type Verdict struct {
 type Problem = offer.Problem
 
 // A FileResult is the verdict on the file at Path, which a pull request touches. If it
-// is Valid, From and Kind describe its signal. Otherwise Detail says why not, and Code
+// is Valid, From and Kind describe its signal, if it is one. Otherwise Detail says why not, and Code
 // is an [inbox.Code], or "not-added", "not-a-signal", "not-regular", "case-collision"
 // or "conflict".
 type FileResult = offer.FileResult

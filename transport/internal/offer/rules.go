@@ -15,6 +15,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/peers"
 )
 
 // A Problem is a rule that a change breaks.
@@ -28,9 +29,11 @@ type FileResult struct {
 	Path  string `json:"path"`
 	Valid bool   `json:"valid"`
 	// Code is empty if the file is valid. Otherwise it is an [inbox.Code], or
-	// "not-added", "not-a-signal", "not-regular", "case-collision" or "conflict".
+	// "not-added", "not-a-signal", "not-an-approval", "not-regular", "case-collision" or "conflict".
 	Code   string `json:"code,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	// ApprovedBy is set if the file is a valid approval, and names who gave it.
+	ApprovedBy string `json:"approvedBy,omitempty"`
 	// From and Kind are set if the file is a valid signal.
 	From string `json:"from,omitempty"`
 	Kind string `json:"kind,omitempty"`
@@ -81,6 +84,8 @@ type Review struct {
 	baseFolders, headFolders map[string]folder
 	// passed has the paths of the signals that have passed, also in earlier heads, by their lower case.
 	passed map[string]string
+	// identity is that of the base, once it is read.
+	identity *peers.Identity
 }
 
 // Next moves the review on to another head, and returns it. What it has read of the base is kept.
@@ -141,10 +146,15 @@ func (r *Review) CheckEntry(ctx context.Context, name, status string) (Entry, *P
 }
 
 // Judge applies [Review.CheckEntry] and then the gate. If the file is a valid signal, it
-// also returns its bytes. An error means that there is no verdict.
+// also returns its bytes. It passes an added approval of one of our people too.
+// An error means that there is no verdict.
 func (r *Review) Judge(ctx context.Context, name, status string) (FileResult, []byte, error) {
 	refuse := func(code, detail string) (FileResult, []byte, error) {
 		return FileResult{Path: name, Code: code, Detail: detail}, nil, nil
+	}
+	if status == Added && strings.HasPrefix(name, layout.Approvals+"/") {
+		result, err := r.judgeApproval(ctx, name)
+		return result, nil, err
 	}
 	file, problem, err := r.CheckEntry(ctx, name, status)
 	if err != nil {

@@ -57,21 +57,9 @@ func othersOf(top []Entry) []Entry {
 // ownersKey returns the key that the base publishes, or the later one to which the head's
 // key history leads from it, as a peer would follow it.
 func (r *Review) ownersKey(ctx context.Context) (sign.Key, error) {
-	published := store.NewMemory()
-	// A statement that names a rule is refused without its history.
-	for _, name := range []string{layout.Document, layout.Statement, layout.KeyHistory} {
-		data, err := r.file(ctx, r.Base, name, max(limits.Record, limits.KeyHistory))
-		if err == nil && data != nil {
-			err = published.Create(ctx, name, data)
-		}
-		if err != nil {
-			return sign.Key{}, err
-		}
-	}
-	owner, err := peers.ReadIdentity(ctx, published)
+	owner, err := r.owner(ctx)
 	if err != nil {
-		// Not wrapped: the remedies for a working tree do not apply to a commit.
-		return sign.Key{}, fmt.Errorf("reading the identity on the default branch: %s", err.Error())
+		return sign.Key{}, err
 	}
 	data, err := r.file(ctx, r.Head, layout.KeyHistory, limits.KeyHistory)
 	if err != nil && !errors.Is(err, ErrTooLarge) {
@@ -81,4 +69,27 @@ func (r *Review) ownersKey(ctx context.Context) (sign.Key, error) {
 		return history.Reach(owner.Key()).Head().Key, nil
 	}
 	return owner.Key(), nil
+}
+
+// owner returns the identity that the base publishes. It reads no vouch list.
+func (r *Review) owner(ctx context.Context) (*peers.Identity, error) {
+	if r.identity != nil {
+		return r.identity, nil
+	}
+	published := store.NewMemory()
+	for _, name := range []string{layout.Document, layout.Statement, layout.KeyHistory} {
+		data, err := r.file(ctx, r.Base, name, max(limits.Record, limits.KeyHistory))
+		if err == nil && data != nil {
+			err = published.Create(ctx, name, data)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if r.identity, err = peers.New(published, peers.Options{}).Self(ctx); err != nil {
+		// Not wrapped: the remedies for a working tree do not apply to a commit.
+		return nil, fmt.Errorf("reading the identity on the default branch: %s", err.Error())
+	}
+	return r.identity, nil
 }
