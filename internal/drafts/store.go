@@ -127,7 +127,7 @@ func Open(ctx context.Context, s store.Store) ([]*Draft, error) {
 		case first == nil:
 			byID[d.ID], all = d, append(all, d)
 		case first.Fault != nil:
-			d.paths = append(first.paths, rec.Name)
+			d.paths = slices.Concat(first.paths, d.paths)
 			*first = *d
 		default:
 			first.paths = append(first.paths, rec.Name)

@@ -65,13 +65,14 @@ func (tx *Tx) catchUp(folders []string, all bool) error {
 	}
 	trust := append(trustFolders(), trustFiles()...)
 	for _, e := range changed {
-		if under(e.Name, layout.Receipts) {
+		switch {
+		case under(e.Name, layout.Receipts):
 			tx.put(changedGroup, string(RefOf(layout.SignalOf(e.Name))), timeText(e.Written))
-		} else if under(e.Name, layout.Approvals) {
+		case under(e.Name, layout.Approvals):
 			for _, ref := range tx.Under(ID(layout.ApprovedDigest(e.Name))) {
 				tx.put(changedGroup, string(ref), timeText(time.Time{}))
 			}
-		} else if underAny(e.Name, trust) {
+		case underAny(e.Name, trust):
 			tx.put(trustGroup, string(trustSubject(e.Name)), "1")
 		}
 	}

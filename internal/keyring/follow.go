@@ -106,11 +106,12 @@ func Compare(ours, offered *History) Move {
 		}
 	}
 	for _, e := range taken {
-		if e.Endorser == Nobody {
+		switch {
+		case e.Endorser == Nobody:
 			m.Doubt = fmt.Sprintf("no earlier key endorsed entry %d of its key history", e.Sequence)
-		} else if e.Unapproved {
+		case e.Unapproved:
 			m.Doubt = Lacks(e.Sequence)
-		} else if !slices.Contains([]string{Rotation, Stolen, Lost, Recovery, Vouch}, e.Reason) {
+		case !slices.Contains([]string{Rotation, Stolen, Lost, Recovery, Vouch}, e.Reason):
 			m.Doubt = fmt.Sprintf("entry %d of its key history has the unknown reason %s",
 				e.Sequence, record.Quote(e.Reason))
 		}

@@ -22,6 +22,8 @@ func NewKeyless(ctx context.Context, r *records.Records, noKey error, idempotenc
 	return &Sender{View: v, noKey: noKey, callKey: idempotencyKey, key: idempotencyKey}, err
 }
 
+func (s *Sender) keyless() bool { return s.noKey != nil }
+
 // approval is the draft that a sender's call is made from, if any.
 type approval struct {
 	draft *drafts.Draft

@@ -172,7 +172,7 @@ func (s *Sender) try(ctx context.Context, r Request) (*gate.Signal, error) {
 			return first, nil
 		}
 		return nil, err
-	case d.Earlier != nil && (keyClaim == nil || s.noKey != nil):
+	case d.Earlier != nil && (keyClaim == nil || s.keyless()):
 		return d.Earlier, nil
 	case d.Earlier != nil:
 		return d.Earlier, s.claims().commit(ctx, d.Earlier, keyClaim)
