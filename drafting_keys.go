@@ -13,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/dryrun"
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
@@ -96,9 +97,8 @@ func (k absentKey) Sign(context.Context, []byte) ([]byte, error) {
 
 // tryKeyChange returns nil if our key history has the draft's entry.
 func (m *Murmuration) tryKeyChange(ctx context.Context, self *peers.Identity, d *drafts.Draft) error {
-	made := func(e peers.KeyEntry) bool { return len(e.ApprovedBy) > 0 && e.At.Equal(d.Call.At) }
-	if slices.ContainsFunc(self.History(), made) {
-		return nil
+	if made, err := m.hasEntry(ctx, d.Statement); made || err != nil {
+		return err
 	}
 	if k := d.Call.Keys; d.Call.Verb != drafts.Vouch && len(k.Next) != ed25519.PublicKeySize {
 		return errors.New("it names no new key")
@@ -106,6 +106,21 @@ func (m *Murmuration) tryKeyChange(ctx context.Context, self *peers.Identity, d 
 	keys := keysAtHand{ours: absentKey{public: self.Key().Public}, next: absentKey{public: d.Call.Keys.Next}}
 	_, err := m.redoKeyChange(ctx, m.needing(dryrun.Over(m.opts.Store), d.Call, nil), d.Call, keys)
 	return err
+}
+
+// hasEntry reports whether our key history has the entry that a statement approves.
+func (m *Murmuration) hasEntry(ctx context.Context, of people.Statement) (bool, error) {
+	data, err := m.records.Store().Get(ctx, layout.KeyHistory, limits.KeyHistory)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	history, err := keyring.Parse(data)
+	if history == nil {
+		return false, err
+	}
+	return slices.ContainsFunc(history.Approvals(), func(a people.Approval) bool { return a.Statement == of }), nil
 }
 
 // draftKeyChange takes up a change of keys that our people have to approve. It drafts that, or

@@ -510,3 +510,14 @@ func TestAnAmendmentsDraftShowsItsChanges(t *testing.T) {
 	a.approves(d, ann, bo)
 	wantState(inbox.AgreementSuperseded, "pact", a, b)
 }
+
+func TestADraftOfAnEntryIsNotTakenForAnotherOfTheSameDate(t *testing.T) {
+	a, _, _, _ := four(t)
+	stopped := a.net.clock.Now().Add(time.Hour)
+	a.Now = func() time.Time { return stopped }
+	a = a.ruled()
+	done := a.approves(drafted(a.Rotate(ctx, &flyway.RotateOptions{Next: a.nextKey()})), ann, bo)
+	if done == nil || done.Entry.Sequence != 2 {
+		t.Fatalf("the second change became %+v", done)
+	}
+}
