@@ -113,7 +113,10 @@ func (m *Murmuration) weigh(ctx context.Context, d *drafts.Draft, need *drafts.N
 		return trial{}, err
 	}
 	for _, a := range offered[:min(len(offered), limits.People)] {
-		if _, err := nameOf(a, need.Rules()); err != nil && !t.shown.Ready() {
+		if t.shown.Ready() || slices.Contains(t.approvals, a) {
+			continue
+		}
+		if _, err := nameOf(a, need.Rules()); err != nil {
 			t.shown.Warnings = append(t.shown.Warnings, fmt.Sprintf("A file in %s does not count: %v. "+
 				"Whoever gave it can approve again.", approvals.Folder(a.Statement), err))
 			break

@@ -70,10 +70,6 @@ func (s *Session) Status(ctx context.Context, req StatusRequest) (*StatusReport,
 	if err != nil {
 		status.Issues = append(status.Issues, err.Error())
 	}
-	rule, err := s.m.People(ctx, s.m.DID())
-	if err != nil {
-		return nil, err
-	}
 	return &StatusReport{
 		Cwd:        s.w.Path("."),
 		Identity:   status.Identity,
@@ -97,7 +93,7 @@ func (s *Session) Status(ctx context.Context, req StatusRequest) (*StatusReport,
 		},
 		Issues:            List(status.Issues),
 		RefreshFailures:   failures,
-		ApprovalsRequired: rule.Required(),
+		ApprovalsRequired: status.Identity.Rule().Required(),
 	}, nil
 }
 

@@ -143,7 +143,7 @@ func (s *Sender) Send(ctx context.Context, r Request) (*gate.Signal, error) {
 		if errors.Is(err, store.ErrChanged) {
 			continue
 		}
-		if err == nil && s.key != "" && s.noKey == nil {
+		if err == nil && s.key != "" && !s.keyless() {
 			err = s.noteKey(ctx, signal)
 			s.key = ""
 		}

@@ -13,7 +13,7 @@ import (
 // judgeApproval judges a file that is added under flyway/approvals. A board member's clone has
 // no key to seal it with, but an approval proves itself under the rule that the base publishes.
 func (r *Review) judgeApproval(ctx context.Context, name string) (FileResult, error) {
-	refused := FileResult{Path: name, Code: "not-an-approval", Detail: "it is not named as an approval for our key is"}
+	refused := FileResult{Path: name, Code: "not-an-approval", Detail: "its name is not that of an approval for our key"}
 	file, problem, err := r.locate(ctx, name)
 	switch {
 	case err != nil:
