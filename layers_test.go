@@ -30,7 +30,7 @@ func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(
 // layers is the map in ARCHITECTURE.md. A package imports only those before it.
 var layers = strings.Fields(`
 	internal/limits internal/seqdiff internal/jsonv internal/codec internal/record internal/fetch internal/disk
-	internal/keyfile internal/gitrun
+	internal/keyfile internal/gitrun internal/signing
 	did internal/layout internal/remedy sign people internal/carried agreement envelope store
 	internal/strict internal/dryrun internal/fence internal/index internal/approvals
 	internal/keyring internal/roster internal/gate

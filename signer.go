@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -141,6 +142,9 @@ type followingSigner struct {
 	m *Murmuration
 }
 
+// MaxMessage passes on the signer's limit.
+func (s followingSigner) MaxMessage() int { return signing.Limit(s.Signer) }
+
 // Current returns the signer for the key that is ours now.
 func (s followingSigner) Current(ctx context.Context) (sign.Signer, error) { return s.m.key(ctx) }
 
@@ -254,6 +258,8 @@ type stagingSigner struct {
 	sign.Signer
 	stage func() error
 }
+
+func (s stagingSigner) MaxMessage() int { return signing.Limit(s.Signer) }
 
 func (s stagingSigner) Sign(ctx context.Context, message []byte) ([]byte, error) {
 	if err := s.stage(); err != nil {

@@ -66,18 +66,6 @@ func (k Kind) domain() sign.Domain {
 	}
 }
 
-// signedJSON returns the JSON that the signature of a signal covers. For a notice that
-// is only a digest of the signal. flyway sends notices without being asked to, so they
-// must also work with signers that take no more than 4,096 bytes.
-func (k Kind) signedJSON(unsigned jsonv.Object) []byte {
-	whole := jsonv.MarshalSorted(unsigned)
-	if k != KindNotice {
-		return whole
-	}
-	digest, _ := sign.Digest(whole) // a parsed tree is always valid JSON
-	return jsonv.Marshal(jsonv.Texts("digest", digest))
-}
-
 // Refs ties a signal to earlier ones.
 type Refs struct {
 	TensionID  string `json:"tensionId,omitempty"`
@@ -171,8 +159,7 @@ func (e *Envelope) KeyID() string { return e.block.KeyID }
 // [sign.ErrInvalid], or [ErrInvalidBody] for a genuine signal that breaks the
 // rules of its kind.
 func (e *Envelope) Open(key sign.Key) (Body, error) {
-	kind := e.header.Kind
-	if err := key.Verify(kind.domain(), kind.signedJSON(e.tree.Without("signature")), e.block); err != nil {
+	if err := key.Verify(e.header.Kind.domain(), jsonv.MarshalSorted(e.tree.Without("signature")), e.block); err != nil {
 		return nil, err
 	}
 	body, err := readBody(e.header, e.tree.Value("body"), false)

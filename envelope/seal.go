@@ -86,7 +86,7 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 	if err := top.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	block, err := signWith(d.Body.Kind().domain(), d.Body.Kind().signedJSON(tree))
+	block, err := signWith(d.Body.Kind().domain(), jsonv.MarshalSorted(tree))
 	if err != nil {
 		return nil, err
 	}

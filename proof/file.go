@@ -16,6 +16,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -27,7 +28,7 @@ const (
 	// knows neither field must refuse it, or it would show ended terms as agreed.
 	extendedSchema = schemaFamily + "v1"
 
-	domain sign.Domain = "flyway-v1:export"
+	domain sign.Domain = signing.Export
 )
 
 // A file is an export whose own signature and key histories have verified.

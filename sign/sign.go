@@ -4,7 +4,8 @@
 //
 // A signature is Ed25519 over a [Domain], a NUL byte and the RFC 8785 form of a JSON
 // record. The domain says what kind of record it is, so a signature made for one
-// purpose is useless for any other.
+// purpose is useless for any other. Where a signer cannot take a whole record, and
+// other implementations need not verify it, the record's digest is signed in its place.
 package sign
 
 import (
@@ -93,6 +94,13 @@ func (k Key) Matches(text string) bool {
 // does not include the block. The caller derives domain from what the record
 // claims to be, never from the block.
 func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
+	if forDigests := domain.forDigests(); forDigests != "" && block.Domain == string(forDigests) {
+		digest, err := digestRecord(recordJSON)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrInvalid, err)
+		}
+		domain, recordJSON = forDigests, digest
+	}
 	for _, field := range [...]struct{ name, got, want string }{
 		{"key id", block.KeyID, k.ID},
 		{"algorithm", block.Algorithm, algorithm},
@@ -126,22 +134,19 @@ func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
 
 // Sign signs a JSON record, and verifies the result before it returns, so that a
 // faulty or swapped signer is noticed before anything is stored.
+//
+// If the signer cannot take the record, Sign signs its digest. That is not allowed for an
+// entity statement, for terms, or for a signal other than a notice: the error is then a
+// [*TooLongError].
 func Sign(ctx context.Context, signer Signer, keyID string, domain Domain, recordJSON []byte) (Block, error) {
 	if signer == nil {
 		return Block{}, errNoSigner
 	}
-	msg, err := appendMessage(nil, domain, recordJSON)
+	signedAs, signature, err := signWholeOrDigest(ctx, signer, domain, recordJSON)
 	if err != nil {
 		return Block{}, err
 	}
-	if err := ctx.Err(); err != nil {
-		return Block{}, err
-	}
-	signature, err := signer.Sign(ctx, msg)
-	if err != nil {
-		return Block{}, fmt.Errorf("signing %d bytes: %w", len(msg), err)
-	}
-	block := NewBlock(keyID, domain, encode(signature))
+	block := NewBlock(keyID, signedAs, encode(signature))
 	if err := (Key{keyID, signer.Public()}).Verify(domain, recordJSON, block); err != nil {
 		return Block{}, fmt.Errorf("the signer did not return plain Ed25519 for its own key: %w", err)
 	}

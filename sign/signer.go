@@ -9,12 +9,24 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 )
 
 var errNoSigner = errors.New("the signer is nil")
 
 // A Signer holds an Ed25519 key, which may be in another process or a KMS. It
 // must be safe for concurrent use.
+//
+// A signer that takes only messages up to some length should also have this method,
+// which returns that length in bytes: 4096 for AWS KMS, and 255<<10 for ssh-agent.
+//
+//	MaxMessage() int
+//
+// It is then never given more. What it cannot take is signed by its digest, or is refused
+// with a [*TooLongError] before anything is written. A signer without the method must take
+// 4,096 bytes. It gets the same treatment, but flyway has to find out by trying, with
+// messages under the domain "flyway-v1:probe", and a dry run cannot tell.
 type Signer interface {
 	// Public returns the public key. It does not block.
 	Public() ed25519.PublicKey
@@ -24,19 +36,23 @@ type Signer interface {
 
 // FromCrypto adapts a [crypto.Signer] that holds an Ed25519 key, such as an
 // [ed25519.PrivateKey]. A crypto.Signer cannot be cancelled once it is called;
-// implement [Signer] to pass the context on.
+// implement [Signer] to pass the context on. If s has a MaxMessage method, that counts.
 func FromCrypto(s crypto.Signer) (Signer, error) {
 	if s == nil {
 		return nil, errNoSigner
 	}
-	if key, ok := s.(ed25519.PrivateKey); ok && len(key) != ed25519.PrivateKeySize {
-		return nil, fmt.Errorf("an Ed25519 private key has %d bytes, not %d", ed25519.PrivateKeySize, len(key))
+	limit := signing.Limit(s)
+	if key, ok := s.(ed25519.PrivateKey); ok {
+		if len(key) != ed25519.PrivateKeySize {
+			return nil, fmt.Errorf("an Ed25519 private key has %d bytes, not %d", ed25519.PrivateKeySize, len(key))
+		}
+		limit = signing.None
 	}
 	public, ok := s.Public().(ed25519.PublicKey)
 	if !ok || len(public) != ed25519.PublicKeySize {
 		return nil, fmt.Errorf("flyway signs with Ed25519, but the signer's key is a %T", s.Public())
 	}
-	return cryptoSigner{s.Sign, public}, nil
+	return cryptoSigner{s.Sign, public, limit}, nil
 }
 
 type cryptoSigner struct {
@@ -44,7 +60,10 @@ type cryptoSigner struct {
 	// cannot print the private key.
 	sign   func(io.Reader, []byte, crypto.SignerOpts) ([]byte, error)
 	public ed25519.PublicKey
+	limit  int
 }
+
+func (s cryptoSigner) MaxMessage() int { return s.limit }
 
 func (s cryptoSigner) Public() ed25519.PublicKey { return slices.Clone(s.public) }
 

@@ -16,14 +16,15 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // The history's own signature domains.
 const (
-	entryDomain       sign.Domain = "flyway-v1:key-entry"
-	endorsementDomain sign.Domain = "flyway-v1:key-endorsement"
+	entryDomain       sign.Domain = signing.KeyEntry
+	endorsementDomain sign.Domain = signing.KeyEndorsement
 )
 
 // The reasons that we know. Later software may give others.

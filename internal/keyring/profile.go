@@ -10,12 +10,13 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 const (
 	profileSchema             = "flyway-profile-v0"
-	profileDomain sign.Domain = "flyway-v1:profile"
+	profileDomain sign.Domain = signing.Profile
 	takesNotices              = "notice"
 	lastRevision              = 1<<31 - 1
 )
