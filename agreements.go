@@ -27,6 +27,9 @@ type Concluded struct {
 //
 // The proposer of an agreement among three or more goes first: it sends each of the
 // others, once, a conclusion with all the signatures. to only says how to reach them.
+//
+// If that is too long for our signer, each peer that takes notices gets the signatures in
+// a notice. If any takes none, the error is a [*sign.TooLongError], and nothing is written.
 func (m *Murmuration) Conclude(ctx context.Context, id string, to []Recipient, opts *SendOptions) (*Concluded, error) {
 	// Only the proposer signs, so a missing key matters only if it is asked for.
 	signer, noKey := m.signer(ctx)

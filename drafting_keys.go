@@ -17,6 +17,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -37,43 +38,49 @@ type keyChange struct {
 // is nil once it has given its endorsement.
 type keysAtHand struct{ ours, next, recovery sign.Signer }
 
-// needing returns a registry that stops with a need at an entry which people have to approve.
-// It dates its entry by the call. If approved is not nil, it has enough approvals for one statement.
-func (m *Murmuration) needing(s store.Store, c drafts.Call, approved *trial) *peers.Registry {
-	// A draft's file may hold any other field, which would then be shown and have no effect.
-	c = drafts.Call{Verb: c.Verb, At: c.At, Keys: c.Keys}
-	return peers.New(s, peers.Options{
-		Now: func() time.Time { return c.At },
-		Approve: func(_ context.Context, p *peers.PlannedEntry) ([]people.Approval, error) {
-			if approved != nil && p.Statement == approved.draft.Statement {
-				return approved.approvals, nil
-			}
-			return nil, &drafts.Need{
-				Call: c, Statement: p.Statement, InForce: p.InForce, New: p.Entry.Approvers, Entry: p,
-			}
-		},
-	})
+// An asker is the auditor that stops with a need at an entry which people have to approve.
+type asker struct {
+	peers.Auditor
+	call drafts.Call
+	// approved, if it is not nil, has enough approvals for one statement.
+	approved *trial
 }
 
-// redoKeyChange makes a draft's call.
+// ApproveEntry is what package peers calls for such an entry.
+func (a asker) ApproveEntry(
+	shown *peers.PlannedEntry, needs keyring.Needs, endorse func(context.Context) (keyring.Endorsement, error),
+) ([]people.Approval, error) {
+	if a.approved != nil && needs.Statement == a.approved.draft.Statement {
+		return a.approved.approvals, nil
+	}
+	return nil, &drafts.Need{
+		Call: a.call, Statement: needs.Statement, InForce: needs.InForce, New: shown.Entry.Approvers,
+		Entry: shown, Endorse: endorse,
+	}
+}
+
+// redoKeyChange makes a draft's call in a store, and dates its entry by the call. approved may be nil.
 func (m *Murmuration) redoKeyChange(
-	ctx context.Context, r *peers.Registry, c drafts.Call, keys keysAtHand,
+	ctx context.Context, s store.Store, c drafts.Call, approved *trial, keys keysAtHand,
 ) (result keyChange, err error) {
+	r := peers.New(s, peers.Options{Now: func() time.Time { return c.At }})
+	// A draft's file may hold any other field, which would then be shown and have no effect.
+	auditor := asker{m.box, drafts.Call{Verb: c.Verb, At: c.At, Keys: c.Keys}, approved}
 	switch k := c.Keys; c.Verb {
 	case drafts.Rotate:
 		o := RotateOptions{Next: keys.next, People: k.People, Stolen: k.Stolen, Disown: k.Named}
 		if o.Recovery = keys.recovery; o.Recovery == nil && k.Recovery != nil {
-			o.Recovery = absentKey{k.Recovery, k.Endorsement}
+			o.Recovery = absentKey{k.Recovery, k.Endorsement, k.EndorsesDigest}
 		}
-		if result.rotation, err = r.Rotate(ctx, keys.ours, m.box, o); err == nil {
+		if result.rotation, err = r.Rotate(ctx, keys.ours, auditor, o); err == nil {
 			result.entry = &result.rotation.Entry
 		}
 	case drafts.Vouch:
-		if result.vouching, err = r.Vouch(ctx, keys.ours, m.box, VouchOptions{Only: k.Named}); err == nil {
+		if result.vouching, err = r.Vouch(ctx, keys.ours, auditor, VouchOptions{Only: k.Named}); err == nil {
 			result.entry = &result.vouching.Entry
 		}
 	case drafts.Recovery:
-		result.entry, err = r.CommitRecovery(ctx, keys.ours, m.box, k.Next, nil)
+		result.entry, err = r.CommitRecovery(ctx, keys.ours, auditor, k.Next, nil)
 	default:
 		err = c.Verb.Unknown()
 	}
@@ -84,6 +91,15 @@ func (m *Murmuration) redoKeyChange(
 type absentKey struct {
 	public    ed25519.PublicKey
 	signature []byte
+	ofDigest  bool
+}
+
+// MaxMessage has the key asked for the same message that it signed.
+func (k absentKey) MaxMessage() int {
+	if k.ofDigest {
+		return limits.DigestMessage
+	}
+	return signing.None
 }
 
 func (k absentKey) Public() ed25519.PublicKey { return k.public }
@@ -104,7 +120,7 @@ func (m *Murmuration) tryKeyChange(ctx context.Context, self *peers.Identity, d 
 		return errors.New("it names no new key")
 	}
 	keys := keysAtHand{ours: absentKey{public: self.Key().Public}, next: absentKey{public: d.Call.Keys.Next}}
-	_, err := m.redoKeyChange(ctx, m.needing(dryrun.Over(m.opts.Store), d.Call, nil), d.Call, keys)
+	_, err := m.redoKeyChange(ctx, dryrun.Over(m.opts.Store), d.Call, nil, keys)
 	return err
 }
 
@@ -129,15 +145,17 @@ func (m *Murmuration) draftKeyChange(
 	ctx context.Context, verb drafts.Verb, args drafts.Keys, keys keysAtHand, stage func() error,
 ) (keyChange, error) {
 	c := drafts.Call{Verb: verb, At: m.records.Now().UTC().Truncate(time.Millisecond), Keys: args}
-	result, err := m.redoKeyChange(ctx, m.needing(m.opts.Store, c, nil), c, keys)
+	result, err := m.redoKeyChange(ctx, m.opts.Store, c, nil, keys)
 	need, stopped := errors.AsType[*drafts.Need](err)
 	if !stopped {
 		return result, err
 	}
 	if need.Call.Keys.Recovery != nil {
-		if need.Call.Keys.Endorsement, err = need.Entry.Endorsement(ctx); err != nil {
+		endorsement, err := need.Endorse(ctx)
+		if err != nil {
 			return keyChange{}, err
 		}
+		need.Call.Keys.Endorsement, need.Call.Keys.EndorsesDigest = endorsement.Signature, endorsement.OfDigest
 	}
 	t, replaced, err := m.draftFor(ctx, need, drafts.Sending{}, stage != nil)
 	if err != nil {
@@ -164,13 +182,12 @@ func (m *Murmuration) draftKeyChange(
 // completeKeyChange makes the entry of a draft that is ready. next may hold a rotation's new key.
 func (m *Murmuration) completeKeyChange(ctx context.Context, t trial, next sign.Signer) (keyChange, error) {
 	c := t.draft.Call
-	registry := m.needing(m.opts.Store, c, &t)
 	if c.Verb != drafts.Rotate {
 		ours, err := m.signer(ctx)
 		if err != nil {
 			return keyChange{}, err
 		}
-		return m.redoKeyChange(ctx, registry, c, keysAtHand{ours: ours})
+		return m.redoKeyChange(ctx, m.opts.Store, c, &t, keysAtHand{ours: ours})
 	}
 	staged := m.hasStaged(t.draft)
 	key := sign.Key{ID: t.need.Entry.Entry.KeyID, Public: c.Keys.Next}
@@ -186,7 +203,7 @@ func (m *Murmuration) completeKeyChange(ctx context.Context, t trial, next sign.
 	if err != nil && (c.Keys.Recovery == nil || !errors.Is(err, ErrNoKey)) {
 		return keyChange{}, err
 	}
-	result, err := m.redoKeyChange(ctx, registry, c, keysAtHand{ours: ours, next: next})
+	result, err := m.redoKeyChange(ctx, m.opts.Store, c, &t, keysAtHand{ours: ours, next: next})
 	if err == nil && staged {
 		_, err = keyfile.Promote(m.opts.Dir, key.Public)
 	}

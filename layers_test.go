@@ -31,7 +31,7 @@ func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(
 var layers = strings.Fields(`
 	internal/limits internal/seqdiff internal/jsonv internal/codec internal/record internal/fetch internal/disk
 	internal/keyfile internal/gitrun internal/signing
-	did internal/layout internal/remedy sign people internal/carried agreement envelope store
+	did internal/layout internal/remedy sign people custom internal/carried agreement internal/wire envelope store
 	internal/strict internal/dryrun internal/fence internal/index internal/approvals
 	internal/keyring internal/roster internal/gate
 	internal/seal

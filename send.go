@@ -119,6 +119,7 @@ func (m *Murmuration) signAndDeliver(ctx context.Context, s step) (*Sent, error)
 		first.Warnings = []string{fmt.Sprintf("the signal is on file, but looking for warnings about it failed: %v",
 			err)}
 	}
+	first.Warnings = append(first.Warnings, signed.Warnings...)
 	if rotation != nil && noKey == nil {
 		warning := "the change of our key that waited for approvals does not vouch for this, so ask for it again"
 		if err := m.discard(ctx, rotation); err != nil {
@@ -138,6 +139,7 @@ func (m *Murmuration) senderOrKeyless(
 		return outbox.NewSender(ctx, m.records, signer, idempotencyKey)
 	}
 	if sender, err := outbox.NewKeyless(ctx, m.records, noKey, idempotencyKey); err == nil && sender.UnderRule() {
+		sender.Foresee(signer)
 		return sender, nil
 	}
 	return nil, noKey

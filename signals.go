@@ -154,5 +154,5 @@ func (m *Murmuration) Leave(ctx context.Context, to []Recipient, e Exit, opts *S
 // close for all their participants. Their terms say what notice they ask for. It signs and
 // stores nothing, and needs no key.
 func (m *Murmuration) WouldClose(ctx context.Context, to []Recipient, e Exit) ([]inbox.Agreement, error) {
-	return actions.WouldClose(ctx, m.forRun(true).records, didsOf(to), e)
+	return actions.WouldClose(ctx, m.forRun(true).records, m.givenSigner(ctx), didsOf(to), e)
 }

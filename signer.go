@@ -136,6 +136,23 @@ func (m *Murmuration) key(ctx context.Context) (sign.Signer, error) {
 	}
 }
 
+// givenSigner returns the signer that the options give for our key, or nil. It is for a call that
+// needs no key, but goes by a signer's limit. A key in a file has none.
+func (m *Murmuration) givenSigner(ctx context.Context) sign.Signer {
+	if m.opts.SignerFor == nil {
+		return m.opts.Signer
+	}
+	self, err := m.registry.Self(ctx)
+	if err != nil {
+		return nil
+	}
+	signer, err := m.opts.SignerFor(ctx, self.Key())
+	if err != nil {
+		return nil
+	}
+	return signer
+}
+
 // A followingSigner lets a send that meets a rotation go on with the new key.
 type followingSigner struct {
 	sign.Signer

@@ -3,7 +3,9 @@ package agreement
 import (
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/custom"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
@@ -21,7 +23,6 @@ const (
 )
 
 // A Draft is an agreement as a Go value. The fields down to Exit are required.
-// For fields of your own, use [Parse].
 type Draft struct {
 	ID           string
 	Participants []did.DID
@@ -43,6 +44,8 @@ type Draft struct {
 	AcceptanceCriteria []Criterion
 	ProjectID          string // an exit from this project closes the agreement
 	SyndicateID        string // an exit from this syndicate closes the agreement
+	// Custom has your application's own fields, which are co-signed as part of the terms.
+	Custom custom.Fields
 }
 
 // A Driver is the situation that calls for the agreement. Relevance is optional.
@@ -73,7 +76,12 @@ type Metric struct{ Name, Target, MonitoringSchedule string }
 type Criterion struct{ ID, Description string }
 
 // New checks a draft and returns its terms. It applies the rules of [Parse].
-func New(d Draft) (*Terms, error) { return completeAndCheck(d.tree(), nil) }
+func New(d Draft) (*Terms, error) {
+	if err := carried.CheckCustom(d.Custom); err != nil {
+		return nil, invalid(err)
+	}
+	return completeAndCheck(d.tree(), nil)
+}
 
 // tree returns the draft's fields in the order in which they are sent. Optional
 // fields that are empty are left out.
@@ -113,7 +121,7 @@ func (d Draft) tree() jsonv.Object {
 		return jsonv.Texts("id", c.ID, "description", c.Description)
 	})
 	tree = tree.WithText("projectId", d.ProjectID)
-	return tree.WithText("syndicateId", d.SyndicateID)
+	return carried.WithCustom(tree.WithText("syndicateId", d.SyndicateID), d.Custom)
 }
 
 // withList adds a list under key, unless it would be empty.

@@ -3,7 +3,9 @@ package agreement
 import (
 	"strconv"
 
+	"github.com/murmurations-ai/flyway-go/custom"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 )
 
@@ -13,6 +15,9 @@ import (
 
 // Purpose returns what the agreement is for.
 func (t *Terms) Purpose() string { return asText(t.tree.Value("purpose")) }
+
+// Custom returns an application's own fields: [Draft].Custom, or "customFields" in a file for [Parse].
+func (t *Terms) Custom() custom.Fields { return carried.CustomIn(t.tree) }
 
 // DecisionRule returns how the participants decide.
 func (t *Terms) DecisionRule() DecisionRule { return DecisionRule(t.tree.Text("decisionRule")) }

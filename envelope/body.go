@@ -3,6 +3,8 @@ package envelope
 import (
 	"fmt"
 
+	"github.com/murmurations-ai/flyway-go/custom"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
@@ -38,11 +40,17 @@ func (r bodyReader) optional(f *record.Field) string {
 	return ifPresent(f, (*record.Field).AnyText)
 }
 
+// custom reads the application's fields. A peer's may hold anything, since older software ignores them.
+func (r bodyReader) custom() custom.Fields { return carried.CustomIn(r.Object()) }
+
 // readBody returns the body of the kind that the header names. ours is set for one
 // that we are about to sign.
 func readBody(h Header, tree any, ours bool) (Body, error) {
 	r := bodyReader{record.Read(tree, nil), h, ours}
 	if ours {
+		if err := carried.CheckCustom(r.custom()); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrInvalidBody, err)
+		}
 		r.Signable()
 	}
 	var body Body
@@ -70,14 +78,17 @@ type Tension struct {
 	Effect        string // what that leads to
 	Relevance     string // why it matters to both; optional
 	ProposedOwner string // a DID or a role that might take it up; optional
+	// Custom has your application's own fields, if any.
+	Custom custom.Fields
 }
 
 // Kind returns [KindTension].
 func (Tension) Kind() Kind { return KindTension }
 
 func (t Tension) tree() (jsonv.Object, error) {
-	return jsonv.Texts("conditions", t.Conditions, "effect", t.Effect,
-		"relevance", t.Relevance, "proposedOwner", t.ProposedOwner), nil
+	tree := jsonv.Texts("conditions", t.Conditions, "effect", t.Effect,
+		"relevance", t.Relevance, "proposedOwner", t.ProposedOwner)
+	return carried.WithCustom(tree, t.Custom), nil
 }
 
 func (r bodyReader) tension() Tension {
@@ -86,6 +97,7 @@ func (r bodyReader) tension() Tension {
 		Effect:        r.text(r.Key("effect")),
 		Relevance:     r.optional(r.Key("relevance")),
 		ProposedOwner: r.optional(r.Key("proposedOwner")),
+		Custom:        r.custom(),
 	}
 }
 
@@ -116,6 +128,8 @@ type Response struct {
 	TransferTo string
 	// Concerns go on the record without blocking anything.
 	Concerns []string
+	// Custom has your application's own fields, if any.
+	Custom custom.Fields
 }
 
 // Kind returns [KindRespond].
@@ -126,7 +140,7 @@ func (r Response) tree() (jsonv.Object, error) {
 	if len(r.Concerns) > 0 {
 		tree = tree.With("concernsToRecord", jsonv.Strings(r.Concerns))
 	}
-	return tree, nil
+	return carried.WithCustom(tree, r.Custom), nil
 }
 
 func (r bodyReader) response() Response {
@@ -141,6 +155,7 @@ func (r bodyReader) response() Response {
 	b := Response{
 		Decision: record.OneOf(r.Key("decision"), allowed...),
 		Reason:   r.optional(r.Key("reason")),
+		Custom:   r.custom(),
 	}
 	if b.Decision != Acknowledge && b.Decision != Accept && record.Blank(b.Reason) {
 		r.Key("reason").Fail("is required when the decision is %s", b.Decision)

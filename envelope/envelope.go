@@ -3,13 +3,14 @@
 //
 // [Seal] validates and signs a signal. [Parse] reads one without trusting it: an
 // Envelope's header, JSON and files are only what the signal claims. [Envelope.Open]
-// returns a [Body] only under a key that verifies. That is only one of the checks on a
-// signal that arrives, so use package inbox to judge one.
+// returns a [Body] only under a key of the sender's that verifies. That is only one of the
+// checks on a signal that arrives, so judge one with package inbox, or with flyway.VerifySignal.
 package envelope
 
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -100,7 +102,10 @@ type Envelope struct {
 	block  sign.Block
 	tree   jsonv.Object
 	digest atomic.Pointer[string] // nil until it is first asked for
+	wireRecord
 }
+
+type wireRecord = wire.Record
 
 // Parse reads a signal's file. Its error wraps [ErrTooLarge] or [ErrMalformed].
 func Parse(data []byte) (*Envelope, error) {
@@ -116,6 +121,7 @@ func Parse(data []byte) (*Envelope, error) {
 	if err := top.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
+	e.wireRecord = wire.NewRecord(e.tree)
 	return e, nil
 }
 
@@ -155,19 +161,32 @@ func (e *Envelope) Header() Header { return e.header }
 // KeyID returns the id of the key that the signal claims to be signed with.
 func (e *Envelope) KeyID() string { return e.block.KeyID }
 
-// Open verifies the signature under key and returns the body. Its error wraps
-// [sign.ErrInvalid], or [ErrInvalidBody] for a genuine signal that breaks the
-// rules of its kind.
+// Open verifies that key signed the signal and is its sender's, and returns the body. It can tell
+// whose a key is only by its id, which has to be the sender's DID, "#" and a name. Its error wraps
+// [sign.ErrInvalid], or [ErrInvalidBody] for a genuine signal that breaks the rules of its kind.
+//
+// Open does not check the recipient, or any approvals, and a peer chooses the ids of its own keys.
+// flyway.VerifySignal is told whom to expect, and also needs no store.
 func (e *Envelope) Open(key sign.Key) (Body, error) {
-	if err := key.Verify(e.header.Kind.domain(), jsonv.MarshalSorted(e.tree.Without("signature")), e.block); err != nil {
+	unsigned := jsonv.MarshalSorted(e.tree.Without("signature"))
+	if err := key.Verify(e.header.Kind.domain(), unsigned, e.block); err != nil {
 		return nil, err
 	}
+	body, err := e.signedBody(key)
+	if owner, _, _ := strings.Cut(key.ID, "#"); owner != e.header.From.String() {
+		return nil, &wire.ForeignKeyError{KeyID: key.ID, Sender: e.header.From.String(), Body: body, BodyErr: err}
+	}
+	return body, err
+}
+
+// signedBody reads the body of a signal that key has signed.
+func (e *Envelope) signedBody(key sign.Key) (Body, error) {
 	body, err := readBody(e.header, e.tree.Value("body"), false)
 	if err != nil {
 		return nil, err
 	}
 	if terms := FinalTerms(body); terms != nil {
-		if err := e.VerifyCoSignature(key, terms); err != nil {
+		if err := wire.VerifyCoSignature(e, key, terms); err != nil {
 			// err is not wrapped, because sign.ErrInvalid would say that the signal's
 			// own signature is bad.
 			return nil, fmt.Errorf("%w: %s", ErrInvalidBody, err.Error())
@@ -182,25 +201,6 @@ func (e *Envelope) body() jsonv.Object {
 	return body
 }
 
-func (e *Envelope) coSignature() (record.Block, error) {
-	field := record.Read(e.body(), nil).Key("agreementSignature")
-	return field.Block(), field.Err()
-}
-
-// VerifyCoSignature checks that the signal carries key's signature over terms.
-//
-// Only flyway's own packages need it.
-func (e *Envelope) VerifyCoSignature(key sign.Key, terms *agreement.Terms) error {
-	block, err := e.coSignature()
-	if err != nil {
-		return err
-	}
-	if err := key.Verify(sign.Agreement, terms.Target(), sign.Block(block)); err != nil {
-		return fmt.Errorf("agreementSignature: %w", err)
-	}
-	return nil
-}
-
 // CoSignature returns the signature over an agreement that the signal carries,
 // if any. It does not verify it.
 //
@@ -209,7 +209,7 @@ func (e *Envelope) CoSignature() (agreement.Signature, bool) {
 	if e.body().Value("agreementSignature") == nil {
 		return agreement.Signature{}, false
 	}
-	block, err := e.coSignature()
+	block, err := wire.CoSignature(e)
 	return agreement.Signature{
 		Participant: e.header.From, SignedAt: e.tree.Text("sentAt"), Signature: block.Signature, KeyID: block.KeyID,
 	}, err == nil

@@ -17,6 +17,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -249,8 +250,8 @@ func TestCoSignatures(t *testing.T) {
 	accept := draft(envelope.Response{Decision: envelope.Accept}, onProposal)
 	accept.Accepts = signed
 	for _, env := range []*envelope.Envelope{final, seal(t, accept)} {
-		testutil.Check(t, env.VerifyCoSignature(senderKey, signed))
-		if err := env.VerifyCoSignature(senderKey, terms(to, from)); !errors.Is(err, sign.ErrInvalid) {
+		testutil.Check(t, wire.VerifyCoSignature(env, senderKey, signed))
+		if err := wire.VerifyCoSignature(env, senderKey, terms(to, from)); !errors.Is(err, sign.ErrInvalid) {
 			t.Errorf("under other terms: %v", err)
 		}
 		if s, ok := env.CoSignature(); !ok || s.Participant != from || s.SignedAt != "2026-09-01T00:00:00.000Z" {

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/custom"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
@@ -39,6 +41,8 @@ type Exit struct {
 	// recipient's DID, and may be left empty.
 	Target string
 	Reason string // optional
+	// Custom has your application's own fields, if any. They go to those who get the Reason.
+	Custom custom.Fields
 }
 
 // Kind returns [KindExit].
@@ -61,7 +65,8 @@ func (e Exit) Covers(terms *agreement.Terms) bool {
 }
 
 func (e Exit) tree() (jsonv.Object, error) {
-	return jsonv.Texts("target", e.Target, "targetType", string(e.TargetType), "reason", e.Reason), nil
+	tree := jsonv.Texts("target", e.Target, "targetType", string(e.TargetType), "reason", e.Reason)
+	return carried.WithCustom(tree, e.Custom), nil
 }
 
 func (r bodyReader) exit() Exit {
@@ -69,6 +74,7 @@ func (r bodyReader) exit() Exit {
 		TargetType: record.OneOf(r.Key("targetType"), TargetPeer, TargetProject, TargetSyndicate),
 		Target:     r.text(r.Key("target")),
 		Reason:     r.optional(r.Key("reason")),
+		Custom:     r.custom(),
 	}
 	if to := r.header.To.String(); b.TargetType == TargetPeer && b.Target != to {
 		r.Key("target").Want("the recipient, " + to)

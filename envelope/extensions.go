@@ -3,20 +3,19 @@ package envelope
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/people"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // Older software refuses a kind of signal that it does not know, but ignores unknown
 // fields. So later features travel as extra fields in the old kinds, and a signal stays
-// valid whatever those fields hold. This file reads and writes them. A program that
-// uses the root package needs nothing in it.
+// valid whatever those fields hold. This file and package wire read and write them. A
+// program that uses the root package needs nothing in it.
 
 // Closes returns the terms digests that the signal claims to close, if it is an exit
 // or a response with the decision "exit". It returns nil if the signal has no such
@@ -32,39 +31,7 @@ func (e *Envelope) Closes() []string {
 	if !listed || !mayClose {
 		return nil
 	}
-	return textsIn(list)
-}
-
-// ObjectsTo returns the terms digest in an objection that its sender shares with all the
-// participants, or "". An objection without it was meant for the proposer alone.
-//
-// Only flyway's own packages need it.
-func (e *Envelope) ObjectsTo() string {
-	if body := e.body(); e.header.Kind == KindRespond && body.Text("decision") == string(Object) {
-		return body.Text("objectsTo")
-	}
-	return ""
-}
-
-// Line returns the digests of the earlier terms that a proposed amendment claims to
-// descend from, nearest first. The terms that it amends directly are not among them,
-// since its own terms name those.
-//
-// Only flyway's own packages need it.
-func (e *Envelope) Line() []string {
-	list, _ := e.body().Value("line").([]any)
-	return textsIn(list[:min(len(list), limits.Line)])
-}
-
-// textsIn returns the items of a list that are text. The result is never nil.
-func textsIn(list []any) []string {
-	texts := []string{}
-	for _, item := range list {
-		if text, ok := item.(string); ok {
-			texts = append(texts, text)
-		}
-	}
-	return texts
+	return wire.TextsIn(list)
 }
 
 // Concludes reports whether the signal claims to be a conclusion: a final
@@ -107,11 +74,8 @@ func readSignatures(body jsonv.Object) ([]agreement.Signature, error) {
 
 // additions are the extra fields that a draft adds to its body.
 type additions struct {
-	closes, line []string
-	objectsTo    string
-	signatures   []agreement.Signature
-	approvals    []people.Approval
-	copies       []string
+	closes     []string
+	signatures []agreement.Signature
 	// keepTerms has the terms signed exactly as they are, because others sign the same
 	// ones.
 	keepTerms bool
@@ -124,26 +88,6 @@ type additions struct {
 // Only flyway's own packages need it.
 func (d Draft) Closing(digests []string) Draft {
 	d.added = &additions{closes: append([]string{}, digests...)}
-	return d
-}
-
-// Objecting returns the draft of an objection to the terms with this digest, which is to
-// be shared. See [Envelope.ObjectsTo].
-//
-// Only flyway's own packages need it.
-func (d Draft) Objecting(digest string) Draft {
-	d.added = &additions{objectsTo: digest}
-	return d
-}
-
-// InLine returns the draft of a proposal whose terms descend from these, nearest first.
-// See [Envelope.Line].
-//
-// Only flyway's own packages need it.
-func (d Draft) InLine(digests []string) Draft {
-	added := *cmp.Or(d.added, &additions{})
-	added.line = slices.Clone(digests[:min(len(digests), limits.Line)])
-	d.added = &added
 	return d
 }
 
@@ -167,12 +111,8 @@ func (a *additions) addTo(body jsonv.Object, kind Kind) jsonv.Object {
 	case a == nil:
 	case a.closes != nil:
 		return body.With("closes", jsonv.Strings(a.closes))
-	case a.objectsTo != "":
-		return body.With("objectsTo", a.objectsTo)
 	case kind == KindProposal && len(a.signatures) > 0:
 		return withSignatures(body, a.signatures)
-	case kind == KindProposal && len(a.line) > 0:
-		return body.With("line", jsonv.Strings(a.line))
 	}
 	return body
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/custom"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -70,6 +72,9 @@ type Proposal struct {
 	// Round is shared by the copies of a proposal that went to several peers. It is
 	// filled in when they are sent; set it only to add copies to such a round.
 	Round string
+	// Custom has your application's own fields, if any. They are not part of any terms, which
+	// have their own.
+	Custom custom.Fields
 }
 
 // A Requirement is something that any solution has to do.
@@ -94,15 +99,6 @@ func FinalTerms(body Body) *agreement.Terms {
 	return nil
 }
 
-// IsFinal reports whether a body is a proposal at the final stage, which binds both sides once
-// it is accepted.
-//
-// Only flyway's own packages need it.
-func IsFinal(body Body) bool {
-	p, isProposal := body.(Proposal)
-	return isProposal && p.stage() == StageFinal
-}
-
 func (p Proposal) stage() Stage { return cmp.Or(p.Stage, StageFinal) }
 
 func (p Proposal) tree() (jsonv.Object, error) {
@@ -115,6 +111,7 @@ func (p Proposal) tree() (jsonv.Object, error) {
 			return append(known, r.unknown...)
 		}))
 	}
+	tree = carried.WithCustom(tree, p.Custom)
 	if p.Agreement == nil {
 		return tree, nil
 	}
@@ -137,6 +134,7 @@ func (r bodyReader) proposal() Proposal {
 		Stage:           StageFinal,
 		PreviousStageID: r.optional(r.Key("previousStageId")),
 		Deadline:        r.optional(r.Key("deadline")),
+		Custom:          r.custom(),
 	}
 	// Older software ignores roundId, so a bad one from a peer is ignored here too.
 	if round := r.Object().Text("roundId"); record.ValidID(round) {

@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -25,7 +26,10 @@ type Draft struct {
 	Accepts *agreement.Terms
 
 	added *additions
+	wireAdditions
 }
+
+type wireAdditions = wire.Additions
 
 // Validate applies every rule that needs no earlier record, the limits included.
 // Its error wraps [ErrInvalidBody], [ErrMalformed] or [ErrTooLarge].
@@ -64,10 +68,7 @@ func (d Draft) build(signWith func(sign.Domain, []byte) (sign.Block, error)) (*E
 		}
 		body = body.With("agreementSignature", record.Block(block).Object())
 	}
-	body = d.added.addTo(body, d.Body.Kind())
-	if d.added != nil {
-		body = d.added.withApprovals(body)
-	}
+	body = wire.AddTo(d.added.addTo(body, d.Body.Kind()), d.wireAdditions)
 	tree := jsonv.Texts("schema", schema, "id", d.ID, "from", d.From.String(), "to", d.To.String(),
 		"sentAt", record.FormatTime(d.SentAt), "kind", string(d.Body.Kind())).With("body", body)
 	if r := d.Refs; r != (Refs{}) {

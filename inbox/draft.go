@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/custom"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
@@ -39,6 +40,8 @@ type Draft struct {
 	// Reason and Concerns are those of our answer or ending.
 	Reason   string   `json:"reason,omitempty"`
 	Concerns []string `json:"concerns,omitempty"`
+	// Custom has the application's fields in that answer or ending.
+	Custom custom.Fields `json:"customFields,omitzero"`
 	// Terms are those that we co-sign. If they amend some that are on file, Amends has the id
 	// of those, and Changes lists how the two differ.
 	Terms   *agreement.Terms   `json:"terms,omitempty"`
@@ -60,6 +63,7 @@ type DraftProposal struct {
 	Title    string                `json:"title"`
 	Body     string                `json:"body"`
 	Deadline string                `json:"deadline,omitempty"`
+	Custom   custom.Fields         `json:"customFields,omitzero"`
 }
 
 // A Quorum is how far one rule's people have got.

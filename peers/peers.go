@@ -13,14 +13,12 @@
 package peers
 
 import (
-	"context"
 	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
-	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -43,17 +41,13 @@ var (
 type Options struct {
 	// Now is the clock; time.Now if nil.
 	Now func() time.Time
-	// Approve returns people's approvals of a new entry of our key history. If it is nil, an entry
-	// that needs any is [ErrNeedsApproval]. Only flyway's own packages need it.
-	Approve func(context.Context, *PlannedEntry) ([]people.Approval, error)
 }
 
 // A Registry is the identity and recognitions in one store. It is safe for
 // concurrent use, also with other processes.
 type Registry struct {
-	store   store.Store
-	now     func() time.Time
-	approve func(context.Context, *PlannedEntry) ([]people.Approval, error)
+	store store.Store
+	now   func() time.Time
 
 	// These only save parsing and verifying the same bytes again.
 	self       atomic.Pointer[Identity]
@@ -72,5 +66,5 @@ func New(s store.Store, opts Options) *Registry {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return &Registry{store: strict.Wrap(s), now: opts.Now, approve: opts.Approve}
+	return &Registry{store: strict.Wrap(s), now: opts.Now}
 }

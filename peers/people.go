@@ -8,8 +8,8 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/approvals"
-	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -118,7 +118,6 @@ func withoutRule(h *keyring.History) *people.Rule {
 // A PlannedEntry is an entry of our key history that people have to approve. All of it is worked
 // out from our records, together with the digest that they sign.
 type PlannedEntry struct {
-	Statement people.Statement `json:"-"`
 	// InForce is the rule whose people must approve, or nil if the recovery key stands in for
 	// them or there is none. The people of any rule in Entry.Approvers must approve too.
 	InForce *people.Rule `json:"-"`
@@ -131,35 +130,37 @@ type PlannedEntry struct {
 	PassedOver []Signature `json:"passedOver,omitempty"`
 	Peers      []did.DID   `json:"peers,omitempty"`
 
-	history *keyring.History
-	change  keyring.Change
+	keyBefore string
 }
 
 // ChangesKey reports whether the entry brings a new key.
-func (p *PlannedEntry) ChangesKey() bool { return p.Entry.KeyID != p.Statement.KeyID }
+func (p *PlannedEntry) ChangesKey() bool { return p.Entry.KeyID != p.keyBefore }
 
-// Endorsement has the entry's endorser sign it, and returns that signature. A draft keeps the
-// recovery key's, so that the key can go back offline while people approve.
-//
-// Only flyway's own packages need it.
-func (p *PlannedEntry) Endorsement(ctx context.Context) ([]byte, error) {
-	tree, err := p.history.Endorse(ctx, p.change)
-	block, _ := tree.Value("endorsement").(jsonv.Object)
-	signature, _ := base64.RawURLEncoding.DecodeString(block.Text("signature"))
-	return signature, err
+// An entryApprover is an [Auditor] that also gets people's approvals of an entry, as the root
+// package's does for a draft. With any other, an entry that needs them is [ErrNeedsApproval].
+type entryApprover interface {
+	// endorse has the entry's endorser sign it. A draft keeps the recovery key's signature, so
+	// that the key can go back offline while people approve.
+	ApproveEntry(
+		shown *PlannedEntry, needs keyring.Needs, endorse func(context.Context) (keyring.Endorsement, error),
+	) ([]people.Approval, error)
 }
 
-// approve gives a new entry of h the approvals that it needs. It writes and signs nothing, and
-// comes before all that does. shown says what the entry's list holds.
+// approve checks that a new entry of h can be signed, and gives it the approvals that it needs.
+// It writes and signs nothing, and comes before all that does. shown says what the entry's list holds.
 func (c change) approve(ctx context.Context, h *keyring.History, entry *keyring.Change, shown PlannedEntry) error {
+	if err := c.fitEntry(ctx, h, entry, signing.Rehearse); err != nil {
+		return err
+	}
 	needs, err := h.NeedsFor(*entry)
 	if err != nil || !needs.Any() {
 		return err
 	}
-	if c.registry.approve == nil {
+	approver, ok := c.auditor.(entryApprover)
+	if !ok {
 		return ErrNeedsApproval
 	}
-	shown.Statement, shown.InForce, shown.history, shown.change = needs.Statement, needs.InForce, h, *entry
+	shown.InForce, shown.keyBefore = needs.InForce, needs.Statement.KeyID
 	shown.Entry = KeyEntry{
 		Sequence:    len(h.Entries),
 		At:          recordTime(entry.At),
@@ -175,7 +176,10 @@ func (c change) approve(ctx context.Context, h *keyring.History, entry *keyring.
 	if entry.Commit != nil {
 		shown.Entry.Recovery = keyring.Commitment(entry.Commit).String()
 	}
-	offered, err := c.registry.approve(ctx, &shown)
+	planned := *entry
+	offered, err := approver.ApproveEntry(&shown, needs, func(ctx context.Context) (keyring.Endorsement, error) {
+		return h.Endorse(ctx, planned)
+	})
 	if err != nil {
 		return err
 	}

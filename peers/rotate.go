@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/roster"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -148,15 +149,47 @@ type rotationPlan struct {
 	result  *Rotation
 }
 
-// previewRotation is the dry run. It stops after the choice of what to vouch for, since
-// all that comes after needs the new key.
+// previewRotation is the dry run. It stops once the entry is decided, since all that comes
+// after needs the new key.
 func (c change) previewRotation(ctx context.Context, opts RotateOptions) (*Rotation, error) {
 	plan, err := c.planRotation(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.choose(ctx, &plan, noHeartbeat)
-	return plan.result, err
+	if opts.Next == nil {
+		plan.opts.Next = signing.RehearseDry(nil)
+	}
+	key := c.bringIn(&plan)
+	if err := c.fitStatement(ctx, plan, key, signing.RehearseDry); err != nil {
+		return nil, err
+	}
+	if _, err := c.completeEntry(ctx, &plan, noHeartbeat); err != nil {
+		return plan.result, err
+	}
+	return plan.result, c.fitEntry(ctx, plan.history, &plan.entry, signing.RehearseDry)
+}
+
+// bringIn gives the plan's entry its date and its new key, which it returns.
+func (c change) bringIn(plan *rotationPlan) sign.Key {
+	next := plan.opts.Next
+	key := newKey(c.self.DID(), next.Public(), append(plan.history.Keys(), plan.ownKeys...), c.self.document)
+	plan.entry.At, plan.entry.Signer, plan.entry.KeyID = c.registry.now(), next, key.ID
+	return key
+}
+
+// completeEntry chooses what the plan's entry vouches for, and which profile it carries over.
+func (c change) completeEntry(ctx context.Context, plan *rotationPlan, heartbeat func()) (*choice, error) {
+	chosen, err := c.choose(ctx, plan, heartbeat)
+	if err != nil {
+		return chosen, err
+	}
+	// The entry names our signed profile, so that it counts under the new key with no second write.
+	profile, err := c.signedProfile(ctx, c.self.DID())
+	if profile != nil {
+		plan.entry.Profile = profile.Digest
+	}
+	plan.entry.Vouches = keyring.DescribeList(chosen.vouched)
+	return chosen, err
 }
 
 // rotate commits the new key.
@@ -172,10 +205,10 @@ func (c change) rotate(ctx context.Context, opts RotateOptions) (*Rotation, erro
 	if keyring.Commitment(public) == plan.history.Head().Recovery {
 		return nil, errors.New("the new key is our recovery key, which must stay apart")
 	}
-	key := newKey(c.self.DID(), public, append(plan.history.Keys(), plan.ownKeys...), c.self.document)
-	plan.entry.At = c.registry.now()
-	plan.entry.Signer = opts.Next
-	plan.entry.KeyID = key.ID
+	key := c.bringIn(&plan)
+	if err := c.fitStatement(ctx, plan, key, signing.Rehearse); err != nil {
+		return nil, err
+	}
 	err = c.commitHistory(ctx, func(heartbeat func()) ([]byte, error) {
 		longer, err := c.prepareRotation(ctx, plan, key, heartbeat)
 		if err != nil {
@@ -196,19 +229,10 @@ func (c change) rotate(ctx context.Context, opts RotateOptions) (*Rotation, erro
 func (c change) prepareRotation(
 	ctx context.Context, plan rotationPlan, key sign.Key, heartbeat func(),
 ) (*keyring.History, error) {
-	chosen, err := c.choose(ctx, &plan, heartbeat)
+	chosen, err := c.completeEntry(ctx, &plan, heartbeat)
 	if err != nil {
 		return nil, err
 	}
-	// The entry names our signed profile, so that it counts under the new key with no second write.
-	profile, err := c.signedProfile(ctx, c.self.DID())
-	if err != nil {
-		return nil, err
-	}
-	if profile != nil {
-		plan.entry.Profile = profile.Digest
-	}
-	plan.entry.Vouches = keyring.DescribeList(chosen.vouched)
 	r := plan.result
 	shown := PlannedEntry{Vouched: chosen.listed, Disowned: r.Disowned, PassedOver: r.PassedOver, Peers: r.Peers}
 	if err := c.approve(ctx, plan.history, &plan.entry, shown); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -61,8 +62,7 @@ func (c change) vouch(ctx context.Context, opts VouchOptions) (*Vouching, error)
 	if err != nil {
 		return nil, err
 	}
-	// A dry run stops here, so that our key signs nothing that a person has not yet checked.
-	if opts.DryRun || len(result.Vouched) == 0 {
+	if len(result.Vouched) == 0 {
 		return result, nil
 	}
 	var digests []keyring.Digest
@@ -70,6 +70,10 @@ func (c change) vouch(ctx context.Context, opts VouchOptions) (*Vouching, error)
 		digests = append(digests, s.digest())
 	}
 	entry.Vouches = keyring.DescribeList(digests)
+	// A dry run stops here, so that our key signs nothing that a person has not yet checked.
+	if opts.DryRun {
+		return result, c.fitEntry(ctx, c.self.keys(), &entry, signing.RehearseDry)
+	}
 	if err := c.approve(ctx, c.self.keys(), &entry, PlannedEntry{Vouched: result.Vouched}); err != nil {
 		return nil, err
 	}

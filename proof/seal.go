@@ -14,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -84,6 +85,11 @@ func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Content
 			With("notInForce", jsonv.Texts("state", string(word.State), "digest", word.Digest))
 	}
 	block, err := sign.Sign(ctx, signer, self.Key().ID, domain, jsonv.MarshalSorted(tree))
+	if err == nil && block.Domain != string(domain) && tree.Text("schema") == schema {
+		// It was signed by its digest, so an older verifier would say that someone had edited it.
+		tree = tree.With("schema", extendedSchema)
+		block, err = sign.Sign(ctx, signing.ByDigest{Signer: signer}, self.Key().ID, domain, jsonv.MarshalSorted(tree))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,8 @@ type Signed struct {
 	Withdrew []*gate.Signal
 	// Closed has the ids of the agreements that the signals closed.
 	Closed []string
+	// Warnings has those that depend on our signer. [Warnings] finds the rest.
+	Warnings []string
 }
 
 func one(signal *gate.Signal, err error) (Signed, error) {

@@ -14,7 +14,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/people"
 )
 
@@ -37,19 +39,23 @@ func Redo(ctx context.Context, s *outbox.Sender, c drafts.Call) (Signed, error) 
 		}
 		return Propose(ctx, s, c.To, subject, p)
 	case drafts.Respond:
-		answer := envelope.Response{Decision: c.Decision, Reason: c.Reason, Concerns: c.Concerns}
+		answer := envelope.Response{Decision: c.Decision, Reason: c.Reason, Concerns: c.Concerns, Custom: c.Custom}
 		return Respond(ctx, s, subject, answer, c.Force)
 	case drafts.Withdraw:
 		return Withdraw(ctx, s, c.Subject.ID, c.Reason)
 	case drafts.Exit:
-		return Leave(ctx, s, c.To, envelope.Exit{TargetType: c.TargetType, Target: c.Target, Reason: c.Reason})
+		e := envelope.Exit{TargetType: c.TargetType, Target: c.Target, Reason: c.Reason, Custom: c.Custom}
+		return Leave(ctx, s, c.To, e)
 	default:
 		return Signed{}, c.Verb.Unknown()
 	}
 }
 
-// approveCoSigning adds the approvals to a co-signature that the rules allow. need has the call and the terms.
-func (c *coSigner) approveCoSigning(g *thread.Graph, need *drafts.Need, allowed *rules.CoSigning) error {
+// approveCoSigning adds the approvals to a co-signature that the rules allow. need has the call and the
+// terms, and others has the drafts of any copies that are still to come.
+func (c *coSigner) approveCoSigning(
+	ctx context.Context, g *thread.Graph, need *drafts.Need, allowed *rules.CoSigning, others []envelope.Draft,
+) (err error) {
 	// Our next vouch list will hold their digest, and so would vouch for a signal with that digest too.
 	if c.UnderRule() {
 		if fields := need.Terms.Map(); fields["from"] != nil && fields["signature"] != nil {
@@ -62,8 +68,7 @@ func (c *coSigner) approveCoSigning(g *thread.Graph, need *drafts.Need, allowed 
 	if ref, _ := need.Terms.Amends(); g.Agreement(ref.Digest) != nil {
 		need.Parent = g.Agreement(ref.Digest).Terms
 	}
-	approvals, err := c.Approved(need)
-	allowed.Draft = allowed.Draft.Approved(approvals, nil)
+	allowed.Draft, err = c.WithApprovals(ctx, need, allowed.Draft, others...)
 	return err
 }
 
@@ -81,21 +86,36 @@ func (r *round) need(drafted envelope.Body) (*drafts.Need, error) {
 }
 
 // approveCopy adds the approvals to a copy of a final directive or project. They are of all its copies.
-func (r *round) approveCopy(d envelope.Draft) (envelope.Draft, error) {
-	if !r.UnderRule() || !envelope.IsFinal(d.Body) {
-		return d, nil
+func (r *round) approveCopy(ctx context.Context, d envelope.Draft) (envelope.Draft, error) {
+	others := r.takeUnchecked()
+	if !r.UnderRule() || !gate.IsFinal(d.Body) {
+		return d, r.CheckFit(ctx, others...)
 	}
 	need, err := r.need(d.Body)
 	if err != nil {
 		return d, err
 	}
-	copies, digest, err := envelope.Copies(r.planned)
+	copies, err := r.copyDigests(ctx)
 	if err != nil {
 		return d, err
 	}
-	need.Statement = people.Statement{Act: people.Propose, Digest: digest}
-	approvals, err := r.Approved(need)
-	return d.Approved(approvals, copies), err
+	for i := range others {
+		others[i] = wire.AmongCopies(others[i], copies)
+	}
+	need.Statement = people.Statement{Act: people.Propose, Digest: wire.DigestOfCopies(copies)}
+	return r.WithApprovals(ctx, need, wire.AmongCopies(d, copies), others...)
+}
+
+// copyDigests returns the sorted digests of the round's copies, as their recipients will work them out.
+func (r *round) copyDigests(ctx context.Context) ([]string, error) {
+	for _, d := range r.planned[len(r.digests):] {
+		env, err := envelope.Seal(ctx, signing.RehearseDry(nil), r.Trust.Self().Key().ID, d)
+		if err != nil {
+			return nil, err
+		}
+		r.digests = append(r.digests, wire.CopyDigest(env))
+	}
+	return slices.Sorted(slices.Values(r.digests)), nil
 }
 
 // need starts what an answer asks for.
@@ -104,7 +124,7 @@ func (r *responder) need() *drafts.Need {
 	return &drafts.Need{
 		Call: drafts.Call{
 			Verb: drafts.Respond, Subject: drafts.Named(subject),
-			Decision: body.Decision, Reason: body.Reason, Concerns: body.Concerns, Force: r.force,
+			Decision: body.Decision, Reason: body.Reason, Concerns: body.Concerns, Custom: body.Custom, Force: r.force,
 		},
 		Told: []did.DID{subject.From}, Subject: subject, Terms: r.answer.CoSigns(),
 	}
@@ -112,30 +132,35 @@ func (r *responder) need() *drafts.Need {
 
 // approveAnswer is the step for an answer that co-signs nothing. Only two such need approvals:
 // the accept of a final directive or project, and an answer of exit to final terms, which ends them.
-func (r *responder) approveAnswer(d envelope.Draft) (envelope.Draft, error) {
+func (r *responder) approveAnswer(ctx context.Context, d envelope.Draft) (envelope.Draft, error) {
 	need, subject, decision := r.need(), r.answer.Subject, r.answer.Body.Decision
 	if decision == envelope.Withdraw && subject.Terms() != nil {
 		need.Call.Closes = []string{subject.Terms().Digest()}
-		return d, approveEnding(r.Sender, need)
+		return d, approveEnding(ctx, r.Sender, need, d)
 	}
 	statement, binds := gate.Accepting("", subject)
 	if decision != envelope.Accept || !binds {
 		return d, nil
 	}
 	need.Statement = statement
-	approvals, err := r.Approved(need)
-	return d.Approved(approvals, nil), err
+	return r.WithApprovals(ctx, need, d)
 }
 
 // approveEnding is the step for an ending. Its approvals stay with us, since a signed ending always counts.
-func approveEnding(s *outbox.Sender, need *drafts.Need) error {
+// Nobody is asked to approve if the signer cannot take one of the drafts.
+func approveEnding(ctx context.Context, s *outbox.Sender, need *drafts.Need, all ...envelope.Draft) error {
+	if err := s.CheckFit(ctx, all...); err != nil {
+		return err
+	}
 	need.Statement.Act = people.End
 	_, err := s.Approved(need)
 	return err
 }
 
 // approveWithdrawal is the step for the withdrawal of a subject, which a person has named by id.
-func approveWithdrawal(s *outbox.Sender, g *thread.Graph, subject *gate.Signal, id, reason string) error {
+func approveWithdrawal(
+	ctx context.Context, s *outbox.Sender, g *thread.Graph, subject *gate.Signal, id, reason string,
+) error {
 	if subject.Terms() == nil {
 		return nil
 	}
@@ -144,13 +169,13 @@ func approveWithdrawal(s *outbox.Sender, g *thread.Graph, subject *gate.Signal, 
 		Closes: []string{subject.Terms().Digest()},
 	}
 	told := g.Agreement(subject.Terms().Digest()).Others()
-	return approveEnding(s, &drafts.Need{Call: call, Told: told, Subject: subject})
+	return approveEnding(ctx, s, &drafts.Need{Call: call, Told: told, Subject: subject})
 }
 
 // approve is the step for all the exits of one call. People approve the closing of what we have
 // signed. Otherwise a peer could spoil their approvals, by offering us further terms.
 func (l *leaver) approve(ctx context.Context) error {
-	if l.approved || !l.UnderRule() {
+	if l.approved || !l.UnderRule() && !l.MayNotFit() {
 		return nil
 	}
 	e, foreseen := l.asked, &leaver{Sender: l.Sender, plan: l.plan}
@@ -160,7 +185,7 @@ func (l *leaver) approve(ctx context.Context) error {
 		}
 	}
 	need := &drafts.Need{Told: slices.Clone(l.named), Call: drafts.Call{
-		Verb: drafts.Exit, To: l.named, TargetType: e.TargetType, Target: e.Target, Reason: e.Reason,
+		Verb: drafts.Exit, To: l.named, TargetType: e.TargetType, Target: e.Target, Reason: e.Reason, Custom: e.Custom,
 		Closes: consent.Digests(consent.Keep(foreseen.plan.Closed, (*consent.Agreement).Signed)),
 	}}
 	for _, a := range foreseen.plan.Closed {
@@ -170,7 +195,10 @@ func (l *leaver) approve(ctx context.Context) error {
 			}
 		}
 	}
-	err := approveEnding(l.Sender, need)
+	exits, err := foreseen.foreseeExits()
+	if err == nil {
+		err = approveEnding(ctx, l.Sender, need, exits...)
+	}
 	l.approved = err == nil
 	return err
 }

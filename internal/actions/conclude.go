@@ -1,11 +1,13 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -19,6 +21,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -93,7 +96,7 @@ func Conclude(
 	}
 	drafts := make([]envelope.Draft, len(owed))
 	for i, proposal := range owed {
-		if drafts[i], err = draftConclusion(s, g, proposal, file); err != nil {
+		if drafts[i], err = draftConclusion(ctx, s, g, proposal, file); err != nil {
 			return nil, Signed{}, err
 		}
 	}
@@ -113,21 +116,21 @@ func Conclude(
 }
 
 // draftConclusion drafts the conclusion that follows our accepted proposal to one peer.
+//
+// A conclusion repeats the terms and is signed whole. If the signer cannot take that, a peer that
+// takes notices gets the same signatures in one of those.
 func draftConclusion(
-	s *outbox.Sender, g *thread.Graph, proposal *gate.Signal, file *gate.File,
+	ctx context.Context, s *outbox.Sender, g *thread.Graph, proposal *gate.Signal, file *gate.File,
 ) (envelope.Draft, error) {
-	body, _ := proposal.Body.(envelope.Proposal)
-	body.PreviousStageID, body.Deadline = "", ""
-	// It is not drafted on top of those two, which would refuse one that is dated far ahead.
-	// One signer's wrong clock must not keep the others from hearing that all have signed.
-	d, err := s.Draft(proposal.To, body, envelope.Refs{ProposalID: proposal.ID, InReplyTo: proposal.ID})
+	// It is not drafted on top of the proposal and its accept, which would refuse one that is dated
+	// far ahead. One signer's wrong clock must not keep the others from hearing that all have signed.
+	d, err := repeatProposal(s, proposal)
 	if err != nil {
 		return d, err
 	}
 	a := g.Agreement(file.Terms.Digest())
 	accept, _ := a.Accept(proposal)
 	d.SentAt = record.AfterAll(d.SentAt, g.Now(), proposal.SentAt, accept.SentAt)
-	d = d.Concluding(file.Signatures)
 
 	// Approvals that do not fit follow in notices.
 	var fitting []people.Approval
@@ -136,15 +139,73 @@ func draftConclusion(
 			fitting = append(fitting, group...)
 		}
 	}
-	if with := d.Approved(fitting, nil); len(fitting) > 0 && s.Validate(with) == nil {
-		return with, nil
+	bare := d.Concluding(file.Signatures)
+	full := wire.Approved(bare, fitting)
+	if len(fitting) > 0 && s.Validate(full) != nil {
+		full = bare
 	}
-	return d, s.Validate(d)
+	if err := s.Validate(full); err != nil {
+		return d, err
+	}
+	if err := s.CheckFit(ctx, full); !outbox.TooLong(err) {
+		return full, err
+	}
+	if takes, err := s.Trust.TakesNotices(ctx, d.To); takes || err != nil {
+		d.Body = envelope.Notice{TermsDigest: file.Terms.Digest(), Signatures: file.Signatures, Approvals: fitting}
+		return d, err
+	}
+	return bare, explainConclusion(d.To, s.CheckFit(ctx, bare))
+}
+
+// repeatProposal starts the draft of a conclusion.
+func repeatProposal(s *outbox.Sender, proposal *gate.Signal) (envelope.Draft, error) {
+	body, _ := proposal.Body.(envelope.Proposal)
+	body.PreviousStageID, body.Deadline = "", ""
+	return s.Draft(proposal.To, body, envelope.Refs{ProposalID: proposal.ID, InReplyTo: proposal.ID})
+}
+
+// explainConclusion adds the cause and the way out to the refusal of a conclusion that is too long.
+func explainConclusion(to did.DID, err error) error {
+	if !outbox.TooLong(err) {
+		return err
+	}
+	return fmt.Errorf("%s takes no notices, so it needs the terms again with every signature, and %w; "+
+		"have it upgrade and run flyway init, and then recognize it again", to, err)
+}
+
+// warnOfConclusions tells the proposer of final terms, before the others sign, if it will not be
+// able to conclude them. That is no reason to refuse, since the peer may upgrade meanwhile.
+func warnOfConclusions(ctx context.Context, s *outbox.Sender, proposals []*gate.Signal) (warnings []string) {
+	terms := proposals[0].Terms()
+	if terms == nil || !terms.AmongMany() || !s.MayNotFit() {
+		return nil
+	}
+	// Our own co-signature stands in for each participant's.
+	ours, _ := proposals[0].Env.CoSignature()
+	var all []agreement.Signature
+	for _, p := range terms.Participants() {
+		ours.Participant, ours.KeyID = p, p.String()+"#key-1"
+		all = append(all, ours)
+	}
+	for _, proposal := range proposals {
+		takes, err := s.Trust.TakesNotices(ctx, proposal.To)
+		if takes {
+			continue
+		}
+		d, draftErr := repeatProposal(s, proposal)
+		if err = cmp.Or(err, draftErr); err == nil {
+			err = explainConclusion(proposal.To, s.CheckFit(ctx, d.Concluding(all)))
+		}
+		if err != nil {
+			warnings = append(warnings, fmt.Sprintf("as things stand, we could not conclude %s: %v", terms.ID(), err))
+		}
+	}
+	return warnings
 }
 
 func sendConclusion(ctx context.Context, s *outbox.Sender, d envelope.Draft, digest string) (*gate.Signal, error) {
 	repeats := func(earlier *gate.Signal) bool {
-		return earlier != nil && earlier.To == d.To && earlier.Env.Concludes() && earlier.Terms().Digest() == digest
+		return earlier != nil && earlier.To == d.To && earlier.Concludes() == digest
 	}
 	return s.Send(ctx, outbox.Request{
 		Claims:  []string{layout.ConclusionClaim(d.To, digest)},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
@@ -68,11 +69,11 @@ type coSigner struct {
 
 // decide turns what the rules allow into a decision. If proposals of ours are in the way, it
 // withdraws them, and returns [store.ErrChanged] so that the outbox has the rules asked again.
-// need has the call, for our people to approve before any of that.
+// need has the call, for our people to approve before any of that. others are copies that will follow.
 func (c *coSigner) decide(
-	ctx context.Context, g *thread.Graph, need *drafts.Need, allowed rules.CoSigning,
+	ctx context.Context, g *thread.Graph, need *drafts.Need, allowed rules.CoSigning, others ...envelope.Draft,
 ) (outbox.Decision, error) {
-	if err := c.approveCoSigning(g, need, &allowed); err != nil {
+	if err := c.approveCoSigning(ctx, g, need, &allowed, others); err != nil {
 		return outbox.Decision{}, err
 	}
 	if len(allowed.WithdrawFirst) == 0 {

@@ -17,6 +17,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
 	"github.com/murmurations-ai/flyway-go/peers"
+	"github.com/murmurations-ai/flyway-go/sign"
 )
 
 // Leave signs an exit to each of some present or former peers. It then signs an exit from
@@ -44,17 +45,27 @@ func Leave(ctx context.Context, s *outbox.Sender, to []did.DID, e envelope.Exit)
 }
 
 // WouldClose returns the agreements that [Leave] would close. It refuses what Leave would,
-// and needs no key.
-func WouldClose(ctx context.Context, r *records.Records, to []did.DID, e envelope.Exit) ([]inbox.Agreement, error) {
+// and needs no key. signer, which may be nil, is asked only for its limit.
+func WouldClose(
+	ctx context.Context, r *records.Records, signer sign.Signer, to []did.DID, e envelope.Exit,
+) ([]inbox.Agreement, error) {
 	v, err := r.Current(ctx)
 	if err != nil {
 		return nil, err
 	}
 	l := &leaver{Sender: &outbox.Sender{View: v}}
+	l.Foresee(signer)
 	if e.TargetType == envelope.TargetAgreement {
 		err = l.planFromAgreement(ctx, to, e)
 	} else {
 		err = l.foreseeFromPeers(ctx, to, e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	exits, err := l.foreseeExits()
+	if err == nil {
+		err = l.CheckFit(ctx, exits...)
 	}
 	if err != nil {
 		return nil, err
@@ -81,6 +92,8 @@ type leaver struct {
 	// size and their number grow with the participants.
 	graph *thread.Graph
 	sent  []*gate.Signal
+	// foreseen has the drafts of the exits that foreseeFromPeers has not signed.
+	foreseen []envelope.Draft
 }
 
 // leavePeers signs the exits from the peers, or from a project or syndicate shared with
@@ -112,9 +125,32 @@ func (l *leaver) foreseeFromPeers(ctx context.Context, to []did.DID, e envelope.
 		if err != nil {
 			return err
 		}
-		closed = append(closed, digests...)
+		d, err := l.Draft(peer, e, envelope.Refs{})
+		if err != nil {
+			return err
+		}
+		closed, l.foreseen = append(closed, digests...), append(l.foreseen, d.Closing(digests))
 	}
 	return l.planFromTerms(ctx, closed)
+}
+
+// foreseeExits drafts each exit that the plan may take, unless the signer takes anything.
+func (l *leaver) foreseeExits() ([]envelope.Draft, error) {
+	if !l.MayNotFit() {
+		return nil, nil
+	}
+	all := l.foreseen
+	for _, a := range l.plan.Closed {
+		for _, peer := range a.Others() {
+			e, closes := l.plan.ExitTo(peer, a)
+			d, err := l.Draft(peer, e, envelope.Refs{})
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, d.Closing(closes))
+		}
+	}
+	return all, nil
 }
 
 // readWith returns all that we have with a peer, and the digests of the terms that an exit

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
@@ -13,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // Propose signs a copy of one proposal to each of some recognized peers, as a round. tension,
@@ -33,7 +35,11 @@ func Propose(
 		return Signed{}, err
 	}
 	rest, err := r.sendRest(ctx, first)
-	return Signed{Signals: append([]*gate.Signal{first}, rest...), Withdrew: r.withdrew}, err
+	if err != nil {
+		return Signed{}, err
+	}
+	signals := append([]*gate.Signal{first}, rest...)
+	return Signed{Signals: signals, Withdrew: r.withdrew, Warnings: warnOfConclusions(ctx, s, signals)}, nil
 }
 
 // A round is one call of Propose.
@@ -43,8 +49,10 @@ type round struct {
 	asked   envelope.Proposal
 	tension *gate.Signal
 	copies  []proposalCopy
-	// planned has a first draft of each copy.
+	// planned has a first draft of each copy, and digests those of a final directive or project.
 	planned []envelope.Draft
+	digests []string
+	checked bool // see takeUnchecked
 	// origin is the id of the tension that the round grows from, with any of its peers.
 	origin string
 }
@@ -195,7 +203,7 @@ func (r *round) decideCopy(
 	}
 	terms := envelope.FinalTerms(d.Body)
 	if err == nil && terms == nil {
-		d, err = r.approveCopy(d)
+		d, err = r.approveCopy(ctx, d)
 	}
 	if err != nil || terms == nil {
 		return outbox.Decision{Draft: d}, err
@@ -208,5 +216,19 @@ func (r *round) decideCopy(
 	if err != nil {
 		return outbox.Decision{}, err
 	}
-	return r.decide(ctx, g, need, allowed)
+	others := r.takeUnchecked()
+	for i, other := range others {
+		others[i] = wire.InLine(other, g.Line(terms, other.To))
+	}
+	return r.decide(ctx, g, need, allowed, others...)
+}
+
+// takeUnchecked returns a draft of every copy the first time that one is to be signed, so that
+// the caller can check that the signer takes them all. After that it returns none.
+func (r *round) takeUnchecked() []envelope.Draft {
+	if r.checked || len(r.planned) == 1 || !r.MayNotFit() {
+		return nil
+	}
+	r.checked = true
+	return slices.Clone(r.planned)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/rules"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // Respond answers a peer's tension or proposal. Accepting final terms co-signs them. If we
@@ -75,7 +76,7 @@ func (r *responder) errBusy(holder *gate.Signal) error {
 func (r *responder) decideAnswer(ctx context.Context, claims []outbox.Claim) (outbox.Decision, error) {
 	subject := r.answer.Subject
 	sel := ledger.About(subject)
-	sel.IDs = slices.Concat(sel.IDs, ledger.IDsOf(subject.Terms()), subject.Env.Line())
+	sel.IDs = slices.Concat(sel.IDs, ledger.IDsOf(subject.Terms()), wire.Line(subject.Env))
 	// Without terms, only an earlier answer of ours can stand in the way of anything but an accept.
 	sel.OursOnly = subject.Terms() == nil && r.answer.Body.Decision != envelope.Accept
 	g, err := ledger.Read(ctx, r.View, sel, append(sentBy(claims), subject)...)
@@ -104,7 +105,7 @@ func (r *responder) decideAnswer(ctx context.Context, claims []outbox.Claim) (ou
 	}
 	if r.answer.CoSigns() == nil {
 		if d, err = r.answer.WithoutCoSigning(g, d); err == nil {
-			d, err = r.approveAnswer(d)
+			d, err = r.approveAnswer(ctx, d)
 		}
 		return outbox.Decision{Draft: d}, err
 	}

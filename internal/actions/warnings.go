@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // This file finds what a person should know of a signal that we have just sent, though it
@@ -19,7 +20,7 @@ import (
 
 // Warnings returns those for a proposal, an accept or an objection. Other signals have none.
 func Warnings(ctx context.Context, r *records.Records, sent *gate.Signal) ([]string, error) {
-	if sent.Env.ObjectsTo() != "" && !consent.Shareable(sent) {
+	if wire.ObjectsTo(sent.Env) != "" && !consent.Shareable(sent) {
 		return []string{fmt.Sprintf("the objection has more than %d bytes, so only the proposer gets it; "+
 			"to tell the other participants, object again in fewer words", limits.Enclosed)}, nil
 	}

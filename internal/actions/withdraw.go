@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"sync"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
@@ -28,7 +29,7 @@ func Withdraw(ctx context.Context, s *outbox.Sender, id, reason string) (Signed,
 		return Signed{}, err
 	}
 	var signed Signed
-	approve := func() error { return approveWithdrawal(s, g, subject, id, reason) }
+	approve := func() error { return approveWithdrawal(ctx, s, g, subject, id, reason) }
 	if signed.Signals, err = withdrawRound(ctx, s, g, subject, reason, approve); err != nil {
 		return Signed{}, err
 	}
@@ -75,14 +76,45 @@ func withdrawRound(
 		}
 		subjects = append(subjects, other)
 	}
+	allFit := sync.OnceValue(func() error { return checkWithdrawals(ctx, s, g, subjects, reason) })
+	mayProceed := func() error {
+		if err := allFit(); err != nil {
+			return err
+		}
+		return approve()
+	}
 	for _, subject := range subjects {
-		signal, err := withdrawOne(ctx, s, g, subject, reason, approve)
+		signal, err := withdrawOne(ctx, s, g, subject, reason, mayProceed)
 		if err != nil {
 			return nil, err
 		}
 		withdrawals = append(withdrawals, signal)
 	}
 	return withdrawals, nil
+}
+
+// checkWithdrawals refuses to withdraw any of the subjects, unless the signer can take each withdrawal.
+func checkWithdrawals(
+	ctx context.Context, s *outbox.Sender, g *thread.Graph, subjects []*gate.Signal, reason string,
+) error {
+	if !s.MayNotFit() {
+		return nil
+	}
+	for _, subject := range subjects {
+		d, err := draftWithdrawal(s, subject, reason)
+		if err == nil {
+			err = s.CheckFit(ctx, rules.FinishWithdrawal(g, d, subject, nil))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func draftWithdrawal(s *outbox.Sender, subject *gate.Signal, reason string) (envelope.Draft, error) {
+	refs := envelope.Refs{InReplyTo: subject.ID, SubjectDigest: subject.Env.Digest()}
+	return s.Draft(subject.To, envelope.Withdrawal(subject.ID, reason), refs)
 }
 
 func withdrawOne(
@@ -98,8 +130,7 @@ func withdrawOne(
 					return outbox.Decision{Earlier: earlier}, nil
 				}
 			}
-			refs := envelope.Refs{InReplyTo: subject.ID, SubjectDigest: subject.Env.Digest()}
-			d, err := s.Draft(subject.To, envelope.Withdrawal(subject.ID, reason), refs)
+			d, err := draftWithdrawal(s, subject, reason)
 			if err == nil {
 				err = s.Validate(d)
 			}

@@ -1,5 +1,6 @@
-// Package carried reads and writes the field "approvals", which has one form in a signal's
-// body, in a key history and in an export. It verifies nothing.
+// Package carried reads and writes the fields that have one form in several kinds of record:
+// "approvals" in a signal's body, a key history and an export, and "customFields" in a body
+// and in terms. It verifies no signature.
 package carried
 
 import (

@@ -174,11 +174,13 @@ func printDraft(p *printer, d *flyway.Draft) {
 		printField(p, "title", proposal.Title)
 		printField(p, "body", proposal.Body)
 		printField(p, "deadline", proposal.Deadline)
+		printField(p, "custom fields", proposal.Custom.String())
 	}
 	printField(p, "our reason", d.Reason)
 	for _, concern := range d.Concerns {
 		printField(p, "our concern", concern)
 	}
+	printField(p, "our custom fields", d.Custom.String())
 	if d.Terms != nil {
 		printField(p, "terms", d.Terms.String())
 		p.linef("Your approval is of these terms, and of nothing that is said beside them.")

@@ -213,6 +213,7 @@ func printBody(p *printer, s *flyway.Signal, step inbox.Step) {
 		field("effect", b.Effect)
 		field("relevance", b.Relevance)
 		field("proposed owner", b.ProposedOwner)
+		field("custom fields", b.Custom.String())
 	case flyway.Response:
 		_, subject := s.Refs().Subject()
 		field("decision", string(b.Decision)+" (on "+subject+")")
@@ -221,6 +222,7 @@ func printBody(p *printer, s *flyway.Signal, step inbox.Step) {
 		for _, concern := range b.Concerns {
 			field("concern", concern)
 		}
+		field("custom fields", b.Custom.String())
 	case flyway.Proposal:
 		field("type", string(b.Type))
 		field("stage", string(b.Stage))
@@ -231,11 +233,13 @@ func printBody(p *printer, s *flyway.Signal, step inbox.Step) {
 			field("requirement", strings.TrimSpace(r.ID+" "+r.MustOrShould)+": "+r.Description)
 			field("  rationale", r.Rationale)
 		}
+		field("custom fields", b.Custom.String())
 		if b.Agreement != nil {
 			field("terms", b.Agreement.String())
 		}
 	case flyway.Exit:
 		field("leaves", step.Leaves)
 		field("reason", b.Reason)
+		field("custom fields", b.Custom.String())
 	}
 }

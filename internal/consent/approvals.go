@@ -7,6 +7,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/people"
 )
 
@@ -42,12 +43,12 @@ func (a *Agreement) ShareApprovals(carrier *gate.Signal) {
 	if !a.AmongMany() {
 		return
 	}
-	for _, approval := range carrier.Env.Approvals() {
+	for _, approval := range wire.Approvals(carrier.Env) {
 		if approval.Digest != a.Terms.Digest() {
 			continue
 		}
 		a.share(carrier.Peer(), fact{approvalsOf: strings.Clone(approval.KeyID)})
-		if carrier.Env.Concludes() && ownsKey(a.book.us, approval.KeyID) {
+		if carrier.Concludes() != "" && ownsKey(a.book.us, approval.KeyID) {
 			a.oursConcluded = true
 		}
 	}

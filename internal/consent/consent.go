@@ -48,6 +48,9 @@ type Book struct {
 	listing   map[string][]*gate.Signal // endings, by each digest in their closes
 	exits     map[exitKey][]*gate.Signal
 
+	// concluding has the notices that we sent in place of conclusions, by terms digest.
+	concluding map[string][]*gate.Signal
+
 	// stray has the stray co-signatures that signals carry.
 	stray map[coSignature]bool
 
@@ -69,6 +72,7 @@ func New(us did.DID) *Book {
 		proposals:    map[string]*gate.Signal{},
 		listing:      map[string][]*gate.Signal{},
 		exits:        map[exitKey][]*gate.Signal{},
+		concluding:   map[string][]*gate.Signal{},
 		stray:        map[coSignature]bool{},
 		unrecognized: map[did.DID]bool{},
 	}
@@ -90,6 +94,13 @@ func (b *Book) Add(s *gate.Signal) {
 		b.addAnswer(s)
 	case s.Terms() != nil && b.proposals[s.Path()] == nil:
 		b.addProposal(s)
+	}
+}
+
+// AddNotice takes a notice of any standing. What it encloses is added apart, once that is judged.
+func (b *Book) AddNotice(s *gate.Signal) {
+	if digest := s.Concludes(); digest != "" && s.Ours() {
+		b.concluding[digest] = append(b.concluding[digest], s)
 	}
 }
 

@@ -67,8 +67,8 @@ func (a *Agreement) Conclusions() (sent, owed []*gate.Signal) {
 		return nil, nil
 	}
 	told := map[did.DID]bool{}
-	for _, p := range a.Proposals {
-		if p.Ours() && p.Standing.Valid() && p.Env.Concludes() && !told[p.To] {
+	for _, p := range slices.Concat(a.Proposals, a.book.concluding[a.Terms.Digest()]) {
+		if p.Ours() && p.Standing.Valid() && p.Concludes() != "" && !told[p.To] {
 			sent = append(sent, p)
 			told[p.To] = true
 		}

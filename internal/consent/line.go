@@ -6,6 +6,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // Rule 3. One live signature.
@@ -168,7 +169,7 @@ func (a *Agreement) skippedAncestor() *Agreement {
 		traced[each] = true
 	}
 	for _, p := range a.Proposals {
-		for _, digest := range p.Env.Line() {
+		for _, digest := range wire.Line(p.Env) {
 			if other := a.book.agreements[digest]; other != nil && !traced[other] && other.Ours() {
 				return other
 			}

@@ -5,6 +5,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // This file keeps the objections that participants share with each other, so that those who
@@ -13,7 +14,7 @@ import (
 
 // addObjection keeps each participant's latest objection to these terms. s may be nil.
 func (a *Agreement) addObjection(s *gate.Signal) {
-	if !s.Counts() || s.Env.ObjectsTo() != a.Terms.Digest() || !a.Names(s.From) {
+	if !s.Counts() || wire.ObjectsTo(s.Env) != a.Terms.Digest() || !a.Names(s.From) {
 		return
 	}
 	if a.objections == nil {
@@ -47,7 +48,7 @@ func (a *Agreement) Objections() (all []*gate.Signal) {
 
 // Shareable reports whether an objection is meant for all the participants, and fits in a notice.
 func Shareable(objection *gate.Signal) bool {
-	return objection.Env.ObjectsTo() != "" && len(objection.Env.InboxFile()) <= limits.Enclosed
+	return wire.ObjectsTo(objection.Env) != "" && len(objection.Env.InboxFile()) <= limits.Enclosed
 }
 
 // objectionNotices returns the notices of our own objection that we owe. Nobody else may

@@ -14,6 +14,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -77,7 +78,7 @@ func (b *Book) addAnswer(s *gate.Signal) {
 		subject: s.Side.Opposite().Signal(s.Peer(), id), decision: s.Decision(), sentAt: s.SentAt,
 		reply: s.Reply(), signal: s,
 	}
-	if s.Env.ObjectsTo() != "" {
+	if wire.ObjectsTo(s.Env) != "" {
 		each.open = s
 	}
 	switch {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/custom"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
@@ -57,6 +58,8 @@ type Call struct {
 	Reason   string            `json:"reason,omitempty"`
 	Concerns []string          `json:"concerns,omitempty"`
 	Force    bool              `json:"force,omitempty"`
+	// Custom has the application's fields in an answer or an exit.
+	Custom custom.Fields `json:"customFields,omitzero"`
 
 	TargetType envelope.TargetType `json:"targetType,omitempty"`
 	Target     string              `json:"target,omitempty"`
@@ -90,11 +93,12 @@ type Proposal struct {
 	Deadline        string                `json:"deadline,omitempty"`
 	Round           string                `json:"roundId,omitempty"`
 	Agreement       json.RawMessage       `json:"agreement,omitempty"`
+	Custom          custom.Fields         `json:"customFields,omitzero"`
 }
 
 // Final returns a final proposal as a call holds it.
 func Final(p envelope.Proposal) (_ Proposal, err error) {
-	held := Proposal{p.Type, p.Title, p.Body, p.PreviousStageID, p.Deadline, p.Round, nil}
+	held := Proposal{p.Type, p.Title, p.Body, p.PreviousStageID, p.Deadline, p.Round, nil, p.Custom}
 	if p.Agreement != nil {
 		held.Agreement, err = p.Agreement.MarshalJSON()
 	}
@@ -105,7 +109,7 @@ func Final(p envelope.Proposal) (_ Proposal, err error) {
 func (p Proposal) Read() (_ envelope.Proposal, err error) {
 	body := envelope.Proposal{
 		Type: p.Type, Title: p.Title, Body: p.Body, Stage: envelope.StageFinal,
-		PreviousStageID: p.PreviousStageID, Deadline: p.Deadline, Round: p.Round,
+		PreviousStageID: p.PreviousStageID, Deadline: p.Deadline, Round: p.Round, Custom: p.Custom,
 	}
 	if p.Agreement != nil {
 		body.Agreement, err = agreement.Received(p.Agreement)
@@ -125,6 +129,8 @@ type Keys struct {
 	// that the key can go back offline while people approve.
 	Recovery    ed25519.PublicKey `json:"recoveryKey,omitempty"`
 	Endorsement []byte            `json:"endorsement,omitempty"`
+	// EndorsesDigest is whether that signature is of the entry's digest.
+	EndorsesDigest bool `json:"endorsesDigest,omitempty"`
 }
 
 // digest identifies a value by its JSON.

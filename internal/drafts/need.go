@@ -1,12 +1,14 @@
 package drafts
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/people"
 )
@@ -28,8 +30,9 @@ type Need struct {
 	Terms, Undated, Parent *agreement.Terms
 	// Withdraws has the ids of our blocked proposals of terms, which would be withdrawn first.
 	Withdraws []string
-	// Entry is set for a change of our keys.
-	Entry *peers.PlannedEntry
+	// Entry is set for a change of our keys, and Endorse then has its endorser sign it.
+	Entry   *peers.PlannedEntry
+	Endorse func(context.Context) (keyring.Endorsement, error)
 }
 
 func (n *Need) Error() string { return n.Unwrap().Error() }
@@ -58,7 +61,7 @@ func (n *Need) Rules() []*people.Rule {
 // is set if the caller left the choice of a new key to us.
 func (n *Need) Repeats(d *Draft, anyKey bool) bool {
 	c := n.Call
-	c.At, c.Keys.Endorsement = d.Call.At, d.Call.Keys.Endorsement
+	c.At, c.Keys.Endorsement, c.Keys.EndorsesDigest = d.Call.At, d.Call.Keys.Endorsement, d.Call.Keys.EndorsesDigest
 	if anyKey {
 		c.Keys.Next = d.Call.Keys.Next
 	}

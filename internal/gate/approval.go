@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -21,6 +24,13 @@ func CoSigning(keyID string, terms *agreement.Terms) people.Statement {
 	return people.Statement{Act: people.CoSign, KeyID: keyID, Digest: terms.Digest()}
 }
 
+// IsFinal reports whether a body is a proposal at the final stage, which binds both sides once
+// it is accepted.
+func IsFinal(body envelope.Body) bool {
+	p, isProposal := body.(envelope.Proposal)
+	return isProposal && cmp.Or(p.Stage, envelope.StageFinal) == envelope.StageFinal
+}
+
 // Accepting returns what people approve for a key to accept a signal. It reports false if
 // accepting that binds nobody, and so needs no approval.
 func Accepting(keyID string, subject *Signal) (people.Statement, bool) {
@@ -28,7 +38,7 @@ func Accepting(keyID string, subject *Signal) (people.Statement, bool) {
 		return CoSigning(keyID, terms), true
 	}
 	statement := people.Statement{Act: people.Accept, KeyID: keyID, Digest: subject.Env.Digest()}
-	return statement, envelope.IsFinal(subject.Body)
+	return statement, IsFinal(subject.Body)
 }
 
 // countApprovals is step 9. subject is what a peer's response answers, and otherwise nil.
@@ -36,12 +46,15 @@ func Accepting(keyID string, subject *Signal) (people.Statement, bool) {
 // Only the approvals inside the signal count, so that everyone who has it comes to one verdict.
 func (g Gate) countApprovals(ctx context.Context, s, subject *Signal) error {
 	accepts := s.Decision() == envelope.Accept
-	if !accepts && !envelope.IsFinal(s.Body) {
+	if !accepts && !IsFinal(s.Body) {
 		return nil
 	}
 	rule, err := g.Keys.Rule(ctx, s.From, s.Key)
 	if err != nil || rule == nil {
 		return err
+	}
+	if accepts && g.Read == nil {
+		return countWithoutSubject(rule, s)
 	}
 	if accepts && s.Ours() {
 		if subject, err = g.acceptedBy(ctx, s); subject == nil {
@@ -55,17 +68,43 @@ func (g Gate) countApprovals(ctx context.Context, s, subject *Signal) error {
 	case s.Terms() != nil:
 		statement = CoSigning(s.Key.ID, s.Terms())
 	default:
-		statement.Digest = s.Env.ProposalDigest()
+		statement.Digest = wire.ProposalDigest(s.Env)
 	}
 	if !binds {
 		return nil
 	}
-	s.Approved = rule.Count(statement, s.Env.Approvals())
+	s.Approved = rule.Count(statement, wire.Approvals(s.Env))
 	// A conclusion only passes signatures on. Its own counts if it is approved, as any other does.
 	if s.Approved.Enough() || s.Env.Concludes() {
 		return nil
 	}
 	return Refuse(Unapproved, "%s", shortfall(s.Approved))
+}
+
+// countWithoutSubject is as much of step 9 as an accept allows when its subject is not at hand.
+// One that co-signs nothing may be of an early stage, and need no approvals. One that co-signs
+// needs them, but only the terms can show that they are of the same.
+func countWithoutSubject(rule *people.Rule, s *Signal) error {
+	offered := wire.Approvals(s.Env)
+	if _, coSigns := s.Env.CoSignature(); !coSigns {
+		statement := people.Statement{Act: people.Accept, KeyID: s.Key.ID, Digest: s.Refs.SubjectDigest}
+		if tally := rule.Count(statement, offered); tally.Enough() {
+			s.Approved = tally
+		}
+		return nil
+	}
+	best := people.Tally{Required: rule.Required()}
+	for statement, group := range carried.ByStatement(offered) {
+		if statement.Act != people.CoSign || statement.KeyID != s.Key.ID {
+			continue
+		}
+		if tally := rule.Count(statement, group); tally.Enough() {
+			return nil
+		} else if len(tally.Names) > len(best.Names) {
+			best = tally
+		}
+	}
+	return Refuse(Unapproved, "%s", shortfall(best))
 }
 
 // acceptedBy returns the proposal that an accept of ours answers, whatever its standing. It
@@ -80,7 +119,7 @@ func (g Gate) acceptedBy(ctx context.Context, accept *Signal) (*Signal, error) {
 	}
 	named, terms := accept.Refs.SubjectDigest, v.Signal.Terms()
 	if named == "" || named == v.Env.Digest() ||
-		terms != nil && accept.Env.VerifyCoSignature(accept.Key, terms) == nil {
+		terms != nil && wire.VerifyCoSignature(accept.Env, accept.Key, terms) == nil {
 		return v.Signal, nil
 	}
 	return nil, nil

@@ -6,6 +6,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -20,7 +21,7 @@ func (g Gate) Enclosed(ctx context.Context, data []byte) (_ *Signal, claimed *en
 	if err != nil {
 		return nil, nil, unlessRefusal(err)
 	}
-	if len(r.env.Closes()) == 0 && r.env.ObjectsTo() == "" {
+	if len(r.env.Closes()) == 0 && wire.ObjectsTo(r.env) == "" {
 		return nil, nil, nil
 	}
 	a, err := g.authenticate(ctx, r)

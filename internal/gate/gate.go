@@ -55,7 +55,8 @@ var ErrAbsent = errors.New("no such signal")
 type Gate struct {
 	Us   did.DID
 	Keys Keys
-	// Read returns the record with this name, or an error that wraps [ErrAbsent].
+	// Read returns the record with this name, or an error that wraps [ErrAbsent]. It is nil
+	// for a gate with no records, which judges a response without its subject.
 	Read func(ctx context.Context, name string) (Record, error)
 	// Approvals counts, under a rule, those at hand for a co-signature in an agreement's file.
 	Approvals func(context.Context, *people.Rule, people.Statement) (people.Tally, error)
@@ -172,7 +173,7 @@ func (g Gate) judgeParsed(ctx context.Context, side layout.Side, name string, r 
 
 	// Step 8. What we sent stays ours, whatever becomes of its subject.
 	var subject *Signal
-	if side == layout.Inbox && h.Kind == envelope.KindRespond {
+	if side == layout.Inbox && h.Kind == envelope.KindRespond && g.Read != nil {
 		if subject, err = g.Subject(ctx, signal); err != nil {
 			return v.failed(err)
 		}

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"slices"
 	"sync"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -93,6 +95,11 @@ func (m *Memo) open(r *reading, key sign.Key) (envelope.Body, error) {
 		return r.body, r.bodyErr
 	}
 	body, err := r.env.Open(key)
+	// We know that the key is the sender's, whatever its id.
+	if foreign, ok := errors.AsType[*wire.ForeignKeyError](err); ok {
+		body, _ = foreign.Body.(envelope.Body)
+		err = foreign.BodyErr
+	}
 	if m.capacity > 0 && !r.sealed && genuine(err) {
 		m.add(&reading{sum: r.sum, env: r.env, key: key, body: body, bodyErr: err, size: r.env.Footprint()})
 	}

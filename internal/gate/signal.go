@@ -60,6 +60,18 @@ func (s *Signal) Decision() envelope.Decision {
 // Terms is nil unless the signal is the final proposal of an agreement.
 func (s *Signal) Terms() *agreement.Terms { return envelope.FinalTerms(s.Body) }
 
+// Concludes returns the digest of the terms that the signal is a conclusion of, or "". That is a
+// final proposal with signatures, or a notice with signatures whose refs name a proposal.
+func (s *Signal) Concludes() string {
+	if n, isNotice := s.Body.(envelope.Notice); isNotice && len(n.Signatures) > 0 && s.Refs.ProposalID != "" {
+		return n.TermsDigest
+	}
+	if s.Env.Concludes() && s.Terms() != nil {
+		return s.Terms().Digest()
+	}
+	return ""
+}
+
 // PreviousStage returns the id of the proposal that this one follows, or "".
 func (s *Signal) PreviousStage() string {
 	if p, _ := s.Body.(envelope.Proposal); record.ValidID(p.PreviousStageID) {

@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // Load judges the signal on file with this peer and id. If kind is set, any other
@@ -84,7 +85,7 @@ func (r Reply) Mismatch(digest string, sentAt time.Time, terms *agreement.Terms)
 		return Refuse(SubjectMismatch, "it answers other content than the %s on file as %s", kind, id)
 	}
 	if terms != nil && r.Accept != nil {
-		if err := r.Accept.Env.VerifyCoSignature(r.Accept.Key, terms); err != nil {
+		if err := wire.VerifyCoSignature(r.Accept.Env, r.Accept.Key, terms); err != nil {
 			return Refuse(SubjectMismatch, "it accepts the agreement %s without co-signing it: %v", terms.ID(), err)
 		}
 	}

@@ -265,23 +265,50 @@ func (h *History) EndorserOf(c Change) Endorser {
 	return ByRecovery
 }
 
-// Endorse returns the entry for a change with its endorsement, if it is to have one, and
+// An Endorsement is the signature of an entry's endorser.
+type Endorsement struct {
+	Signature []byte
+	// OfDigest is whether the endorser signed the entry's digest, for want of room.
+	OfDigest bool
+}
+
+// Endorse has the endorser of a change sign its entry.
+func (h *History) Endorse(ctx context.Context, c Change) (Endorsement, error) {
+	tree, err := h.endorse(ctx, c, c.Endorser)
+	if err != nil {
+		return Endorsement{}, err
+	}
+	block := record.Read(tree, nil).Key("endorsement").Block()
+	signature, err := base64url.DecodeString(block.Signature)
+	return Endorsement{signature, block.Domain != string(endorsementDomain)}, err
+}
+
+// endorse returns the entry for a change with its endorsement, if it is to have one, and
 // without the signature of its key.
-func (h *History) Endorse(ctx context.Context, c Change) (jsonv.Object, error) {
+func (h *History) endorse(ctx context.Context, c Change, with sign.Signer) (jsonv.Object, error) {
 	tree := h.content(c)
 	switch h.EndorserOf(c) {
 	case ByKey:
-		return Sign(ctx, c.Endorser, h.Head().Key.ID, endorsementDomain, tree, "endorsement")
+		return Sign(ctx, with, h.Head().Key.ID, endorsementDomain, tree, "endorsement")
 	case ByRecovery:
-		return Sign(ctx, c.Endorser, recoveryID(h.DID), endorsementDomain, tree, "endorsement")
+		return Sign(ctx, with, recoveryID(h.DID), endorsementDomain, tree, "endorsement")
 	}
 	return tree, nil
+}
+
+// Rehearse signs the entry for a change with stand-ins for its two signers, and drops it.
+func (h *History) Rehearse(ctx context.Context, c Change, endorser, signer sign.Signer) error {
+	tree, err := h.endorse(ctx, c, endorser)
+	if err == nil {
+		_, err = Sign(ctx, signer, c.KeyID, entryDomain, tree, "signature")
+	}
+	return err
 }
 
 // Append returns the history with one more entry. It fails for an entry that
 // [Parse] would refuse.
 func (h *History) Append(ctx context.Context, c Change) (*History, error) {
-	tree, err := h.Endorse(ctx, c)
+	tree, err := h.endorse(ctx, c, c.Endorser)
 	if err != nil {
 		return nil, err
 	}

@@ -8,3 +8,6 @@ const (
 	// up on a request of over 256 KiB, which ends all signing on that connection.
 	OfferedMessage = 255 << 10
 )
+
+// DigestMessage is a length, in bytes, between that of a digest as it is signed and that of any whole record.
+const DigestMessage = 256

@@ -78,7 +78,7 @@ func (s *Session) Respond(ctx context.Context, req RespondRequest) (*RespondRepo
 		r.CoSigned = terms
 	}
 	// The library's only warning about an objection is that it is too long to share.
-	if sent.Signal.Envelope().ObjectsTo() != "" && len(sent.Warnings) == 0 {
+	if response.Decision == flyway.Object && terms != nil && terms.AmongMany() && len(sent.Warnings) == 0 {
 		knows := func(id flyway.DID) bool { return id == s.m.DID() || id == peer }
 		r.SharedWith = slices.DeleteFunc(terms.Participants(), knows)
 		r.Note = "The objection, with its reason and concerns, " +

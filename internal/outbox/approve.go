@@ -3,9 +3,13 @@ package outbox
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/murmurations-ai/flyway-go/envelope"
+	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/drafts"
 	"github.com/murmurations-ai/flyway-go/internal/records"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/people"
 )
 
@@ -58,6 +62,30 @@ func (s *Sender) Approved(need *drafts.Need) ([]people.Approval, error) {
 	}
 	s.approval.reached = true
 	return s.approval.approvals, nil
+}
+
+// WithApprovals is [Sender.Approved] for a signal that carries its approvals, and returns its draft
+// with them. It first checks that the signer can take that, and any others that will carry the same.
+func (s *Sender) WithApprovals(
+	ctx context.Context, need *drafts.Need, d envelope.Draft, others ...envelope.Draft,
+) (envelope.Draft, error) {
+	approvals, err := s.Approved(need)
+	fewest := approvals[:min(len(approvals), need.InForce.Required())]
+	if errors.Is(err, need) {
+		fewest = carried.Longest(need.InForce, need.Statement)
+	}
+	for _, each := range append(others, d) {
+		if err := s.CheckFit(ctx, wire.Approved(each, fewest)); err != nil {
+			if TooLong(err) && len(fewest) > 0 {
+				err = fmt.Errorf("with room for the approvals of %d of our people, %w", len(fewest), err)
+			}
+			return d, err
+		}
+	}
+	if len(approvals) > len(fewest) && TooLong(s.CheckFit(ctx, wire.Approved(d, approvals))) {
+		approvals = fewest
+	}
+	return wire.Approved(d, approvals), err
 }
 
 // checkReached keeps a draft, which anyone may have written, from having anything else signed.

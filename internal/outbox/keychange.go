@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/records"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -73,7 +74,7 @@ func (s *Sender) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.View, s.signer = v, signer
+	s.View, s.signer, s.rehearsal = v, signer, signing.Rehearse(signer)
 	return store.ErrChanged
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -35,6 +36,8 @@ var (
 type Sender struct {
 	records.View
 	signer sign.Signer
+	// rehearsal takes what the signer takes. It is nil if nothing is known of that.
+	rehearsal *signing.Rehearsal
 	// noKey is set in place of the signer, for a sender that writes nothing.
 	noKey    error
 	approval approval
@@ -51,7 +54,8 @@ func NewSender(ctx context.Context, r *records.Records, signer sign.Signer, idem
 	if err != nil {
 		return nil, err
 	}
-	return &Sender{View: v, signer: signer, callKey: idempotencyKey, key: idempotencyKey}, nil
+	rehearsal := signing.Rehearse(signer)
+	return &Sender{View: v, signer: signer, rehearsal: rehearsal, callKey: idempotencyKey, key: idempotencyKey}, nil
 }
 
 func (s *Sender) claims() claimBook { return claimBook{s.View} }

@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -71,7 +72,7 @@ func (v View) poolApprovals(ctx context.Context, s *gate.Signal) error {
 	} else {
 		return nil
 	}
-	groups := carried.ByStatement(s.Env.Approvals())
+	groups := carried.ByStatement(wire.Approvals(s.Env))
 	if len(groups) > limits.Participants {
 		return nil // no terms have so many signers, and each would cost a look-up
 	}

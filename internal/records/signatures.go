@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/index"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -106,7 +107,7 @@ func (v View) coSignedTerms(ctx context.Context, s *gate.Signal) (*agreement.Ter
 	if subject.Signal == nil {
 		return nil, nil
 	}
-	if terms := subject.Signal.Terms(); terms != nil && s.Env.VerifyCoSignature(s.Key, terms) == nil {
+	if terms := subject.Signal.Terms(); terms != nil && wire.VerifyCoSignature(s.Env, s.Key, terms) == nil {
 		return terms, nil
 	}
 	return nil, nil

@@ -107,7 +107,7 @@ var (
 	}
 	// nestedFields are the only lines inside peerPublicKey and signature that differ between
 	// entries. A fragment holds them as if they were fields of the entry itself.
-	nestedFields = []string{"x", "signature", "verificationKeyId"}
+	nestedFields = []string{"x", "signature", "verificationKeyId", "domain"}
 
 	fieldLine  = regexp.MustCompile(`^  [ -] (\w+):`)
 	nestedLine = regexp.MustCompile(`^      (` + strings.Join(nestedFields, "|") + `):`)
@@ -162,6 +162,7 @@ func (f fragment) continueField(field, line string) {
 type search struct {
 	verifier  Verifier
 	keyIDs    []any
+	domains   []any
 	triesLeft int
 	found     []jsonv.Object
 	matched   map[string]bool // the signatures of found
@@ -178,6 +179,7 @@ func reassemble(ctx context.Context, all []fragment, found []jsonv.Object, v Ver
 	s := search{
 		verifier:  v,
 		keyIDs:    jsonv.Strings(keyIDs),
+		domains:   domainsIn(all),
 		triesLeft: limits.MendTries,
 		found:     found,
 		matched:   map[string]bool{},
@@ -202,11 +204,25 @@ func reassemble(ctx context.Context, all []fragment, found []jsonv.Object, v Ver
 	return s.found, nil
 }
 
+// domainsIn returns the domains that a signature in the file may be under. There is more than
+// one only if some entry was signed by its digest.
+func domainsIn(all []fragment) []any {
+	domains := []string{string(sign.Recognition)}
+	for _, f := range all {
+		for _, text := range f["domain"] {
+			if domain, ok := parseField("domain", text).(string); ok {
+				domains = append(domains, domain)
+			}
+		}
+	}
+	return jsonv.Strings(sortedSet(domains))
+}
+
 // match tries each entry that the choices allow, until the signature fits one.
 func (s *search) match(ctx context.Context, signature string, choices map[string][]any) error {
 	choices["signature"] = []any{signature}
 	// One side's rotation may have put its key's id into the other side's entry.
-	choices["verificationKeyId"] = s.keyIDs
+	choices["verificationKeyId"], choices["domain"] = s.keyIDs, s.domains
 	for tree := range combinations(choices, slices.Sorted(maps.Keys(choices)), nil) {
 		if s.triesLeft == 0 {
 			return ErrTangled
@@ -302,6 +318,6 @@ func shapeEntry(chosen jsonv.Object) jsonv.Object {
 			tree = tree.With(member.Key, member.Value)
 		}
 	}
-	block := sign.NewBlock(chosen.Text("verificationKeyId"), sign.Recognition, chosen.Text("signature"))
+	block := sign.NewBlock(chosen.Text("verificationKeyId"), sign.Domain(chosen.Text("domain")), chosen.Text("signature"))
 	return tree.With("signature", record.Block(block).Object())
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // This file has the rules for answering a peer.
@@ -61,7 +62,7 @@ func (a Answer) Repeats(earlier *gate.Signal) bool {
 	}
 	r, _ := earlier.Body.(envelope.Response)
 	return r.Decision == a.Body.Decision && r.Reason == a.Body.Reason &&
-		r.TransferTo == a.Body.TransferTo && slices.Equal(r.Concerns, a.Body.Concerns)
+		r.TransferTo == a.Body.TransferTo && slices.Equal(r.Concerns, a.Body.Concerns) && r.Custom == a.Body.Custom
 }
 
 // CheckOpen refuses to accept what has been withdrawn or closed.
@@ -87,7 +88,7 @@ func (a Answer) WithoutCoSigning(g *thread.Graph, d envelope.Draft) (envelope.Dr
 		d = d.Closing([]string{terms.Digest()})
 	}
 	if a.Body.Decision == envelope.Object && terms.AmongMany() {
-		d = d.Objecting(terms.Digest())
+		d = wire.Objecting(d, terms.Digest())
 	}
 	return d, nil
 }

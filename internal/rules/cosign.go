@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -62,7 +63,7 @@ func CoSign(g *thread.Graph, terms *agreement.Terms, d envelope.Draft) (CoSignin
 		return CoSigning{}, explainObstacle(terms, obstacle)
 	}
 	if proposing {
-		d = d.InLine(g.Line(terms, d.To))
+		d = wire.InLine(d, g.Line(terms, d.To))
 	}
 	for _, exit := range g.Exits() {
 		body, _ := exit.Body.(envelope.Exit)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/custom"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -25,8 +26,9 @@ type Leaving struct {
 	// named has those that the person named, and targets what the exit from each one names.
 	named   []*consent.Agreement
 	targets map[*consent.Agreement]string
-	// reason is why we leave, and audience has those who may read it.
+	// reason is why we leave, and audience has those who may read it, and the application's fields.
 	reason   string
+	custom   custom.Fields
 	audience []did.DID
 }
 
@@ -80,7 +82,7 @@ func LeaveAgreement(g *thread.Graph, to []did.DID, e envelope.Exit) (*Leaving, e
 	if err != nil {
 		return nil, err
 	}
-	d := &Leaving{named: all, targets: map[*consent.Agreement]string{}, reason: e.Reason}
+	d := &Leaving{named: all, targets: map[*consent.Agreement]string{}, reason: e.Reason, custom: e.Custom}
 	if len(to) > 0 {
 		// Anyone can offer us other terms under the same id.
 		d.named = consent.Keep(all, func(a *consent.Agreement) bool { return slices.ContainsFunc(to, a.Names) })
@@ -172,7 +174,7 @@ func (d *Leaving) With(peer did.DID) *consent.Agreement {
 func (d *Leaving) ExitTo(peer did.DID, a *consent.Agreement) (_ envelope.Exit, closes []string) {
 	e := envelope.Exit{TargetType: envelope.TargetAgreement, Target: a.Terms.ID()}
 	if slices.Contains(d.audience, peer) {
-		e.Reason = d.reason
+		e.Reason, e.Custom = d.reason, d.custom
 	}
 	// A default reason is made while the target is still the id, which a person can read.
 	e.Reason = e.SignedFor(peer).Reason

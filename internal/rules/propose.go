@@ -58,7 +58,8 @@ func SameProposal(s *gate.Signal, p envelope.Proposal) bool {
 	}
 	sameText := sent.Type == p.Type && sent.Title == p.Title && sent.Body == p.Body && sent.Deadline == p.Deadline
 	sameStage := sent.Stage == cmp.Or(p.Stage, envelope.StageFinal)
-	if !sameText || !sameStage || !slices.EqualFunc(sent.Requirements, p.Requirements, sameRequirement) {
+	sameRest := sent.Custom == p.Custom && slices.EqualFunc(sent.Requirements, p.Requirements, sameRequirement)
+	if !sameText || !sameStage || !sameRest {
 		return false
 	}
 	if sent.Agreement == nil || p.Agreement == nil {

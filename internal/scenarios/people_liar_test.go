@@ -21,6 +21,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/proof"
@@ -45,10 +46,10 @@ func (l *liar) seal(n int, d envelope.Draft) *envelope.Envelope {
 }
 
 func acceptOf(offer *flyway.Signal, with ...people.Approval) envelope.Draft {
-	return envelope.Draft{
+	return wire.Approved(envelope.Draft{
 		To: offer.From(), Body: flyway.Response{Decision: flyway.Accept}, Accepts: envelope.FinalTerms(offer.Body()),
 		Refs: envelope.Refs{ProposalID: offer.ID(), InReplyTo: offer.ID(), SubjectDigest: offer.Envelope().Digest()},
-	}.Approved(with, nil)
+	}, with)
 }
 
 // refusedBy shows that a peer's gate refuses a signal, and leaves the file in its inbox all the same.
@@ -109,13 +110,13 @@ func TestWhatDoesNotCountAsApproval(t *testing.T) {
 			lie := l.seal(3, acceptOf(offer, with...))
 			refusedBy(b, inbox.ErrUnapproved, lie)
 			proposal := envelope.Draft{To: b.DID(), Body: offer.Body()}.KeepingTerms()
-			refusedBy(b, inbox.ErrUnapproved, l.seal(3, proposal.Approved(with, nil)))
+			refusedBy(b, inbox.ErrUnapproved, l.seal(3, wire.Approved(proposal, with)))
 
 			// Nor does the co-signature count in a conclusion, or in a file.
 			theirs, _ := offer.Envelope().CoSignature()
 			ours, _ := lie.CoSignature()
 			list := []agreement.Signature{ours, theirs}
-			must(testutil.Drop(ctx, b.Store, l.seal(3, proposal.Concluding(list).Approved(with, nil)).InboxFile()))
+			must(testutil.Drop(ctx, b.Store, l.seal(3, wire.Approved(proposal.Concluding(list), with)).InboxFile()))
 			testutil.Check(t, approvals.Keep(ctx, b.Store, with...))
 			_, err := b.ReceiveAgreement(ctx, must(agreement.Encode(terms, list)))
 			wantError(t, err, inbox.ErrUnapproved)
@@ -141,14 +142,14 @@ func TestTheKeyAloneSendsAndAcceptsNoDirective(t *testing.T) {
 
 	// Approvals for one copy serve for no other text, and for no other peer.
 	approved := envelope.Draft{From: a.DID(), To: b.DID(), Body: directive}
-	copies, digest, err := envelope.Copies([]envelope.Draft{approved})
-	testutil.Check(t, err)
+	copies := []string{wire.CopyDigest(l.seal(2, approved))}
+	digest := wire.DigestOfCopies(copies)
 	with := both(people.Statement{Act: people.Propose, KeyID: l.keyID(2), Digest: digest})
-	must(b.Inbox().Verify(ctx, l.seal(2, approved.Approved(with, copies)).InboxFile()))
+	must(b.Inbox().Verify(ctx, l.seal(2, wire.Approved(wire.AmongCopies(approved, copies), with)).InboxFile()))
 	changed := directive
 	changed.Body = "Six hundred minutes."
-	refusedBy(b, inbox.ErrUnapproved, l.seal(2, envelope.Draft{To: b.DID(), Body: changed}.Approved(with, copies)))
-	refusedBy(c, inbox.ErrUnapproved, l.seal(2, envelope.Draft{To: c.DID(), Body: directive}.Approved(with, copies)))
+	refusedBy(b, inbox.ErrUnapproved, l.seal(2, wire.Approved(wire.AmongCopies(envelope.Draft{To: b.DID(), Body: changed}, copies), with)))
+	refusedBy(c, inbox.ErrUnapproved, l.seal(2, wire.Approved(wire.AmongCopies(envelope.Draft{To: c.DID(), Body: directive}, copies), with)))
 }
 
 func (l *liar) history() *keyring.History {

@@ -13,6 +13,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 )
 
 // These tests show what the participants of a round see of it.
@@ -74,7 +75,7 @@ func TestOnlyAnObjectorSharesItsObjection(t *testing.T) {
 	shared := must(c.Respond(ctx, must(c.Inbox().Get(ctx, a.DID(), c.DID(), objection.Refs.ProposalID)),
 		flyway.Response{Decision: flyway.Object, Reason: "For all."}, &flyway.SendOptions{Force: true}))
 	sealedBy(a, b, enclosing("by-another", shared.Signal.Envelope().InboxFile()))
-	sealedBy(d, a, objection.Objecting(digest))
+	sealedBy(d, a, wire.Objecting(objection, digest))
 	sealedBy(d, b, enclosing("by-an-outsider", must(d.Store.Get(ctx, "flyway/outbox/"+a.DID().Path()+"/objection.yaml", 1<<20))))
 	if got := b.objections("x"); got != nil {
 		t.Errorf("B sees %+v", got)

@@ -73,8 +73,12 @@ type Rehearsal struct {
 	taken  int
 }
 
-// Rehearse returns a rehearsal for a signer. One that gives no limit is probed with long messages.
+// Rehearse returns a rehearsal for a signer, which may be nil. One that gives no limit is
+// probed with long messages.
 func Rehearse(signer Signer) *Rehearsal {
+	if signer == nil {
+		return RehearseDry(nil)
+	}
 	r := &Rehearsal{limit: Limit(signer), taken: limits.LeastMessage}
 	if r.limit == Unsaid {
 		r.probed = signer

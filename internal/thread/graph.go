@@ -171,7 +171,11 @@ func (g *Graph) newNode(signal *gate.Signal) *node {
 // Add takes a signal of any standing. Adding one twice changes nothing. A notice is in
 // no thread: what it encloses goes to the agreement that it is about.
 func (g *Graph) Add(signal *gate.Signal) {
-	if signal.Kind == envelope.KindNotice || g.has(signal) {
+	if signal.Kind == envelope.KindNotice {
+		g.AddNotice(signal)
+		return
+	}
+	if g.has(signal) {
 		return
 	}
 	g.Book.Add(signal)

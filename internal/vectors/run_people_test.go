@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/proof"
@@ -75,7 +76,7 @@ func TestSSHKeygenAcceptsTheApprovalsThatCount(t *testing.T) {
 
 func TestCopies(t *testing.T) {
 	for _, c := range read[[]copyCase](t, "copies.json") {
-		if got := testutil.Must(envelope.Parse([]byte(c.Signal))).ProposalDigest(); got != c.Digest {
+		if got := wire.ProposalDigest(testutil.Must(envelope.Parse([]byte(c.Signal)))); got != c.Digest {
 			t.Errorf("%s: got %q, want %q", c.Name, got, c.Digest)
 		}
 	}
