@@ -57,7 +57,7 @@ func Mend(ctx context.Context, opts Options, mend *MendOptions) (*Mending, error
 // Mend names each damaged file, with a remedy. It restores a key file that a commit
 // replaced or removed, from its spare, and what can be derived:
 // peers.yaml after a merge, did.json from the key, an outbox file from its claim, and
-// an agreement's file from its signals. It changes nothing else, and keeps what it
+// an agreement's file from its signals, also if it was signed twice. It changes nothing else, and keeps what it
 // replaces in flyway/archive/replaced. Repeating it does no harm. opts may be nil.
 //
 // With an error, the result has what was done until then. A failure to read is such

@@ -2,9 +2,11 @@ package flyway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -81,14 +83,10 @@ func identityIn(ctx context.Context, folder string) (*peers.Identity, error) {
 // Follow takes the endorsed changes of a recognized peer's keys, and a later signed
 // profile. It is safe to run without a person's say: it never forces, brings back no
 // peer that we have unrecognized, and moves no inbox URL. A change that a person must
-// confirm is a [*peers.KeyChange] error. If nothing is new it writes nothing, and only
+// confirm is a [*peers.KeyChange] error, and goes on the agenda. If nothing is new it writes nothing, and only
 // a change in the peer's keys needs ours.
 func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, error) {
-	trust, err := m.registry.Load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	peer, err := trust.Peer(ctx, id)
+	peer, err := m.recognized(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +96,7 @@ func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, e
 	}
 	var result *peers.Recognition
 	for _, found := range copies {
-		r, err := m.registry.Follow(ctx, m.signer, m.box, found)
+		r, err := m.followCopy(ctx, found)
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +104,37 @@ func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, e
 			result = r
 		}
 	}
-	return result, nil
+	return result, m.noteUnendorsed(ctx, id, nil)
+}
+
+// followCopy is Follow for one copy of a peer's identity.
+func (m *Murmuration) followCopy(ctx context.Context, found *peers.Identity) (*peers.Recognition, error) {
+	r, err := m.registry.Follow(ctx, m.signer, m.box, found)
+	if change, ok := errors.AsType[*peers.KeyChange](err); ok {
+		if noteErr := m.noteUnendorsed(ctx, found.DID(), change); noteErr != nil {
+			err = errors.Join(err, noteErr)
+		}
+	}
+	return r, err
+}
+
+// noteUnendorsed puts a change of key on the agenda or, if it is nil, takes it off.
+func (m *Murmuration) noteUnendorsed(ctx context.Context, id DID, change *peers.KeyChange) error {
+	// It is looked up again, since following an earlier copy may have changed it.
+	peer, err := m.recognized(ctx, id)
+	if err != nil {
+		return err
+	}
+	return ledger.NoteUnendorsed(ctx, m.records, peer, change)
+}
+
+// recognized returns our recognition of a peer.
+func (m *Murmuration) recognized(ctx context.Context, id DID) (peers.Peer, error) {
+	trust, err := m.registry.Load(ctx)
+	if err != nil {
+		return peers.Peer{}, err
+	}
+	return trust.Peer(ctx, id)
 }
 
 // identitiesOf reads what a peer publishes now, and also the identity in its folder, since

@@ -10,7 +10,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // This file has the methods that read what is on file. None of them needs the key or a network.
@@ -20,12 +19,16 @@ type AgendaOptions struct {
 	// Within is how far to look ahead for dates, and back for news: 30 days if zero,
 	// and not at all if negative.
 	Within time.Duration
+	// Peer, if set, keeps only the items that concern this peer.
+	Peer DID
 }
 
-// Agenda returns all that needs a person, most urgent first. opts may be nil.
+// Agenda returns all that needs a person, most urgent first. Peers take turns, so that one
+// cannot crowd out the rest: see [inbox.SortAgenda]. opts may be nil.
 func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.AgendaItem, error) {
 	within := max(cmp.Or(orZero(opts).Within, limits.AgendaWindow), 0)
-	items, err := ledger.Agenda(ctx, m.records, within)
+	peer := orZero(opts).Peer
+	items, err := ledger.Agenda(ctx, m.records, within, peer)
 	if err != nil {
 		return nil, err
 	}
@@ -37,8 +40,12 @@ func (m *Murmuration) Agenda(ctx context.Context, opts *AgendaOptions) ([]inbox.
 	if err != nil {
 		return nil, err
 	}
+	if !peer.IsZero() {
+		undelivered = slices.DeleteFunc(undelivered, func(item inbox.AgendaItem) bool { return item.Peer != peer })
+		drafts = slices.DeleteFunc(drafts, func(d *Draft) bool { return !slices.Contains(d.To, peer) })
+	}
 	items = ledger.WithDrafts(append(items, undelivered...), drafts)
-	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
+	inbox.SortAgenda(items)
 	return items, nil
 }
 
@@ -86,12 +93,6 @@ func (m *Murmuration) Events(ctx context.Context, after string) iter.Seq2[Event,
 // hides no other. An error, such as an unreadable peers.yaml, ends the sequence.
 func (m *Murmuration) Check(ctx context.Context, f Filter) iter.Seq2[inbox.Result, error] {
 	return m.box.Check(ctx, f)
-}
-
-// Reconcile compares our records with a copy of a recognized peer's repository.
-// It trusts only the keys that we pinned, and changes nothing.
-func (m *Murmuration) Reconcile(ctx context.Context, theirs store.Store) (*inbox.Reconciliation, error) {
-	return ledger.Reconcile(ctx, m.records, theirs)
 }
 
 // Inbox returns the box underneath, to get a signal by its id, or to verify or receive

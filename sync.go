@@ -64,8 +64,13 @@ func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	if !strict.Failed(concludeErr) {
 		s.PassedOn, passErr = m.passOn(ctx)
 	}
+	answers, _, answerErr := m.answerRequests(ctx)
+	if errors.Is(answerErr, ErrNoKey) || errors.Is(answerErr, errRotationWaits) {
+		answerErr = nil
+	}
+	s.PassedOn = append(s.PassedOn, answers...)
 	wg.Wait()
-	return s, errors.Join(retryErr, followErr, draftErr, concludeErr, passErr)
+	return s, errors.Join(retryErr, followErr, draftErr, concludeErr, passErr, answerErr)
 }
 
 // concludeAll concludes what everyone has signed, and returns the ids. One agreement

@@ -12,7 +12,8 @@ import (
 
 // A Notice passes on the signatures, approvals and endings that its sender has for one set of
 // terms. It asks for no answer. Its own signature proves nothing about them, so the
-// reader verifies each one. A notice with an Address says instead that its sender has moved.
+// reader verifies each one. A notice with an Address says instead that its sender has moved,
+// and one with a Request or a Redelivery is about lost records.
 // Older software refuses this kind of signal, so it goes only to peers whose profile asks for it.
 type Notice struct {
 	TermsDigest string
@@ -26,13 +27,21 @@ type Notice struct {
 	// Address is the sender's new git URL, and Revision that of the profile which records it.
 	Address  string
 	Revision int
+	// Request is set if its sender asks for what it has lost, and Redelivery if it answers that.
+	Request    *Request
+	Redelivery *Redelivery
 }
 
 // Kind returns [KindNotice].
 func (Notice) Kind() Kind { return KindNotice }
 
 func (n Notice) tree() (jsonv.Object, error) {
-	if n.Address != "" {
+	switch {
+	case n.Request != nil:
+		return jsonv.Object{}.With("request", n.Request.tree()), nil
+	case n.Redelivery != nil:
+		return jsonv.Object{}.With("redelivery", n.Redelivery.tree()), nil
+	case n.Address != "":
 		return jsonv.Texts("address", n.Address).With("revision", float64(n.Revision)), nil
 	}
 	tree := jsonv.Texts("termsDigest", n.TermsDigest)
@@ -49,6 +58,13 @@ func (n Notice) tree() (jsonv.Object, error) {
 // and refuses nothing, because a refused signal shows up on a person's agenda.
 func (r bodyReader) notice() Notice {
 	body := r.Object()
+	// Each of these stands alone, so that leaving it out of a comparison of records hides nothing.
+	if tree, ok := body.Value("request").(jsonv.Object); ok {
+		return Notice{Request: readRequest(tree)}
+	}
+	if tree, ok := body.Value("redelivery").(jsonv.Object); ok {
+		return Notice{Redelivery: readRedelivery(tree)}
+	}
 	n := Notice{TermsDigest: body.Text("termsDigest"), Approvals: carried.In(body)}
 	if revision, _ := body.Value("revision").(float64); revision >= 1 && revision <= math.MaxInt32 {
 		n.Address, n.Revision = body.Text("address"), int(revision)

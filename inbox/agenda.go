@@ -6,15 +6,18 @@ import (
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
 // AgendaKind is why something needs a person.
 type AgendaKind string
 
-// The kinds, most urgent first. Whatever is overdue comes before all of them.
+// The kinds, most urgent first. Whatever is overdue comes before all but the first.
 const (
+	AgendaReconcile   AgendaKind = "reconcile"   // a peer answers a signal that we lack, so we may have lost records
 	AgendaDisputed    AgendaKind = "disputed"    // an agreement is disputed
+	AgendaUnendorsed  AgendaKind = "unendorsed"  // a peer shows a key that we do not follow without a person's say
 	AgendaFlagged     AgendaKind = "flagged"     // a file does not verify
 	AgendaMoved       AgendaKind = "moved"       // a peer has a new git URL
 	AgendaUndelivered AgendaKind = "undelivered" // a signal of ours has not reached its peer
@@ -35,8 +38,8 @@ const (
 type AgendaItem struct {
 	Kind AgendaKind `json:"kind"`
 	// ID is the agreement's for conclude, review, term-ends, disputed and unvouched, and for
-	// an exit item that is about no one signal. It is the new key's for key-change, the
-	// branch's name for refused, the draft's for approve, and otherwise the signal's.
+	// an exit item that is about no one signal. It is the new key's for key-change and unendorsed,
+	// the branch's name for refused, the draft's for approve, and otherwise the signal's.
 	ID string `json:"id"`
 	// AgreementID is set if the item is about an agreement.
 	AgreementID string `json:"agreementId,omitempty"`
@@ -60,21 +63,56 @@ type AgendaItem struct {
 
 // Compare orders items by urgency, for [slices.SortStableFunc].
 func (a AgendaItem) Compare(b AgendaItem) int {
-	rank := func(item AgendaItem) int {
-		if item.Overdue {
-			return -1
-		}
-		return slices.Index([]AgendaKind{
-			AgendaDisputed, AgendaFlagged, AgendaMoved, AgendaUndelivered, AgendaOffered, AgendaRefused,
-			AgendaApprove, AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit,
-			AgendaUnvouched, AgendaKeyChange,
-		}, item.Kind)
-	}
 	due := func(item AgendaItem) int64 {
 		if start, _, ok := record.DateSpan(item.Due); ok {
 			return start.Unix()
 		}
 		return math.MaxInt64
 	}
-	return cmp.Or(rank(a)-rank(b), cmp.Compare(due(a), due(b)))
+	return cmp.Or(a.rank()-b.rank(), cmp.Compare(due(a), due(b)))
+}
+
+func (a AgendaItem) rank() int {
+	switch {
+	case a.Kind == AgendaReconcile:
+		return -2 // until that is done, every other item may be wrong
+	case a.Overdue:
+		return -1
+	}
+	return slices.Index([]AgendaKind{
+		AgendaDisputed, AgendaUnendorsed, AgendaFlagged, AgendaMoved, AgendaUndelivered, AgendaOffered, AgendaRefused,
+		AgendaApprove, AgendaAnswer, AgendaConclude, AgendaChase, AgendaReview, AgendaTermEnds, AgendaExit,
+		AgendaUnvouched, AgendaKeyChange,
+	}, a.Kind)
+}
+
+// SortAgenda puts items in the agenda's order: the most urgent kind first, and within a kind,
+// one item of each peer in turn. A peer can make its own items urgent, so only its first ten
+// come before other peers' less urgent ones. Its next ten come after those, and so on.
+func SortAgenda(items []AgendaItem) {
+	// A group is one peer's items of one rank, in one round of ten.
+	type group struct {
+		peer        did.DID
+		round, rank int
+	}
+	type placed struct {
+		AgendaItem
+		group
+		turn int
+	}
+	slices.SortStableFunc(items, AgendaItem.Compare)
+	all := make([]placed, len(items))
+	ofPeer, ofGroup := map[did.DID]int{}, map[group]int{}
+	for i, item := range items {
+		g := group{item.Peer, ofPeer[item.Peer] / limits.AgendaRound, item.rank()}
+		all[i] = placed{item, g, ofGroup[g]}
+		ofPeer[item.Peer]++
+		ofGroup[g]++
+	}
+	slices.SortStableFunc(all, func(a, b placed) int {
+		return cmp.Or(a.round-b.round, a.group.rank-b.group.rank, a.turn-b.turn)
+	})
+	for i := range all {
+		items[i] = all[i].AgendaItem
+	}
 }

@@ -107,8 +107,14 @@ func (b *Box) verify(ctx context.Context, rec gate.Record) (*Signal, error) {
 // Receive runs the gate, then stores the signal durably. stored is false if it
 // was on file already. Another signal under its sender and id is [ErrConflict]. A
 // file there that is no signal at all is moved to flyway/archive/replaced.
+//
+// A peer's answer to a signal that we lack is refused, and puts [AgendaReconcile] on the agenda.
 func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored bool, err error) {
 	if signal, err = b.Verify(ctx, data); err != nil {
+		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Code == ErrUnknownSubject {
+			// The refusal is the answer, whether or not the note can be written.
+			_ = b.records().NoteRefusedAnswer(ctx, refusal.Claimed.Header())
+		}
 		return nil, false, err
 	}
 	stored, err = records.Place(ctx, b.records().Store(), signal.Path(), data, signal.Envelope(), true)

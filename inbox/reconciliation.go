@@ -1,6 +1,8 @@
 package inbox
 
 import (
+	"time"
+
 	"github.com/murmurations-ai/flyway-go/did"
 )
 
@@ -26,6 +28,10 @@ type Difference struct {
 	OurPath   string  `json:"ourPath,omitempty"`
 	TheirPath string  `json:"theirPath,omitempty"`
 	Detail    string  `json:"detail,omitempty"`
+	// Signal is set for a valid signal that was taken, or that is ours and could be.
+	Signal *Signal `json:"envelope,omitempty"`
+	// Unsent is set for a peer's signal that its records do not show as sent, and so is not taken.
+	Unsent bool `json:"unsent,omitempty"`
 }
 
 // A Reconciliation compares our records with a peer's.
@@ -34,4 +40,11 @@ type Reconciliation struct {
 	// Matched counts the signals and agreements that both sides hold alike.
 	Matched     int          `json:"matched"`
 	Differences []Difference `json:"differences"`
+	// Taken has the signals that were fetched, and the agreements whose files were then written.
+	Taken []Difference `json:"taken,omitempty"`
+	// AnsweredAt and Pending are for a peer that was asked, since no copy was read. Differences then
+	// has only signals that we lack. AnsweredAt is the date of the answer that left nothing more to come.
+	AnsweredAt time.Time `json:"answeredAt,omitzero"`
+	// Pending is set while the peer has yet to answer, or has more to send. Repeat the call later.
+	Pending bool `json:"pending,omitempty"`
 }

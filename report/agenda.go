@@ -51,6 +51,15 @@ func (p *page) addAgenda(items []inbox.AgendaItem, cards cardIndex) {
 			e.Heading = "A group has changed its signing key"
 			e.Note = item.Title + "."
 			e.Tone = quiet
+		case item.Kind == inbox.AgendaUnendorsed:
+			e.Heading = "Confirm a group's new signing key"
+			e.Note = "The key that we trust has not endorsed it, so we refuse whatever it signs."
+			e.Tone = bad
+		case item.Kind == inbox.AgendaReconcile:
+			e.Heading = "Our records may be incomplete"
+			e.Note = "A group has answered a message that we do not have. " +
+				"Until whoever keeps our records has looked into it, this page may be wrong."
+			e.Tone = bad
 		case item.Kind == inbox.AgendaApprove:
 			e.aboutDraft(item)
 		case item.Kind == inbox.AgendaMoved:

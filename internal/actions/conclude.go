@@ -182,7 +182,8 @@ func sendNotice(ctx context.Context, s *outbox.Sender, n consent.Notice) (*gate.
 		return slices.Equal(body.Signatures, n.Body.Signatures) && slices.Equal(body.Signals, n.Body.Signals) &&
 			slices.Equal(body.Approvals, n.Body.Approvals)
 	}
-	signal, isNew, err := signNotice(ctx, s, n.To, layout.NoticeClaim(n.To, n.Body.TermsDigest), n.Body, repeats)
+	claim := layout.NoticeClaim(n.To, n.Body.TermsDigest)
+	signal, isNew, err := signNotice(ctx, s, n.To, claim, n.Body, envelope.Refs{}, repeats)
 	if !isNew {
 		return nil, err
 	}
@@ -191,7 +192,7 @@ func sendNotice(ctx context.Context, s *outbox.Sender, n consent.Notice) (*gate.
 
 // signNotice signs a notice, unless the one that holds its claim repeats it, which it then returns.
 func signNotice(
-	ctx context.Context, s *outbox.Sender, to did.DID, claim string, body envelope.Notice,
+	ctx context.Context, s *outbox.Sender, to did.DID, claim string, body envelope.Notice, refs envelope.Refs,
 	repeats func(*gate.Signal) bool,
 ) (_ *gate.Signal, isNew bool, _ error) {
 	isNew = true
@@ -203,7 +204,7 @@ func signNotice(
 				isNew = false
 				return outbox.Decision{Earlier: last}, nil
 			}
-			d, err := s.Draft(to, body, envelope.Refs{})
+			d, err := s.Draft(to, body, refs)
 			return outbox.Decision{Draft: d}, err
 		},
 	})

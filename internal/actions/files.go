@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
@@ -134,4 +135,32 @@ func describeFile(g *thread.Graph, data []byte, f *gate.File, created bool) *inb
 		written.WaitsFor = a.WaitsFor()
 	}
 	return written
+}
+
+// WriteLostFiles writes the files that complete agreements with a peer lack, and returns their ids.
+// wanted, if it is not nil, limits it to some ids. Sync would pass over those that have ended since.
+func WriteLostFiles(ctx context.Context, r *records.Records, peer did.DID, wanted func(id string) bool) (ids []string, _ error) {
+	v, g, err := ledger.ReadNow(ctx, r, ledger.Selection{Peer: peer})
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range g.Agreements() {
+		id := a.Terms.ID()
+		lost := a.Complete() && a.Ours() && a.Names(peer) && (a.File == nil || !consent.Full(a.File))
+		free := g.Meant(id) == a && g.IDTakenBy(a.Terms) == nil && g.InvalidFile(id) == nil
+		if !lost || !free || a.TooLateForFile() || wanted != nil && !wanted(id) {
+			continue
+		}
+		file, err := assemble(ctx, v, a, nil)
+		if err == nil {
+			_, err = writeFile(ctx, v, g, file)
+		}
+		if errors.Is(err, agreement.ErrInvalid) {
+			continue // we may have yet to follow a signer's key
+		} else if err != nil {
+			return ids, err
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
 }

@@ -29,7 +29,8 @@ const (
 )
 
 // Mend restores outbox files from their claims, and damaged agreement files from their
-// signals or from the sides of a merge. It names every other signal or agreement that does
+// signals or from the sides of a merge. It gives an agreement that was signed twice the file of
+// the first signing. It names every other signal or agreement that does
 // not verify, with a remedy. What it replaces is kept in the archive. It signs nothing.
 func Mend(ctx context.Context, r *records.Records) ([]peers.Repair, error) {
 	v, err := r.Current(ctx)
@@ -177,6 +178,11 @@ func (m *mender) mendRest(ctx context.Context) error {
 				"Mend what is named above first, and recognize any signer whose key is new. "+
 				"Otherwise restore it from version control, or copy it from another participant.%s",
 				invalid.Fault, lastResort))
+		}
+	}
+	for _, a := range g.Agreements() {
+		if err := m.mendSignedTwice(ctx, a); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -38,6 +38,11 @@ func (m *mender) mendAgreement(ctx context.Context, g *thread.Graph, invalid gat
 	if err != nil || file == nil {
 		return false, err
 	}
+	return m.replaceFile(ctx, invalid.Path, file, text)
+}
+
+// replaceFile is [mender.replace] for an agreement's file.
+func (m *mender) replaceFile(ctx context.Context, path string, file *gate.File, text string) (done bool, _ error) {
 	data, err := agreement.Encode(file.Terms, file.Signatures)
 	if err != nil {
 		return false, err
@@ -45,7 +50,7 @@ func (m *mender) mendAgreement(ctx context.Context, g *thread.Graph, invalid gat
 	if err := m.KeepApprovals(ctx, file); err != nil {
 		return false, err
 	}
-	return m.replace(ctx, invalid.Path, data, text)
+	return m.replace(ctx, path, data, text)
 }
 
 // sidesOfConflict returns the sides of a merge conflict that verify, and that may hold
@@ -104,4 +109,25 @@ func (m *mender) fileFromSignals(
 	default:
 		return file, "It was damaged. It now has the signatures that our signals hold, which are not yet all.", nil
 	}
+}
+
+// mendSignedTwice gives an agreement the file that its first signing made, which is the one that
+// our peers have. After a restored backup, a party may have signed or concluded the same terms again.
+func (m *mender) mendSignedTwice(ctx context.Context, a *consent.Agreement) error {
+	if a.File == nil || !consent.Full(a.File) || a.Path != layout.Agreement(a.Terms.ID()) {
+		return nil
+	}
+	terms, signatures := a.FirstList()
+	if !consent.Earlier(signatures, a.File.Signatures) {
+		return nil
+	}
+	first, err := m.Gate.List(ctx, terms, signatures)
+	if errors.Is(err, agreement.ErrInvalid) || err == nil && consent.Improves(a.File, first) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = m.replaceFile(ctx, a.Path, first,
+		"Its terms were signed twice. It now has the first signatures, as the other participants' files do.")
+	return err
 }

@@ -23,7 +23,7 @@ func AnnounceMove(ctx context.Context, s *outbox.Sender, to []did.DID, address s
 	var signed Signed
 	var failures []error
 	for _, peer := range to {
-		signal, _, err := signNotice(ctx, s, peer, layout.MoveClaim(peer), body, repeats)
+		signal, _, err := signNotice(ctx, s, peer, layout.MoveClaim(peer), body, envelope.Refs{}, repeats)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("signing a notice to %s: %w", peer, err))
 		} else {

@@ -28,7 +28,7 @@ func (s *side) wantDifferences(other *side, want ...string) *inbox.Reconciliatio
 	}
 	s.wantRecords(ours)
 	other.wantRecords(theirs)
-	return r
+	return &r.Reconciliation
 }
 
 func TestVectorsReconcile(t *testing.T) {

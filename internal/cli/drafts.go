@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,21 +61,7 @@ With enough approvals the draft is sent, if that key is here, or else by the nex
 
 // confirm shows a draft before it is approved, and asks if there is someone to answer.
 func (a *app) confirm(d *flyway.Draft) error {
-	p := &printer{w: a.stdout, names: a.names}
-	// Whoever is asked has to see it, wherever the report goes.
-	if a.asJSON || a.asks && !isTerminal(a.stdout) {
-		p.w = a.stderr
-	}
-	if a.asks || !a.asJSON {
-		printDraft(p, d)
-		p.linef("")
-	}
-	if !a.asks {
-		return nil
-	}
-	fmt.Fprint(p.w, "Approve this? An approval cannot be taken back. [y/N] ")
-	answer := bufio.NewScanner(a.stdin)
-	if !answer.Scan() || !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer.Text()))) {
+	if !a.showAndAsk(func(p *printer) { printDraft(p, d) }, "Approve this? An approval cannot be taken back.") {
 		return errors.New("nothing was approved")
 	}
 	return nil

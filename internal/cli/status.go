@@ -16,7 +16,8 @@ func (a *app) agendaCommand() *cobra.Command {
 		Use:   "agenda",
 		Short: "List all that needs a person, most urgent first",
 		Long: `List what waits for you, what is due, what peers have changed and what is wrong,
-each with the command that deals with it. Reminders and news stay until you dismiss them.`,
+each with the command that deals with it. Reminders and news stay until you dismiss them.
+Peers take turns, so that one cannot crowd out the rest.`,
 		Example: "  flyway agenda\n  flyway agenda --within 90d --json",
 		Args:    cobra.NoArgs,
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, _ []string) error {
@@ -26,6 +27,7 @@ each with the command that deals with it. Reminders and news stay until you dism
 	}
 	cmd.Flags().StringVar(&req.Within, "within", "",
 		"how far to look ahead for dates, and back for news: a `SPAN` such as 12h, 30d, 2w, 3mo or 1y (default 30d)")
+	a.peerFlag(cmd, &req.Peer, "only what concerns this `PEER`")
 	cmd.Flags().StringArrayVar(&req.Dismiss, "dismiss", nil,
 		"first take the reminder with this `KEY` off the agenda; may be repeated")
 	return cmd

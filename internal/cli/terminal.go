@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -159,4 +160,24 @@ func (a *app) indexProgress() func(records int) {
 			(&printer{w: a.stderr}).linef("Indexing: %d records so far", records)
 		}
 	}
+}
+
+// showAndAsk shows what is about to be done. If there is someone to answer, it also asks a
+// question, and reports whether the answer is yes. Otherwise the command line was the answer.
+func (a *app) showAndAsk(show func(*printer), question string) bool {
+	p := &printer{w: a.stdout, names: a.names}
+	// Whoever is asked has to see it, wherever the report goes.
+	if a.asJSON || a.asks && !isTerminal(a.stdout) {
+		p.w = a.stderr
+	}
+	if a.asks || !a.asJSON {
+		show(p)
+		p.linef("")
+	}
+	if !a.asks {
+		return true
+	}
+	fmt.Fprint(p.w, question+" [y/N] ")
+	answer := bufio.NewScanner(a.stdin)
+	return answer.Scan() && slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer.Text())))
 }

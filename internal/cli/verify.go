@@ -186,46 +186,6 @@ func printAgreement(p *printer, a inbox.Agreement) {
 	}
 }
 
-func (a *app) reconcileCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "reconcile <path>",
-		Short: "Compare your records with a copy of a peer's repository",
-		Long: `Report what either side lacks, and any id under which the two hold different signed
-content. It trusts only the keys that you pinned, and changes nothing.
-The exit status is 1 if there is any difference.`,
-		Example: "  flyway reconcile ../design",
-		Args:    one("the path of the peer's repository"),
-		RunE: a.inSession(func(ctx context.Context, s *ops.Session, args []string) error {
-			r, err := s.Reconcile(ctx, args[0])
-			return present(a, printReconciled, r, err)
-		}),
-	}
-}
-
-func printReconciled(p *printer, r *ops.ReconcileReport) {
-	p.linef("Compared with %s: %s alike, %s",
-		r.Peer, ops.Count(r.Matched, "record"), ops.Count(len(r.Differences), "difference"))
-	for _, d := range r.Differences {
-		what := "agreement " + d.ID
-		if !d.From.IsZero() {
-			what = "signal " + d.ID + " from " + d.From.String()
-		}
-		p.linef("  - %s  [%s]", what, d.Kind)
-		switch {
-		case d.Detail != "":
-			p.linef("      %s", d.Detail)
-		case d.From.IsZero():
-			p.linef("      The side that lacks it runs: flyway conclude %s", ops.Operand(d.ID))
-		case d.Kind == inbox.TheyLack && d.From != r.Peer:
-			p.linef("      Run: flyway resend %s (with --peer <path> to deliver into a folder)", d.ID)
-		case d.Kind == inbox.WeLack && d.From == r.Peer:
-			p.linef("      Ask the peer to resend it.")
-		default:
-			p.linef("      It is missing from its sender's outbox.")
-		}
-	}
-}
-
 func (a *app) mendCommand() *cobra.Command {
 	var req flyway.MendOptions
 	cmd := &cobra.Command{

@@ -138,6 +138,10 @@ func refusedItem(o git.Offer) inbox.AgendaItem {
 	} else {
 		fault.Code = o.Problems[0].Code
 	}
+	if fault.Refusal != nil && fault.Refusal.Code == inbox.ErrUnknownSubject {
+		// The gate gives that code only after it has checked the sender's signature.
+		item.Kind, item.Peer = inbox.AgendaReconcile, fault.Refusal.Claimed.Header().From
+	}
 	advice, command := adviceFor(fault)
 	item.Title = fmt.Sprintf("Not taken (%s). %s", fault.Code, advice)
 	return ledger.Suggest(item, *cmp.Or(command, new(remedy.Dismiss(item.Key))))
@@ -174,7 +178,8 @@ func adviceFor(f git.FileResult) (advice string, command *remedy.Command) {
 	case inbox.ErrBadRecognition:
 		return "Our record of its sender is damaged, so mend that and sync again", new(remedy.Mend())
 	case inbox.ErrUnknownSubject:
-		return "It answers a signal that this clone lacks. Run flyway sync --git in the clone that sent that", nil
+		return "It answers a signal that this clone lacks. Run flyway sync --git in the clone that sent that. " +
+			"If you were restored from a backup, answer nothing, and take back what you lost", new(remedy.Fetch(claimed.From))
 	case inbox.ErrMisplaced:
 		return "Its file has the wrong name. " + askToResend, nil
 	default:

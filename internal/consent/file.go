@@ -82,6 +82,28 @@ func (a *Agreement) Conclusions() (sent, owed []*gate.Signal) {
 	return sent, owed
 }
 
+// FirstList returns the terms and signatures of the first signing that our own signals show: those
+// of the earliest accept or, among three or more, of our earliest conclusion. It may find none.
+func (a *Agreement) FirstList() (*agreement.Terms, []agreement.Signature) {
+	if accept, _ := a.Accept(nil); accept != nil && !a.AmongMany() {
+		return a.List(nil)
+	}
+	sent, _ := a.Conclusions()
+	if len(sent) == 0 {
+		return a.Terms, nil
+	}
+	signatures, _ := sent[0].Env.Signatures()
+	return sent[0].Terms(), signatures
+}
+
+// Earlier reports whether one list of everyone's signatures is dated before another.
+func Earlier(list, other []agreement.Signature) bool {
+	byDate := func(l []agreement.Signature) []agreement.Signature {
+		return slices.SortedFunc(slices.Values(l), compareSignatures)
+	}
+	return len(list) == len(other) && slices.CompareFunc(byDate(list), byDate(other), compareSignatures) < 0
+}
+
 // Merge returns the signatures of two files of the same terms, the better of each
 // signer's. The order of the two makes no difference.
 func Merge(a, b *gate.File) []agreement.Signature {

@@ -36,6 +36,11 @@ func NoticeClaim(peer did.DID, digest string) string {
 // MoveClaim names the claim of our latest notice to a peer that we have moved.
 func MoveClaim(peer did.DID) string { return Claims + "/notices/" + peer.Path() + "/@move.yaml" }
 
+// RedeliveryClaim names the claim of our latest answer to a peer's request for what it has lost.
+func RedeliveryClaim(peer did.DID) string {
+	return Claims + "/notices/" + peer.Path() + "/@redelivery.yaml"
+}
+
 // ExitClaim names the claim of our latest exit to a peer.
 func ExitClaim(peer did.DID) string { return Claims + "/exits/" + peer.Path() + "/@latest.yaml" }
 

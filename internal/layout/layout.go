@@ -93,5 +93,15 @@ func IndexPart(n int) string { return fmt.Sprintf("%s/parts/%02x", Index, n) }
 // Offers notes what was on offer at the origin when we last looked. Git ignores it.
 const Offers = Index + "/offers"
 
+// The folders that have at most one note for each peer. Git ignores them.
+const (
+	RedeliveryNotes    = Index + "/redeliveries"
+	RefusedAnswerNotes = Index + "/refused-answers"
+	UnendorsedNotes    = Index + "/unendorsed"
+)
+
+// PeerNote names a peer's note in one of those folders.
+func PeerNote(folder string, peer did.DID) string { return folder + "/" + hashed(peer.String()) }
+
 // Fence has a marker for each change of trust that is under way. Git ignores it.
 const Fence = Index + "/fence"

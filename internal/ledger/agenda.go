@@ -18,13 +18,12 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
-	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// Agenda returns all that needs a person, apart from deliveries, most urgent first.
-// within is how far it looks ahead for dates, and back for news.
-func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]inbox.AgendaItem, error) {
+// Agenda returns all that needs a person, apart from deliveries and drafts. within is how far
+// it looks ahead for dates, and back for news. If peer is set, it keeps only what concerns that peer.
+func Agenda(ctx context.Context, r *records.Records, within time.Duration, peer did.DID) ([]inbox.AgendaItem, error) {
 	v, err := r.Current(ctx)
 	if err != nil {
 		return nil, err
@@ -33,11 +32,15 @@ func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]in
 	p := period{from: now.Add(-within), now: now, to: now.Add(within)}
 	var faults []entry
 	moves := latestMoves{}
+	var replies []reply
 	see := func(j records.Judged) {
 		if j.Refusal.Faulty() {
 			faults = append(faults, flagged(j.Path, j.Peer(), "is not valid: "+string(j.Refusal.Code)))
 		}
 		moves.see(j)
+		if found, ok := replyIn(j); ok {
+			replies = append(replies, found)
+		}
 	}
 	g, err := (&reader{view: v, see: see}).readSelected(ctx, Selection{agenda: &p})
 	if err != nil {
@@ -51,7 +54,8 @@ func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]in
 		if err != nil {
 			return nil, err
 		}
-		for _, e := range found {
+		for i, e := range found {
+			found[i].among = a.Others()
 			for _, exit := range e.announces {
 				announced[exit] = true
 			}
@@ -70,11 +74,20 @@ func Agenda(ctx context.Context, r *records.Records, within time.Duration) ([]in
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.Concat(entries, exitEntries(g, p.from, announced), keyChanges, moved)
+	lost, err := lossEntries(ctx, v, replies)
+	if err != nil {
+		return nil, err
+	}
+	unendorsed, err := unendorsedEntries(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.Concat(entries, exitEntries(g, p.from, announced), keyChanges, moved, lost, unendorsed)
+	entries = slices.DeleteFunc(entries, func(e entry) bool {
+		return !peer.IsZero() && e.Peer != peer && !slices.Contains(e.among, peer)
+	})
 
-	items, err := shown(ctx, v.Store(), entries, p)
-	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
-	return items, err
+	return shown(ctx, v.Store(), entries, p)
 }
 
 // A period is the time that an agenda covers: news since from, and dates until to.
@@ -88,6 +101,8 @@ func takesNotices(ctx context.Context, v records.View) func(did.DID) (bool, erro
 // depend on the clock, so the index can note once from when each one shows.
 type entry struct {
 	inbox.AgendaItem
+	// among has the other participants, in an entry about an agreement.
+	among []did.DID
 	// dismissedBy has the keys of which any takes a reminder off the agenda.
 	dismissedBy []string
 	// announces has the exits that the entry tells of, which therefore are not news as well.
@@ -236,23 +251,4 @@ func exitEntries(g *thread.Graph, since time.Time, announced map[*gate.Signal]bo
 		}
 	}
 	return entries
-}
-
-// keyChangeEntries returns the news of peers' recent changes of key.
-func keyChangeEntries(ctx context.Context, trust *peers.Trust, since time.Time) (entries []entry, _ error) {
-	for _, id := range trust.Listed() {
-		peer, err := trust.Peer(ctx, id)
-		if err != nil && !records.Untrusted(err) {
-			return nil, err
-		}
-		if err != nil || peer.KeyChangedAt.IsZero() || peer.KeyChangedAt.Before(since) {
-			continue
-		}
-		item := inbox.AgendaItem{Kind: inbox.AgendaKeyChange, ID: peer.Key.ID, Peer: id, Title: "Changed its key"}
-		if peer.KeyChangedBy == peers.FollowedTheft {
-			item.Title += ", because the old one was stolen"
-		}
-		entries = append(entries, reminder(item, keyOf(item)))
-	}
-	return entries, nil
 }

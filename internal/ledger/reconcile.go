@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -22,9 +21,17 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
+// A Comparison is how our records differ from a peer's.
+type Comparison struct {
+	inbox.Reconciliation
+	// Ours has the files of the valid signals of ours that we lack, and Theirs those that the peer
+	// sent us. There may be more of each than fit in memory, which the next comparison then has.
+	Ours, Theirs [][]byte
+}
+
 // Reconcile compares our records with a copy of a recognized peer's repository.
 // It trusts only the keys that we pinned, and changes nothing.
-func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*inbox.Reconciliation, error) {
+func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*Comparison, error) {
 	v, err := r.Current(ctx)
 	if err != nil {
 		return nil, err
@@ -37,23 +44,20 @@ func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*in
 	if _, err := v.Trust.Peer(ctx, peer); err != nil {
 		return nil, err
 	}
-	result := &inbox.Reconciliation{Peer: peer, Differences: []inbox.Difference{}}
-	us := v.Gate.Us
-
-	for _, side := range []layout.Side{layout.Outbox, layout.Inbox} {
-		ourCopies, err := signalCopies(ctx, v, v.Store(), side.Folder(peer), side, peer)
-		if err != nil {
-			return nil, err
-		}
-		theirCopies, err := signalCopies(ctx, v, theirs, side.Opposite().Folder(us), side, peer)
-		if err != nil {
-			return nil, inTheirCopy(err)
-		}
-		from := peer
-		if side == layout.Outbox {
-			from = us
-		}
-		compareCopies(result, from, ourCopies, theirCopies)
+	here, err := readExchange(ctx, v, peer, v.Store(), false)
+	if err != nil {
+		return nil, err
+	}
+	there, err := readExchange(ctx, v, peer, theirs, true)
+	if err != nil {
+		return nil, inTheirCopy(err)
+	}
+	c := &Comparison{Reconciliation: inbox.Reconciliation{Peer: peer, Differences: []inbox.Difference{}}}
+	result, us := &c.Reconciliation, v.Gate.Us
+	compareCopies(result, us, here.ours, there.ours)
+	compareCopies(result, peer, here.theirs, there.theirs)
+	if err := c.findLost(ctx, v, here, there); err != nil {
+		return nil, err
 	}
 
 	// Reading our signals about agreements gives the view the approvals that they carry.
@@ -77,7 +81,58 @@ func Reconcile(ctx context.Context, r *records.Records, theirs store.Store) (*in
 		}
 	}
 	compareCopies(result, did.DID{}, agreementCopies(ourFiles, shared), agreementCopies(theirFiles, shared))
-	return result, nil
+	return c, nil
+}
+
+// findLost reads the signals that we lack, or have only in a damaged file. It says of each one
+// that cannot be taken why not.
+func (c *Comparison) findLost(ctx context.Context, v records.View, here, there *exchange) error {
+	room := map[layout.Side]int{layout.Inbox: limits.FetchBytes, layout.Outbox: limits.FetchBytes}
+	for i := range c.Differences {
+		d := &c.Differences[i]
+		side := layout.SideOf(d.From != c.Peer)
+		if d.Kind != inbox.WeLack && d.Kind != inbox.OursInvalid || there.on(side)[d.ID].digest == "" || room[side] < 0 {
+			continue
+		}
+		if side == layout.Inbox {
+			sent, err := wasSent(ctx, there.store, v.Gate.Us, d.ID, here.repliedTo[side], there.repliedTo[side])
+			if err != nil {
+				return inTheirCopy(err)
+			}
+			if d.Unsent = !sent; !sent {
+				continue
+			}
+		}
+		data, err := there.store.Get(ctx, d.TheirPath, envelope.MaxSize)
+		if err != nil {
+			return inTheirCopy(err)
+		}
+		room[side] -= len(data)
+		if err := c.judgeLost(ctx, v, d, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// judgeLost puts the file of a signal that we lack through the gate, and keeps it if it may be taken.
+func (c *Comparison) judgeLost(ctx context.Context, v records.View, d *inbox.Difference, data []byte) error {
+	side := layout.SideOf(d.From != c.Peer)
+	verdict, err := v.Gate.Judge(ctx, side, gate.Record{Name: side.Signal(c.Peer, d.ID), Data: data})
+	if err != nil {
+		return err
+	}
+	if verdict.Refusal != nil {
+		d.Detail = verdict.Refusal.Error()
+	}
+	switch {
+	case side == layout.Inbox:
+		c.Theirs = append(c.Theirs, data) // it may pass once our own are back
+	case verdict.Refusal == nil:
+		d.Signal = Public(verdict.Signal)
+		c.Ours = append(c.Ours, data)
+	}
+	return nil
 }
 
 // withApprovalsIn returns a gate's lookup of approvals, with those in a peer's copy added.
@@ -95,41 +150,6 @@ func withApprovalsIn(
 }
 
 func inTheirCopy(err error) error { return fmt.Errorf("the peer's copy: %w", err) }
-
-// A recordCopy is one side's copy of a record. It has a digest, or else an issue.
-type recordCopy struct{ path, digest, issue string }
-
-// signalCopies reads a folder of signals, by id. Each is judged as if it lay on the given
-// side of our own store, among our signals with the peer.
-func signalCopies(
-	ctx context.Context, v records.View, s store.Store, folder string, side layout.Side, peer did.DID,
-) (map[string]recordCopy, error) {
-	copies := map[string]recordCopy{}
-	for rec, err := range s.List(ctx, folder, envelope.MaxSize) {
-		if err != nil {
-			return nil, err
-		}
-		// Deeper folders belong to other DIDs.
-		deeper := path.Dir(rec.Name) != folder && len(rec.Name) > len(folder)
-		if deeper || !records.Considered(rec) {
-			continue
-		}
-		c, id := recordCopy{path: rec.Name}, layout.ID(rec.Name)
-		rec.Name = side.Signal(peer, id)
-		verdict, err := v.Gate.Judge(ctx, side, records.ForGate(rec))
-		switch {
-		case err != nil:
-			return nil, err
-		case verdict.Signal.Counts() || verdict.Refusal.Code.AfterSignature():
-			// A later step may fail only because of a record that one side lacks.
-			c.digest = verdict.Env.Digest()
-		default:
-			c.issue = verdict.Refusal.Error()
-		}
-		copies[id] = c
-	}
-	return copies, nil
-}
 
 // agreementCopies returns the files whose paths are shared. They are keyed by their names
 // below the agreements folder, so that a copy in a deeper folder does not hide the file itself.

@@ -128,6 +128,8 @@ func (sel Selection) find(ctx context.Context, v records.View, tx *index.Tx) (re
 	}
 	var more []index.Ref
 	switch {
+	case sel.set == askedSet:
+		more = latestRequests(tx, v.Now())
 	case sel.set != "":
 		more = tx.Marked(sel.set, nil)
 	case sel.agenda != nil:

@@ -37,6 +37,7 @@ const (
 	unconcludedSet index.Set = "unconcluded" // the agreement awaits its conclusion
 	owingSet       index.Set = "owing"       // a notice is owed, if there is a route for it
 	movedSet       index.Set = "moved"       // a peer's notice of a new address
+	askedSet       index.Set = "asked"       // a peer's request that we have yet to answer, with its date
 	undeliveredSet index.Set = "undelivered" // see [Undelivered]
 )
 
@@ -71,13 +72,15 @@ type update struct {
 	// records are those being judged, sorted by name, and findings has the outcome for each.
 	records  []index.Record
 	findings []finding
+	replies  []reply
 	events   []newEvent
 }
 
 // A finding is which sets one record belongs in.
 type finding struct {
 	open, due, news, unconcluded, owing, undelivered bool
-	valid, isNotice, moved                           bool
+	asks, wasAnswered                                bool
+	seen, valid, isNotice, moved                     bool
 	// dueFrom is zero for what is always on the agenda.
 	dueFrom, sentAt time.Time
 	peer            unique.Handle[did.DID]
@@ -185,6 +188,7 @@ func (u *update) judge(ctx context.Context, affected []index.Record) error {
 	if err != nil {
 		return err
 	}
+	u.noteReplies()
 	u.noteThreads(g)
 	if err := u.noteAgreements(ctx, g); err != nil {
 		return err
@@ -203,6 +207,7 @@ func (u *update) judge(ctx context.Context, affected []index.Record) error {
 		u.tx.Mark(unconcludedSet, r.Ref, f.unconcluded, time.Time{})
 		u.tx.Mark(owingSet, r.Ref, f.owing, time.Time{})
 		u.tx.Mark(movedSet, r.Ref, f.moved, time.Time{})
+		u.tx.Mark(askedSet, r.Ref, f.asks && !f.wasAnswered, f.sentAt)
 		u.tx.Mark(undeliveredSet, r.Ref, f.undelivered, time.Time{})
 	}
 	return nil
@@ -248,7 +253,14 @@ func (u *update) noteSignal(j records.Judged) {
 	f := u.finding(j.Path)
 	f.valid = j.Refusal == nil
 	_, f.moved = announcedMove(j)
-	f.due = j.Refusal.Faulty() || f.moved
+	f.seen, f.due = true, j.Refusal.Faulty() || f.moved
+	if found, ok := replyIn(j); ok {
+		u.replies = append(u.replies, found)
+	}
+	f.asks = isPeersRequest(j)
+	if request := requestAnsweredBy(j); request != "" {
+		u.finding(request).wasAnswered = true
+	}
 	f.undelivered = j.Side == layout.Outbox // until noteDeliveries finds otherwise
 	if j.Signal != nil {
 		f.sentAt, f.peer = j.Signal.SentAt, unique.Make(j.Signal.Peer())
@@ -269,6 +281,15 @@ func (u *update) noteSignal(j records.Judged) {
 		u.events = append(u.events, newEvent{
 			kind: kind, id: strings.Clone(j.Signal.ID), peer: f.peer.Value(), at: at, sentAt: f.sentAt,
 		})
+	}
+}
+
+// noteReplies makes due each signal that follows up on one which is not on file.
+func (u *update) noteReplies() {
+	for _, r := range u.replies {
+		if !slices.ContainsFunc(r.subjects(), func(name string) bool { return u.finding(name).seen }) {
+			u.finding(layout.Inbox.Signal(r.Peer, r.ID)).due = true
+		}
 	}
 }
 

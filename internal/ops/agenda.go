@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
@@ -14,6 +13,7 @@ import (
 type AgendaRequest struct {
 	Within string `json:"within,omitempty" jsonschema:"How far to look ahead for dates, and back for news, such as 12h, 30d, 2w, 3mo or 1y. By default 30d."`
 
+	Peer string `json:"peer,omitempty" jsonschema:"Only what concerns this peer: its DID or name."`
 	// Dismiss has the keys of reminders to take off the agenda first.
 	Dismiss []string `json:"-"`
 }
@@ -29,12 +29,16 @@ func (s *Session) Agenda(ctx context.Context, req AgendaRequest) (*AgendaReport,
 	if err != nil {
 		return nil, err
 	}
+	peer, err := s.optionalPeer(ctx, req.Peer)
+	if err != nil {
+		return nil, err
+	}
 	for _, key := range req.Dismiss {
 		if err := s.m.Dismiss(ctx, key); err != nil {
 			return nil, err
 		}
 	}
-	items, err := s.m.Agenda(ctx, &flyway.AgendaOptions{Within: within})
+	items, err := s.m.Agenda(ctx, &flyway.AgendaOptions{Within: within, Peer: peer.did})
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +46,11 @@ func (s *Session) Agenda(ctx context.Context, req AgendaRequest) (*AgendaReport,
 	if err != nil {
 		return nil, err
 	}
-	items = append(items, atOrigin...)
-	slices.SortStableFunc(items, inbox.AgendaItem.Compare)
+	for _, item := range atOrigin {
+		if peer.did.IsZero() || item.Peer == peer.did {
+			items = append(items, item)
+		}
+	}
+	inbox.SortAgenda(items)
 	return &AgendaReport{items}, nil
 }

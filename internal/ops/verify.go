@@ -123,18 +123,3 @@ func (s *Session) verifyAgreement(ctx context.Context, name string, data []byte)
 	valid := complete && file.EffectiveState != inbox.AgreementDisputed
 	return &AgreementReport{file, valid}, nil
 }
-
-// A ReconcileReport lists how our records differ from a peer's.
-type ReconcileReport struct{ *inbox.Reconciliation }
-
-// Failed reports whether there is any difference.
-func (r *ReconcileReport) Failed() bool { return len(r.Differences) > 0 }
-
-// Reconcile compares our records with those in the folder of a peer's repository.
-func (s *Session) Reconcile(ctx context.Context, folder string) (*ReconcileReport, error) {
-	found, err := inRepository(ctx, s.w.Path(folder), s.m.Reconcile)
-	if err != nil {
-		return nil, err
-	}
-	return &ReconcileReport{found}, nil
-}

@@ -88,6 +88,9 @@ func ProposeNextStage(to []did.DID, acceptedID string) Command {
 // Recognize pins a peer's key.
 func Recognize(peer did.DID) Command { return command("recognize", peer.String()) }
 
+// Fetch takes what a peer sent us and we have lost. It only lists our own signals, since a thief may have signed them.
+func Fetch(peer did.DID) Command { return command("reconcile", peer.String(), "--fetch") }
+
 // Resend delivers a signal of ours again.
 func Resend(id string) Command { return command("resend", id) }
 

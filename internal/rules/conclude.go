@@ -96,7 +96,7 @@ func ChooseFile(old, next *gate.File) (*gate.File, error) {
 		return nil, fmt.Errorf("%w: %s holds another agreement", inbox.ErrAgreementExists, path)
 	case consent.Full(next):
 		return nil, fmt.Errorf("%w: %s holds the same terms, but not the signatures and dates of the proposal "+
-			"and its earliest accepts; remove it and write it again", inbox.ErrAgreementExists, path)
+			"and its earliest accepts; flyway mend writes it again", inbox.ErrAgreementExists, path)
 	case consent.Full(old):
 		return old, nil
 	}

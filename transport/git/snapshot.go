@@ -17,12 +17,23 @@ import (
 // [ParseURL] returns it, but may still hold credentials, which are then used.
 func (c *Client) Identity(ctx context.Context, url string) (*peers.Identity, error) {
 	var id *peers.Identity
-	needed := []string{layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists}
-	err := c.withClone(ctx, url, needed, func(ctx context.Context, cl *clone) (err error) {
-		id, err = peers.ReadIdentity(ctx, snapshot{cl.objects, cl.tip})
+	err := c.Read(ctx, url, nil, func(ctx context.Context, s store.Store) (err error) {
+		id, err = peers.ReadIdentity(ctx, s)
 		return err
 	})
 	return id, err
+}
+
+// Read calls use with the records on a repository's default branch, in a store that is read-only,
+// and that lasts only until use returns. It first fetches the identity and what is in some folders.
+// Any other record may cost a request. url is as for [Client.Identity].
+func (c *Client) Read(
+	ctx context.Context, url string, folders []string, use func(context.Context, store.Store) error,
+) error {
+	identity := []string{layout.Document, layout.Statement, layout.Profile, layout.KeyHistory, layout.VouchLists}
+	return c.withClone(ctx, url, append(identity, folders...), func(ctx context.Context, cl *clone) error {
+		return use(ctx, snapshot{cl.objects, cl.tip})
+	})
 }
 
 // A snapshot is a read-only [store.Store] over the files of one commit.

@@ -1,0 +1,29 @@
+package limits
+
+import "time"
+
+// AgendaRound is how many of one peer's items may come before other peers' less urgent ones.
+const AgendaRound = 10
+
+// Note bounds an unsigned note about a peer, in bytes.
+const Note = 16 << 10
+
+// Taking back lost records.
+const (
+	// FetchBytes bounds the signals that one call takes from a peer's copy.
+	FetchBytes = 32 << 20
+	// ShortDigest is how many characters of a digest name a signal in a request.
+	ShortDigest = 8
+	// RequestDigests is how many signals a request can name, so that it fits in a signal.
+	RequestDigests = 100_000
+	// RequestLife is how long a request is answered, and how long its answer is believed.
+	RequestLife = 7 * 24 * time.Hour
+	// RequestPatience is how long we wait for an answer before we ask anew.
+	RequestPatience = time.Hour
+	// AnswerSignals is how many signals one request has delivered again.
+	AnswerSignals = 500
+	// AnswerBytes bounds those, and also what the answer encloses.
+	AnswerBytes, AnswerEnclosed = 16 << 20, 512 << 10
+	// A peer's requests are answered AnswerBurst at once, and then one in each AnswerEvery.
+	AnswerBurst, AnswerEvery = 10, 5 * time.Minute
+)
