@@ -31,6 +31,7 @@ type ReconcileOptions struct {
 	Fetch bool
 	// Ours, with Fetch, is shown the signals of ours that the peer has and we lack, oldest first.
 	// They are taken back only if it returns true. Whoever has stolen our key can have signed some.
+	// If Ours is set, a copy also gives back a lost change of our key, provided that we hold the new key.
 	Ours func([]*Signal) bool
 }
 
@@ -119,6 +120,13 @@ func (r *reconciling) compare(ctx context.Context) (c *ledger.Comparison, _ erro
 		}
 		if identity.DID() != r.peer {
 			return fmt.Errorf("%w: the copy is of %s, not %s", inbox.ErrNotAllowed, identity.DID(), r.peer)
+		}
+		if r.opts.Fetch && r.opts.Ours != nil {
+			if restored, err := m.registry.RestoreKeys(ctx, theirs, m.findSigner); err != nil {
+				return err
+			} else if restored {
+				r.taken = append(r.taken, inbox.Difference{Kind: inbox.WeLack, OurPath: layout.KeyHistory})
+			}
 		}
 		// We may also have lost that we followed its key.
 		if r.opts.Fetch {

@@ -40,7 +40,8 @@ type Reconciliation struct {
 	// Matched counts the signals and agreements that both sides hold alike.
 	Matched     int          `json:"matched"`
 	Differences []Difference `json:"differences"`
-	// Taken has the signals that were fetched, and the agreements whose files were then written.
+	// Taken has the signals that were fetched, the agreements whose files were then written, and
+	// our key history, which has no ID.
 	Taken []Difference `json:"taken,omitempty"`
 	// AnsweredAt and Pending are for a peer that was asked, since no copy was read. Differences then
 	// has only signals that we lack. AnsweredAt is the date of the answer that left nothing more to come.

@@ -107,6 +107,9 @@ func printReconciled(p *printer, r *ops.ReconcileReport) {
 }
 
 func recordName(d inbox.Difference) string {
+	if d.ID == "" {
+		return d.OurPath
+	}
 	if d.From.IsZero() {
 		return "agreement " + d.ID
 	}
@@ -123,7 +126,7 @@ func adviceOn(d inbox.Difference, peer flyway.DID) string {
 	case d.From.IsZero() && d.Kind == inbox.Conflict:
 		return "If a side signed it again after a restore, that side fetches with --ours, and runs: flyway mend"
 	case d.Kind == inbox.TheirsInvalid && d.From != peer && !d.From.IsZero():
-		return "If you changed your key after your backup was made, restore your identity first."
+		return "If you changed your key after your backup was made, put the new key in place, and fetch with --ours."
 	case d.Detail != "":
 		return ""
 	case d.From.IsZero():

@@ -223,7 +223,7 @@ func (w *world) steal() {
 		w.t.Logf("%v's key is stolen", p)
 		w.everyoneFollows(p)
 		p.thief = w.copyOf(p.main)
-		p.thief.forges = true
+		p.thief.forges, p.wasRobbed = true, true
 	}
 	victim := pick(w, w.others(p))
 	if w.chance(1, 5) && w.recognizes(victim.main, p) {

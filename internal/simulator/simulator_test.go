@@ -42,6 +42,7 @@ func (w *world) moves() (all []func()) {
 		{{1, w.disownAsLiar}},
 		{{1, w.toggleRecognition}},
 		{{2, w.moveHouse}},
+		{{2, w.backUp}, {3, w.restoreSomeone}},
 	} {
 		if w.chance(1, 2) {
 			chosen = append(chosen, trouble...)

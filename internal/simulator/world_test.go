@@ -47,6 +47,8 @@ type world struct {
 	// endedKey is set while the liar signs with that, in place of its present key.
 	endedKey *sign.Key
 	ids      []string // every agreement id so far
+	// post, if set, delivers in place of the simulated network.
+	post func(context.Context, transport.Parcel) (transport.Receipt, error)
 	// reached has the situations that this history came to, for the log.
 	reached map[string]bool
 
@@ -79,6 +81,8 @@ type party struct {
 	base map[string]string
 	// thief has a copy of the records and the key, and has not been found out.
 	thief *clone
+	// wasRobbed is whether it has ever had one.
+	wasRobbed bool
 	// retired are copies that hold an ended key.
 	retired []*clone
 	// recovery is nil until the party has committed to nextRecovery.
@@ -90,6 +94,8 @@ type party struct {
 	keyless     *clone
 	keylessBase map[string]string
 	directives  []directive
+	// backup is a copy of its records from some earlier time, or nil.
+	backup *clone
 	// address is where it last moved to, and told has the peers to which it signed a notice of that.
 	address string
 	told    []flyway.DID
@@ -238,7 +244,10 @@ func (w *world) tracked(c *clone) map[string]string {
 
 func (*world) Name() string { return "simulated" }
 
-func (w *world) Deliver(_ context.Context, p transport.Parcel) (transport.Receipt, error) {
+func (w *world) Deliver(ctx context.Context, p transport.Parcel) (transport.Receipt, error) {
+	if w.post != nil {
+		return w.post(ctx, p)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.deliveriesFail {
