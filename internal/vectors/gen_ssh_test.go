@@ -23,8 +23,8 @@ import (
 // The generator's SSH keys and signatures, after RFC 4253, RFC 5656, RFC 8332, and OpenSSH's
 // PROTOCOL.sshsig and PROTOCOL.u2f. Each key follows from a name, and signs without chance.
 
-// wire joins strings as SSH does, each after its length.
-func wire(parts ...string) string {
+// sshWire joins strings as SSH does, each after its length.
+func sshWire(parts ...string) string {
 	var out []byte
 	for _, part := range parts {
 		out = append(binary.BigEndian.AppendUint32(out, uint32(len(part))), part...)
@@ -63,8 +63,8 @@ func (k sshKey) of(name string) sshKey {
 func ed25519Key(name string) sshKey {
 	const kind = "ssh-ed25519"
 	private := testutil.Key("person:" + name)
-	return sshKey{name, kind, wire(kind, string(private[ed25519.SeedSize:])), func(data string) string {
-		return wire(kind, string(ed25519.Sign(private, []byte(data))))
+	return sshKey{name, kind, sshWire(kind, string(private[ed25519.SeedSize:])), func(data string) string {
+		return sshWire(kind, string(ed25519.Sign(private, []byte(data))))
 	}}
 }
 
@@ -75,11 +75,11 @@ func ecdsaKey(name string, curve elliptic.Curve, h crypto.Hash) sshKey {
 	private := testutil.Must(ecdsa.ParseRawPrivateKey(curve, scalar))
 	curveName := fmt.Sprint("nistp", bits)
 	kind, point := "ecdsa-sha2-"+curveName, testutil.Must(private.PublicKey.Bytes())
-	return sshKey{name, kind, wire(kind, curveName, string(point)), func(data string) string {
+	return sshKey{name, kind, sshWire(kind, curveName, string(point)), func(data string) string {
 		var signature struct{ R, S *big.Int }
 		// With no source of randomness, this follows RFC 6979.
 		testutil.Must(asn1.Unmarshal(testutil.Must(private.Sign(nil, sum(h, data), h)), &signature))
-		return wire(kind, wire(mpint(signature.R), mpint(signature.S)))
+		return sshWire(kind, sshWire(mpint(signature.R), mpint(signature.S)))
 	}}
 }
 
@@ -102,13 +102,13 @@ func rsaKey(name string, bits int) map[string]sshKey {
 		PublicKey: rsa.PublicKey{N: new(big.Int).Mul(p, q), E: exponent},
 		D:         new(big.Int).ModInverse(big.NewInt(exponent), totient), Primes: []*big.Int{p, q},
 	}
-	public, keys := wire("ssh-rsa", mpint(big.NewInt(exponent)), mpint(private.N)), map[string]sshKey{}
+	public, keys := sshWire("ssh-rsa", mpint(big.NewInt(exponent)), mpint(private.N)), map[string]sshKey{}
 	hashes := map[string]crypto.Hash{
 		"ssh-rsa": crypto.SHA1, "rsa-sha2-256": crypto.SHA256, "rsa-sha2-512": crypto.SHA512,
 	}
 	for algorithm, h := range hashes {
 		keys[algorithm] = sshKey{name, "ssh-rsa", public, func(data string) string {
-			return wire(algorithm, string(testutil.Must(rsa.SignPKCS1v15(nil, private, h, sum(h, data)))))
+			return sshWire(algorithm, string(testutil.Must(rsa.SignPKCS1v15(nil, private, h, sum(h, data)))))
 		}}
 	}
 	return keys
@@ -117,11 +117,11 @@ func rsaKey(name string, bits int) map[string]sshKey {
 // inHardware returns the key as a security key would hold it. The flag 1 says that it was touched.
 func (k sshKey) inHardware(flags byte) sshKey {
 	const application = "ssh:"
-	kind, typeLength := "sk-"+k.kind+"@openssh.com", len(wire(k.kind))
-	return sshKey{k.name, kind, wire(kind) + k.public[typeLength:] + wire(application), func(data string) string {
+	kind, typeLength := "sk-"+k.kind+"@openssh.com", len(sshWire(k.kind))
+	return sshKey{k.name, kind, sshWire(kind) + k.public[typeLength:] + sshWire(application), func(data string) string {
 		flagsAndCounter := []byte{flags, 0, 0, 0, 7}
 		signed := slices.Concat(sum(crypto.SHA256, application), flagsAndCounter, sum(crypto.SHA256, data))
-		return wire(kind) + k.sign(string(signed))[typeLength:] + string(flagsAndCounter)
+		return sshWire(kind) + k.sign(string(signed))[typeLength:] + string(flagsAndCounter)
 	}}
 }
 
@@ -135,9 +135,9 @@ var usual = sshsig{1, "flyway", "", "sha512"}
 
 func (s sshsig) sign(k sshKey, message string) string {
 	h := map[string]crypto.Hash{"sha1": crypto.SHA1, "sha256": crypto.SHA256, "sha512": crypto.SHA512}[s.hash]
-	fields := wire(s.namespace, s.reserved, s.hash)
-	signature := k.sign("SSHSIG" + fields + wire(string(sum(h, message))))
-	blob := "SSHSIG" + string([]byte{0, 0, 0, s.version}) + wire(k.public) + fields + wire(signature)
+	fields := sshWire(s.namespace, s.reserved, s.hash)
+	signature := k.sign("SSHSIG" + fields + sshWire(string(sum(h, message))))
+	blob := "SSHSIG" + string([]byte{0, 0, 0, s.version}) + sshWire(k.public) + fields + sshWire(signature)
 	return testutil.Armor([]byte(blob))
 }
 
