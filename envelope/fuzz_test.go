@@ -35,13 +35,14 @@ func FuzzParseAndOpen(f *testing.F) {
 		}
 		tree, _ := testutil.Must(codec.ParseYAML(data, envelope.MaxSize)).(jsonv.Object)
 		tree = tree.Without("signature")
-		block := testutil.Must(sign.Sign(t.Context(), signer, senderKey.ID, sign.Domain("flyway-v1:"+tree.Text("kind")), jsonv.Marshal(tree)))
+		key := sign.Key{ID: env.Header().From.String() + "#key-1", Public: signer.Public()}
+		block := testutil.Must(sign.Sign(t.Context(), signer, key.ID, sign.Domain("flyway-v1:"+tree.Text("kind")), jsonv.Marshal(tree)))
 		env, err = envelope.Parse(codec.YAML(tree.With("signature", record.Block(block).Object())))
 		if errors.Is(err, envelope.ErrTooLarge) {
 			return
 		}
 		testutil.Check(t, err)
-		if body, err := env.Open(senderKey); err == nil && body.Kind() != env.Header().Kind || err != nil && !errors.Is(err, envelope.ErrInvalidBody) {
+		if body, err := env.Open(key); err == nil && body.Kind() != env.Header().Kind || err != nil && !errors.Is(err, envelope.ErrInvalidBody) {
 			t.Fatalf("opened as %v, %v", body, err)
 		}
 	})

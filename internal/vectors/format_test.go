@@ -181,7 +181,7 @@ func TestTheFilesAreWhatTheGeneratorMakes(t *testing.T) {
 		"approved-histories.json": approvedHistoryCases(), "following.json": followCases(),
 		"approved-signals.json": approvalScenes(), "approved-files.json": approvedFileCases(),
 		"approved-exports.json": exportCases(), "directories.json": directoryCases(), "listings.json": listingCases(),
-		"moves.json": moveCases(), "seals.json": sealCases(),
+		"moves.json": moveCases(), "seals.json": sealCases(), "digests.json": digestCases(),
 	} {
 		want := append(testutil.Must(json.MarshalIndent(content, "", " ")), '\n')
 		if os.Getenv("FLYWAY_UPDATE") != "" {
