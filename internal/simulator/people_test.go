@@ -23,6 +23,7 @@ func (w *world) setRule() {
 	if p.thief != nil || p == w.older {
 		return
 	}
+	w.settleRotation(p.main)
 	if w.ruleOf(p.main) != nil && w.chance(1, 3) {
 		w.t.Logf("%v removes its rule", p)
 		w.replaceKey(p, flyway.RotateOptions{People: &people.Rule{}})

@@ -43,10 +43,12 @@ func (w *world) backUp() {
 // restoreSomeone has a party lose all that came after its backup. What it takes back is only what its
 // peers have, so they must be honest, and must have had all that it sent.
 func (w *world) restoreSomeone() {
-	p := pick(w, w.parties)
-	if p.backup == nil || w.liar != nil {
+	backedUp := slices.DeleteFunc(slices.Clone(w.parties), func(p *party) bool { return p.backup == nil })
+	if len(backedUp) == 0 {
 		return
 	}
+	p := pick(w, backedUp)
+	w.deliveriesFail = false
 	w.comeToRest()
 	w.urgent = false
 	before, now := must(p.backup.Identity(ctx)).History(), must(p.main.Identity(ctx)).History()

@@ -42,7 +42,6 @@ func (w *world) moves() (all []func()) {
 		{{1, w.disownAsLiar}},
 		{{1, w.toggleRecognition}},
 		{{2, w.moveHouse}},
-		{{2, w.backUp}, {3, w.restoreSomeone}},
 	} {
 		if w.chance(1, 2) {
 			chosen = append(chosen, trouble...)
@@ -67,6 +66,8 @@ func (w *world) moves() (all []func()) {
 	}
 	if w.liar != nil {
 		chosen = append(chosen, weighted{16, w.lie})
+	} else if w.older == nil { // what that party sends is not what its outbox holds
+		chosen = append(chosen, weighted{8, w.backUp}, weighted{3, w.restoreSomeone})
 	}
 	for _, m := range chosen {
 		all = append(all, slices.Repeat([]func(){m.move}, m.weight)...)
@@ -95,6 +96,7 @@ func TestHonestPartiesAgreeOnWhatBindsThem(t *testing.T) {
 			},
 		})
 		w.deliveriesFail = false
+		w.restoreSomeone()
 		w.comeToRest()
 		w.checkAtRest()
 		w.audit()
