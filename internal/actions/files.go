@@ -147,7 +147,10 @@ func WriteLostFiles(ctx context.Context, r *records.Records, peer did.DID, wante
 	for _, a := range g.Agreements() {
 		id := a.Terms.ID()
 		lost := a.Complete() && a.Ours() && a.Names(peer) && (a.File == nil || !consent.Full(a.File))
-		free := g.Meant(id) == a && g.IDTakenBy(a.Terms) == nil && g.InvalidFile(id) == nil
+		// Terms that ended before they had a file left their id free, and later ones may have taken it.
+		meant := g.Meant(id)
+		reused := meant != nil && meant != a && (meant.Complete() || meant.Signed() && !meant.Over())
+		free := !reused && g.IDTakenBy(a.Terms) == nil && g.InvalidFile(id) == nil
 		if !lost || !free || a.TooLateForFile() || wanted != nil && !wanted(id) {
 			continue
 		}
