@@ -86,8 +86,6 @@ func TestEachReleasePassesCustomFields(t *testing.T) {
 			if got := must(us.Agreement(ctx, "x")).Terms.Custom(); got != fields {
 				t.Errorf("the terms have %v", got)
 			}
-			if keep := os.Getenv("KEEP"); keep != "" {
-				testutil.Check(t, os.CopyFS(keep+release, os.DirFS(us.Dir)))
 		})
 	}
 }
