@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
@@ -36,7 +37,7 @@ func Init(ctx context.Context, opts Options, p Profile) (*Murmuration, error) {
 	}
 	return open(opts, func(m *Murmuration) (*peers.Identity, error) {
 		// The registry decides what becomes of the identity, and asks for the keys that it needs.
-		keys := peers.InitKeys{
+		keys := keyring.InitKeys{
 			Find:   m.findSignerForInit,
 			First:  func(ctx context.Context) (sign.Signer, error) { return m.firstSigner(ctx, p) },
 			Next:   m.withNewKey,

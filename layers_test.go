@@ -31,18 +31,19 @@ func under(pkg, prefix string) bool { return pkg == prefix || strings.HasPrefix(
 var layers = strings.Fields(`
 	internal/limits internal/seqdiff internal/jsonv internal/codec internal/record internal/fetch internal/disk
 	internal/keyfile internal/gitrun internal/signing
-	did internal/layout internal/remedy sign people custom internal/carried agreement internal/wire envelope store
+	did internal/parties internal/layout internal/remedy sign people custom internal/carried agreement internal/wire envelope store
 	internal/strict internal/dryrun internal/fence internal/index internal/approvals
 	internal/keyring internal/roster internal/gate
 	internal/seal
 	peers
 	internal/records internal/drafts internal/outbox
 	inbox
-	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose proof
+	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose
+	internal/exports proof
 	internal/ledger
 	internal/actions internal/courier
 	.
-	report flywaytest internal/clone internal/ops internal/mcp internal/cli
+	report flywaytest internal/clone internal/cards internal/ops internal/mcp internal/cli
 	examples
 	internal/testutil internal/scenarios internal/simulator internal/vectors`)
 
@@ -83,8 +84,8 @@ func TestPackagesImportOnlyThoseBeforeThem(t *testing.T) {
 				t.Errorf("%s imports %s, which comes after it", pkg, imported)
 			case slices.Contains(pure, from) && slices.Contains(readers, to):
 				t.Errorf("%s imports %s, but does no I/O", pkg, imported)
-			case to == "internal/clone" && from == "internal/ops":
-				// It is the command's own use of git, which no user of the library needs.
+			case (to == "internal/clone" || to == "internal/cards") && from == "internal/ops":
+				// These are the command's own use of git and of a directory's file, which no user of the library needs.
 			case slices.Contains(programs, from) && under(to, "internal") && !slices.Contains(programs, to):
 				t.Errorf("%s imports %s, which a user could not", pkg, imported)
 			}

@@ -37,7 +37,7 @@ func (m *Murmuration) Move(ctx context.Context, gitURL string) (*Moved, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision, err := m.registry.PublishAddress(ctx, signer, address)
+	revision, err := actions.PublishAddress(ctx, m.records, signer, address)
 	if err != nil {
 		return nil, err
 	}

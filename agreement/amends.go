@@ -4,11 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"slices"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/parties"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 )
 
@@ -72,51 +72,13 @@ func (t *Terms) Amending(earlier *Terms, without ...did.DID) (*Terms, error) {
 	if SameID(t.ID(), want.ID) {
 		top.Key("id").Fail("is that of the agreement that it amends: an amendment needs a new id")
 	}
-	if fault := t.misfit(earlier, slices.Concat(without, t.Without())); fault != "" {
+	if fault := parties.Misfit(t, earlier, without...); fault != "" {
 		top.Key("participants").Fail("%s", fault)
 	}
 	if err := top.Err(); err != nil {
 		return nil, invalid(err)
 	}
-	return t.with(t.tree.With("amends", amendsField(earlier, notIn(t.participants, earlier.participants)))), nil
-}
-
-// Misfit says what is wrong with the participants of an amendment of the earlier terms, in
-// words that follow "the list of participants". It returns "" if nothing is.
-//
-// Only flyway's own packages need it.
-func (t *Terms) Misfit(earlier *Terms) string { return t.misfit(earlier, t.Without()) }
-
-// misfit requires that without has exactly those who are dropped, and that nobody is added if anyone is.
-func (t *Terms) misfit(earlier *Terms, without []did.DID) string {
-	dropped := notIn(t.participants, earlier.participants)
-	if unnamed := notIn(without, dropped); len(unnamed) > 0 {
-		return fmt.Sprintf("must include %s, unless the amendment says that it goes on without it", unnamed[0])
-	}
-	if strangers := notIn(earlier.participants, without); len(strangers) > 0 {
-		return fmt.Sprintf("cannot go on without %s, which is no participant of %s", strangers[0], earlier.ID())
-	}
-	if kept := notIn(dropped, without); len(kept) > 0 {
-		return fmt.Sprintf("still lists %s, which the amendment is to go on without", kept[0])
-	}
-	if added := notIn(earlier.participants, t.participants); len(added) > 0 && len(dropped) > 0 {
-		return fmt.Sprintf("adds %s and drops %s: that takes two amendments", added[0], dropped[0])
-	}
-	return ""
-}
-
-// notIn returns the parties that a list lacks, in their order.
-func notIn(list, parties []did.DID) (missing []did.DID) {
-	listed := make(map[did.DID]bool, len(list))
-	for _, p := range list {
-		listed[p] = true
-	}
-	for _, p := range parties {
-		if !listed[p] {
-			missing = append(missing, p)
-		}
-	}
-	return missing
+	return t.with(t.tree.With("amends", amendsField(earlier, parties.NotIn(t.participants, earlier.participants)))), nil
 }
 
 func amendsField(earlier *Terms, without []did.DID) jsonv.Object {
@@ -129,15 +91,15 @@ func didText(p did.DID) any { return p.String() }
 // the given id, goes on without the given participants, and is dated when it is proposed.
 // All else is as it was, so it may need editing before it can be proposed.
 func (t *Terms) Amendment(id string, without ...did.DID) (*Terms, error) {
-	if strangers := notIn(t.participants, without); len(strangers) > 0 {
+	if strangers := parties.NotIn(t.participants, without); len(strangers) > 0 {
 		return nil, invalid(fmt.Errorf("%s is no participant of %s", strangers[0], t.ID()))
 	}
-	rest := notIn(without, t.participants)
+	rest := parties.NotIn(without, t.participants)
 	if len(rest) < 2 {
 		return nil, invalid(fmt.Errorf("an agreement needs two participants, and %s would have fewer", t.ID()))
 	}
 	tree := t.tree.Without("createdAt").Without("originTensionId").Without("signatures")
 	tree = tree.With("id", id).With("state", stateProposed).With("participants", jsonv.List(rest, didText))
-	tree = tree.With("amends", amendsField(t, notIn(rest, t.participants)))
+	tree = tree.With("amends", amendsField(t, parties.NotIn(rest, t.participants)))
 	return &Terms{tree: tree, participants: rest, digest: &lazyDigest{}}, nil
 }

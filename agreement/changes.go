@@ -10,6 +10,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/parties"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/seqdiff"
 )
@@ -80,7 +81,7 @@ func Compare(before, after *Terms) []Change {
 // replaces reports whether t is a well-formed amendment of the earlier terms.
 func (t *Terms) replaces(earlier *Terms) bool {
 	ref, _ := t.Amends()
-	return SameID(ref.ID, earlier.ID()) && ref.Digest == earlier.Digest() && t.Misfit(earlier) == ""
+	return SameID(ref.ID, earlier.ID()) && ref.Digest == earlier.Digest() && parties.Misfit(t, earlier) == ""
 }
 
 // isRoutine reports whether a field that flyway fills in is absent or has the shape that

@@ -40,6 +40,19 @@ type Listing struct {
 	Signature   string `json:"statementSignature,omitempty"`
 }
 
+// Listing returns the identity's entry for a directory. An identity knows no git URL.
+func (id *Identity) Listing() Listing {
+	block, _ := jsonObject(id.statement).Value("signature").(jsonv.Object)
+	return Listing{
+		DID:         id.DID(),
+		Name:        id.name,
+		Mode:        id.mode,
+		InboxURL:    id.InboxURL(),
+		Fingerprint: id.fingerprint,
+		Signature:   block.Text("signature"),
+	}
+}
+
 // A Directory is a list of murmurations that someone keeps. It confers no trust.
 type Directory struct {
 	SchemaVersion string `json:"schemaVersion"`

@@ -75,19 +75,6 @@ func (p Profile) statement(key sign.Key, now time.Time) jsonv.Object {
 	return tree.With("toolsSupported", tools).With("schemasSupported", []any{"agreement@0.1.0"})
 }
 
-// InitKeys are how [Registry.InitWith] finds and makes keys. Every function must be set.
-type InitKeys struct {
-	// Find returns the signer at hand for a key of ours, though it may hold another. The key
-	// is zero if we do not know it yet. If there is no signer, the error wraps [ErrNoKey].
-	Find func(context.Context, sign.Key) (sign.Signer, error)
-	// First finds or makes the key for a new identity.
-	First func(context.Context) (sign.Signer, error)
-	// Next makes a key to replace ours, calls change with it, and keeps it if that succeeds.
-	Next func(change func(next sign.Signer) error) error
-	// Chosen, if not nil, replaces our key without a call to Next. Find must return it too.
-	Chosen sign.Signer
-}
-
 // InitWith is [Registry.Init] for a caller whose key may not exist yet, and is what
 // flyway.Init does. It has a key made only once it knows that one is needed:
 //  1. If there is no identity, it creates one for the first key.
@@ -95,7 +82,11 @@ type InitKeys struct {
 //  3. With p.Force, a new key replaces ours as [Registry.Rotate] replaces a
 //     lost one, so that peers can tell which of our signals to keep.
 //  4. With p.Force and our own key chosen, it is Init with p.Force.
-func (r *Registry) InitWith(ctx context.Context, keys InitKeys, auditor Auditor, p Profile) (*Identity, error) {
+//
+// Only flyway's own packages need it.
+func (r *Registry) InitWith(
+	ctx context.Context, keys keyring.InitKeys, auditor Auditor, p Profile,
+) (*Identity, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}

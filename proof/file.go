@@ -12,23 +12,13 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
+	"github.com/murmurations-ai/flyway-go/internal/exports"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
-	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/people"
 	"github.com/murmurations-ai/flyway-go/sign"
-)
-
-const (
-	schemaFamily = "flyway-export-"
-	schema       = schemaFamily + "v0"
-	// extendedSchema marks an export that has enclosed or notInForce. A verifier that
-	// knows neither field must refuse it, or it would show ended terms as agreed.
-	extendedSchema = schemaFamily + "v1"
-
-	domain sign.Domain = signing.Export
 )
 
 // A file is an export whose own signature and key histories have verified.
@@ -36,7 +26,7 @@ type file struct {
 	by                            did.DID
 	at                            time.Time
 	subject                       agreement.Ref
-	notInForce                    NotInForce
+	notInForce                    exports.NotInForce
 	keys                          keys
 	agreements, signals, enclosed []string
 	approvals                     map[people.Statement][]people.Approval
@@ -66,7 +56,7 @@ func parse(data []byte) (*file, error) {
 		return nil, err
 	}
 	top := record.Read(tree, nil)
-	record.OneOf(top.Key("schema"), schema, extendedSchema)
+	record.OneOf(top.Key("schema"), exports.Schema, exports.ExtendedSchema)
 	f := &file{
 		by: record.Parsed(top.Key("exportedBy"), did.Parse),
 		at: top.Key("exportedAt").Time(),
@@ -84,7 +74,7 @@ func parse(data []byte) (*file, error) {
 		f.enclosed = texts(enclosed)
 	}
 	if word := top.Key("notInForce"); word.Present() {
-		f.notInForce = NotInForce{
+		f.notInForce = exports.NotInForce{
 			State:  record.OneOf(word.Key("state"), Superseded, Closed, Disputed),
 			Digest: record.Parsed(word.Key("digest"), keyring.ParseDigest).String(),
 		}
@@ -96,7 +86,7 @@ func parse(data []byte) (*file, error) {
 	if err := top.Err(); err != nil {
 		return nil, err
 	}
-	if err := exporter.Verify(domain, jsonv.MarshalSorted(tree.Without("signature")), block); err != nil {
+	if err := exporter.Verify(exports.Domain, jsonv.MarshalSorted(tree.Without("signature")), block); err != nil {
 		return nil, fmt.Errorf("it was edited after it was exported: the exporter's %w", err)
 	}
 	for _, item := range top.Key("identities").Items() {
@@ -123,11 +113,11 @@ func texts(f *record.Field) (all []string) {
 // file that never was an export, as opposed to a damaged one.
 func parseJSON(data []byte) (jsonv.Object, error) {
 	isObject := bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("{"))
-	if !isObject || !bytes.Contains(data, []byte(`"`+schemaFamily)) {
+	if !isObject || !bytes.Contains(data, []byte(`"`+exports.SchemaFamily)) {
 		if bytes.IndexByte(data[:min(4, len(data))], 0) >= 0 {
 			return nil, fmt.Errorf("%w: the file is not UTF-8", ErrNotExport)
 		}
-		return nil, fmt.Errorf("%w: it is not JSON with the schema %s", ErrNotExport, schema)
+		return nil, fmt.Errorf("%w: it is not JSON with the schema %s", ErrNotExport, exports.Schema)
 	}
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", MaxSize>>20)
@@ -143,7 +133,7 @@ func parseJSON(data []byte) (jsonv.Object, error) {
 		return nil, errors.New("it is damaged: " + err.Error())
 	}
 	tree, _ := value.(jsonv.Object)
-	if named := tree.Text("schema"); !strings.HasPrefix(named, schemaFamily) {
+	if named := tree.Text("schema"); !strings.HasPrefix(named, exports.SchemaFamily) {
 		return nil, fmt.Errorf("%w: its schema is %s", ErrNotExport, record.Quote(named))
 	}
 	return tree, nil

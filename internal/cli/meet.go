@@ -31,7 +31,7 @@ Once all have added theirs, each member runs recognize --directory.`,
 
 func printCard(p *printer, r *ops.CardReport) {
 	if r.File == "" {
-		p.block("", string(r.Entry.YAML()))
+		p.block("", string(r.YAML()))
 		return
 	}
 	if r.Changed {
@@ -39,7 +39,7 @@ func printCard(p *printer, r *ops.CardReport) {
 	} else {
 		p.linef("Our entry is up to date in %s, which lists %s", r.File, ops.Count(r.Total, "murmuration"))
 	}
-	p.block("  ", string(r.Entry.YAML()))
+	p.block("  ", string(r.YAML()))
 	printDirectoryFingerprint(p, r.Fingerprint)
 	p.linef("It changes with each new card. Once all are in, run: flyway recognize --directory <FILE>")
 }

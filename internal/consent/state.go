@@ -6,6 +6,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
+	"github.com/murmurations-ai/flyway-go/internal/parties"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -68,7 +69,7 @@ func (a *Agreement) TookEffect() bool { return a.Ready() && a.Parent() != nil &&
 // those that it says.
 func (a *Agreement) fitsParent() bool {
 	if a.fits == nil {
-		a.fits = new(a.namesParent() && a.Terms.Misfit(a.Parent().Terms) == "")
+		a.fits = new(a.namesParent() && parties.Misfit(a.Terms, a.Parent().Terms) == "")
 	}
 	return *a.fits
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
+	"github.com/murmurations-ai/flyway-go/internal/exports"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/records"
@@ -57,7 +58,7 @@ func Export(
 	data, shown, err := sealAndVerify(ctx, signer, v.Trust, contents)
 	if err == nil && shown != a.State && a.EndedBy() != "" {
 		// What ended the terms is not ours to show, so the export says only that, with its digest.
-		contents.NotInForce = proof.NotInForce{State: a.State, Digest: a.EndedBy()}
+		contents.NotInForce = exports.NotInForce{State: a.State, Digest: a.EndedBy()}
 		data, shown, err = sealAndVerify(ctx, signer, v.Trust, contents)
 	}
 	if err != nil {
@@ -74,9 +75,9 @@ func Export(
 
 // sealAndVerify signs an export, and returns the state that an outsider will find in it.
 func sealAndVerify(
-	ctx context.Context, signer sign.Signer, trust *peers.Trust, c proof.Contents,
+	ctx context.Context, signer sign.Signer, trust *peers.Trust, c exports.Contents,
 ) ([]byte, inbox.AgreementState, error) {
-	data, err := proof.Seal(ctx, signer, trust, c)
+	data, err := exports.Seal(ctx, signer, trust, c)
 	if err != nil {
 		return nil, "", err
 	}
@@ -89,9 +90,9 @@ func sealAndVerify(
 
 // exportContents returns the records for an export: the given signals, the agreement and
 // those that it amends, and their endings.
-func exportContents(subject *consent.Agreement, signals []*gate.Signal, now time.Time) (proof.Contents, error) {
+func exportContents(subject *consent.Agreement, signals []*gate.Signal, now time.Time) (exports.Contents, error) {
 	ref := agreement.Ref{ID: subject.Terms.ID(), Digest: subject.Terms.Digest()}
-	c := proof.Contents{Agreement: ref, At: now, Signed: map[did.DID][]peers.Signed{}}
+	c := exports.Contents{Agreement: ref, At: now, Signed: map[did.DID][]peers.Signed{}}
 	added := map[string]bool{}
 	add := func(list *[]string, s *gate.Signal) {
 		if digest := s.Env.Digest(); !added[digest] {

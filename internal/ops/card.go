@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/murmurations-ai/flyway-go/internal/cards"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/transport/git"
 )
@@ -29,6 +30,9 @@ type CardReport struct {
 	Fingerprint string   `json:"directoryFingerprint,omitempty"`
 	Issues      []string `json:"issues,omitempty"`
 }
+
+// YAML returns the entry as an item to paste under "entries".
+func (r *CardReport) YAML() []byte { return cards.YAML(r.Entry) }
 
 // AllWarnings implements [Warner].
 func (r *CardReport) AllWarnings() []string { return r.Issues }
@@ -74,7 +78,7 @@ func (w *Workspace) addCard(ctx context.Context, r *CardReport) error {
 	if w.AmongRecords(r.File) || w.AmongRecords(target) {
 		return errors.New("it is among a murmuration's keys and records; name another file")
 	}
-	d, changed, err := r.Entry.AddTo(ctx, target)
+	d, changed, err := cards.Add(ctx, r.Entry, target)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/parties"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
@@ -149,7 +150,8 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 		return notAllowed("the terms descend from %s, which names us, through an amendment that is not on file here. "+
 			"If another clone of ours signed that, pull first. If none did, our key may be stolen", a.Terms.ID())
 	case consent.Misfit:
-		return notAllowed("as an amendment of %s, its list of participants %s", parent.ID, terms.Misfit(a.Terms))
+		return notAllowed("as an amendment of %s, its list of participants %s",
+			parent.ID, parties.Misfit(terms, a.Terms))
 	}
 	if agreement.SameID(a.Terms.ID(), terms.ID()) {
 		return fmt.Errorf("%w, or else %s", errStillStands(a), howToEnd(a))

@@ -1,4 +1,5 @@
-package peers
+// Package cards writes a murmuration's own entry in a directory, for flyway card. Only the command uses it.
+package cards
 
 import (
 	"bytes"
@@ -16,26 +17,12 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/disk"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/peers"
 )
-
-// This file writes a murmuration's own entry in a directory.
-
-// Listing returns the identity's entry for a directory. An identity knows no git URL.
-func (id *Identity) Listing() Listing {
-	block, _ := jsonObject(id.statement).Value("signature").(jsonv.Object)
-	return Listing{
-		DID:         id.DID(),
-		Name:        id.name,
-		Mode:        id.mode,
-		InboxURL:    id.InboxURL(),
-		Fingerprint: id.fingerprint,
-		Signature:   block.Text("signature"),
-	}
-}
 
 // ownFields are those that a murmuration writes itself, also where they are empty. The
 // others are for whoever keeps the directory.
-func (l Listing) ownFields() jsonv.Object {
+func ownFields(l peers.Listing) jsonv.Object {
 	return jsonv.Object{
 		{Key: "did", Value: l.DID.String()},
 		{Key: "sourceName", Value: l.Name},
@@ -47,18 +34,18 @@ func (l Listing) ownFields() jsonv.Object {
 	}
 }
 
-// YAML returns what [Listing.AddTo] would write, as an item to paste under "entries".
-func (l Listing) YAML() []byte {
+// YAML returns what [Add] would write, as an item to paste under "entries".
+func YAML(l peers.Listing) []byte {
 	isEmpty := func(m jsonv.Member) bool { return m.Value == "" }
-	return codec.EditableYAML([]any{slices.DeleteFunc(l.ownFields(), isEmpty)})
+	return codec.EditableYAML([]any{slices.DeleteFunc(ownFields(l), isEmpty)})
 }
 
-// AddTo writes the listing's DID, name, mode, git and inbox URLs, fingerprint and signature
+// Add writes a listing's DID, name, mode, git and inbox URLs, fingerprint and signature
 // into a directory's file, whose path does not end in a symlink. All else in the file stays.
 // A missing file is made, in JSON if its name ends in .json. The file changes in one step,
 // under a lock on its folder, so that writers at the same moment lose nothing.
 // It returns the directory as it left it, and whether it had to write.
-func (l Listing) AddTo(ctx context.Context, path string) (d *Directory, wrote bool, err error) {
+func Add(ctx context.Context, l peers.Listing, path string) (d *peers.Directory, wrote bool, err error) {
 	tree, err := disk.Open(filepath.Dir(path))
 	if err != nil {
 		return nil, false, err
@@ -75,26 +62,26 @@ func (l Listing) AddTo(ctx context.Context, path string) (d *Directory, wrote bo
 	}
 	defer unlock()
 
-	old, err := readDirectoryFile(path)
+	old, err := folder.Read(filepath.Base(path), limits.Directory)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, false, err
+		return nil, false, fmt.Errorf("reading the directory: %w", err)
 	}
-	data, err := l.putInto(orEmptyDirectory(old, path))
+	data, err := putInto(orEmptyDirectory(old, path), l)
 	if err != nil {
 		return nil, false, err
 	}
-	if d, err = ParseDirectory(data); err != nil || bytes.Equal(data, old) {
+	if d, err = peers.ParseDirectory(data); err != nil || bytes.Equal(data, old) {
 		return d, false, err
 	}
 	return d, true, replaceKeepingMode(folder, path, data)
 }
 
 // putInto refuses a file that is no directory, so that a mistyped name spoils nothing.
-func (l Listing) putInto(directory []byte) ([]byte, error) {
-	if _, err := ParseDirectory(directory); err != nil {
+func putInto(directory []byte, l peers.Listing) ([]byte, error) {
+	if _, err := peers.ParseDirectory(directory); err != nil {
 		return nil, err
 	}
-	data, err := codec.SetItem(directory, limits.Directory, "entries", l.ownFields())
+	data, err := codec.SetItem(directory, limits.Directory, "entries", ownFields(l))
 	if err != nil {
 		return nil, fmt.Errorf("the entry has to be written by hand: %w", err)
 	}

@@ -1,4 +1,5 @@
-package proof
+// Package exports writes an export, and has what its verifier, package proof, must know of the format.
+package exports
 
 import (
 	"context"
@@ -10,9 +11,11 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/carried"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/peers"
@@ -20,9 +23,20 @@ import (
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
+// The schemas of an export.
+const (
+	SchemaFamily = "flyway-export-"
+	Schema       = SchemaFamily + "v0"
+	// ExtendedSchema marks an export that has enclosed or notInForce, or is signed by its digest.
+	// A verifier that knows none of these must refuse it, or it would show ended terms as agreed,
+	// or call a genuine export edited.
+	ExtendedSchema = SchemaFamily + "v1"
+)
+
+// Domain is that of an export's signature.
+const Domain sign.Domain = signing.Export
+
 // Contents are the records that go into an export.
-//
-// Only flyway's own packages need it.
 type Contents struct {
 	Agreement agreement.Ref
 	At        time.Time
@@ -39,10 +53,8 @@ type Contents struct {
 }
 
 // NotInForce is an exporter's word that an agreement is superseded, closed or disputed.
-//
-// Only flyway's own packages need it.
 type NotInForce struct {
-	State State
+	State inbox.AgreementState
 	// Digest identifies the amendment, the ending or the rival terms, without
 	// revealing them.
 	Digest string
@@ -50,8 +62,6 @@ type NotInForce struct {
 
 // Seal adds each signer's keys to the contents, and signs the whole with our key. It
 // is the last step of flyway.Murmuration.Export.
-//
-// Only flyway's own packages need it.
 func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Contents) ([]byte, error) {
 	if err := trust.CheckSigner(signer); err != nil {
 		return nil, err
@@ -64,38 +74,38 @@ func Seal(ctx context.Context, signer sign.Signer, trust *peers.Trust, c Content
 		var identity any
 		evidence, err := trust.Evidence(ctx, party, c.Signed[party])
 		if err == nil {
-			identity, err = codec.ParseJSON(evidence, MaxSize)
+			identity, err = codec.ParseJSON(evidence, limits.Export)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the keys of %s: %w", party, err)
 		}
 		identities = append(identities, identity)
 	}
-	tree := jsonv.Texts("schema", schema, "exportedBy", self.DID().String(), "exportedAt", record.FormatTime(c.At)).
+	tree := jsonv.Texts("schema", Schema, "exportedBy", self.DID().String(), "exportedAt", record.FormatTime(c.At)).
 		With("agreement", jsonv.Texts("id", c.Agreement.ID, "digest", c.Agreement.Digest)).
 		With("agreements", jsonv.Strings(c.Agreements)).
 		With("signals", jsonv.Strings(c.Signals)).
 		With("identities", identities)
 	tree = carried.With(tree, c.Approvals)
 	if len(c.Enclosed) > 0 {
-		tree = tree.With("schema", extendedSchema).With("enclosed", jsonv.Strings(c.Enclosed))
+		tree = tree.With("schema", ExtendedSchema).With("enclosed", jsonv.Strings(c.Enclosed))
 	}
 	if word := c.NotInForce; word.State != "" {
-		tree = tree.With("schema", extendedSchema).
+		tree = tree.With("schema", ExtendedSchema).
 			With("notInForce", jsonv.Texts("state", string(word.State), "digest", word.Digest))
 	}
-	block, err := sign.Sign(ctx, signer, self.Key().ID, domain, jsonv.MarshalSorted(tree))
-	if err == nil && block.Domain != string(domain) && tree.Text("schema") == schema {
+	block, err := sign.Sign(ctx, signer, self.Key().ID, Domain, jsonv.MarshalSorted(tree))
+	if err == nil && block.Domain != string(Domain) && tree.Text("schema") == Schema {
 		// It was signed by its digest, so an older verifier would say that someone had edited it.
-		tree = tree.With("schema", extendedSchema)
-		block, err = sign.Sign(ctx, signing.ByDigest{Signer: signer}, self.Key().ID, domain, jsonv.MarshalSorted(tree))
+		tree = tree.With("schema", ExtendedSchema)
+		block, err = sign.Sign(ctx, signing.ByDigest{Signer: signer}, self.Key().ID, Domain, jsonv.MarshalSorted(tree))
 	}
 	if err != nil {
 		return nil, err
 	}
 	data := codec.JSON(tree.With("signature", record.Block(block).Object()))
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("the export would be %d bytes, and the limit is %d MiB", len(data), MaxSize>>20)
+	if len(data) > limits.Export {
+		return nil, fmt.Errorf("the export would be %d bytes, and the limit is %d MiB", len(data), limits.Export>>20)
 	}
 	return data, nil
 }
