@@ -361,3 +361,17 @@ func TestARealSSHAgentIsNeverGivenSoMuchThatItHangsUp(t *testing.T) {
 		t.Error("the agent takes 256 KiB, or stays on the line after refusing it")
 	}
 }
+
+func TestAnExitThatClosesTooManyGoesOnceSomeAreLeftOneByOne(t *testing.T) {
+	a, b, _, _ := four(t)
+	for i := range 80 {
+		must(a.Propose(ctx, b.DID(), charter(fmt.Sprint("x", i), "Two.", a, b), byHand()))
+	}
+	a = a.inKMS(true)
+	leave := func() error { return errOf(a.Exit(ctx, b.DID(), flyway.Exit{TargetType: envelope.TargetPeer}, nil)) }
+	_ = a.findsTooLong(true, "body.closes", leave)
+	for i := range 10 {
+		must(a.Leave(ctx, nil, flyway.Exit{TargetType: envelope.TargetAgreement, Target: fmt.Sprint("x", i)}, nil))
+	}
+	testutil.Check(t, leave())
+}
