@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
@@ -178,7 +179,12 @@ func TestAConclusionThatAnOlderPeerNeedsWholeIsRefusedUpFront(t *testing.T) {
 			t.Errorf("%q does not name the peer", err)
 		}
 		old.isFollowedBy(a) // which takes its profile, as the error advises
+		a.net.down[old.DID()] = true
 		must(a.Conclude(ctx, "x", nil, nil))
+		wantState(inbox.AgreementIncomplete, "x", old)
+		a.net.down[old.DID()] = false
+		a.net.clock.Advance(time.Hour)
+		must(a.Sync(ctx))
 		wantState(inbox.AgreementAgreed, "x", all...)
 	})
 }
@@ -364,7 +370,7 @@ func TestARealSSHAgentIsNeverGivenSoMuchThatItHangsUp(t *testing.T) {
 
 func TestAnExitThatClosesTooManyGoesOnceSomeAreLeftOneByOne(t *testing.T) {
 	a, b, _, _ := four(t)
-	for i := range 80 {
+	for i := range 85 {
 		must(a.Propose(ctx, b.DID(), charter(fmt.Sprint("x", i), "Two.", a, b), byHand()))
 	}
 	a = a.inKMS(true)
