@@ -56,7 +56,8 @@ func checkValue(value any, path []string) error {
 	case json.Number:
 		if !isExact(value) {
 			return fmt.Errorf("%s is the number %s, which cannot be signed exactly: "+
-				"it is beyond 2^53-1, or has too many digits; send it as text", place(path), record.Quote(string(value)))
+				"it is beyond 2^53-1, or has too many digits; send it as text",
+				place(path), record.Quote(string(value)))
 		}
 		return nil
 	case map[string]any:

@@ -14,7 +14,7 @@ import (
 )
 
 // Evidence returns what an outsider needs to judge some signatures of a DID, which
-// may be our own, as one of an export's identities in JSON. Package proof calls it.
+// may be our own, as one of an export's identities in JSON.
 func (t *Trust) Evidence(ctx context.Context, id did.DID, signed []Signed) ([]byte, error) {
 	r, err := t.ring(ctx, id)
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 )
 
 // PublishAddress puts a git URL in our signed profile, unless it is there, and returns the profile's revision.
-func PublishAddress(ctx context.Context, r *records.Records, signer sign.Signer, gitURL string) (revision int, _ error) {
+func PublishAddress(
+	ctx context.Context, r *records.Records, signer sign.Signer, gitURL string,
+) (revision int, _ error) {
 	for {
 		// The file is read first, so that writing it fails if it was another that counted below.
 		old, err := r.Store().Get(ctx, layout.Profile, limits.Peers)

@@ -318,6 +318,7 @@ func shapeEntry(chosen jsonv.Object) jsonv.Object {
 			tree = tree.With(member.Key, member.Value)
 		}
 	}
-	block := sign.NewBlock(chosen.Text("verificationKeyId"), sign.Domain(chosen.Text("domain")), chosen.Text("signature"))
+	domain := sign.Domain(chosen.Text("domain"))
+	block := sign.NewBlock(chosen.Text("verificationKeyId"), domain, chosen.Text("signature"))
 	return tree.With("signature", record.Block(block).Object())
 }
