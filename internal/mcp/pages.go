@@ -152,7 +152,7 @@ func (s *server) agenda(ctx context.Context, session *ops.Session, in agendaInpu
 		all[i].AgendaItem = item
 		// Dismissing a reminder, dropping a draft, trusting a signer and settling a doubt are for a person.
 		inDoubt := item.Kind == inbox.AgendaDisputed || item.Kind == inbox.AgendaUnvouched
-		if !inDoubt && !slices.Contains([]string{"agenda", "drafts", "recognize"}, item.Verb) {
+		if !inDoubt && !slices.Contains([]string{"agenda", "drafts", "recognize", "reconcile"}, item.Verb) {
 			all[i].Tool = s.toolFor(item.Verb)
 		}
 	}
