@@ -113,7 +113,6 @@ func (m *Murmuration) weigh(ctx context.Context, d *drafts.Draft, need *drafts.N
 	if t.shown, err = ledger.DescribeDraft(ctx, m.records, d.ID, need, t.approvals); err != nil {
 		return trial{}, err
 	}
-	showCustom(t.shown, need)
 	for _, a := range offered[:min(len(offered), limits.People)] {
 		if t.shown.Ready() || slices.Contains(t.approvals, a) {
 			continue
@@ -125,17 +124,6 @@ func (m *Murmuration) weigh(ctx context.Context, d *drafts.Draft, need *drafts.N
 		}
 	}
 	return t, nil
-}
-
-// showCustom adds the application's fields to what people are shown of a draft.
-func showCustom(shown *Draft, need *drafts.Need) {
-	shown.Custom = need.Call.Custom
-	if need.Subject != nil {
-		subject, _ := need.Subject.Body.(Proposal)
-		shown.Proposal.Custom = subject.Custom
-	} else if shown.Proposal != nil {
-		shown.Proposal.Custom = need.Call.Proposal.Custom
-	}
 }
 
 // draftFor returns the draft that serves a need: one that waits, or else a new one, which is not

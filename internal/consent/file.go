@@ -1,6 +1,7 @@
 package consent
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/agreement"
@@ -92,8 +93,9 @@ func (a *Agreement) FirstList() (*agreement.Terms, []agreement.Signature) {
 	if len(sent) == 0 {
 		return a.Terms, nil
 	}
-	signatures, _ := sent[0].Env.Signatures()
-	return sent[0].Terms(), signatures
+	first := slices.MinFunc(sent, gate.ByDate)
+	signatures, _ := first.Env.Signatures()
+	return cmp.Or(first.Terms(), a.Terms), signatures
 }
 
 // Earlier reports whether one list of everyone's signatures is dated before another.

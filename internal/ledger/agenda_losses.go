@@ -36,7 +36,8 @@ func replyIn(j records.Judged) (reply, bool) {
 	if answers {
 		_, about = h.Refs.Subject()
 	}
-	followsUp := j.Refusal == nil && (h.Kind == envelope.KindTension || h.Kind == envelope.KindProposal)
+	followsUp := j.Refusal == nil &&
+		(h.Kind == envelope.KindTension || h.Kind == envelope.KindProposal || j.Signal.Concludes() != "")
 	if !answers && !followsUp || !record.ValidID(about) {
 		return reply{}, false
 	}

@@ -27,7 +27,7 @@ func DescribeDraft(
 	c := need.Call
 	d := &inbox.Draft{
 		ID: id, Statement: need.Statement, To: need.Told, Reason: c.Reason, Concerns: c.Concerns,
-		Terms: need.Terms, Withdraws: need.Withdraws, Entry: need.Entry,
+		Terms: need.Terms, Withdraws: need.Withdraws, Entry: need.Entry, Custom: c.Custom,
 	}
 	for _, rule := range need.Rules() {
 		q := quorumOf(rule, rule.Count(need.Statement, offered))
@@ -40,9 +40,9 @@ func DescribeDraft(
 	if need.Subject != nil {
 		p, _ := need.Subject.Body.(envelope.Proposal)
 		d.SubjectID = need.Subject.ID
-		d.Proposal = &inbox.DraftProposal{Type: p.Type, Title: p.Title, Body: p.Body, Deadline: p.Deadline}
+		d.Proposal = &inbox.DraftProposal{Type: p.Type, Title: p.Title, Body: p.Body, Deadline: p.Deadline, Custom: p.Custom}
 	} else if p := c.Proposal; c.Verb == drafts.Propose {
-		d.Proposal = &inbox.DraftProposal{Type: p.Type, Title: p.Title, Body: p.Body, Deadline: p.Deadline}
+		d.Proposal = &inbox.DraftProposal{Type: p.Type, Title: p.Title, Body: p.Body, Deadline: p.Deadline, Custom: p.Custom}
 	}
 	if need.Terms != nil {
 		describeTerms(d, need, r)

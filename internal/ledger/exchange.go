@@ -105,8 +105,8 @@ func (e *exchange) addNotice(s *gate.Signal, n envelope.Notice) {
 			e.request = s
 		}
 	case !s.Ours() && n.Redelivery != nil:
-		// Our requests' ids begin with our clock's time, which a peer's wrong clock cannot disturb.
-		if e.redelivery == nil || s.Refs.InReplyTo > e.redelivery.Refs.InReplyTo || e.answers(s) {
+		// Our requests have all been read by now. Their ids begin with the time, and so give their order.
+		if e.redelivery == nil || e.answers(s) || !e.answers(e.redelivery) && s.Refs.InReplyTo > e.redelivery.Refs.InReplyTo {
 			e.redelivery = s
 		}
 	}
