@@ -39,7 +39,7 @@ var layers = strings.Fields(`
 	internal/records internal/drafts internal/outbox
 	inbox
 	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose proof
-	internal/ledger
+	internal/ledger internal/consumer
 	internal/actions internal/courier
 	.
 	report flywaytest internal/clone internal/ops internal/mcp internal/cli

@@ -65,6 +65,7 @@ const (
 	EventDelivery  = inbox.EventDelivery
 	EventAgreement = inbox.EventAgreement
 	EventKeyChange = inbox.EventKeyChange
+	EventStartOver = inbox.EventStartOver
 )
 
 // ErrCursor means that a cursor is malformed, is from another store, or is from

@@ -71,17 +71,6 @@ func (m *Murmuration) Conversation(ctx context.Context, t inbox.Thread) (*inbox.
 	return ledger.Conversation(ctx, m.records, t)
 }
 
-// Events yields, in the order in which the store learned of them: signals received
-// and sent, deliveries that ended, agreements that changed state, and peers' changes
-// of key. It starts behind a cursor, or at the beginning if that is empty, and ends
-// when it has caught up. Store an event's cursor once it is dealt with: resuming
-// from it misses nothing, on any replica. A cursor that cannot be resumed is [ErrCursor].
-//
-// A signal that stops being valid is announced again if it becomes valid again.
-func (m *Murmuration) Events(ctx context.Context, after string) iter.Seq2[Event, error] {
-	return ledger.Events(ctx, m.records, after)
-}
-
 // Check runs the gate on every file in the inbox, and yields each verdict. One bad file
 // hides no other. An error, such as an unreadable peers.yaml, ends the sequence.
 func (m *Murmuration) Check(ctx context.Context, f Filter) iter.Seq2[inbox.Result, error] {

@@ -16,6 +16,10 @@ const (
 	EventDelivery  EventType = "delivery"   // the delivery of one of ours has ended
 	EventAgreement EventType = "agreement"  // an agreement is in another state
 	EventKeyChange EventType = "key-change" // we have pinned another key for a peer
+
+	// EventStartOver comes only from Consume, and has only its At. The consumer's cursor was
+	// refused, as after a restore, so the events that follow begin with the first again.
+	EventStartOver EventType = "start-over"
 )
 
 // An Event is something that this store has learned. Only its Signal is verified:
@@ -36,4 +40,11 @@ type Event struct {
 	// Signal is the one received, sent or delivered. It has passed the gate in this
 	// call, and is nil if it no longer does.
 	Signal *Signal `json:"-"`
+}
+
+// A FailedEvent is one that a consumer has set aside.
+type FailedEvent struct {
+	Event
+	// Cause is the text of the handler's last error.
+	Cause string `json:"cause"`
 }

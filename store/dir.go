@@ -47,11 +47,12 @@ func OpenDir(path string) (*Dir, error) {
 	return &Dir{path: abs, tree: tree, git: gitFolders()}, nil
 }
 
-// bookkeeping reports whether a name is part of the index, the fence or the claims.
-// Every user of the folder must be able to replace those files, whichever user made
-// them.
+// bookkeeping reports whether a name is part of the index, the fence, the claims or the
+// consumers' cursors. Every user of the folder must be able to replace those files,
+// whichever user made them.
 func bookkeeping(name string) bool {
-	return strings.HasPrefix(name+"/", layout.Index+"/") || strings.HasPrefix(name+"/", layout.Claims+"/")
+	under := func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }
+	return under(layout.Index) || under(layout.Claims) || under(layout.Consumers)
 }
 
 // Path returns the folder's absolute path.

@@ -34,6 +34,7 @@ func gitFolders() map[string]gitFiles {
 		layout.Receipts:       {attributes: layout.KeepBoth},
 		layout.Claims:         {layout.TakeNothing, layout.KeepBoth}, // older repositories track them
 		layout.Folders:        {ignore: layout.TakeNothing},
+		layout.Consumers:      {ignore: layout.TakeNothing},
 		layout.Index:          {ignore: layout.TakeNothing},
 	}
 }

@@ -58,6 +58,12 @@ func (tx *Tx) Append(events iter.Seq[Event]) {
 	}
 }
 
+// LastCursor returns the cursor of the latest event, which is empty if there is none.
+func (tx *Tx) LastCursor() string {
+	tx.flush()
+	return tx.get(metaGroup, "cursor")
+}
+
 func (tx *Tx) event(number uint64) (Event, bool) {
 	f := strings.Split(tx.get(placeOf(number)), " ")
 	if len(f) != 6 {

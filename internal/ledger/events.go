@@ -39,6 +39,23 @@ func Events(ctx context.Context, r *records.Records, after string) iter.Seq2[inb
 	}
 }
 
+// LastCursor returns the cursor that is behind all that has happened so far.
+func LastCursor(ctx context.Context, r *records.Records) (cursor string, err error) {
+	err = r.Index().Use(ctx, true, func(tx *index.Tx) error {
+		err := updateSets(ctx, r, tx)
+		cursor = tx.LastCursor()
+		return err
+	})
+	return cursor, err
+}
+
+// WithSignal gives an event its signal, if it has one that passes the gate now.
+func WithSignal(ctx context.Context, r *records.Records, e inbox.Event) (inbox.Event, error) {
+	return describeEvent(ctx, r, index.Event{
+		Cursor: e.Cursor, Type: string(e.Type), ID: e.ID, Peer: e.Peer.String(), State: e.State, At: e.At,
+	})
+}
+
 // eventPage reads some of the journal. If update is set, it first adds what is new.
 func eventPage(ctx context.Context, r *records.Records, after string, update bool) (page []index.Event, err error) {
 	// A bad cursor is not returned from the transaction, so that the update is still saved.

@@ -127,7 +127,8 @@ func isRecordFolder(path, top string) bool {
 	if _, err := os.Stat(filepath.Join(top, "flyway", "entity-statement.json")); err != nil {
 		return false
 	}
-	return slices.ContainsFunc([]string{"flyway", ".well-known", ".flyway-index"}, func(name string) bool {
+	folders := []string{"flyway", ".well-known", ".flyway-index", ".flyway-consumers"}
+	return slices.ContainsFunc(folders, func(name string) bool {
 		ours, err := os.Stat(filepath.Join(top, name))
 		return err == nil && os.SameFile(folder, ours)
 	})
