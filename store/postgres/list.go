@@ -30,17 +30,19 @@ const pageQuery = `
 // no connection while the loop's body runs.
 func (s *Store) List(ctx context.Context, dir string, limit int) iter.Seq2[store.Record, error] {
 	return paged(ctx, dir, func(after, before string) (page []store.Record, last string, err error) {
-		fetched := 0
-		page, err = inIndexOrder(ctx, s.db, func(rows *sql.Rows) (store.Record, error) {
+		page, err = inIndexOrder(ctx, s.pool, func(rows *sql.Rows) (store.Record, error) {
 			var name string
-			var size int
+			var size sql.Null[int]
 			var data []byte
 			err := rows.Scan(&name, &size, &data)
-			fetched += len(data)
 			return record(name, data, size, limit), err
 		}, pageQuery, s.name, after, before, limit, limits.ListingRows, limits.ListingPage)
 		if err != nil {
 			return nil, "", failure(ctx, "listing "+dir, err)
+		}
+		fetched := 0
+		for _, rec := range page {
+			fetched += len(rec.Data)
 		}
 		if len(page) == limits.ListingRows || fetched >= limits.ListingPage {
 			last = page[len(page)-1].Name
@@ -84,22 +86,26 @@ func paged[T any](
 // follows an index. Without statistics, as after an import, the planner would otherwise
 // read and sort the whole folder for every page.
 func inIndexOrder[T any](
-	ctx context.Context, db *sql.DB, scan func(*sql.Rows) (T, error), query string, args ...any,
-) ([]T, error) {
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted, ReadOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	defer tx.Rollback() //nolint:errcheck // nothing was written
-	_, err = tx.ExecContext(ctx,
-		`SELECT set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true)`)
-	if err != nil {
-		return nil, err
-	}
-	return collect(ctx, tx, scan, query, args...)
+	ctx context.Context, p *pool, scan func(*sql.Rows) (T, error), query string, args ...any,
+) (all []T, _ error) {
+	err := p.read(ctx, func(c *connection) error {
+		tx, err := c.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted, ReadOnly: true})
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback() //nolint:errcheck // nothing was written
+		err = tx.QueryRowContext(ctx, `SELECT `+isReadOnly+`,
+			set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true)`,
+		).Scan(&c.readOnly, new(any), new(any))
+		if err == nil {
+			all, err = collect(ctx, tx, scan, query, args...)
+		}
+		return err
+	})
+	return all, err
 }
 
-// A querier is a pool or a transaction.
+// A querier is a pool, a connection or a transaction.
 type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row

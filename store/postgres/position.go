@@ -7,53 +7,84 @@ import (
 	"strings"
 )
 
-// A position says which transactions had ended at some moment. A single transaction id
-// would not be enough, because transactions get their ids in one order and commit in
-// another.
+// A position says which transactions' rows have been read. A single transaction id would not
+// be enough, because transactions get their ids in one order and commit in another.
 type position struct {
-	store  string   // a hash that tells this store from others, and from its own copies
-	micros int64    // the server's clock, or the latest write if that is later
-	next   uint64   // no transaction from this one on had ended
-	open   []uint64 // nor had these earlier ones, in order
+	// store is a hash that tells this store from others, and from its own dumps. cluster is one of
+	// the server's identifier, which its standbys share. It is empty if the role may not read that.
+	store, cluster string
+	micros         int64  // the time of the latest write that has been read
+	next           uint64 // no transaction from this one on has been read
+	open           spans  // nor have these earlier ones, which may not have ended
 }
 
+// unread returns the transactions that may have rows which are yet to be read.
+func (p position) unread() spans { return append(slices.Clip(p.open), span{p.next, noEnd}) }
+
 func (p position) String() string {
-	return fmt.Sprintf("%s.%d.%d:%s", p.store, p.micros, p.next, joinXIDs(p.open))
+	text := fmt.Appendf(nil, "%s.%s.%d.%d", p.store, p.cluster, p.micros, p.next)
+	for _, s := range p.open {
+		text = fmt.Appendf(text, ".%d-%d", s.from, s.before)
+	}
+	return string(text)
 }
 
 // parsePosition reads what String wrote.
 func parsePosition(text string) (p position, ok bool) {
-	p.store, text, _ = strings.Cut(text, ".")
-	micros, snapshot, _ := strings.Cut(text, ".")
-	var err error
-	p.micros, err = strconv.ParseInt(micros, 10, 64)
-	return p, err == nil && p.setSnapshot(snapshot)
-}
-
-// setSnapshot reads "next:open,open", which is how a pg_snapshot's text ends.
-func (p *position) setSnapshot(text string) (ok bool) {
-	next, open, ok := strings.Cut(text, ":")
-	var err error
-	if p.next, err = strconv.ParseUint(next, 10, 63); err != nil {
-		return false
+	fields := strings.Split(text, ".")
+	if len(fields) < 4 {
+		return p, false
 	}
-	for field := range strings.FieldsFuncSeq(open, func(r rune) bool { return r == ',' }) {
-		xid, err := strconv.ParseUint(field, 10, 63)
-		if err != nil || xid >= p.next {
-			return false
+	numbers := numberReader{ok: true}
+	p = position{store: fields[0], cluster: fields[1], micros: int64(numbers.read(fields[2]))}
+	p.next = numbers.read(fields[3])
+	var last uint64
+	for _, field := range fields[4:] {
+		from, before, _ := strings.Cut(field, "-")
+		s := span{numbers.read(from), numbers.read(before)}
+		if s.from < last || s.before <= s.from || s.before > p.next {
+			return p, false
 		}
-		p.open = append(p.open, xid)
+		p.open, last = append(p.open, s), s.before
 	}
-	return ok && slices.IsSorted(p.open)
+	return p, numbers.ok
 }
 
-func joinXIDs(xids []uint64) string {
-	fields := make([]string, len(xids))
-	for i, xid := range xids {
-		fields[i] = strconv.FormatUint(xid, 10)
-	}
-	return strings.Join(fields, ",")
+// A snapshot says which transactions had ended when a statement began.
+type snapshot struct {
+	next uint64 // none from this one on had
+	open spans  // and these earlier ones may not have
 }
 
-// xidArray spells an array as text, which every driver can send.
-func xidArray(xids []uint64) string { return "{" + joinXIDs(xids) + "}" }
+// parseSnapshot reads the text of a pg_snapshot, "xmin:xmax:open,open".
+//
+// xmin is the oldest transaction that is open, or else xmax. A primary lists it and the others. A
+// standby lists none, so there any id from xmin on may be open. The text itself tells the two
+// apart, which pg_is_in_recovery would not if the standby is promoted during the statement.
+func parseSnapshot(text string) (s snapshot, ok bool) {
+	fields := strings.Split(text, ":")
+	if len(fields) != 3 {
+		return s, false
+	}
+	numbers := numberReader{ok: true}
+	oldest := numbers.read(fields[0])
+	s.next = numbers.read(fields[1])
+	if fields[2] != "" {
+		for field := range strings.SplitSeq(fields[2], ",") {
+			xid := numbers.read(field)
+			s.open = append(s.open, span{xid, xid + 1})
+		}
+	} else if oldest < s.next {
+		s.open = spans{{oldest, s.next}}
+	}
+	return s, numbers.ok
+}
+
+// A numberReader remembers whether all that it was given were numbers.
+type numberReader struct{ ok bool }
+
+func (r *numberReader) read(text string) uint64 {
+	n, err := strconv.ParseUint(text, 10, 63)
+	r.ok = r.ok && err == nil
+	return n
+}

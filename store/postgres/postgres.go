@@ -25,10 +25,12 @@ import (
 // [store.Versioner], [store.Cataloger] and [store.Feed]. It caches no record and
 // holds no connection between calls.
 type Store struct {
-	db   *sql.DB
+	pool *pool
 	name string
 	// upgraded is set once the table is known to have what [Upgrade] adds.
 	upgraded atomic.Bool
+	// clusterHidden is set once the role is known to lack the right to call pg_control_system.
+	clusterHidden atomic.Bool
 }
 
 // Open returns the store called name, which is any text of 1 to 255 bytes that
@@ -37,6 +39,7 @@ type Store struct {
 //
 // If the search path shows no flyway tables, Open creates them; replicas may do
 // so at once. After that it needs only the rights to select, insert and update.
+// To read, the first is enough, and a standby will do.
 // Tables of a later release are [ErrSchemaVersion]. If the tables seem to be in a
 // schema that the role cannot see, Open creates no others and names the remedy.
 //
@@ -46,7 +49,8 @@ func Open(ctx context.Context, db *sql.DB, name string) (*Store, error) {
 		return nil, fmt.Errorf("postgres: the store's name %.80q is not 1 to %d bytes of UTF-8 without NUL",
 			name, limits.Tenant)
 	}
-	if err := prepare(ctx, db); err != nil {
+	s := &Store{pool: &pool{db: db}, name: name}
+	if err := prepare(ctx, s.pool); err != nil {
 		return nil, failure(ctx, "preparing the schema", err)
 	}
 	budget := limits.UpgradeTime
@@ -55,8 +59,7 @@ func Open(ctx context.Context, db *sql.DB, name string) (*Store, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
-	s := &Store{db: db, name: name}
-	s.upgraded.Store(upgrade(ctx, db) == nil)
+	s.upgraded.Store(upgrade(ctx, s.pool) == nil)
 	return s, nil
 }
 
@@ -65,15 +68,15 @@ func (s *Store) Get(ctx context.Context, name string, limit int) ([]byte, error)
 	if err := cmp.Or(ctx.Err(), store.CheckName(name)); err != nil {
 		return nil, err
 	}
-	var size int
+	var size sql.Null[int]
 	var data []byte
-	err := s.db.QueryRowContext(ctx, `
-		SELECT octet_length(data), CASE WHEN octet_length(data) <= $3::bigint THEN data END
-		FROM flyway_records WHERE murmuration = $1 AND name = $2`,
-		s.name, name, limit).Scan(&size, &data)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, fmt.Errorf("%s: %w", name, store.ErrNotFound)
-	} else if err != nil {
+	err := s.pool.read(ctx, func(c *connection) error {
+		return c.QueryRowContext(ctx, `
+			SELECT `+isReadOnly+`, octet_length(data), CASE WHEN octet_length(data) <= $3::bigint THEN data END
+			FROM (SELECT) AS one LEFT JOIN flyway_records ON murmuration = $1 AND name = $2`,
+			s.name, name, limit).Scan(&c.readOnly, &size, &data)
+	})
+	if err != nil {
 		return nil, failure(ctx, "reading "+name, err)
 	}
 	rec := record(name, data, size, limit)
@@ -81,9 +84,13 @@ func (s *Store) Get(ctx context.Context, name string, limit int) ([]byte, error)
 }
 
 // record makes the result for a row, whose data was not fetched if size is over limit.
-func record(name string, data []byte, size, limit int) store.Record {
-	if size > limit {
-		err := fmt.Errorf("%s: %w (%d bytes, limit %d)", name, store.ErrTooLarge, size, limit)
+// size is null if there is no row.
+func record(name string, data []byte, size sql.Null[int], limit int) store.Record {
+	if !size.Valid {
+		return store.Record{Name: name, Err: fmt.Errorf("%s: %w", name, store.ErrNotFound)}
+	}
+	if size.V > limit {
+		err := fmt.Errorf("%s: %w (%d bytes, limit %d)", name, store.ErrTooLarge, size.V, limit)
 		return store.Record{Name: name, Err: err}
 	}
 	return store.Record{Name: name, Data: notNil(data)}
@@ -136,7 +143,7 @@ func (s *Store) write(ctx context.Context, name string, run func(*sql.Tx) (refus
 		return err
 	}
 	var refusal error
-	err := transact(ctx, s.db, func(tx *sql.Tx) (err error) {
+	err := s.pool.transact(ctx, func(tx *sql.Tx) (err error) {
 		refusal, err = run(tx)
 		return err
 	})
@@ -147,27 +154,6 @@ func (s *Store) write(ctx context.Context, name string, run func(*sql.Tx) (refus
 		return failure(ctx, "writing "+name, err)
 	}
 	return nil
-}
-
-// transact commits durably what run does, whatever the session's defaults.
-func transact(ctx context.Context, db *sql.DB, run func(*sql.Tx) error) error {
-	// At stricter levels, the loser of a race gets a serialization failure and no answer.
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // a no-op after Commit
-	// Only "off" is overridden. Every other setting waits for the local flush, and is
-	// the operator's to choose.
-	_, err = tx.ExecContext(ctx, `
-		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`)
-	if err != nil {
-		return err
-	}
-	if err := run(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }
 
 // changesRow runs a statement and reports whether it changed a row.
@@ -191,9 +177,12 @@ func notNil(data []byte) []byte {
 
 // The server's error codes that are acted on.
 const (
-	lockNotAvailable   = "55P03"
-	duplicateStatement = "42P05"
-	unknownStatement   = "26000"
+	notSupported        = "0A000"
+	readOnlyTransaction = "25006"
+	noPrivilege         = "42501"
+	lockNotAvailable    = "55P03"
+	duplicateStatement  = "42P05"
+	unknownStatement    = "26000"
 )
 
 // sqlState returns the server's error code, which pgx and lib/pq both offer.

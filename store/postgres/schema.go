@@ -18,33 +18,48 @@ const (
 )
 
 // prepare creates the tables if there are none, and otherwise checks their version.
-func prepare(ctx context.Context, db *sql.DB) error {
-	return transact(ctx, db, func(tx *sql.Tx) error {
+func prepare(ctx context.Context, p *pool) error {
+	var exists bool
+	err := p.read(ctx, func(c *connection) error {
+		if err := c.QueryRowContext(ctx, `SELECT `+isReadOnly+`, `+tablesExist).Scan(&c.readOnly, &exists); err != nil {
+			return err
+		} else if !exists {
+			return checkNoneHidden(ctx, c)
+		}
+		return checkVersion(ctx, c)
+	})
+	if err != nil || exists {
+		return err
+	}
+	return p.transact(ctx, func(tx *sql.Tx) error {
 		if err := lockSchema(ctx, tx); err != nil {
 			return err
 		}
-		// Unlike to_regclass, a query cannot answer from a cache that predates the lock.
-		var exists bool
-		err := tx.QueryRowContext(ctx, `
-			SELECT EXISTS (SELECT FROM pg_class WHERE relname = 'flyway_store_version' AND pg_table_is_visible(oid))`,
-		).Scan(&exists)
-		if err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT `+tablesExist).Scan(&exists); err != nil {
 			return err
 		} else if !exists {
 			return create(ctx, tx)
 		}
-		var version int
-		err = tx.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM flyway_store_version`).Scan(&version)
-		switch {
-		case err != nil || version == schemaVersion:
-			return err
-		case version > schemaVersion:
-			return fmt.Errorf("%w: the database has version %d and this release knows %d; upgrade flyway",
-				ErrSchemaVersion, version, schemaVersion)
-		default:
-			return fmt.Errorf("%w: the table flyway_store_version names none", ErrSchemaVersion)
-		}
+		return checkVersion(ctx, tx)
 	})
+}
+
+// tablesExist is a query because, unlike to_regclass, that cannot answer from a cache which
+// predates the lock.
+const tablesExist = `EXISTS (SELECT FROM pg_class WHERE relname = 'flyway_store_version' AND pg_table_is_visible(oid))`
+
+func checkVersion(ctx context.Context, q querier) error {
+	var version int
+	err := q.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM flyway_store_version`).Scan(&version)
+	switch {
+	case err != nil || version == schemaVersion:
+		return err
+	case version > schemaVersion:
+		return fmt.Errorf("%w: the database has version %d and this release knows %d; upgrade flyway",
+			ErrSchemaVersion, version, schemaVersion)
+	default:
+		return fmt.Errorf("%w: the table flyway_store_version names none", ErrSchemaVersion)
+	}
 }
 
 // lockSchema makes replicas take turns to change the schema. The lock lasts until tx
@@ -55,9 +70,6 @@ func lockSchema(ctx context.Context, tx *sql.Tx) error {
 }
 
 func create(ctx context.Context, tx *sql.Tx) error {
-	if err := checkNoneHidden(ctx, tx); err != nil {
-		return err
-	}
 	return execAll(ctx, tx,
 		`CREATE TABLE flyway_records (
 			murmuration text COLLATE "C" NOT NULL,
@@ -98,9 +110,9 @@ const hiddenQuery = `
 	ORDER BY nspname = ANY (path) DESC, has_table_privilege(c.oid, 'SELECT, INSERT') DESC, nspname LIMIT 1`
 
 // checkNoneHidden keeps a missing grant from giving a role a second, empty store.
-func checkNoneHidden(ctx context.Context, tx *sql.Tx) error {
+func checkNoneHidden(ctx context.Context, q querier) error {
 	var schema, role string
-	err := tx.QueryRowContext(ctx, hiddenQuery).Scan(&schema, &role)
+	err := q.QueryRowContext(ctx, hiddenQuery).Scan(&schema, &role)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
 	} else if err != nil {

@@ -18,10 +18,11 @@ import (
 // Replicas may keep running meanwhile. No row is rewritten, and they are held up
 // only for moments. Calling it again is safe, also after a failure.
 func Upgrade(ctx context.Context, db *sql.DB) error {
-	if err := prepare(ctx, db); err != nil {
+	p := &pool{db: db}
+	if err := prepare(ctx, p); err != nil {
 		return failure(ctx, "preparing the schema", err)
 	}
-	if err := upgrade(ctx, db); err != nil {
+	if err := upgrade(ctx, p); err != nil {
 		return failure(ctx, "upgrading the table flyway_records", err)
 	}
 	return nil
@@ -37,9 +38,9 @@ type table struct {
 
 func (t table) upgraded() bool { return t.stamped && t.indexed }
 
-// stampTrigger selects the trigger's oid, if it is on.
+// stampTrigger selects the trigger, if it is on.
 const stampTrigger = `
-	SELECT oid FROM pg_trigger
+	SELECT oid, xmin FROM pg_trigger
 	WHERE tgrelid = 'flyway_records'::regclass AND tgname = 'flyway_stamp' AND tgenabled IN ('A', 'O')`
 
 func inspect(ctx context.Context, q querier) (t table, err error) {
@@ -54,18 +55,18 @@ func inspect(ctx context.Context, q querier) (t table, err error) {
 }
 
 // upgrade takes the next step that is missing, until none is.
-func upgrade(ctx context.Context, db *sql.DB) error {
+func upgrade(ctx context.Context, p *pool) error {
 	for tries := 0; ; {
-		t, err := inspect(ctx, db)
+		t, err := inspect(ctx, p.db)
 		switch {
 		case err != nil || t.upgraded():
 			return err
 		case !t.owned:
 			return errors.New("only the role that owns it can")
 		case !t.stamped:
-			err = transact(ctx, db, func(tx *sql.Tx) error { return addStamps(ctx, tx) })
+			err = p.transact(ctx, func(tx *sql.Tx) error { return addStamps(ctx, tx) })
 		default:
-			err = addIndex(ctx, db)
+			err = addIndex(ctx, p.db)
 		}
 		if err == nil {
 			continue
@@ -174,7 +175,7 @@ func addIndex(ctx context.Context, db *sql.DB) error {
 // It looks afresh each time until it finds the upgrade, and again after a failure.
 func (s *Store) optional(ctx context.Context, doing string, query func() error) error {
 	if !s.upgraded.Load() {
-		if t, err := inspect(ctx, s.db); err != nil {
+		if t, err := inspect(ctx, s.pool.db); err != nil {
 			return failure(ctx, doing, err)
 		} else if !t.upgraded() {
 			return fmt.Errorf("postgres: %s: %w until the role that owns flyway_records runs postgres.Upgrade",
