@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -35,9 +36,13 @@ func underAny(name string, dirs []string) bool {
 // CatchUp links the records that have changed, and notes them for [Tx.TakeChanged].
 // It covers at least these [Folders] and, if all is set, receipts, approvals and trust.
 func (tx *Tx) CatchUp(folders []string, all bool) error {
+	if tx.caughtUp {
+		return nil
+	}
 	if err := tx.catchUp(folders, all); err != nil || tx.err != nil {
 		return err
 	}
+	tx.caughtUp = tx.fed || all && slices.Equal(folders, Folders(did.DID{}))
 	// After reading many records, saving at this point halves the peak use of memory.
 	// Other failures can be ignored here, because the final save will meet them again.
 	tx.flush()
@@ -85,7 +90,7 @@ func (tx *Tx) readFeed() (changed []store.Entry, err error) {
 	if !ok {
 		return nil, errors.ErrUnsupported
 	}
-	position, _ := strconv.Unquote(tx.get(metaGroup, "position"))
+	position := tx.position()
 	if tx.err != nil {
 		return nil, tx.err
 	}
@@ -100,8 +105,30 @@ func (tx *Tx) readFeed() (changed []store.Entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	tx.change(metaGroup, "position", strconv.Quote(position))
+	tx.fed, tx.laterPosition = true, position
+	if len(changed) > 0 {
+		tx.change(metaGroup, "position", strconv.Quote(position))
+	}
 	return changed, nil
+}
+
+func (tx *Tx) position() string {
+	saved, _ := strconv.Unquote(tx.get(metaGroup, "position"))
+	return cmp.Or(tx.laterPosition, saved)
+}
+
+// Position returns how far this use has read the store's feed, or "" if it has not.
+func (tx *Tx) Position() string {
+	if !tx.fed {
+		return ""
+	}
+	return tx.position()
+}
+
+// Pending reports whether any change waits for [Tx.TakeChanged] or [Tx.TakeTrustChanges].
+func (tx *Tx) Pending() bool {
+	changed, trust := tx.within(partOf(changedGroup), changedGroup+" "), tx.within(partOf(trustGroup), trustGroup+" ")
+	return changed != "" || trust != ""
 }
 
 // link reads the changed records that are under dir, and files each under its keys.

@@ -49,6 +49,11 @@ type state struct {
 	version string // of the head, if the store gave one
 	// unsaved counts the records, and other changes, that only this process knows of.
 	unsaved int
+	// firstUnsaved is the number of the first event that only this process knows of, or zero.
+	firstUnsaved uint64
+	// laterPosition is how far the feed has been read. Moving past records that the index does not
+	// watch is not worth a save, which would itself move the position again.
+	laterPosition string
 	// foldErr is why a save that was found half done could not be finished. Nothing
 	// more can be saved until it is.
 	foldErr error
@@ -99,7 +104,10 @@ func (x *Index) use(ctx context.Context, durable bool, work func(*Tx) error) err
 		if tx, err = x.begin(ctx); err == nil {
 			err = x.run(tx, work, durable, first)
 		}
-		if errors.Is(err, errMismatch) || errors.Is(err, store.ErrPosition) {
+		if errors.Is(err, store.ErrPosition) && tx.reused {
+			// The store may have lost only what this process alone has seen.
+			x.last, err = nil, store.ErrChanged
+		} else if errors.Is(err, errMismatch) || errors.Is(err, store.ErrPosition) {
 			err = x.resetIfDamaged(ctx, tx)
 		}
 		if !errors.Is(err, store.ErrChanged) {
@@ -117,16 +125,19 @@ func (x *Index) begin(ctx context.Context) (*Tx, error) {
 	if v, ok := x.home.(store.Versioner); ok {
 		version, _ = v.Version(ctx, layout.IndexHead) // without one, the head is read
 	}
-	if x.last != nil && version != "" && version == x.last.version {
-		tx.state = *x.last
+	versioned := x.last != nil && version != "" && x.last.version != ""
+	if versioned && version == x.last.version {
+		tx.state, tx.reused = *x.last, true
 		return tx, nil
 	}
 	head, err := readHead(ctx, x.home)
 	if err != nil {
 		return nil, err
 	}
-	if x.last != nil && bytes.Equal(head, x.last.head) {
-		tx.state = *x.last
+	// The same head under another version may be on another server, which need not have the
+	// records behind our unsaved changes.
+	if x.last != nil && !versioned && bytes.Equal(head, x.last.head) {
+		tx.state, tx.reused = *x.last, true
 		tx.version = version
 		return tx, nil
 	}
@@ -172,9 +183,7 @@ func (x *Index) run(tx *Tx, work func(*Tx) error, durable, first bool) error {
 	// uses the index again and again, saves once enough has piled up.
 	err = tx.foldErr
 	if tx.unsaved > 0 && (durable || first || tx.unsaved >= limits.IndexUnsaved) {
-		if err = tx.commit(); err != nil {
-			tx.unsaved = 1 // a read-only store is not asked again at once
-		}
+		err = tx.save()
 	}
 	if tx.foldErr == nil {
 		x.last = new(tx.state)
@@ -192,6 +201,49 @@ func readOnly(err error) bool {
 	return refused && !strict.Failed(err)
 }
 
+// save commits. After a failure the store is not asked again at once, and one that takes no
+// writes not until there is more to save.
+func (tx *Tx) save() error {
+	err := tx.commit()
+	if readOnly(err) {
+		tx.unsaved = 0
+	} else if err != nil {
+		tx.unsaved = 1
+	}
+	return err
+}
+
+// saveIfAllowed saves in the middle of a use. If the store takes no writes, that is in refusal.
+func (tx *Tx) saveIfAllowed() error {
+	if tx.err != nil {
+		return tx.err
+	}
+	tx.refusal = nil
+	if err := tx.save(); readOnly(err) {
+		tx.refusal = err
+	} else if err != nil {
+		return fmt.Errorf("saving the index: %w", err)
+	} else {
+		tx.readyForIdling()
+	}
+	return nil
+}
+
+// readyForIdling reads, after a save, what the next use would have to read to learn that
+// nothing is new.
+func (tx *Tx) readyForIdling() {
+	tx.Pending()
+	versioner, ok := tx.home.(store.Versioner)
+	if !ok || !tx.fed {
+		return
+	}
+	// The version comes first. If the head is still ours afterwards, so was the version.
+	version, _ := versioner.Version(tx.ctx, layout.IndexHead)
+	if moved, err := tx.moved(tx.ctx); err == nil && !moved {
+		tx.version = version
+	}
+}
+
 // commit saves what is flushed. After a failure the Tx still has it.
 func (tx *Tx) commit() error {
 	if tx.foldErr != nil {
@@ -200,7 +252,7 @@ func (tx *Tx) commit() error {
 	saved := tx.table
 	err := saved.save(tx.ctx)
 	if err == nil {
-		tx.state = state{table: saved}
+		tx.state = state{table: saved, laterPosition: tx.laterPosition}
 	}
 	return err
 }
@@ -232,6 +284,10 @@ type Tx struct {
 	err      error
 	progress func(records int)
 	read     int // how many records this use has read
+	// reused is set if the state is from the last use, fed once the store's feed has been
+	// read, and caughtUp once no folder is left to catch up with.
+	reused, fed, caughtUp bool
+	refusal               error // see saveIfAllowed
 	// written has the new lines for each part, unsorted. Lookups do not see them until
 	// flush.
 	written [limits.IndexParts][]byte

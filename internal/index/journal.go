@@ -2,7 +2,6 @@ package index
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"iter"
 	"net/url"
@@ -13,18 +12,18 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
-// ErrCursor means that a cursor is not one of this journal's.
-var ErrCursor = errors.New("not a cursor of this journal")
-
 // An Event is one entry of the journal. Only its ID may hold white space.
-//
-// A cursor is the event's number and a hash of the journal up to it, which starts from
-// a random value. So if the journal is rebuilt, or restored from a backup and then
-// continued, an old cursor is refused and cannot skip events unnoticed.
 type Event struct {
 	Cursor                string
 	Type, ID, Peer, State string
 	At                    time.Time
+}
+
+// An entry is an event without its cursor. Entries are numbered from 1.
+type entry struct {
+	Event
+	number uint64
+	hash   string // of the journal up to it
 }
 
 // placeOf returns where the event with this number is kept.
@@ -33,65 +32,79 @@ func placeOf(number uint64) (group, member string) {
 		fmt.Sprintf("%03d", number%limits.EventPage)
 }
 
-func splitCursor(cursor string) (number uint64, chain string, ok bool) {
-	digits, chain, _ := strings.Cut(cursor, "-")
-	number, err := strconv.ParseUint(digits, 10, 63)
-	return number, chain, err == nil && chain != ""
-}
-
-// Append adds events to the journal, and gives them their cursors.
+// Append adds events to the journal.
 func (tx *Tx) Append(events iter.Seq[Event]) {
-	number, chain, ok := splitCursor(tx.get(metaGroup, "cursor"))
-	if !ok {
-		number, chain = 0, rand.Text()
-	}
-	first := number
+	number, chain, _ := splitCursor(tx.get(metaGroup, "cursor"))
+	first := number + 1
 	for e := range events {
-		text := strings.Join([]string{e.Type, url.PathEscape(e.ID), e.Peer, e.State, timeText(e.At)}, " ")
+		// The time is not hashed, since for some events it is only when a process noticed them.
+		text := strings.Join([]string{e.Type, url.PathEscape(e.ID), e.Peer, e.State}, " ")
 		number++
 		chain = hash(chain+text, 12)
 		group, member := placeOf(number)
-		tx.put(group, member, chain+" "+text)
+		tx.put(group, member, chain+" "+text+" "+timeText(e.At))
 	}
-	if number > first {
-		tx.put(metaGroup, "cursor", fmt.Sprintf("%d-%s", number, chain))
+	if number < first {
+		return
+	}
+	tx.put(metaGroup, "cursor", fmt.Sprintf("%d-%s", number, chain))
+	if tag, _ := tx.tag(); tag == "" {
+		tx.put(metaGroup, "tag", fmt.Sprintf("%d-%.10s", first, rand.Text()))
+	}
+	if tx.firstUnsaved == 0 {
+		tx.firstUnsaved = first
 	}
 }
 
-// LastCursor returns the cursor of the latest event, which is empty if there is none.
-func (tx *Tx) LastCursor() string {
-	tx.flush()
-	return tx.get(metaGroup, "cursor")
+// length returns how many events the journal has.
+func (tx *Tx) length() uint64 {
+	number, _, _ := splitCursor(tx.get(metaGroup, "cursor"))
+	return number
 }
 
-func (tx *Tx) event(number uint64) (Event, bool) {
+// entry returns the event with this number, or the zero entry.
+func (tx *Tx) entry(number uint64) entry {
 	f := strings.Split(tx.get(placeOf(number)), " ")
 	if len(f) != 6 {
-		return Event{}, false
+		return entry{}
 	}
 	id, _ := url.PathUnescape(f[2])
-	return Event{fmt.Sprintf("%d-%s", number, f[0]), f[1], id, f[3], f[4], parseTime(f[5])}, true
+	return entry{Event{Type: f[1], ID: id, Peer: f[3], State: f[4], At: parseTime(f[5])}, number, f[0]}
 }
 
-// Events returns the next page after a cursor, or the first if that is empty.
-func (tx *Tx) Events(after string) ([]Event, error) {
+// LastCursor saves the journal, and returns the cursor of its latest event, or "" if it has none.
+func (tx *Tx) LastCursor() (string, error) {
 	tx.flush()
-	number, _, ok := splitCursor(after)
-	if after != "" && !ok {
-		return nil, fmt.Errorf("%.80q is %w: it is malformed", after, ErrCursor)
+	if tx.unsaved > 0 || tx.firstUnsaved > 0 {
+		if err := tx.saveIfAllowed(); err != nil {
+			return "", err
+		}
 	}
-	if e, _ := tx.event(number); e.Cursor != after {
-		return nil, fmt.Errorf("%.80q is %w: it is from another store, or from before the index was rebuilt",
-			after, ErrCursor)
+	return tx.cursor(tx.entry(tx.length())), nil
+}
+
+// Events saves the journal, and returns the next page after a cursor, or the first if that is
+// empty. With insist, it asks again a store that has refused to save those events.
+func (tx *Tx) Events(after string, insist bool) (page []Event, _ error) {
+	tx.flush()
+	if tx.unsaved > 0 {
+		if err := tx.saveIfAllowed(); err != nil {
+			return nil, err
+		}
+		insist = false
 	}
-	var page []Event
-	for len(page) < limits.EventPage {
-		number++
-		e, ok := tx.event(number)
-		if !ok {
+	number, err := tx.resume(after)
+	if err == nil && insist && tx.firstUnsaved > 0 && number < tx.length() {
+		err = tx.saveIfAllowed()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for e := tx.entry(number + 1); e.number > 0; e = tx.entry(e.number + 1) {
+		e.Cursor = tx.cursor(e)
+		if page = append(page, e.Event); len(page) == limits.EventPage {
 			break
 		}
-		page = append(page, e)
 	}
 	return page, nil
 }

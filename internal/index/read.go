@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -53,20 +54,23 @@ func (r Reader) Read(ctx context.Context, dir string, names []string) iter.Seq2[
 	}
 }
 
-// each gets the records one by one, and reports whether to go on.
+// each gets the records by their names, and reports whether to go on.
 func (r Reader) each(ctx context.Context, names []string, yield func(store.Record, error) bool) bool {
-	for _, name := range names {
-		data, err := r.store.Get(ctx, name, limits.Record)
-		if err != nil && !store.Unusable(err) {
+	for len(names) > 0 {
+		page, err := strict.GetSome(ctx, r.store, names, limits.Record)
+		if err != nil {
 			yield(store.Record{}, err)
 			return false
 		}
-		if store.CheckName(name) != nil {
-			err = store.ErrNotFound // or the listing would have had it
+		for _, rec := range page {
+			if store.CheckName(rec.Name) != nil {
+				rec.Err = store.ErrNotFound // or the listing would have had it
+			}
+			if !yield(rec, nil) {
+				return false
+			}
 		}
-		if !yield(store.Record{Name: name, Data: data, Err: err}, nil) {
-			return false
-		}
+		names = names[len(page):]
 	}
 	return true
 }

@@ -38,7 +38,7 @@ func outlastsRevision(key string) bool {
 	group, member, _ := strings.Cut(key, " ")
 	switch {
 	case group == metaGroup:
-		return member == "cursor"
+		return member == "cursor" || member == "tag"
 	case strings.HasPrefix(group, factGroup):
 		return member != listingTopic
 	default:

@@ -1,5 +1,10 @@
 package layout
 
+import (
+	"slices"
+	"strings"
+)
+
 // Probe is rewritten to show that the store takes writes. Git ignores it.
 const Probe = Index + "/probe"
 
@@ -16,4 +21,12 @@ func SetAside(consumer string) string { return Consumers + "/" + hashed(consumer
 // SetAsideEvent names one record in that folder. key tells its event from others.
 func SetAsideEvent(consumer, key string) string {
 	return SetAside(consumer) + "/" + hashed(key) + ".json"
+}
+
+// Traffic reports whether a record is one of those that sending and receiving write. None of
+// them bears on whom we trust.
+func Traffic(name string) bool {
+	return slices.ContainsFunc([]string{string(Inbox), string(Outbox), Receipts, Claims}, func(dir string) bool {
+		return strings.HasPrefix(name, dir+"/")
+	})
 }

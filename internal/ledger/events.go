@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/index"
-	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 )
@@ -19,74 +19,101 @@ import (
 // ends when it has caught up.
 func Events(ctx context.Context, r *records.Records, after string) iter.Seq2[inbox.Event, error] {
 	return func(yield func(inbox.Event, error) bool) {
-		for cursor, first := after, true; ; first = false {
-			page, err := eventPage(ctx, r, cursor, first)
-			if err != nil {
-				yield(inbox.Event{}, err)
-				return
-			}
-			for _, stored := range page {
-				e, err := describeEvent(ctx, r, stored)
-				if !yield(e, err) || err != nil {
-					return
-				}
-				cursor = stored.Cursor
-			}
-			if len(page) < limits.EventPage {
-				return
-			}
+		reader := eventReader{finder: signalFinder{records: r}, cursor: after, ahead: limits.EventPage}
+		if err := reader.read(ctx, func(e inbox.Event) bool { return yield(e, nil) }); err != nil {
+			yield(inbox.Event{}, err)
 		}
 	}
 }
 
-// LastCursor returns the cursor that is behind all that has happened so far.
-func LastCursor(ctx context.Context, r *records.Records) (cursor string, err error) {
-	err = r.Index().Use(ctx, true, func(tx *index.Tx) error {
-		err := updateSets(ctx, r, tx)
-		cursor = tx.LastCursor()
-		return err
-	})
-	return cursor, err
+// An eventReader is one pass over the journal.
+type eventReader struct {
+	finder signalFinder
+	cursor string
+	// ahead is how many events are judged at once. A caller who takes its time over one may change
+	// whom we trust, so the next is then judged anew, and by itself.
+	ahead int
 }
 
-// WithSignal gives an event its signal, if it has one that passes the gate now.
-func WithSignal(ctx context.Context, r *records.Records, e inbox.Event) (inbox.Event, error) {
-	return describeEvent(ctx, r, index.Event{
-		Cursor: e.Cursor, Type: string(e.Type), ID: e.ID, Peer: e.Peer.String(), State: e.State, At: e.At,
-	})
-}
-
-// eventPage reads some of the journal. If update is set, it first adds what is new.
-func eventPage(ctx context.Context, r *records.Records, after string, update bool) (page []index.Event, err error) {
-	// A bad cursor is not returned from the transaction, so that the update is still saved.
-	var badCursor error
-	err = r.Index().Use(ctx, true, func(tx *index.Tx) error {
-		if update {
-			if err := updateSets(ctx, r, tx); err != nil {
+func (r *eventReader) read(ctx context.Context, yield func(inbox.Event) bool) error {
+	for first, more := true, true; more; first = false {
+		page, err := r.nextPage(ctx, first)
+		if err != nil {
+			return err
+		}
+		for more = len(page) == limits.EventPage; len(page) > 0; {
+			judged, err := r.finder.fill(ctx, slices.Clone(page[:min(r.ahead, len(page))]))
+			if err != nil {
 				return err
 			}
+			r.ahead = min(2*r.ahead, limits.EventPage)
+			for _, e := range judged {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				began := time.Now()
+				if !yield(e) {
+					return nil
+				}
+				r.cursor, page = e.Cursor, page[1:]
+				if time.Since(began) >= limits.EventDawdle {
+					r.ahead = 1
+					break
+				}
+			}
 		}
-		page, badCursor = tx.Events(after)
-		return nil
+	}
+	return nil
+}
+
+// nextPage reads some of the journal. For the first page, it adds what is new.
+func (r *eventReader) nextPage(ctx context.Context, first bool) (page []inbox.Event, _ error) {
+	var stored []index.Event
+	// A bad cursor is not returned from the transaction, so that this process keeps the update.
+	var badCursor error
+	err := r.finder.records.Index().Use(ctx, true, func(tx *index.Tx) (err error) {
+		if first {
+			if err := updateJournal(ctx, r.finder.records, tx); err != nil {
+				return err
+			}
+			r.finder.position = tx.Position()
+		}
+		badCursor = nil
+		if stored, err = tx.Events(r.cursor, first); errors.Is(err, index.ErrCursor) {
+			badCursor, err = err, nil
+		}
+		return err
 	})
+	for _, e := range stored {
+		peer, _ := did.Parse(e.Peer)
+		page = append(page, inbox.Event{
+			Cursor: e.Cursor, Type: inbox.EventType(e.Type), ID: e.ID, Peer: peer, At: e.At, State: e.State,
+		})
+	}
 	return page, cmp.Or(err, badCursor)
 }
 
-func describeEvent(ctx context.Context, r *records.Records, stored index.Event) (_ inbox.Event, err error) {
-	e := inbox.Event{
-		Cursor: stored.Cursor, Type: inbox.EventType(stored.Type), ID: stored.ID, At: stored.At, State: stored.State,
+// updateJournal is updateSets, but loads no recognitions if the store's feed has no news. That
+// is safe because each change of trust, and of our own key, commits with a record in the feed.
+func updateJournal(ctx context.Context, r *records.Records, tx *index.Tx) error {
+	if err := tx.CatchUp(index.Folders(did.DID{}), true); err != nil {
+		return err
 	}
-	e.Peer, _ = did.Parse(stored.Peer)
-	switch e.Type {
-	case inbox.EventReceived:
-		e.Signal, err = loadNow(ctx, r, layout.Inbox, e.Peer, e.ID)
-	case inbox.EventSent, inbox.EventDelivery:
-		e.Signal, err = loadNow(ctx, r, layout.Outbox, e.Peer, e.ID)
+	if tx.Position() != "" && !tx.Pending() {
+		return nil
 	}
-	if err != nil {
-		return inbox.Event{}, err
-	}
-	return e, nil
+	return updateSets(ctx, r, tx)
+}
+
+// LastCursor returns the cursor that is behind all that has happened so far.
+func LastCursor(ctx context.Context, r *records.Records) (cursor string, _ error) {
+	err := r.Index().Use(ctx, true, func(tx *index.Tx) (err error) {
+		if err = updateJournal(ctx, r, tx); err == nil {
+			cursor, err = tx.LastCursor()
+		}
+		return err
+	})
+	return cursor, err
 }
 
 // A newEvent is one that has no place in the journal yet.

@@ -21,3 +21,13 @@ const (
 	// ConsumerDoublings is how often the pause after a failure doubles, from that between looks.
 	ConsumerDoublings = 6
 )
+
+// Reading events.
+const (
+	// EventDawdle is how long a caller may spend on one event before those that were judged with
+	// it are judged again. No change of trust in a database is that quick.
+	EventDawdle = time.Millisecond
+	// EventDisorder is how much later than an event those before it in the journal are expected
+	// to be dated, at most.
+	EventDisorder = time.Minute
+)
