@@ -121,10 +121,7 @@ func (x *Index) use(ctx context.Context, durable bool, work func(*Tx) error) err
 // finishes any save that was interrupted.
 func (x *Index) begin(ctx context.Context) (*Tx, error) {
 	tx := &Tx{ctx: ctx, store: x.store, progress: x.progress}
-	var version string
-	if v, ok := x.home.(store.Versioner); ok {
-		version, _ = v.Version(ctx, layout.IndexHead) // without one, the head is read
-	}
+	version := headVersion(ctx, x.home)
 	versioned := x.last != nil && version != "" && x.last.version != ""
 	if versioned && version == x.last.version {
 		tx.state, tx.reused = *x.last, true
@@ -158,6 +155,19 @@ func (x *Index) begin(ctx context.Context) (*Tx, error) {
 		tx.foldErr = err
 	}
 	return tx, nil
+}
+
+// headVersion returns "" if the store gives no version. The head then has to be read.
+func headVersion(ctx context.Context, home store.Store) string {
+	versioner, ok := home.(store.Versioner)
+	if !ok {
+		return ""
+	}
+	version, err := versioner.Version(ctx, layout.IndexHead)
+	if errors.Is(err, store.ErrNotFound) {
+		return "\x00absent"
+	}
+	return version
 }
 
 // mustRetry reports whether an error calls for starting the use over.
@@ -233,12 +243,11 @@ func (tx *Tx) saveIfAllowed() error {
 // nothing is new.
 func (tx *Tx) readyForIdling() {
 	tx.Pending()
-	versioner, ok := tx.home.(store.Versioner)
-	if !ok || !tx.fed {
+	if !tx.fed {
 		return
 	}
 	// The version comes first. If the head is still ours afterwards, so was the version.
-	version, _ := versioner.Version(tx.ctx, layout.IndexHead)
+	version := headVersion(tx.ctx, tx.home)
 	if moved, err := tx.moved(tx.ctx); err == nil && !moved {
 		tx.version = version
 	}
