@@ -42,7 +42,8 @@ var ErrPosition = errors.New("not a position in this store")
 type Feed interface {
 	// Changes calls visit for each record under dir that was created or swapped
 	// after a position, oldest first, and returns the position to pass next. The
-	// empty position is before all records. It misses none, whatever the order of
-	// commits, and may repeat some. visit may use the store.
+	// empty position is before all records. A write that commits late comes in a later
+	// call, and a record may come again. Deletions are not reported. If the store finds
+	// that it cannot go on from a position, that is ErrPosition. visit may use the store.
 	Changes(ctx context.Context, dir, after string, visit func(Entry) error) (next string, err error)
 }

@@ -70,7 +70,7 @@ func New(s store.Store, progress func(records int)) *Index {
 //
 // Without durable, a failure to save is no error, since it only costs time later, and
 // a user who may not read the stored index gets one in memory. With durable, both are
-// errors, except that a read-only store is still none.
+// errors, except that a store which takes no writes is still none.
 func (x *Index) Use(ctx context.Context, durable bool, work func(*Tx) error) error {
 	select {
 	case x.turn <- struct{}{}:

@@ -20,7 +20,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-// The tests in this file run on synctest's clock, so their minutes take no time.
+// Most tests in this file run on synctest's clock, so their minutes take no time.
 
 // recipient returns a, who recognizes b, in a store.
 func recipient(t testutil.TB, s store.Store) member {
@@ -313,5 +313,25 @@ func TestConsumingAndProbingLeaveNothingForGit(t *testing.T) {
 	must(os.Stat(filepath.Join(a.Dir, layout.ConsumerPlace("../con"))))
 	if status := testutil.Git(t, a.Dir, "status", "--porcelain", "-uall"); status != "" {
 		t.Errorf("git sees:\n%s", status)
+	}
+}
+
+// The call is the one in docs/embedding.md.
+func TestTheManualsConsumer(t *testing.T) {
+	m := recipient(t, nil)
+	m.receives(t, 1)
+	ctx, stop := context.WithCancelCause(ctx)
+	bill := func(_ context.Context, s *flyway.Signal) error {
+		stop(errors.New(s.ID()))
+		return nil
+	}
+	err := m.Consume(ctx, "billing", func(ctx context.Context, e flyway.Event) error {
+		if e.Type != flyway.EventReceived || e.Signal == nil {
+			return nil
+		}
+		return bill(ctx, e.Signal)
+	}, &flyway.ConsumeOptions{MaxAttempts: 10})
+	if wantError(t, err, context.Canceled); context.Cause(ctx).Error() != tensionID(1) {
+		t.Errorf("billed %v", context.Cause(ctx))
 	}
 }

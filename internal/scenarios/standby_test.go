@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -340,4 +343,39 @@ func readThroughAPromotion(t *testing.T, indexing bool) {
 		t.Errorf("the reader was told of %d signals, want %d", len(seen), 1+writers*each)
 	}
 	wantTrueAnswers(t, a, reader, a, reader.replica(reader.Store))
+}
+
+func TestAConsumerStartsOverAfterADumpIsRestored(t *testing.T) {
+	url, dump := pgtest.URL(t), filepath.Join(t.TempDir(), "dump")
+	run := func(program string, args ...string) {
+		if out, err := exec.CommandContext(ctx, pgtest.Program(t, program), args...).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", program, err, out)
+		}
+	}
+	a, events := recipient(t, storeAt(t, url, "a")), make(chan string, 100)
+	want := func(all ...string) {
+		t.Helper()
+		for _, want := range all {
+			select {
+			case got := <-events:
+				if got != want {
+					t.Fatalf("got %q, want %q", got, want)
+				}
+			case <-time.After(time.Minute):
+				t.Fatalf("%q did not come", want)
+			}
+		}
+	}
+	a.consuming(t, "c", func(_ context.Context, e flyway.Event) error {
+		events <- cmp.Or(e.ID, string(e.Type))
+		return nil
+	}, &flyway.ConsumeOptions{Lease: 2 * time.Second})
+	a.receives(t, 1)
+	want(tensionID(1))
+	run("pg_dump", "-Fc", "-f", dump, url)
+	a.receives(t, 2)
+	want(tensionID(2))
+	run("pg_restore", "--clean", "--single-transaction", "-d", url, dump)
+	persist(t, func() error { _, _, err := a.Inbox().Receive(ctx, tensionFile(3)); return err })
+	want("start-over", tensionID(1), tensionID(3))
 }
