@@ -84,7 +84,7 @@ func (tx *Tx) resume(cursor string) (uint64, error) {
 			return tx.length(), err
 		}
 	}
-	return 0, fmt.Errorf("%.80q is %w: it is from another store, or from before the index was rebuilt or restored",
+	return 0, fmt.Errorf("%.80q is %w: it is from another store, or from before the index was rebuilt",
 		cursor, ErrCursor)
 }
 

@@ -68,7 +68,8 @@ func killConsumers(t *testing.T, place string) {
 	testutil.Check(t, os.WriteFile(log, nil, 0o600))
 	running := map[int]*exec.Cmd{}
 	start := func() {
-		cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^TestConsumersThatAreKilledInAFolder$")
+		const child = "-test.run=^TestConsumersThatAreKilledInAFolder$"
+		cmd := exec.CommandContext(t.Context(), must(os.Executable()), child)
 		cmd.Env = append(cmd.Environ(), "CONSUMER_PLACE="+place, "CONSUMER_LOG="+log)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 		testutil.Check(t, cmd.Start())

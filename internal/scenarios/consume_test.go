@@ -321,9 +321,9 @@ func TestTheManualsConsumer(t *testing.T) {
 	m := recipient(t, nil)
 	m.receives(t, 1)
 	ctx, stop := context.WithCancelCause(ctx)
-	bill := func(_ context.Context, s *flyway.Signal) error {
+	bill := func(ctx context.Context, s *flyway.Signal) error {
 		stop(errors.New(s.ID()))
-		return nil
+		return ctx.Err()
 	}
 	err := m.Consume(ctx, "billing", func(ctx context.Context, e flyway.Event) error {
 		if e.Type != flyway.EventReceived || e.Signal == nil {

@@ -27,7 +27,8 @@ func TestReadyFailsUnlessTheStoreTakesAWrite(t *testing.T) {
 		a := recipient(t, nil)
 		for range 2 { // before there is a probe, and after
 			for _, cause := range []error{fs.ErrPermission, syscall.ENOSPC, syscall.EROFS} {
-				wantError(t, a.replica(unwritable{a.Store, func(context.Context) error { return cause }}).Ready(ctx), cause)
+				refuses := func(context.Context) error { return cause }
+				wantError(t, a.replica(unwritable{a.Store, refuses}).Ready(ctx), cause)
 			}
 			hangs := func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
 			wantError(t, a.replica(unwritable{a.Store, hangs}).Ready(ctx), context.DeadlineExceeded)
@@ -48,7 +49,9 @@ func TestProbesLeaveOneRecordAndNoNews(t *testing.T) {
 	for range 50 {
 		testutil.Check(t, <-failures)
 	}
-	_, err := records.Changes(ctx, "flyway", position, func(e store.Entry) error { return fmt.Errorf("%s is news", e.Name) })
+	_, err := records.Changes(ctx, "flyway", position, func(e store.Entry) error {
+		return fmt.Errorf("%s is news", e.Name)
+	})
 	testutil.Check(t, err)
 	if left := testutil.Collect(t, records.List(ctx, ".flyway-index", 1<<20)); len(left) > 2 ||
 		!maps.Equal(before, testutil.Snapshot(t, records)) {

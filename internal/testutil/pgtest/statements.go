@@ -29,7 +29,9 @@ func Counting(t testing.TB, url string) (db *sql.DB, statements func(work func()
 
 type statementCounter struct{ atomic.Int64 }
 
-func (c *statementCounter) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+func (c *statementCounter) TraceQueryStart(
+	ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData,
+) context.Context {
 	c.Add(1)
 	return ctx
 }
