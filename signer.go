@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/murmurations-ai/flyway-go/internal/keyfile"
+	"github.com/murmurations-ai/flyway-go/internal/signing"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
@@ -135,11 +136,31 @@ func (m *Murmuration) key(ctx context.Context) (sign.Signer, error) {
 	}
 }
 
+// givenSigner returns the signer that the options give for our key, or nil. It is for a call that
+// needs no key, but goes by a signer's limit. A key in a file has none.
+func (m *Murmuration) givenSigner(ctx context.Context) sign.Signer {
+	if m.opts.SignerFor == nil {
+		return m.opts.Signer
+	}
+	self, err := m.registry.Self(ctx)
+	if err != nil {
+		return nil
+	}
+	signer, err := m.opts.SignerFor(ctx, self.Key())
+	if err != nil {
+		return nil
+	}
+	return signer
+}
+
 // A followingSigner lets a send that meets a rotation go on with the new key.
 type followingSigner struct {
 	sign.Signer
 	m *Murmuration
 }
+
+// MaxMessage passes on the signer's limit.
+func (s followingSigner) MaxMessage() int { return signing.Limit(s.Signer) }
 
 // Current returns the signer for the key that is ours now.
 func (s followingSigner) Current(ctx context.Context) (sign.Signer, error) { return s.m.key(ctx) }
@@ -254,6 +275,8 @@ type stagingSigner struct {
 	sign.Signer
 	stage func() error
 }
+
+func (s stagingSigner) MaxMessage() int { return signing.Limit(s.Signer) }
 
 func (s stagingSigner) Sign(ctx context.Context, message []byte) ([]byte, error) {
 	if err := s.stage(); err != nil {

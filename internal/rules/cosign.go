@@ -9,9 +9,11 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/consent"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/parties"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/remedy"
 	"github.com/murmurations-ai/flyway-go/internal/thread"
+	"github.com/murmurations-ai/flyway-go/internal/wire"
 	"github.com/murmurations-ai/flyway-go/sign"
 )
 
@@ -62,7 +64,7 @@ func CoSign(g *thread.Graph, terms *agreement.Terms, d envelope.Draft) (CoSignin
 		return CoSigning{}, explainObstacle(terms, obstacle)
 	}
 	if proposing {
-		d = d.InLine(g.Line(terms, d.To))
+		d = wire.InLine(d, g.Line(terms, d.To))
 	}
 	for _, exit := range g.Exits() {
 		body, _ := exit.Body.(envelope.Exit)
@@ -148,7 +150,8 @@ func explainObstacle(terms *agreement.Terms, o *consent.Obstacle) error {
 		return notAllowed("the terms descend from %s, which names us, through an amendment that is not on file here. "+
 			"If another clone of ours signed that, pull first. If none did, our key may be stolen", a.Terms.ID())
 	case consent.Misfit:
-		return notAllowed("as an amendment of %s, its list of participants %s", parent.ID, terms.Misfit(a.Terms))
+		return notAllowed("as an amendment of %s, its list of participants %s",
+			parent.ID, parties.Misfit(terms, a.Terms))
 	}
 	if agreement.SameID(a.Terms.ID(), terms.ID()) {
 		return fmt.Errorf("%w, or else %s", errStillStands(a), howToEnd(a))
