@@ -40,7 +40,7 @@ var layers = strings.Fields(`
 	inbox
 	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose
 	internal/exports proof
-	internal/ledger
+	internal/ledger internal/consumer
 	internal/actions internal/courier
 	.
 	report flywaytest internal/clone internal/cards internal/ops internal/mcp internal/cli
