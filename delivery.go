@@ -20,9 +20,10 @@ func (m *Murmuration) Outbox(ctx context.Context, f Filter) iter.Seq2[transport.
 
 // Undelivered yields the signals that are only recorded, and not abandoned. That
 // includes those that were only offered at a git URL which their recipient has left.
-// Those whose receipt says Permanent wait for a person: see [Advise].
+// Each receipt's Cause and Code say why. Those that have an Err, or whose receipt says
+// Permanent, wait for a person: see [Advise].
 func (m *Murmuration) Undelivered(ctx context.Context) iter.Seq2[transport.Delivery, error] {
-	return m.courier.Undelivered(ctx)
+	return m.courier.WithObstacles(ctx, m.routes(nil))
 }
 
 // Advise returns the agenda's item for a signal that has not arrived: why, and the command

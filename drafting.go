@@ -273,8 +273,9 @@ func (m *Murmuration) completeSignals(ctx context.Context, t trial, to []Recipie
 }
 
 // completeReady completes each draft that enough people have approved, and closes those that
-// are done. One that fails holds up no other.
-func (m *Murmuration) completeReady(ctx context.Context) (all []*Completed, _ error) {
+// are done. One that fails holds up no other. owed is whether one may come to be completed
+// without another approval, as when our key arrives.
+func (m *Murmuration) completeReady(ctx context.Context) (all []*Completed, owed bool, _ error) {
 	open, err := drafts.Open(ctx, m.records.Store())
 	failures := []error{err}
 	for _, d := range open {
@@ -288,7 +289,10 @@ func (m *Murmuration) completeReady(ctx context.Context) (all []*Completed, _ er
 		case err != nil:
 		case t.done:
 			err = d.Close(ctx, m.records.Store())
+		case t.shown.Problem != "":
+			owed = true // it may be a date that is still too far ahead
 		case t.shown.Ready():
+			owed = true
 			var done *Completed
 			if done, err = m.complete(ctx, t, nil); err == nil {
 				all = append(all, done)
@@ -298,5 +302,5 @@ func (m *Murmuration) completeReady(ctx context.Context) (all []*Completed, _ er
 			failures = append(failures, fmt.Errorf("completing the draft %s: %w", d.ID, err))
 		}
 	}
-	return all, errors.Join(failures...)
+	return all, owed, errors.Join(failures...)
 }

@@ -15,6 +15,8 @@ type (
 	Budget = webhook.Budget
 	// A Knock is a signal that was refused, with what it claimed.
 	Knock = webhook.Knock
+	// An Answer is what the HTTP handler told one request.
+	Answer = webhook.Answer
 )
 
 // HandlerOptions configure [Murmuration.HandlerWith]. All are optional.
@@ -25,6 +27,13 @@ type HandlerOptions struct {
 	// is told. Anyone can cause a call, and many at once: keep it quick, and bound
 	// what it keeps.
 	OnRefusal func(context.Context, Knock)
+	// OnAnswer is called once for every request, when its answer has been written.
+	// The same advice holds.
+	OnAnswer func(context.Context, Answer)
+	// Allowance is how many new signals each peer may send at once, and again in each
+	// hour: 2,000 if zero, and any number if negative. Beyond it the answer is 429,
+	// unless the signal ends an agreement or a proposal.
+	Allowance int
 	// Budget is shared with every handler that is given it. If nil, this
 	// murmuration has 32 MiB of its own.
 	Budget *Budget
@@ -35,7 +44,8 @@ type HandlerOptions struct {
 
 // Handler takes signals at POST /flyway/inbox and serves our identity, under any
 // prefix. It stores a signal only if it passes the gate. It bounds the memory and
-// the work that strangers can cause, and answers 503 beyond that.
+// the work that strangers can cause, and answers 503 beyond that. A peer that sends
+// far more than is usual gets 429.
 //
 // onSignal, which may be nil, is called once the signal is durable, and the
 // sender hears of success only if it returns nil. So it is called at least once
@@ -59,7 +69,7 @@ func (m *Murmuration) HandlerWith(opts HandlerOptions) http.Handler {
 	}
 	return webhook.NewHandler(webhook.HandlerOptions{
 		Store: m.opts.Store, Inbox: m.box, Logger: m.opts.Logger,
-		OnSignal: opts.OnSignal, OnRefusal: onRefusal,
+		OnSignal: opts.OnSignal, OnRefusal: onRefusal, OnAnswer: opts.OnAnswer, Allowance: opts.Allowance,
 		Budget: cmp.Or(opts.Budget, &m.budget), BodyTimeout: opts.BodyTimeout,
 	})
 }

@@ -35,6 +35,7 @@ func Init(ctx context.Context, opts Options, p Profile) (*Murmuration, error) {
 		}
 	}
 	return open(opts, func(m *Murmuration) (*peers.Identity, error) {
+		m.self = p.DID // for the log
 		// The registry decides what becomes of the identity, and asks for the keys that it needs.
 		keys := peers.InitKeys{
 			Find:   m.findSignerForInit,

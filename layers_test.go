@@ -40,7 +40,7 @@ var layers = strings.Fields(`
 	inbox
 	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose proof
 	internal/ledger
-	internal/actions internal/courier
+	internal/actions internal/courier transport/webhook
 	.
 	report flywaytest internal/clone internal/ops internal/mcp internal/cli
 	examples
@@ -54,7 +54,7 @@ var pure = []string{
 // layer returns the entry of layers that a package belongs to.
 func layer(t *testing.T, pkg string) string {
 	t.Helper()
-	for _, name := range layers {
+	for _, name := range slices.Backward(layers) { // a package that is named comes after the one above it
 		if under(pkg, module+"/"+name) || name == "." && pkg == module {
 			return name
 		}

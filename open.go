@@ -28,6 +28,7 @@ type Murmuration struct {
 	courier  *courier.Courier
 	budget   Budget // of the handlers that are given none
 	schedule schedule
+	lull     lull
 	dryRun   bool // see forRun
 }
 
@@ -81,16 +82,19 @@ func openStore(opts Options) (*Murmuration, error) {
 // wire puts the packages together over opts.Store.
 func wire(opts Options) *Murmuration {
 	opts.Rand = cmp.Or(opts.Rand, rand.Reader)
+	m := &Murmuration{}
+	opts.Logger = namingTenant(opts.Logger, &m.self)
 	if opts.GitHub == nil {
 		opts.GitHub = github.New(github.Options{HTTPClient: opts.HTTPClient, Now: opts.Now, Logger: opts.Logger})
 	}
-	m := &Murmuration{opts: opts}
+	m.opts = opts
 	m.registry = peers.New(opts.Store, peers.Options{Now: opts.Now})
 	m.box = inbox.New(strict.Wrap(opts.Store), m.registry, inbox.Options{
 		Now: opts.Now, Rand: opts.Rand, CacheBytes: opts.CacheBytes, Progress: opts.Progress,
 	})
 	m.records = (*records.Records)(m.box)
 	m.courier = courier.New(m.records, opts.Logger)
+	m.lull.turn, m.lull.watch = make(chan struct{}, 1), m.records.Index().Watch()
 	return m
 }
 

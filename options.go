@@ -47,8 +47,11 @@ type Options struct {
 	Now func() time.Time
 	// Rand makes ids and keys; crypto/rand if nil.
 	Rand io.Reader
-	// Logger is silent if nil.
+	// Logger is silent if nil. Each line gets our DID, as "tenant".
 	Logger *slog.Logger
+	// OnSync, if set, is called after each pass of [Murmuration.Run], with what
+	// [Murmuration.Sync] returned. Passes can overlap, and so can these calls.
+	OnSync func(context.Context, *Synced, error)
 	// Progress, if set, hears how many records have been read while the index is rebuilt.
 	Progress func(records int)
 	// CacheBytes bounds the memory that makes checking again fast: 64 MiB if zero,

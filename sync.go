@@ -1,11 +1,10 @@
 package flyway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,33 +48,63 @@ type Synced struct {
 //   - Among three or more, it passes on the complete list of signatures, and each ending,
 //     to the participants that are not known to have them, and shares our objections. That needs the key.
 //
+// On a store that has a feed, as PostgreSQL has, a pass that finds nothing written and
+// nothing due reads no record.
+//
 // Any number of replicas may call it at once. A peer's failure is in the result,
 // which is never nil; the error is a failure of our own, such as the store's.
 func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
-	s := &Synced{}
+	s := &Synced{NotFollowed: map[DID]error{}}
+	epoch, err := m.lookForNews(ctx)
+	if err != nil {
+		return s, err
+	}
 	var wg sync.WaitGroup
-	var retryErr, draftErr, concludeErr, passErr error
+	var retryErr error
 	wg.Go(func() { s.Tried, s.Left, retryErr = m.courier.Retry(ctx, m.routes(nil)) })
-	// Keys come first, since a co-signature may be by a new one.
-	followErr := m.followDue(ctx, s)
-	s.Completed, draftErr = m.completeReady(ctx)
-	s.Concluded, concludeErr = m.concludeAll(ctx)
-	// A conclusion that a failed read held up must not be overtaken by a notice.
-	if !strict.Failed(concludeErr) {
-		s.PassedOn, passErr = m.passOn(ctx)
+	if !m.resting(epoch) {
+		p := &pass{Murmuration: m, synced: s}
+		if err = p.run(ctx); err == nil && !p.owed && ctx.Err() == nil {
+			m.lull.rest.Store(&rest{epoch, p.peers})
+		}
 	}
 	wg.Wait()
-	return s, errors.Join(retryErr, followErr, draftErr, concludeErr, passErr)
+	return s, errors.Join(retryErr, err)
+}
+
+// A pass is the steps of one call of Sync, apart from its retries.
+type pass struct {
+	*Murmuration
+	synced *Synced
+	peers  []DID
+	// owed is set by a step that finds work, whether or not it can do that now. The next
+	// pass then runs too, even if no record has been written.
+	owed bool
+}
+
+func (p *pass) run(ctx context.Context) error {
+	s := p.synced
+	var draftErr, concludeErr, passErr error
+	// Keys come first, since a co-signature may be by a new one.
+	followErr := p.followDue(ctx)
+	s.Completed, p.owed, draftErr = p.completeReady(ctx)
+	s.Concluded, concludeErr = p.concludeAll(ctx)
+	// A conclusion that a failed read held up must not be overtaken by a notice.
+	if !strict.Failed(concludeErr) {
+		s.PassedOn, passErr = p.passOn(ctx)
+	}
+	return errors.Join(followErr, draftErr, concludeErr, passErr)
 }
 
 // concludeAll concludes what everyone has signed, and returns the ids. One agreement
 // that fails holds up no other.
-func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
-	due, err := ledger.Unconcluded(ctx, m.records)
+func (p *pass) concludeAll(ctx context.Context) (ids []string, _ error) {
+	due, err := ledger.Unconcluded(ctx, p.records)
+	p.owed = p.owed || len(due) > 0
 	failures := []error{err}
 	failed := map[string]error{}
 	for _, id := range due {
-		if _, err := m.Conclude(ctx, id, nil, nil); errors.Is(err, errRotationWaits) {
+		if _, err := p.Conclude(ctx, id, nil, nil); errors.Is(err, errRotationWaits) {
 			continue
 		} else if err != nil {
 			failed[id] = fmt.Errorf("concluding %s: %w", id, err)
@@ -86,7 +115,7 @@ func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 	// Concluding one, or an exit that has just come, may have disputed or ended another. Its id
 	// may then even name other terms. So an error counts only if the agreement is still due.
 	if len(failed) > 0 {
-		if still, err := ledger.Unconcluded(ctx, m.records); err == nil {
+		if still, err := ledger.Unconcluded(ctx, p.records); err == nil {
 			due = still
 		}
 	}
@@ -98,23 +127,24 @@ func (m *Murmuration) concludeAll(ctx context.Context) (ids []string, _ error) {
 
 // passOn signs and delivers the notices that we owe. A replica that has no key, or that is
 // left without it by a rotation meanwhile, leaves them to one that has it.
-func (m *Murmuration) passOn(ctx context.Context) ([]*Sent, error) {
-	notices, err := m.signNotices(ctx)
+func (p *pass) passOn(ctx context.Context) ([]*Sent, error) {
+	notices, err := p.signNotices(ctx)
 	if errors.Is(err, ErrNoKey) || errors.Is(err, errRotationWaits) {
 		err = nil
 	}
-	return m.deliver(ctx, notices, nil, nil), err
+	return p.deliver(ctx, notices, nil, nil), err
 }
 
 // signNotices asks for the key only if a notice is owed.
-func (m *Murmuration) signNotices(ctx context.Context) (actions.Signed, error) {
-	owed, err := ledger.NoticesOwed(ctx, m.records, func(peer DID) (bool, error) {
-		return m.courier.HasRoute(ctx, peer, m.routes(nil))
+func (p *pass) signNotices(ctx context.Context) (actions.Signed, error) {
+	owed, err := ledger.NoticesOwed(ctx, p.records, func(peer DID) (bool, error) {
+		return p.courier.HasRoute(ctx, peer, p.routes(nil))
 	})
 	if err != nil || len(owed) == 0 {
 		return actions.Signed{}, err
 	}
-	sender, err := m.sender(ctx)
+	p.owed = true
+	sender, err := p.sender(ctx)
 	if err != nil {
 		return actions.Signed{}, err
 	}
@@ -122,21 +152,22 @@ func (m *Murmuration) signNotices(ctx context.Context) (actions.Signed, error) {
 }
 
 // followDue follows the keys of the peers whose turn it is.
-func (m *Murmuration) followDue(ctx context.Context, s *Synced) error {
-	trust, err := m.registry.Load(ctx)
+func (p *pass) followDue(ctx context.Context) error {
+	trust, err := p.registry.Load(ctx)
 	if err != nil {
 		return err
 	}
-	s.NotFollowed = map[DID]error{}
+	p.peers = trust.Listed()
+	s := p.synced
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(limits.SyncPeers)
-	for _, peer := range trust.Listed() {
-		if ctx.Err() != nil || !m.schedule.take(peer, m.records.Now()) {
+	for _, peer := range p.peers {
+		if ctx.Err() != nil || !p.schedule.take(peer, p.records.Now()) {
 			continue
 		}
 		group.Go(func() error {
-			r, err := m.Follow(ctx, peer)
+			r, err := p.Follow(ctx, peer)
 			mu.Lock()
 			defer mu.Unlock()
 			if err != nil {
@@ -169,16 +200,28 @@ func (m *Murmuration) sawUnknownKey(peer DID) {
 	s.wanted[peer] = true
 }
 
-// take reports whether it is time to look at a peer's keys, and if so counts that
-// as done, so that passes which overlap do not both look.
-func (s *schedule) take(peer DID, now time.Time) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// due reports whether it is time to look at a peer's keys. The caller holds the lock.
+func (s *schedule) due(peer DID, now time.Time) bool {
 	wait := limits.FollowEvery
 	if s.wanted[peer] {
 		wait = limits.FollowSoonest
 	}
-	if last, ok := s.looked[peer]; ok && now.Sub(last).Abs() < wait {
+	last, looked := s.looked[peer]
+	return !looked || now.Sub(last).Abs() >= wait
+}
+
+func (s *schedule) anyDue(peers []DID, now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(peers, func(peer DID) bool { return s.due(peer, now) })
+}
+
+// take reports whether a look at a peer's keys is due, and if so counts that as done,
+// so that passes which overlap do not both look.
+func (s *schedule) take(peer DID, now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.due(peer, now) {
 		return false
 	}
 	if s.looked == nil {
@@ -189,8 +232,8 @@ func (s *schedule) take(peer DID, now time.Time) bool {
 	return true
 }
 
-// Run calls [Murmuration.Sync] every five seconds, and logs what it did. No
-// failure stops it: it returns the context's error, once its work has ended.
+// Run calls [Murmuration.Sync] every five seconds, logs what it did, and tells
+// [Options].OnSync. No failure stops it: it returns the context's error, once its work has ended.
 func (m *Murmuration) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -203,8 +246,12 @@ func (m *Murmuration) Run(ctx context.Context) error {
 		case slots <- struct{}{}:
 			wg.Go(func() {
 				defer func() { <-slots }()
-				if s, err := m.Sync(ctx); ctx.Err() == nil {
-					s.log(ctx, cmp.Or(m.opts.Logger, slog.New(slog.DiscardHandler)), err)
+				s, err := m.Sync(ctx)
+				if m.opts.Logger != nil && ctx.Err() == nil {
+					m.logPass(ctx, s, err)
+				}
+				if m.opts.OnSync != nil {
+					m.opts.OnSync(ctx, s, err)
 				}
 			})
 		default:
@@ -217,14 +264,10 @@ func (m *Murmuration) Run(ctx context.Context) error {
 	}
 }
 
-func (s *Synced) log(ctx context.Context, log *slog.Logger, err error) {
+func (m *Murmuration) logPass(ctx context.Context, s *Synced, err error) {
+	log := m.opts.Logger
 	for _, d := range s.Tried {
-		log := log.With("to", d.Signal.To(), "id", d.Signal.ID(), "attempts", d.Receipt.Attempts)
-		if d.Err != nil {
-			log.WarnContext(ctx, "not delivered", "permanent", d.Receipt.Permanent, "error", d.Err)
-		} else {
-			log.InfoContext(ctx, "delivered")
-		}
+		m.courier.Log(ctx, d)
 	}
 	for _, r := range s.Followed {
 		log.InfoContext(ctx, "followed a change of key", "peer", r.DID, "fingerprint", r.Fingerprint)

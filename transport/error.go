@@ -18,11 +18,21 @@ var (
 	ErrHandOver = errors.New("its file is for you to hand over")
 )
 
-// A Cause is a kind of failure that the same attempt, made again, may never get past.
-// Any other failure has none: it passes by itself, or its text says what to mend first.
+// A Cause is the kind of a failed delivery. There are few, so one can label a counter.
+// The root package gives every failure one.
 type Cause string
 
-// The causes, each with what mends it.
+// The causes that usually pass by themselves.
+const (
+	// CauseUnreachable means that no answer came from the recipient's host.
+	CauseUnreachable Cause = "unreachable"
+	// CauseUnavailable means that the host answered, but could not take the signal just now.
+	CauseUnavailable Cause = "unavailable"
+	// CauseRateLimited means that the recipient or its host asks us to send less.
+	CauseRateLimited Cause = "rate-limited"
+)
+
+// The other causes, each with what mends it.
 const (
 	// CauseAbsent means that the recipient's repository is missing, or does not hold its
 	// identity. It may have yet to push, so the root package keeps trying, even if the
@@ -37,6 +47,20 @@ const (
 	// CauseContent means that the recipient refuses what was signed. Nothing mends that
 	// but a new signal.
 	CauseContent Cause = "content"
+	// CauseRefused is any other refusal by the recipient or its host. If the gate
+	// refused, the Code says why.
+	CauseRefused Cause = "refused"
+	// CauseConflict needs the recipient to remove the other content that is in the signal's place.
+	CauseConflict Cause = "conflict"
+	// CauseAccess needs a login, a token or a permission.
+	CauseAccess Cause = "no-access"
+	// CauseUnrecognized needs us to recognize the recipient, or to mend that recognition.
+	CauseUnrecognized Cause = "unrecognized"
+	// CauseHandOver needs a person to hand the file over: see [None].
+	CauseHandOver Cause = "hand-over"
+	// CauseOther is a failure of our own, such as the store's, or one for which a
+	// transport gave no cause. Only its text says more.
+	CauseOther Cause = "other"
 )
 
 // An Error is a delivery that failed. Every failure that the root package reports is
@@ -47,7 +71,7 @@ type Error struct {
 	Status int
 	// Code is why the recipient's gate refused the signal, if it said so.
 	Code inbox.Code
-	// Cause decides which command is suggested. It may be empty.
+	// Cause is the kind of failure. A transport may leave it empty.
 	Cause Cause
 	// Permanent means that trying again cannot help until a person has acted.
 	Permanent bool

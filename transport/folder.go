@@ -61,16 +61,16 @@ func (f Folder) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 
 // withFolderRemedy says what to do about a folder that is the recipient's, or may be, but took no file.
 func withFolderRemedy(err error) error {
+	cause, remedy := CauseUnavailable, "resend once the recipient's inbox is a plain folder that you can write to"
 	switch {
 	case errors.Is(err, inbox.ErrConflict):
 		return fmt.Errorf("%w; ask the recipient to remove that file, then resend", err)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; ask the recipient for access to its folder, or use another transport", err)
+		cause, remedy = CauseAccess, "ask the recipient for access to its folder, or use another transport"
 	case errors.Is(err, peers.ErrBadIdentity):
-		return fmt.Errorf("%w; ask the recipient to run flyway mend, then resend", err)
-	default:
-		return fmt.Errorf("%w; resend once the recipient's inbox is a plain folder that you can write to", err)
+		remedy = "ask the recipient to run flyway mend, then resend"
 	}
+	return &Error{Cause: cause, Err: fmt.Errorf("%w; %s", err, remedy)}
 }
 
 // Check returns an error that wraps [ErrNoRoute], unless the folder holds the peer's repository.
@@ -120,11 +120,11 @@ func (toStore) Name() string { return FolderName }
 func (s toStore) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 	owner, err := peers.Owner(ctx, s.store)
 	if err != nil {
-		return Receipt{}, err
+		return Receipt{}, &Error{Cause: CauseUnavailable, Err: err}
 	}
 	if owner != p.To {
 		err := fmt.Errorf("%w %s, but the signal is for %s", errOtherOwner, owner, p.To)
-		return Receipt{}, &Error{Permanent: true, Err: err}
+		return Receipt{}, &Error{Cause: CauseTransport, Permanent: true, Err: err}
 	}
 	env, err := envelope.Parse(p.Data)
 	if err != nil {
@@ -133,10 +133,10 @@ func (s toStore) Deliver(ctx context.Context, p Parcel) (Receipt, error) {
 	name := inbox.Path(env.Header().From, env.Header().ID)
 	_, err = records.Place(ctx, strict.Wrap(s.store), name, p.Data, env, false)
 	if errors.Is(err, inbox.ErrConflict) {
-		err = &Error{Permanent: true, Err: err}
+		return Receipt{}, &Error{Cause: CauseConflict, Permanent: true, Err: err}
 	}
 	if err != nil {
-		return Receipt{}, err
+		return Receipt{}, &Error{Cause: CauseUnavailable, Err: err}
 	}
 	return Receipt{State: Accepted, Ref: name}, nil
 }

@@ -74,8 +74,10 @@ type Receipt struct {
 	Ref string `json:"ref,omitempty"`
 	// Detail is the cause and remedy of a failure, or a remark.
 	Detail string `json:"detail,omitempty"`
-	// Cause is that of the last failure, if it had one.
-	Cause Cause `json:"cause,omitempty"`
+	// Cause and Code are those of the last attempt's [Error]. Cause is empty while an
+	// attempt is under way or none has been made, and in a receipt of an earlier release.
+	Cause Cause      `json:"cause,omitempty"`
+	Code  inbox.Code `json:"code,omitempty"`
 	// Attempts counts the deliveries begun, until one arrived.
 	Attempts int `json:"attempts,omitempty"`
 	// RetryAt is the earliest time for flyway.Murmuration.Sync to try again.
@@ -100,7 +102,8 @@ type Delivery struct {
 	Signal  *inbox.Signal
 	Refusal *inbox.Refusal
 	Receipt Receipt
-	// Err is why the call that returned this could not deliver the signal.
+	// Err is why the call that returned this could not deliver the signal, or why no
+	// attempt can be made.
 	Err error
 }
 
@@ -116,5 +119,5 @@ type none struct{}
 func (none) Name() string { return NoneName }
 
 func (none) Deliver(context.Context, Parcel) (Receipt, error) {
-	return Receipt{}, &Error{Permanent: true, Err: ErrHandOver}
+	return Receipt{}, &Error{Cause: CauseHandOver, Permanent: true, Err: ErrHandOver}
 }

@@ -52,6 +52,8 @@ type app struct {
 	names *names
 	// started is false while cobra is still judging the command line.
 	started bool
+	// serving has our DID once serve has started.
+	serving string
 }
 
 // newApp returns the command with its defaults, on the given streams.
@@ -59,7 +61,7 @@ func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	a.workspace = ops.Workspace{
 		Stdin:         stdin,
-		Logger:        slog.New(slog.NewTextHandler(stderr, nil)),
+		Logger:        slog.New(commandLog{slog.NewTextHandler(stderr, nil), &a.serving}),
 		IndexProgress: a.indexProgress,
 		// One run reads each signal once, so remembering them would only cost memory.
 		CacheBytes: -1,

@@ -55,6 +55,7 @@ Tell peers the address with: flyway init --inbox-url`,
 func (a *app) serve(ctx context.Context, m *flyway.Murmuration, flags serveFlags) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	a.serving = m.DID().String()
 	log := a.workspace.Logger
 	listener, err := a.listen(ctx, flags, log)
 	if err != nil {

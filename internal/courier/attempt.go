@@ -13,7 +13,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/receipt"
-	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/transport"
 )
@@ -23,16 +22,15 @@ import (
 // the signal stays in the outbox to be delivered again. Only an ending, such as an exit or a
 // withdrawal, goes to a recipient that is not recognized.
 func (c *Courier) Send(ctx context.Context, s *inbox.Signal, routes Routes) transport.Delivery {
-	r, err := c.deliver(ctx, &attempt{signal: s, routes: routes, isNew: true})
-	return transport.Delivery{Signal: s, Receipt: r, Err: err}
+	return c.ask(ctx, &attempt{signal: s, routes: routes, isNew: true})
 }
 
 // Finish is Send for a signal that an earlier call may have delivered already, and then does nothing.
 func (c *Courier) Finish(ctx context.Context, s *inbox.Signal, routes Routes) transport.Delivery {
 	last, err := c.Receipt(ctx, s)
 	if err != nil {
-		unknown := transport.Receipt{State: transport.Recorded, Detail: err.Error()}
-		return transport.Delivery{Signal: s, Receipt: unknown, Err: &transport.Error{Err: err}}
+		return unattempted(transport.Delivery{Signal: s, Receipt: transport.Receipt{State: transport.Recorded}},
+			notAttempted(err))
 	}
 	if last.Delivered {
 		return transport.Delivery{Signal: s, Receipt: last}
@@ -43,8 +41,32 @@ func (c *Courier) Finish(ctx context.Context, s *inbox.Signal, routes Routes) tr
 // Resend is Send for a signal that was signed earlier. It does not wait for the
 // signal's turn, and takes up one that was refused for good or abandoned.
 func (c *Courier) Resend(ctx context.Context, s *inbox.Signal, routes Routes) transport.Delivery {
-	r, err := c.deliver(ctx, &attempt{signal: s, routes: routes})
-	return transport.Delivery{Signal: s, Receipt: r, Err: err}
+	return c.ask(ctx, &attempt{signal: s, routes: routes})
+}
+
+// ask makes an attempt that a caller asked for. It logs a failure that needs a person,
+// since no retry will bring that up again.
+func (c *Courier) ask(ctx context.Context, a *attempt) transport.Delivery {
+	d := transport.Delivery{Signal: a.signal}
+	d.Receipt, d.Err = c.deliver(ctx, a)
+	if d.Signal != nil && needsPerson(d) && !errors.Is(d.Err, transport.ErrHandOver) {
+		c.Log(ctx, d)
+	}
+	return d
+}
+
+// Log logs the outcome of an attempt.
+func (c *Courier) Log(ctx context.Context, d transport.Delivery) {
+	attrs := []any{"to", d.Signal.To(), "id", d.Signal.ID(), "attempts", d.Receipt.Attempts}
+	if d.Err == nil {
+		c.log.InfoContext(ctx, "delivered", attrs...)
+		return
+	}
+	attrs = append(attrs, "permanent", needsPerson(d), "cause", string(d.Receipt.Cause))
+	if d.Receipt.Code != "" {
+		attrs = append(attrs, "code", string(d.Receipt.Code))
+	}
+	c.log.WarnContext(ctx, "not delivered", append(attrs, "error", d.Err)...)
 }
 
 // An attempt is one try at delivering a signal. It has three steps:
@@ -65,7 +87,7 @@ type attempt struct {
 	begun  transport.Receipt
 }
 
-// deliver makes an attempt that a caller asked for. A receipt that cannot be
+// deliver makes an attempt whether or not one is due. A receipt that cannot be
 // stored does not stop it: [Routes] says what a lost route may become.
 func (c *Courier) deliver(ctx context.Context, a *attempt) (transport.Receipt, error) {
 	// A caller that gives up now has still said which way its signal goes.
@@ -103,7 +125,7 @@ func (c *Courier) confirm(ctx context.Context, s *inbox.Signal) error {
 	if _, inFolder := errors.AsType[*fs.PathError](err); err == nil || inFolder || errors.Is(err, store.ErrExists) {
 		return nil
 	}
-	return &transport.Error{Err: fmt.Errorf("confirming the outbox: %w", err)}
+	return &transport.Error{Cause: transport.CauseOther, Err: fmt.Errorf("confirming the outbox: %w", err)}
 }
 
 // prepare is step 1. It also makes the receipt that step 2 stores.
@@ -137,13 +159,6 @@ func (c *Courier) prepare(ctx context.Context, a *attempt) (err error) {
 	return nil
 }
 
-// notAttempted returns the error for a signal that no transport was given.
-func notAttempted(err error) *transport.Error {
-	needsPerson := records.Absent(err) || records.Untrusted(err) ||
-		errors.Is(err, transport.ErrNoRoute) || errors.Is(err, inbox.ErrNotAllowed)
-	return &transport.Error{Err: err, Cause: causeOf(err), Permanent: needsPerson}
-}
-
 // nextInQueue returns a later place each time, also while the clock stands still.
 func (c *Courier) nextInQueue(now time.Time) int64 {
 	c.mu.Lock()
@@ -163,7 +178,7 @@ func (c *Courier) carry(ctx context.Context, a *attempt) (transport.Receipt, err
 	case err != nil:
 		r.State, r.Detail = transport.Recorded, err.Error()
 	case r.State == transport.Declined:
-		err = &transport.Error{Permanent: true, Err: fmt.Errorf("%w: %s",
+		err = &transport.Error{Cause: transport.CauseRefused, Permanent: true, Err: fmt.Errorf("%w: %s",
 			transport.ErrDeclined, cmp.Or(r.Detail, r.Ref))}
 	case r.State != transport.Offered && r.State != transport.Accepted:
 		r.State = transport.Recorded
@@ -175,7 +190,7 @@ func (c *Courier) carry(ctx context.Context, a *attempt) (transport.Receipt, err
 	defer cancel()
 	if err != nil {
 		failure := c.schedule(noting, a, r.At, err)
-		r.Cause, r.Permanent, r.RetryAt = failure.Cause, failure.Permanent, failure.RetryAt
+		r.Cause, r.Code, r.Permanent, r.RetryAt = failure.Cause, failure.Code, failure.Permanent, failure.RetryAt
 		err = failure
 	}
 	_, noteErr := c.update(noting, a.last, func(last transport.Receipt) (transport.Receipt, bool) {

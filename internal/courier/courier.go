@@ -1,5 +1,6 @@
 // Package courier hands signals from our outbox to transports. It picks each one's route
-// (route.go), keeps a receipt of how far it got (attempt.go), and tries again (retry.go).
+// (route.go), keeps a receipt of how far it got (attempt.go), and tries again (retry.go),
+// in order (queue.go).
 package courier
 
 import (
@@ -31,12 +32,16 @@ type Courier struct {
 	mu         sync.Mutex
 	lastQueued int64
 	retrying   map[did.DID]bool // the peers that a call of Retry is busy with
+	backlog    backlog
 }
 
-// New returns the courier for some records. log hears of receipts that could not be stored, and may be nil.
+// New returns the courier for some records. log may be nil.
 func New(r *records.Records, log *slog.Logger) *Courier {
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
-	return &Courier{records: r, store: r.Store(), log: log, retrying: map[did.DID]bool{}}
+	return &Courier{
+		records: r, store: r.Store(), log: log,
+		retrying: map[did.DID]bool{}, backlog: backlog{turn: make(chan struct{}, 1)},
+	}
 }
 
 var errNotOurs = fmt.Errorf("%w: only a signal from our outbox can be delivered", inbox.ErrNotAllowed)

@@ -27,21 +27,23 @@ import (
 //
 // Each peer gets its signals in the order in which they were sent, and peers are
 // served side by side. A signal that fails, is not yet due, or is being delivered
-// by another replica holds back that peer's later ones. One that needs a person
-// does not, and is not tried again. Signals to be handed over are left out.
+// by another replica holds back that peer's later ones, but see [turn.overtake].
+// One that needs a person does not, and is not tried again. Signals to be handed
+// over are left out.
 //
 // A peer's notices are tried after its other signals, and are in neither result.
 func (c *Courier) Retry(ctx context.Context, routes Routes) (tried, left []transport.Delivery, err error) {
-	all, err := oldestFirst(c.undeliveredWithNotices(ctx))
+	all, err := c.waiting(ctx, routes)
 	if err != nil {
 		return nil, nil, err
 	}
 	byPeer := map[did.DID][]transport.Delivery{}
 	for _, d := range all {
 		switch {
-		case d.Signal == nil, d.Receipt.Permanent && d.Receipt.Transport != transport.NoneName:
+		case d.Receipt.Transport == transport.NoneName, needsPerson(d) && isNotice(d.Signal):
+		case d.Signal == nil, needsPerson(d):
 			left = append(left, d)
-		case d.Receipt.Transport != transport.NoneName:
+		default:
 			byPeer[d.Signal.To()] = append(byPeer[d.Signal.To()], d)
 		}
 	}
@@ -67,69 +69,6 @@ func (c *Courier) Retry(ctx context.Context, routes Routes) (tried, left []trans
 	slices.SortFunc(tried, inOrderSent)
 	slices.SortFunc(left, inOrderSent)
 	return tried, left, ctx.Err()
-}
-
-// retryPeer tries what is queued for one peer, unless another call is doing so.
-func (c *Courier) retryPeer(
-	ctx context.Context, queue []transport.Delivery, routes Routes,
-) (tried, left []transport.Delivery) {
-	var signals, notices []transport.Delivery
-	for _, d := range queue {
-		if isNotice(d.Signal) {
-			notices = append(notices, d)
-		} else {
-			signals = append(signals, d)
-		}
-	}
-	peer := queue[0].Signal.To()
-	if !c.setRetrying(peer, true) {
-		return nil, signals
-	}
-	defer c.setRetrying(peer, false)
-	c.awaitRoutes(ctx, queue)
-	tried, left = c.retryInOrder(ctx, signals, routes)
-	c.retryNotices(ctx, notices, routes)
-	return tried, left
-}
-
-// retryNotices tries those that are due. Their order does not matter, so one that
-// keeps failing holds back no other while it waits. A failure ends this pass, since
-// the peer is probably down.
-func (c *Courier) retryNotices(ctx context.Context, notices []transport.Delivery, routes Routes) {
-	for _, d := range notices {
-		if ctx.Err() != nil || !c.due(d.Receipt) {
-			continue
-		}
-		if d, attempted := c.retry(ctx, d, routes); attempted && d.Err != nil {
-			c.log.DebugContext(ctx, "a notice is not delivered yet",
-				"to", d.Signal.To(), "id", d.Signal.ID(), "error", d.Err)
-			return
-		}
-	}
-}
-
-// retryInOrder tries one peer's signals, and stops at the first that has to wait.
-func (c *Courier) retryInOrder(
-	ctx context.Context, queue []transport.Delivery, routes Routes,
-) (tried, left []transport.Delivery) {
-	for i, d := range queue {
-		if ctx.Err() != nil || !c.due(d.Receipt) {
-			return tried, append(left, queue[i:]...)
-		}
-		d, attempted := c.retry(ctx, d, routes)
-		if attempted {
-			tried = append(tried, d)
-		}
-		if !receipt.Pending(d.Receipt) || d.Receipt.Transport == transport.NoneName {
-			continue
-		}
-		left = append(left, d)
-		failure, failed := errors.AsType[*transport.Error](d.Err)
-		if needsPerson := d.Receipt.Permanent || failed && failure.Permanent; !needsPerson {
-			return tried, append(left, queue[i+1:]...)
-		}
-	}
-	return tried, left
 }
 
 // setRetrying notes whether a call of Retry is busy with a peer. It returns false if that
@@ -158,23 +97,27 @@ func (c *Courier) awaitRoutes(ctx context.Context, queue []transport.Delivery) b
 }
 
 // retry makes an attempt if the receipt still says that one is due, and this call
-// is the one that gets to replace it.
+// is the one that gets to replace it. With early, it does not wait for the receipt's time.
 func (c *Courier) retry(
-	ctx context.Context, d transport.Delivery, routes Routes,
+	ctx context.Context, d transport.Delivery, routes Routes, early bool,
 ) (_ transport.Delivery, attempted bool) {
 	a := &attempt{signal: d.Signal, routes: routes}
-	d.Err = c.prepare(ctx, a)
-	if d.Err != nil {
-		return d, false
+	if err := c.prepare(ctx, a); err != nil {
+		return unattempted(d, err), false
 	}
+	// An early attempt is made only if nobody has made one since the caller looked.
+	due := c.due(a.last.Receipt) || early && a.last.Attempts == d.Receipt.Attempts
 	d.Receipt = a.last.Receipt
-	if r := d.Receipt; !receipt.Pending(r) || r.Permanent || r.Transport == transport.NoneName || !c.due(r) {
+	if r := d.Receipt; !receipt.Pending(r) || r.Permanent || r.Transport == transport.NoneName || !due {
 		return d, false
 	}
 	var err error
 	if a.last, err = c.replace(ctx, a.last, a.begun); err != nil {
 		if !errors.Is(err, store.ErrChanged) {
-			d.Err = &transport.Error{Permanent: store.Unusable(err), Err: fmt.Errorf("storing its receipt: %w", err)}
+			d = unattempted(d, &transport.Error{
+				Cause: transport.CauseOther, Permanent: store.Unusable(err),
+				Err: fmt.Errorf("storing its receipt: %w", err),
+			})
 		}
 		return d, false
 	}
@@ -212,30 +155,6 @@ func (c *Courier) schedule(ctx context.Context, a *attempt, now time.Time, err e
 	failure.RetryAfter = max(asked, backoff(a.signal, a.begun.Attempts)).Truncate(time.Millisecond)
 	failure.RetryAt = now.Add(failure.RetryAfter)
 	return failure
-}
-
-// asDeliveryError returns a new Error for a failure, with what a transport said of it.
-func asDeliveryError(err error) *transport.Error {
-	var e transport.Error
-	if said, ok := errors.AsType[*transport.Error](err); ok {
-		e = *said
-	}
-	if e.Code == "" {
-		e.Code, _ = errors.AsType[inbox.Code](err)
-	}
-	e.Cause, e.Err = causeOf(err), err
-	return &e
-}
-
-// causeOf returns the cause of a failure, or "" if it has none.
-func causeOf(err error) transport.Cause {
-	if errors.Is(err, transport.ErrNoRoute) {
-		return transport.CauseNoRoute
-	}
-	if said, ok := errors.AsType[*transport.Error](err); ok {
-		return said.Cause
-	}
-	return ""
 }
 
 func (c *Courier) keyHasChanged(ctx context.Context) bool {
@@ -277,7 +196,8 @@ func (c *Courier) ResendAll(ctx context.Context, peer did.DID, routes Routes) it
 			case !peer.IsZero() && d.Signal.To() != peer, routes.Via == nil && d.Receipt.Transport == transport.NoneName:
 				continue
 			default:
-				d.Receipt, d.Err = c.deliver(ctx, &attempt{signal: d.Signal, routes: routes})
+				resent := c.Resend(ctx, d.Signal, routes)
+				d.Receipt, d.Err = resent.Receipt, resent.Err
 			}
 			if !yield(d, nil) {
 				return

@@ -46,7 +46,7 @@ func At(r transport.Receipt, gitURL string) transport.Receipt {
 		return r
 	}
 	r = InState(r, transport.Recorded)
-	r.RetryAt, r.Cause, r.Permanent = time.Time{}, "", false
+	r.RetryAt, r.Cause, r.Code, r.Permanent = time.Time{}, "", "", false
 	r.Detail = "it has not been tried since its recipient was recognized at its present git URL"
 	return r
 }

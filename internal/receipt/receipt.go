@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
 	"github.com/murmurations-ai/flyway-go/internal/jsonv"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -30,7 +31,7 @@ func InState(r transport.Receipt, state transport.State) transport.Receipt {
 	r.State = state
 	r.Delivered = state == transport.Offered || state == transport.Accepted
 	if state != transport.Recorded {
-		r.RetryAt, r.Cause, r.Permanent, r.Abandoned = time.Time{}, "", false, false
+		r.RetryAt, r.Cause, r.Code, r.Permanent, r.Abandoned = time.Time{}, "", "", false, false
 	}
 	return r
 }
@@ -62,6 +63,7 @@ func Encode(r transport.Receipt) []byte {
 		WithText("ref", storable(r.Ref)).
 		WithText("detail", storable(r.Detail)).
 		WithText("cause", storable(string(r.Cause))).
+		WithText("code", storable(string(r.Code))).
 		WithText("gitUrl", storable(r.GitURL))
 	if r.Attempts > 0 {
 		tree = tree.With("attempts", float64(r.Attempts))
@@ -176,7 +178,7 @@ func receiptIn(document any) (transport.Receipt, bool) {
 	r := transport.Receipt{
 		Transport: tree.Text("transport"), At: top.Key("at").Time(),
 		Ref: tree.Text("ref"), Detail: tree.Text("detail"),
-		Cause: transport.Cause(tree.Text("cause")), GitURL: tree.Text("gitUrl"),
+		Cause: transport.Cause(tree.Text("cause")), Code: inbox.Code(tree.Text("code")), GitURL: tree.Text("gitUrl"),
 		Attempts: int(count("attempts", math.MaxInt32-1)), Queued: count("queued", 1<<53),
 		Permanent: top.Key("permanent").Value() == true, Abandoned: top.Key("abandoned").Value() == true,
 	}

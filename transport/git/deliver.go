@@ -73,8 +73,9 @@ func (c *Client) withDelivery(ctx context.Context, p transport.Parcel, do delive
 		return r, offer.Permanent(err)
 	}
 	if p.GitURL == "" {
-		return r, offer.Permanent(fmt.Errorf("no git URL is on file for %s; "+
-			"recognize it by the URL of its repository, or use another transport", p.To))
+		err := fmt.Errorf("no git URL is on file for %s; "+
+			"recognize it by the URL of its repository, or use another transport", p.To)
+		return r, &transport.Error{Cause: transport.CauseTransport, Permanent: true, Err: err}
 	}
 	needed := []string{layout.Document, p.Path}
 	err = c.withClone(ctx, p.GitURL, needed, func(ctx context.Context, cl *clone) error {

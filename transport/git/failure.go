@@ -1,11 +1,12 @@
 package git
 
 import (
+	"context"
 	"errors"
+	"os/exec"
 
 	"github.com/murmurations-ai/flyway-go/internal/gitrun"
 	"github.com/murmurations-ai/flyway-go/transport"
-	"github.com/murmurations-ai/flyway-go/transport/internal/offer"
 )
 
 // ruleRemedies says how a delivery gets past each rule of a host. The sender chooses only
@@ -26,6 +27,8 @@ var ruleRemedies = map[gitrun.Rule]string{
 	gitrun.RuleFileSize:   "ask the recipient to raise its limit on the size of a file, or use another transport",
 }
 
+const askForAccess = "ask the recipient for access, or use another transport"
+
 // senderRemedy says what a sender must do about a push that the recipient's host refused.
 func senderRemedy(f *gitrun.Failure) string {
 	switch rule := gitrun.BrokenRule(f); {
@@ -38,25 +41,47 @@ func senderRemedy(f *gitrun.Failure) string {
 	case gitrun.Says(f, "hook declined", "not allowed", "insufficient permission", "returned error: 403",
 		"permission denied", "access denied", "push denied", "is denied", "denied to", "denied by",
 		"unable to create temporary object directory"):
-		return "ask the recipient for access, or use another transport"
+		return askForAccess
 	default:
 		return ""
 	}
 }
 
-// classify marks the errors that trying again cannot cure.
+// classify gives a failure its cause, and marks those that trying again cannot cure.
 func classify(err error) error {
 	_, notTheirs := errors.AsType[*transport.Error](err) // only checkOwner has marked its errors by now
-	if notTheirs || gitrun.IsMissing(err) || errors.Is(err, errNoDefault) {
-		return &transport.Error{Cause: transport.CauseAbsent, Permanent: true, Err: err}
+	f, ranGit := errors.AsType[*gitrun.Failure](err)
+	failure := &transport.Error{Permanent: ranGit && f.Remedy() != "", Err: err}
+	switch {
+	case notTheirs, gitrun.IsMissing(err), errors.Is(err, errNoDefault):
+		failure.Cause, failure.Permanent = transport.CauseAbsent, true
+	case errors.Is(err, ErrConflict):
+		failure.Cause, failure.Permanent = transport.CauseConflict, true
+	case errors.Is(err, ErrNotURL), errors.Is(err, ErrBadURL), errors.Is(err, ErrTooLarge),
+		errors.Is(err, exec.ErrNotFound):
+		failure.Cause, failure.Permanent = transport.CauseOther, true
+	case ranGit:
+		failure.Cause = causeOf(f)
+	case errors.Is(err, context.DeadlineExceeded):
+		failure.Cause = transport.CauseUnreachable
+	default:
+		return err
 	}
-	if f, ok := errors.AsType[*gitrun.Failure](err); ok && f.Remedy() != "" {
-		return offer.Permanent(err)
+	return failure
+}
+
+// causeOf tells a host that refused a push from one that did not let us in, or did not answer.
+func causeOf(f *gitrun.Failure) transport.Cause {
+	switch remedy := f.Remedy(); {
+	case remedy == askForAccess, remedy != senderRemedy(f):
+		return transport.CauseAccess
+	case remedy != "", gitrun.Says(f, "[rejected]", "[remote rejected]"):
+		return transport.CauseRefused
+	case gitrun.Says(f, "returned error: 429"):
+		return transport.CauseRateLimited
+	case gitrun.Says(f, "returned error"):
+		return transport.CauseUnavailable
+	default:
+		return transport.CauseUnreachable
 	}
-	for _, cause := range []error{ErrNotURL, ErrBadURL, ErrTooLarge, ErrConflict} {
-		if errors.Is(err, cause) {
-			return offer.Permanent(err)
-		}
-	}
-	return err
 }

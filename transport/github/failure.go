@@ -1,6 +1,7 @@
 package github
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -95,14 +96,35 @@ func transportError(err error) error {
 	} else if e, ok := errors.AsType[*unanswered](err); ok {
 		result.Status = e.status
 	}
+	result.Cause, result.Err = cmp.Or(result.Cause, causeOf(err)), err
+	return &result
+}
+
+// causeOf returns the kind of a failure, or "" if it is not GitHub's doing.
+func causeOf(err error) transport.Cause {
 	switch {
 	case isGone(err):
-		result.Cause = transport.CauseAbsent
+		return transport.CauseAbsent
 	case errors.Is(err, ErrNotGitHub):
-		result.Cause = transport.CauseNoRoute
+		return transport.CauseNoRoute
+	case errors.Is(err, ErrRateLimited):
+		return transport.CauseRateLimited
+	case errors.Is(err, ErrNoGh), errors.Is(err, ErrNoLogin), errors.Is(err, ErrForbidden):
+		return transport.CauseAccess
+	case errors.Is(err, ErrConflict):
+		return transport.CauseConflict
+	case errors.Is(err, ErrForkNotReady):
+		return transport.CauseUnavailable
+	case needsPerson(err), isRefusal(err):
+		return transport.CauseRefused
 	}
-	result.Err = err
-	return &result
+	if e, ok := errors.AsType[*unanswered](err); ok && e.status != 0 {
+		return transport.CauseUnavailable
+	}
+	if errors.Is(err, ErrUnreachable) {
+		return transport.CauseUnreachable
+	}
+	return ""
 }
 
 // needsPerson reports a failure that waiting cannot end. A missing or rejected

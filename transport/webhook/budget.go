@@ -8,12 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
 // A Budget bounds the memory, the parsing and the log lines that requests can
-// cost. Handlers that are given the same one share those bounds. The zero value
-// is ready. It is safe for concurrent use, and must not be copied once in use.
+// cost. Handlers that are given the same one share those bounds. It also counts what
+// each peer has sent to each murmuration. The zero value is ready. It is safe for
+// concurrent use, and must not be copied once in use.
 //
 // A request is charged for its bytes as they arrive, not for those it announces.
 // When they do not fit, the request that has used the most memory for the longest
@@ -30,6 +32,8 @@ type Budget struct {
 	mu        sync.Mutex
 	charged   int // bytes, to all shares together
 	sheddable map[*share]struct{}
+	// allowances are by sender and recipient. Only a recognized peer gets one.
+	allowances map[[2]did.DID]*allowance
 }
 
 var errShed = errors.New("the request was shed")

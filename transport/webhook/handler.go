@@ -35,6 +35,13 @@ type HandlerOptions struct {
 	// sender is told. Anyone can cause a call, and many at once: keep it quick, and
 	// bound what it keeps.
 	OnRefusal func(context.Context, Knock)
+	// OnAnswer, if set, is called once for every request, when its answer has been
+	// written. The same advice holds.
+	OnAnswer func(context.Context, Answer)
+	// Allowance is how many new signals each peer may send at once, and again in each
+	// hour: 2,000 if zero, and any number if negative. Beyond it the answer is 429,
+	// unless the signal ends an agreement or a proposal.
+	Allowance int
 	// Budget bounds what requests can cost. If nil, the handler has one of its own.
 	Budget *Budget
 	// BodyTimeout is how long a request's body may take to arrive: 20 seconds if
@@ -59,6 +66,7 @@ func NewHandler(opts HandlerOptions) http.Handler {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.Budget = cmp.Or(opts.Budget, new(Budget))
+	opts.Allowance = cmp.Or(opts.Allowance, limits.Allowance)
 	if opts.BodyTimeout <= 0 {
 		opts.BodyTimeout = limits.BodyTimeout
 	}
@@ -72,23 +80,31 @@ type handler struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	route := routeOf(r.URL)
+	x := &exchange{handler: h, w: w, r: r}
+	x.serve()
+	if h.OnAnswer != nil {
+		h.OnAnswer(r.Context(), x.answer)
+	}
+}
+
+func (x *exchange) serve() {
+	route := routeOf(x.r.URL)
 	name, published := publishedAt(route)
 	switch {
 	case strings.HasSuffix(route, "/flyway/inbox"):
-		if allowMethods(w, r, http.MethodPost) {
-			h.receive(w, r)
+		if x.allowMethods(http.MethodPost) {
+			x.receive()
 		}
 	case published:
 		// A resolver may run in a browser, and these files are public.
-		w.Header().Set("Access-Control-Allow-Origin", "*")
-		if allowMethods(w, r, http.MethodGet, http.MethodHead) {
-			h.publish(w, r, name)
+		x.w.Header().Set("Access-Control-Allow-Origin", "*")
+		if x.allowMethods(http.MethodGet, http.MethodHead) {
+			x.publish(name)
 		}
-	case r.Method == http.MethodPost:
-		h.receiveIfAdvertised(w, r, route)
+	case x.r.Method == http.MethodPost:
+		x.receiveIfAdvertised(route)
 	default:
-		notFound(w, r)
+		x.notFound()
 	}
 }
 
@@ -98,30 +114,30 @@ func routeOf(u *url.URL) string { return path.Clean("/" + u.Path) }
 
 // receiveIfAdvertised takes signals wherever we have told peers to post them.
 // A proxy or a router may have stripped the start of that path.
-func (h *handler) receiveIfAdvertised(w http.ResponseWriter, r *http.Request, route string) {
-	identity, err := h.registry.Self(r.Context())
+func (x *exchange) receiveIfAdvertised(route string) {
+	identity, err := x.registry.Self(x.r.Context())
 	if err != nil {
-		h.fail(w, r, http.StatusInternalServerError, "the identity could not be read", err)
+		x.fail(http.StatusInternalServerError, "the identity could not be read", err)
 		return
 	}
 	u, err := url.Parse(identity.InboxURL())
 	if err != nil || u.Host == "" || !strings.HasSuffix(routeOf(u), route) {
-		notFound(w, r)
+		x.notFound()
 		return
 	}
-	h.receive(w, r)
+	x.receive()
 }
 
-func notFound(w http.ResponseWriter, r *http.Request) {
-	problem(w, r, http.StatusNotFound, codeNotFound, "signals are posted to a path that ends in /flyway/inbox")
+func (x *exchange) notFound() {
+	x.problem(http.StatusNotFound, codeNotFound, "signals are posted to a path that ends in /flyway/inbox")
 }
 
 // allowMethods reports whether the request has one of these methods. If not, it answers 405.
-func allowMethods(w http.ResponseWriter, r *http.Request, methods ...string) bool {
-	if slices.Contains(methods, r.Method) {
+func (x *exchange) allowMethods(methods ...string) bool {
+	if slices.Contains(methods, x.r.Method) {
 		return true
 	}
-	w.Header().Set("Allow", strings.Join(methods, ", "))
-	problem(w, r, http.StatusMethodNotAllowed, codeMethod, "use "+strings.Join(methods, " or "))
+	x.w.Header().Set("Allow", strings.Join(methods, ", "))
+	x.problem(http.StatusMethodNotAllowed, codeMethod, "use "+strings.Join(methods, " or "))
 	return false
 }

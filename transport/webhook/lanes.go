@@ -92,8 +92,6 @@ func (s *share) inTurn(ctx context.Context, l lane, weight int, work func()) err
 // out which parser the body needs is itself work, so every body first takes a turn in
 // a quick lane. One that needs yaml.v3 then queues again, in a slow lane.
 func (s *share) parseInTurn(ctx context.Context, weight int, parse func(body []byte)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, limits.TurnTimeout, errShed)
-	defer cancel()
 	quick, slow := s.budget.lanes.forBody(weight)
 	var body []byte
 	var parsed bool

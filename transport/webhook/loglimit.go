@@ -1,11 +1,11 @@
 package webhook
 
 import (
-	"context"
 	"log/slog"
 	"sync"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
@@ -47,19 +47,30 @@ func (l *logLimit) allow(kind string) (ok bool, skipped int) {
 
 // logLimited logs a line, unless there have been too many with the same message and code.
 // A sender chooses neither of those, so the number of kinds is small.
-func (h *handler) logLimited(ctx context.Context, level slog.Level, message, code string, attrs ...any) {
-	if !h.Logger.Enabled(ctx, level) {
+func (x *exchange) logLimited(level slog.Level, message string, code inbox.Code, attrs ...any) {
+	if !x.Logger.Enabled(x.r.Context(), level) {
 		return
 	}
-	ok, skipped := h.Budget.log.allow(message + code)
+	ok, skipped := x.Budget.log.allow(message + string(code))
 	if !ok {
 		return
 	}
 	if code != "" {
-		attrs = append([]any{"code", code}, attrs...)
+		attrs = append([]any{"code", string(code)}, attrs...)
 	}
 	if skipped > 0 {
 		attrs = append(attrs, "skipped", skipped)
 	}
-	h.Logger.Log(ctx, level, message, attrs...)
+	x.log(level, message, attrs...)
+}
+
+// log logs a line that names the request's sender, if there is one: as "from" if the gate has
+// passed its signal, and otherwise as "claimed". A DID is short, and has no control characters.
+func (x *exchange) log(level slog.Level, message string, attrs ...any) {
+	if from := x.answer.From; x.verified {
+		attrs = append([]any{"from", from.String()}, attrs...)
+	} else if !from.IsZero() {
+		attrs = append([]any{"claimed", from.String()}, attrs...)
+	}
+	x.Logger.Log(x.r.Context(), level, message, attrs...)
 }

@@ -27,8 +27,8 @@ func isIdentity(name string) bool { return name == layout.Document || name == la
 
 // publish serves a public record. A vouch list can be large, so the file is charged to
 // the budget while it is sent. A slow download can then be shed, as a slow upload can.
-func (h *handler) publish(w http.ResponseWriter, r *http.Request, name string) {
-	ctx, share := h.Budget.open(r.Context())
+func (x *exchange) publish(name string) {
+	ctx, share := x.Budget.open(x.r.Context())
 	defer share.close()
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.TurnTimeout, errShed)
 	defer cancel()
@@ -38,28 +38,28 @@ func (h *handler) publish(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	var file []byte
 	var err error
-	cause := share.inTurn(ctx, h.Budget.lanes.forFiles(), weight, func() {
-		file, err = h.readPublished(r.Context(), name)
+	cause := share.inTurn(ctx, x.Budget.lanes.forFiles(), weight, func() {
+		file, err = x.readPublished(x.r.Context(), name)
 		// The charge is capped, so that even the smallest budget can serve any file.
 		share.grow(min(len(file), limits.Record))
 	})
-	w.Header().Set("Cache-Control", "no-cache")
+	x.w.Header().Set("Cache-Control", "no-cache")
 	switch {
 	case cause != nil:
-		h.turnAway(w, r, cause)
+		x.turnAway(cause)
 	case !share.setSheddable(true):
-		h.turnAway(w, r, errShed)
+		x.turnAway(errShed)
 	case errors.Is(err, store.ErrNotFound) && !isIdentity(name):
-		problem(w, r, http.StatusNotFound, codeNotFound, "this identity has published no such file")
+		x.problem(http.StatusNotFound, codeNotFound, "this identity has published no such file")
 	case err != nil:
-		h.fail(w, r, http.StatusInternalServerError, "the identity could not be read", err)
+		x.fail(http.StatusInternalServerError, "the identity could not be read", err)
 	default:
 		contentType := "application/json"
 		if strings.HasPrefix(name, layout.VouchLists+"/") {
 			contentType = "text/plain; charset=utf-8"
 		}
-		interruptible(ctx, http.NewResponseController(w).SetWriteDeadline, func() {
-			reply(w, r, http.StatusOK, contentType, file)
+		interruptible(ctx, http.NewResponseController(x.w).SetWriteDeadline, func() {
+			x.reply(http.StatusOK, contentType, file)
 		})
 	}
 }

@@ -13,6 +13,7 @@
 //	409  conflict: other content is on file under this sender and id
 //	413  too-large
 //	422  any other code of the gate
+//	429  rate-limited: the sender has used up its allowance; send it again after Retry-After
 //	5xx  unavailable: send it again, no sooner than any Retry-After says
 //
 // A 2xx means that the signal is durable, and its body is a JSON object with the
@@ -76,15 +77,12 @@ func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.
 	if p.InboxURL == "" {
 		err := fmt.Errorf("%s had no https inbox URL when we recognized it: use another transport, or %s",
 			p.To, askForURL)
-		return receipt, &transport.Error{Permanent: true, Err: err}
+		return receipt, &transport.Error{Cause: transport.CauseTransport, Permanent: true, Err: err}
 	}
 	reply, err := t.client.Post(ctx, p.InboxURL, "application/yaml", p.Data, limits.Reply)
 	if err != nil {
-		err = fmt.Errorf("posting to %w: %s", err, postRemedy(err))
-		if errors.Is(err, fetch.ErrPrivateAddress) {
-			err = &transport.Error{Cause: transport.CausePrivateAddress, Err: err}
-		}
-		return receipt, err
+		cause, remedy := unanswered(err)
+		return receipt, &transport.Error{Cause: cause, Err: fmt.Errorf("posting to %w: %s", err, remedy)}
 	}
 	// Errors are ignored: a body that is not a JSON object counts as an empty one.
 	tree, _ := codec.ParseJSON(reply.Body, limits.Reply)
@@ -101,7 +99,7 @@ func (t *Transport) Deliver(ctx context.Context, p transport.Parcel) (transport.
 		}
 		failure.RetryAfter, failure.RetryAt = retryAfter(reply.RetryAfter)
 		failure.Code, _ = errors.AsType[inbox.Code](failure.Err)
-		failure.Cause = causeOf(failure.Code)
+		failure.Cause = causeOf(failure)
 		return receipt, failure
 	}
 	receipt.Delivered = true
@@ -121,16 +119,22 @@ func isPermanent(status int) bool {
 	}
 }
 
-// causeOf tells which of the gate's refusals no resending to this inbox gets past.
-func causeOf(code inbox.Code) transport.Cause {
-	switch code {
-	case inbox.ErrTooLarge:
+// causeOf returns the kind of failure that a reply was.
+func causeOf(e *transport.Error) transport.Cause {
+	switch {
+	case e.Code == inbox.ErrTooLarge:
 		// Our own gate passed the signal, so the limit is that of the recipient's server.
 		return transport.CauseTransport
-	case inbox.ErrSubjectMismatch, inbox.ErrBeforeSubject, inbox.ErrUnapproved:
+	case e.Code == inbox.ErrSubjectMismatch, e.Code == inbox.ErrBeforeSubject, e.Code == inbox.ErrUnapproved:
 		return transport.CauseContent
+	case errors.Is(e, inbox.ErrConflict):
+		return transport.CauseConflict
+	case e.Status == http.StatusTooManyRequests:
+		return transport.CauseRateLimited
+	case e.Permanent, e.Code != "":
+		return transport.CauseRefused
 	default:
-		return ""
+		return transport.CauseUnavailable
 	}
 }
 
@@ -142,17 +146,18 @@ func retryAfter(header string) (time.Duration, time.Time) {
 	return time.Duration(seconds) * time.Second, at
 }
 
-// postRemedy says what to do about a POST that got no reply.
-func postRemedy(err error) string {
+// unanswered says why a POST got no reply, and what to do about it.
+func unanswered(err error) (_ transport.Cause, remedy string) {
 	switch {
 	case errors.Is(err, fetch.ErrPrivateAddress):
-		return "if the recipient belongs on that network, allow private addresses and resend"
+		return transport.CausePrivateAddress,
+			"if the recipient belongs on that network, allow private addresses and resend"
 	case errors.Is(err, fetch.ErrNotHTTPS), errors.Is(err, fetch.ErrRedirect):
-		return askForURL
+		return transport.CauseUnreachable, askForURL
 	case errors.Is(err, fetch.ErrUnguarded):
-		return "then resend"
+		return transport.CauseOther, "then resend"
 	default:
-		return "resend once the inbox can be reached; a repeat does no harm"
+		return transport.CauseUnreachable, "resend once the inbox can be reached; a repeat does no harm"
 	}
 }
 

@@ -1,0 +1,14 @@
+package limits
+
+import "time"
+
+// Bounds on what one peer may have the HTTP handler store.
+const (
+	// Allowance is how many new signals a peer may send at once, and again in each
+	// AllowancePeriod, by default.
+	Allowance       = 2000
+	AllowancePeriod = time.Hour
+)
+
+// Reread is the longest that Sync relies on a store's feed alone.
+const Reread = time.Hour
