@@ -4,20 +4,23 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"expvar"
 	"fmt"
 	"net/http"
-	"os"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/peers"
-	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/store/postgres"
 )
 
@@ -35,10 +38,12 @@ type Config struct {
 
 // A Gateway serves its murmurations over HTTP, and does their background work.
 type Gateway struct {
-	config Config
-	mux    http.ServeMux
-	budget flyway.Budget // shared, so that more tenants do not mean more memory under load
-	jobs   []func()
+	Counters expvar.Map // by tenant; not published, since expvar's own page also shows the command line
+	config   Config
+	mux      http.ServeMux
+	budget   flyway.Budget // shared, so that more tenants do not mean more memory under load
+	jobs     []func()
+	ready    []*atomic.Bool // whether each tenant's store took the last probe
 }
 
 // Open opens or creates each murmuration. The gateway works until ctx ends.
@@ -55,7 +60,14 @@ func Open(ctx context.Context, c Config) (*Gateway, error) {
 	return g, err
 }
 
-func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.mux.ServeHTTP(w, r) }
+// ServeHTTP also answers /readyz. It goes by the last probes, so that asking causes no write.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != "/readyz" {
+		g.mux.ServeHTTP(w, r)
+	} else if slices.ContainsFunc(g.ready, func(ready *atomic.Bool) bool { return !ready.Load() }) {
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+	}
+}
 
 // Run does the background work, and returns once the context given to [Open] has ended.
 func (g *Gateway) Run() {
@@ -67,47 +79,46 @@ func (g *Gateway) Run() {
 }
 
 // host opens or creates one murmuration, mounts its handler, and adds its jobs.
-func (g *Gateway) host(ctx context.Context, id flyway.DID, dir, url, pattern string) (err error) {
-	opts := g.config.Options
-	opts.Dir = dir
-	if opts.Store, err = g.openStore(ctx, id, dir); err != nil {
-		return err
-	}
+func (g *Gateway) host(ctx context.Context, id flyway.DID, dir, url, pattern string) error {
+	opts, counts, ready := g.config.Options, counters{new(expvar.Map)}, new(atomic.Bool)
+	opts.Dir, opts.OnSync = dir, counts.pass
 	profile := flyway.Profile{DID: id, Name: g.config.Name, Mode: peers.Persistent}
 	if url != "" {
 		profile.InboxURL = strings.TrimSuffix(url, "/") + "/flyway/inbox"
 	}
-	m, err := initOrOpen(ctx, opts, profile)
+	m, err := initOrOpen(ctx, g.config.DB, opts, profile)
 	if err == nil && g.config.Rotate {
 		_, err = m.Rotate(ctx, nil)
 	}
 	if err != nil {
 		return err
 	}
-	g.mux.Handle(pattern, m.HandlerWith(flyway.HandlerOptions{Budget: &g.budget}))
-	g.jobs = append(g.jobs, func() { _ = m.Run(ctx) })
-	g.repeat(ctx, time.Second, func() (bool, error) { return false, consume(ctx, m, opts.Store, g.acknowledge) })
+	g.Counters.Set(m.DID().String(), counts)
+	g.ready = append(g.ready, ready)
+	g.mux.Handle(pattern, m.HandlerWith(flyway.HandlerOptions{Budget: &g.budget, OnAnswer: counts.answer}))
+	handle := func(ctx context.Context, e flyway.Event) error { return g.acknowledge(ctx, m, e) }
+	g.jobs = append(g.jobs, func() { _ = m.Run(ctx) }, func() { _ = m.Consume(ctx, "gateway", handle, nil) })
+	g.repeat(ctx, m, 2*time.Second, func() (bool, error) {
+		err := m.Ready(ctx)
+		ready.Store(err == nil)
+		return false, err
+	})
 	for _, peer := range g.config.Peers {
-		g.repeat(ctx, g.config.Sweep, func() (bool, error) { return g.recognize(ctx, m, peer) })
+		g.repeat(ctx, m, g.config.Sweep, func() (bool, error) { return g.recognize(ctx, m, peer) })
 	}
 	return nil
 }
 
-func (g *Gateway) openStore(ctx context.Context, id flyway.DID, dir string) (store.Store, error) {
-	if g.config.DB != nil {
-		return postgres.Open(ctx, g.config.DB, id.String())
-	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	return store.OpenDir(dir)
-}
-
 // initOrOpen opens the murmuration, and first creates it if p has a DID and it does not exist.
-// It fails if the records belong to another DID.
-func initOrOpen(ctx context.Context, opts flyway.Options, p flyway.Profile) (*flyway.Murmuration, error) {
+func initOrOpen(ctx context.Context, db *sql.DB, opts flyway.Options, p flyway.Profile) (*flyway.Murmuration, error) {
 	if p.DID.IsZero() {
 		return flyway.Open(ctx, opts)
+	}
+	if db != nil {
+		var err error
+		if opts.Store, err = postgres.Open(ctx, db, p.DID.String()); err != nil {
+			return nil, err
+		}
 	}
 	m, err := flyway.Init(ctx, opts, p)
 	if errors.Is(err, peers.ErrInitialized) {
@@ -120,12 +131,12 @@ func initOrOpen(ctx context.Context, opts flyway.Options, p flyway.Profile) (*fl
 }
 
 // repeat adds a job that calls step, with pauses, until it is done or ctx ends.
-func (g *Gateway) repeat(ctx context.Context, pause time.Duration, step func() (done bool, _ error)) {
+func (g *Gateway) repeat(ctx context.Context, m *flyway.Murmuration, pause time.Duration, step func() (bool, error)) {
 	g.jobs = append(g.jobs, func() {
 		for ctx.Err() == nil {
 			done, err := step()
 			if err != nil && ctx.Err() == nil {
-				g.config.Logger.WarnContext(ctx, "failed", "error", err)
+				g.config.Logger.WarnContext(ctx, "failed", "error", err, "tenant", m.DID())
 			}
 			if done {
 				return
@@ -147,39 +158,33 @@ func (g *Gateway) recognize(ctx context.Context, m *flyway.Murmuration, id flywa
 	if _, err := m.Recognize(ctx, peer, &flyway.RecognizeOptions{KeepWithdrawn: true}); err != nil {
 		return errors.Is(err, peers.ErrWithdrawn), err
 	}
-	g.config.Logger.InfoContext(ctx, "recognized", "peer", id, "fingerprint", peer.Fingerprint())
+	g.config.Logger.InfoContext(ctx, "recognized", "peer", id, "fingerprint", peer.Fingerprint(), "tenant", m.DID())
 	return true, nil
 }
 
-type eventHandler func(context.Context, *flyway.Murmuration, flyway.Event) error
+// counters are one tenant's. Each name is made of a few known words, so strangers cannot add to them.
+type counters struct{ *expvar.Map }
 
-// consume hands each event to handle at least once, in order, also across restarts.
-func consume(ctx context.Context, m *flyway.Murmuration, s store.Store, handle eventHandler) error {
-	cursor, err := s.Get(ctx, ".gateway/cursor", 1<<10)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return err
+func (c counters) answer(_ context.Context, a flyway.Answer) {
+	c.Add(strings.TrimSpace(fmt.Sprintf("answers %d %s", a.Status, string(a.Code))), 1)
+}
+
+func (c counters) pass(_ context.Context, s *flyway.Synced, err error) {
+	c.Add("passes", 1)
+	if err != nil {
+		c.Add("passes failed", 1)
+		return // s.Left may lack some
 	}
-	for event, err := range m.Events(ctx, string(cursor)) {
-		if err == nil {
-			err = handle(ctx, m, event)
-		}
-		if err == nil || errors.Is(err, flyway.ErrCursor) { // a cursor that is refused becomes the empty one
-			err = store.Put(ctx, s, ".gateway/cursor", []byte(event.Cursor))
-		}
-		if err != nil {
-			return err
-		}
+	undelivered := new(expvar.Map)
+	for _, d := range s.Left {
+		undelivered.Add(string(cmp.Or(d.Receipt.Cause, "other")), 1)
 	}
-	return nil
+	c.Set("undelivered", undelivered)
 }
 
 // acknowledge is the part that a real service would replace.
 func (g *Gateway) acknowledge(ctx context.Context, m *flyway.Murmuration, e flyway.Event) error {
-	if e.Type != flyway.EventReceived || e.Signal == nil {
-		return nil
-	}
-	tension, ok := e.Signal.Body().(flyway.Tension)
-	if !ok {
+	if e.Type != flyway.EventReceived || e.Signal == nil || e.Signal.Kind() != envelope.KindTension {
 		return nil
 	}
 	answer := flyway.Response{Decision: flyway.Acknowledge, Reason: "Noted by our service."}
@@ -188,7 +193,7 @@ func (g *Gateway) acknowledge(ctx context.Context, m *flyway.Murmuration, e flyw
 		return nil // trying again would change nothing
 	}
 	if err == nil {
-		g.config.Logger.InfoContext(ctx, "acknowledged", "from", e.Peer, "id", e.ID, "conditions", tension.Conditions)
+		g.config.Logger.InfoContext(ctx, "acknowledged", "from", e.Peer, "id", e.ID, "tenant", m.DID())
 	}
 	return err
 }

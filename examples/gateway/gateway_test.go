@@ -3,9 +3,7 @@ package gateway
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -16,7 +14,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/flywaytest"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 var (
@@ -104,33 +101,4 @@ func answerThroughTrouble(t *testing.T, db *sql.DB) {
 	net.Advance(time.Minute)
 	replica(false)
 	await(3)
-}
-
-func TestConsumeResumesAtTheEventThatFailed(t *testing.T) {
-	net := flywaytest.New(t)
-	us, peer := net.Add("us"), net.Add("peer")
-	net.Acquaint(us, peer)
-	var sent, seen []string
-	for range 3 {
-		sent = append(sent, testutil.Must(peer.Tension(t.Context(), us.DID(), overrun, nil)).Signal.ID())
-		testutil.Collect(t, us.Events(t.Context(), ""))
-	}
-	busy := errors.New("busy")
-	restart := func() error {
-		m := testutil.Must(flyway.Open(t.Context(), us.Options))
-		return consume(t.Context(), m, us.Options.Store, func(_ context.Context, _ *flyway.Murmuration, e flyway.Event) error {
-			if seen = append(seen, e.ID); len(seen) == 2 {
-				return busy
-			}
-			return nil
-		})
-	}
-	if err := errors.Join(restart(), restart(), restart()); !errors.Is(err, busy) || !slices.Equal(seen, []string{sent[0], sent[1], sent[1], sent[2]}) {
-		t.Fatalf("of %v it saw %v, with the error %v", sent, seen, err)
-	}
-
-	testutil.Check(t, store.Put(t.Context(), us.Options.Store, ".gateway/cursor", []byte("from another store")))
-	if err := errors.Join(restart(), restart()); err != nil || !slices.Equal(seen[4:], sent) {
-		t.Errorf("after a bad cursor it saw %v, with the error %v", seen[4:], err)
-	}
 }

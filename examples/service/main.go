@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"flag"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -38,10 +39,11 @@ func main() {
 	database := flag.String("postgres", "", "keep the records in the database at this `URL`; also $DATABASE_URL")
 	*database = os.Getenv("DATABASE_URL") // as the flag's default, its password would show in the help
 	listen := flag.String("listen", "127.0.0.1:8080", "the address to listen on")
+	vars := flag.String("vars", "", "a private `ADDRESS` at which to serve the counters, as /debug/vars")
 	cert := flag.String("tls-cert", "", "a PEM certificate; without one, put a TLS proxy in front")
 	key := flag.String("tls-key", "", "the certificate's PEM key")
 	flag.Parse()
-	if err := run(c, *database, *listen, *cert, *key); !errors.Is(err, http.ErrServerClosed) {
+	if err := run(c, *database, *listen, *vars, *cert, *key); !errors.Is(err, http.ErrServerClosed) {
 		c.Logger.Error("stopped", "error", err)
 		os.Exit(1)
 	}
@@ -57,7 +59,7 @@ func addTo(list *[]flyway.DID) func(string) error {
 }
 
 // run serves until it is interrupted, and then waits for the requests and jobs in hand.
-func run(c gateway.Config, database, listen, cert, key string) (err error) {
+func run(c gateway.Config, database, listen, vars, cert, key string) (err error) {
 	if database != "" {
 		if c.DB, err = sql.Open("pgx", database); err != nil {
 			return err
@@ -82,6 +84,11 @@ func run(c gateway.Config, database, listen, cert, key string) (err error) {
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      time.Minute,
 	}
+	if vars != "" {
+		if err := serveCounters(ctx, &running, c.Logger, vars, g); err != nil {
+			return err
+		}
+	}
 	running.Go(g.Run)
 	running.Go(func() {
 		<-ctx.Done()
@@ -91,4 +98,25 @@ func run(c gateway.Config, database, listen, cert, key string) (err error) {
 		return server.Serve(listener)
 	}
 	return server.ServeTLS(listener, cert, key)
+}
+
+// serveCounters serves the gateway's counters in expvar's format until ctx ends. It leaves out
+// the rest of expvar's page, since the command line may hold the database's password.
+func serveCounters(
+	ctx context.Context, running *sync.WaitGroup, log *slog.Logger, address string, g *gateway.Gateway,
+) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /debug/vars", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(w, "{\"flyway\": %s}\n", &g.Counters)
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	running.Go(func() { _ = server.Serve(listener) })
+	log.InfoContext(ctx, "serving the counters", "address", listener.Addr().String())
+	return nil
 }

@@ -24,6 +24,7 @@ import (
 type serveFlags struct {
 	listen, certFile, keyFile string
 	sync                      bool
+	allowance                 int
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -33,7 +34,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Take signals over HTTP, and serve your identity",
 		Long: `Take signals at POST /flyway/inbox, and serve your identity. Only --sync needs the
 signing key. Peers use only HTTPS: put a TLS proxy in front, or give a certificate,
-which is read again when it is renewed.
+which is read again when it is renewed. GET /readyz answers 200, or 503 while the
+repository cannot be written.
 Tell peers the address with: flyway init --inbox-url`,
 		Example: "  flyway serve\n  flyway serve --sync --listen :443 --tls-cert cert.pem --tls-key key.pem",
 		Args:    cobra.NoArgs,
@@ -46,6 +48,8 @@ Tell peers the address with: flyway init --inbox-url`,
 	f.StringVar(&flags.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	f.StringVar(&flags.keyFile, "tls-key", "", "the certificate's key, as a PEM `FILE`")
 	f.BoolVar(&flags.sync, "sync", false, "also do what flyway sync does, again and again")
+	f.IntVar(&flags.allowance, "allowance", 0,
+		"the `NUMBER` of new signals that each peer may send in an hour: 2000 if zero, any if negative")
 	a.privateFlag(cmd, "allow-private-host")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
@@ -63,7 +67,7 @@ func (a *app) serve(ctx context.Context, m *flyway.Murmuration, flags serveFlags
 	}
 	errorLog := sampledLog{log.Handler(), &rate.Sometimes{First: 10, Interval: time.Minute}}
 	server := &http.Server{
-		Handler:           m.Handler(nil),
+		Handler:           withReadiness(m.HandlerWith(flyway.HandlerOptions{Allowance: flags.allowance}), m.Ready, log),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      60 * time.Second,
