@@ -12,3 +12,6 @@ const (
 
 // Reread is the longest that Sync relies on a store's feed alone.
 const Reread = time.Hour
+
+// Unbroken is how many bytes of a request's body are read before it takes turns with others.
+const Unbroken = 64 << 10

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -71,6 +72,12 @@ func readChunks(ctx context.Context, body io.Reader, announced int, s *share) (w
 		s.keep(chunk[:filled])
 		total += filled
 		weight += weigh(chunk[:filled])
+		if total >= limits.Unbroken {
+			// A large body that has already arrived would be read in one go, with every later
+			// request waiting behind it, only to be shed for the next. If large bodies take
+			// turns, they meet the budget's limit together, and most are shed unread.
+			runtime.Gosched()
+		}
 	}
 	if errors.Is(err, io.EOF) {
 		return weight, nil
