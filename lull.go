@@ -3,15 +3,17 @@ package flyway
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/murmurations-ai/flyway-go/internal/index"
 )
 
 // This file lets Sync skip the steps that would find nothing to do.
 //
-// What those steps owe follows from the records. So once a pass has found that nothing is
-// owed, nothing is until a record is written. Work that is owed, but waits for something
-// outside the store such as a key, keeps every pass awake.
+// What those steps owe follows from the records and the clock. So once a pass has found that
+// nothing is owed, nothing is until a record is written, or until a time that the pass knows.
+// Work that is owed, but waits for something outside the store such as a key, keeps every
+// pass awake. A new step must say so too, through the fields of [pass].
 
 // A lull remembers the last pass that left nothing owed.
 type lull struct {
@@ -28,6 +30,8 @@ type lull struct {
 type rest struct {
 	epoch uint64
 	peers []DID
+	// until, if set, is when something comes to be owed by the clock alone.
+	until time.Time
 }
 
 // lookForNews asks the store what has been written, tells the courier, and returns the
@@ -50,6 +54,6 @@ func (m *Murmuration) lookForNews(ctx context.Context) (epoch uint64, _ error) {
 
 // resting reports whether nothing is owed in an epoch, and no peer's keys are due for a look.
 func (m *Murmuration) resting(epoch uint64) bool {
-	r := m.lull.rest.Load()
-	return r != nil && r.epoch == epoch && !m.schedule.anyDue(r.peers, m.records.Now())
+	r, now := m.lull.rest.Load(), m.records.Now()
+	return r != nil && r.epoch == epoch && (r.until.IsZero() || now.Before(r.until)) && !m.schedule.anyDue(r.peers, now)
 }

@@ -47,6 +47,7 @@ type Synced struct {
 //   - It concludes the agreements that everyone has signed.
 //   - Among three or more, it passes on the complete list of signatures, and each ending,
 //     to the participants that are not known to have them, and shares our objections. That needs the key.
+//   - It answers peers that ask for what they have lost, at a bounded rate. That needs the key.
 //
 // On a store that has a feed, as PostgreSQL has, a pass that finds nothing written and
 // nothing due reads no record.
@@ -63,9 +64,9 @@ func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 	var retryErr error
 	wg.Go(func() { s.Tried, s.Left, retryErr = m.courier.Retry(ctx, m.routes(nil)) })
 	if !m.resting(epoch) {
-		p := &pass{Murmuration: m, synced: s}
+		p := &pass{Murmuration: m, synced: s, rest: rest{epoch: epoch}}
 		if err = p.run(ctx); err == nil && !p.owed && ctx.Err() == nil {
-			m.lull.rest.Store(&rest{epoch, p.peers})
+			m.lull.rest.Store(&p.rest)
 		}
 	}
 	wg.Wait()
@@ -76,7 +77,8 @@ func (m *Murmuration) Sync(ctx context.Context) (*Synced, error) {
 type pass struct {
 	*Murmuration
 	synced *Synced
-	peers  []DID
+	// rest is what holds afterwards, unless a step fails or owed is set.
+	rest
 	// owed is set by a step that finds work, whether or not it can do that now. The next
 	// pass then runs too, even if no record has been written.
 	owed bool
@@ -93,7 +95,18 @@ func (p *pass) run(ctx context.Context) error {
 	if !strict.Failed(concludeErr) {
 		s.PassedOn, passErr = p.passOn(ctx)
 	}
-	return errors.Join(followErr, draftErr, concludeErr, passErr)
+	return errors.Join(followErr, draftErr, concludeErr, passErr, p.answer(ctx))
+}
+
+// answer answers peers' requests to deliver again. A replica with no key leaves them to one that has it.
+func (p *pass) answer(ctx context.Context) error {
+	answers, next, err := p.answerRequests(ctx)
+	p.synced.PassedOn, p.until = append(p.synced.PassedOn, answers...), next
+	if errors.Is(err, ErrNoKey) || errors.Is(err, errRotationWaits) {
+		p.owed = true
+		return nil
+	}
+	return err
 }
 
 // concludeAll concludes what everyone has signed, and returns the ids. One agreement

@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"errors"
 
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 )
@@ -24,4 +25,12 @@ func (r *Records) Keep(ctx context.Context, s *gate.Signal, data []byte) (stored
 		}
 	}
 	return stored, nil
+}
+
+// NoteRefusal keeps what the agenda needs of the error with which a posted signal was not taken.
+func (r *Records) NoteRefusal(ctx context.Context, err error) {
+	if refusal, ok := errors.AsType[*gate.Refusal](err); ok && refusal.Code == gate.UnknownSubject {
+		// The refusal is the answer, whether or not the note can be written.
+		_ = r.NoteRefusedAnswer(ctx, refusal.Claimed.Header())
+	}
 }

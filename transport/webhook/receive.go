@@ -83,6 +83,7 @@ type arrival struct {
 func (x *exchange) judge(a *arrival, body []byte) (err error) {
 	if a.signal, err = x.Inbox.Verify(x.r.Context(), body); err != nil {
 		x.answer.From = claimedSender(body, err)
+		x.records().NoteRefusal(x.r.Context(), err)
 		return err
 	}
 	a.body, x.answer.From, x.verified = body, cloneDID(a.signal.From()), true
