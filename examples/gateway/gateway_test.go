@@ -1,9 +1,16 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
+	"errors"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -12,6 +19,7 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/flywaytest"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
 )
@@ -22,7 +30,7 @@ var (
 )
 
 // startReplica runs a gateway for the hosted DIDs until stop is called.
-func startReplica(t *testing.T, net *flywaytest.Network, c Config) (stop func()) {
+func startReplica(t *testing.T, net *flywaytest.Network, c Config) (g *Gateway, stop func()) {
 	t.Helper()
 	c.Logger = slog.New(slog.DiscardHandler)
 	c.DID, c.Tenants = hosted[0], hosted[1:]
@@ -32,11 +40,11 @@ func startReplica(t *testing.T, net *flywaytest.Network, c Config) (stop func())
 	var running sync.WaitGroup
 	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
-	g := testutil.Must(Open(ctx, c))
+	g = testutil.Must(Open(ctx, c))
 	net.Handle("gateway.test", g)
 	net.Handle("design.test", g)
 	running.Go(g.Run)
-	return stop
+	return g, stop
 }
 
 func TestTheGatewayAnswersThroughAnOutageARotationAndARestart(t *testing.T) {
@@ -50,7 +58,8 @@ func answerThroughTrouble(t *testing.T, db *sql.DB) {
 	peer, opts := net.Add("peer"), net.Options()
 	opts.Dir = t.TempDir()
 	replica := func(rotate bool) func() {
-		return startReplica(t, net, Config{Options: opts, DB: db, Peers: []flyway.DID{peer.DID()}, Rotate: rotate})
+		_, stop := startReplica(t, net, Config{Options: opts, DB: db, Peers: []flyway.DID{peer.DID()}, Rotate: rotate})
+		return stop
 	}
 	// raise tries again, since the gateway may have yet to recognize the peer.
 	raise := func() {
@@ -101,4 +110,48 @@ func answerThroughTrouble(t *testing.T, db *sql.DB) {
 	net.Advance(time.Minute)
 	replica(false)
 	await(3)
+}
+
+func TestTheGatewayShowsItsReadinessAndCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net := flywaytest.New(t)
+		peer, c := net.Add("peer"), Config{Options: net.Options()}
+		c.Dir, c.Peers = t.TempDir(), []flyway.DID{peer.DID()}
+		g, _ := startReplica(t, net, c)
+		wantReady := func(want int) {
+			t.Helper()
+			time.Sleep(6 * time.Second)
+			for _, host := range []string{"gateway.test", "design.test"} {
+				reply := httptest.NewRecorder()
+				g.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+host+"/readyz", nil))
+				if reply.Code != want || len(reply.Body.String()) > len("not ready\n") {
+					t.Fatalf("got %d %q, want %d", reply.Code, reply.Body, want)
+				}
+			}
+		}
+		wantReady(http.StatusOK)
+		peer.Meet(hosted[0])
+		peer.Down()
+		testutil.Check(t, testutil.Must(peer.Tension(t.Context(), hosted[0], overrun, nil)).Err)
+
+		// One tenant's probe cannot be written.
+		probe := filepath.Join(c.Dir, "tenants", "design.test", layout.Probe)
+		testutil.Check(t, errors.Join(os.Remove(probe), os.Mkdir(probe, 0o777)))
+		wantReady(http.StatusServiceUnavailable)
+		testutil.Check(t, os.Remove(probe))
+		wantReady(http.StatusOK)
+
+		got := g.Counters.Get(hosted[0].String()).String()
+		for _, want := range []string{`"answers 201": 1`, `"passes": 4`, `"undelivered": {"unreachable": 1}`} {
+			if !strings.Contains(got, want) {
+				t.Errorf("the counters lack %s: %s", want, got)
+			}
+		}
+	})
+}
+
+func TestTheGatewayIsShort(t *testing.T) {
+	if lines := bytes.Count(testutil.Must(os.ReadFile("gateway.go")), []byte("\n")); lines > 200 {
+		t.Errorf("it has %d lines", lines)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -243,5 +244,30 @@ func TestThreeReplicasLoseNothingToAKillAndADatabaseRestart(t *testing.T) {
 		if status := r.post(files[1]); status != http.StatusForbidden {
 			t.Errorf("after the withdrawal, a replica answered %d", status)
 		}
+	}
+}
+
+func TestTheCountersAreServedAloneAndOnlyAtTheirOwnAddress(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), testutil.Must(os.Executable()),
+		"-did", serviceDID, "-name", "secret", "-dir", t.TempDir(), "-listen", "127.0.0.1:0", "-vars", "127.0.0.1:0")
+	cmd.Env = []string{"RUN_AS_SERVICE=1", "GORACE=atexit_sleep_ms=0"}
+	logs := bufio.NewReader(testutil.Must(cmd.StderrPipe()))
+	testutil.Check(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	nextPage := func() (status int, page []byte) {
+		address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(testutil.Must(logs.ReadString('\n')))[1]
+		request := testutil.Must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/debug/vars", nil))
+		reply := testutil.Must(http.DefaultClient.Do(request))
+		defer func() { _ = reply.Body.Close() }()
+		return reply.StatusCode, testutil.Must(io.ReadAll(reply.Body))
+	}
+	if status, page := nextPage(); status != http.StatusNotFound {
+		t.Errorf("the public address answers %d %s", status, page)
+	}
+	_, page := nextPage()
+	var vars map[string]map[string]map[string]any
+	testutil.Check(t, json.Unmarshal(page, &vars))
+	if len(vars) != 1 || vars["flyway"][serviceDID]["answers 404 not-found"] != 1.0 || bytes.Contains(page, []byte("secret")) {
+		t.Errorf("the page is %s", page)
 	}
 }

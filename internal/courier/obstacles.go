@@ -56,8 +56,9 @@ func (c *Courier) withObstacle(
 		known[key] = a
 	}
 	err := a.err
-	// Only an attempt shows whether a stored folder is still there.
-	if q := routingOf(d.Signal, a.to, d.Receipt); err == nil && q.stored.folder == "" {
+	// Only an attempt shows whether a stored folder is still there. And a refusal for good says
+	// more than that its route cannot be repeated.
+	if q := routingOf(d.Signal, a.to, d.Receipt); err == nil && q.stored.folder == "" && !d.Receipt.Permanent {
 		q.isNew = isNotice(d.Signal)
 		_, err = c.pickRoute(ctx, routes, q)
 	}

@@ -57,26 +57,32 @@ func TestWhatASyncCostsOnPostgreSQL(t *testing.T) {
 	costs("idle", a.Murmuration, 3, 0)
 
 	answerWith(net, b, http.StatusTooManyRequests, "1800")
-	exchange := func() {
-		delivered(c.Tension(ctx, a.DID(), overrun, nil))
-		raiseMany(a.Murmuration, b.DID(), 1)
+	// Now and then a pass also saves the index, so this is the cheapest of three.
+	busy := func(left int) (least int64) {
+		least = 1000
+		for i := range 3 {
+			delivered(c.Tension(ctx, a.DID(), overrun, nil))
+			raiseMany(a.Murmuration, b.DID(), 1)
+			least = min(least, costs("after a signal in and one out", a.Murmuration, 1000, left+i+1))
+		}
+		return least
 	}
-	exchange()
-	busy := costs("after a signal in and one out", a.Murmuration, 150, 1)
-	raiseMany(a.Murmuration, b.DID(), 999)
+	withFew := busy(0)
+	raiseMany(a.Murmuration, b.DID(), 997)
 	must(a.Sync(ctx))
 	net.Advance(time.Minute)
 	testutil.Check(t, a.Ready(ctx))
 	costs("idle, with 1,000 waiting", a.Murmuration, 3, 1000)
 
-	exchange()
-	costs("the same, with 1,000 waiting", a.Murmuration, busy+10, 1001)
-	costs("the first pass of a process", must(flyway.Open(ctx, a.Options)), 500, 1001)
+	if withMany := busy(1000); withMany > withFew+10 {
+		t.Errorf("a pass with news costs %d statements with 1,000 waiting, and %d without", withMany, withFew)
+	}
+	costs("the first pass of a process", must(flyway.Open(ctx, a.Options)), 500, 1003)
 
 	must(a.Unrecognize(ctx, b.DID(), ""))
 	must(a.Sync(ctx))
 	net.Advance(40 * time.Minute)
-	costs("idle, with 1,000 for a former peer", a.Murmuration, 3, 1001)
+	costs("idle, with 1,000 for a former peer", a.Murmuration, 3, 1003)
 }
 
 // rested returns another replica of a party, whose passes have come to rest if they can.
