@@ -33,6 +33,7 @@ type Config struct {
 	Peers     []flyway.DID  // whom every murmuration recognizes
 	Sweep     time.Duration // how often to try a peer that is not yet recognized
 	Rotate    bool          // whether to replace each key on starting
+	Allowance int           // as in flyway.HandlerOptions
 	DB        *sql.DB       // nil keeps the records in folders
 }
 
@@ -95,7 +96,8 @@ func (g *Gateway) host(ctx context.Context, id flyway.DID, dir, url, pattern str
 	}
 	g.Counters.Set(m.DID().String(), counts)
 	g.ready = append(g.ready, ready)
-	g.mux.Handle(pattern, m.HandlerWith(flyway.HandlerOptions{Budget: &g.budget, OnAnswer: counts.answer}))
+	serving := flyway.HandlerOptions{Budget: &g.budget, Allowance: g.config.Allowance, OnAnswer: counts.answer}
+	g.mux.Handle(pattern, m.HandlerWith(serving))
 	handle := func(ctx context.Context, e flyway.Event) error { return g.acknowledge(ctx, m, e) }
 	g.jobs = append(g.jobs, func() { _ = m.Run(ctx) }, func() { _ = m.Consume(ctx, "gateway", handle, nil) })
 	g.repeat(ctx, m, 2*time.Second, func() (bool, error) {
@@ -187,8 +189,7 @@ func (g *Gateway) acknowledge(ctx context.Context, m *flyway.Murmuration, e flyw
 	if e.Type != flyway.EventReceived || e.Signal == nil || e.Signal.Kind() != envelope.KindTension {
 		return nil
 	}
-	answer := flyway.Response{Decision: flyway.Acknowledge, Reason: "Noted by our service."}
-	_, err := m.Respond(ctx, e.Signal, answer, nil)
+	_, err := m.Respond(ctx, e.Signal, flyway.Response{Decision: flyway.Acknowledge, Reason: "Noted."}, nil)
 	if errors.Is(err, inbox.ErrAnswered) || errors.Is(err, inbox.ErrNotAllowed) {
 		return nil // trying again would change nothing
 	}

@@ -36,6 +36,7 @@ func main() {
 	flag.BoolVar(&c.Rotate, "rotate", false, "replace each key on starting; running replicas take the new ones up")
 	flag.BoolVar(&c.AllowPrivate, "allow-private", false, "let requests reach loopback and private addresses")
 	flag.DurationVar(&c.Sweep, "sweep", time.Minute, "how often to try a -peer that is not yet recognized")
+	flag.IntVar(&c.Allowance, "allowance", 0, "new signals an hour from each peer: 2000 if zero, any if negative")
 	database := flag.String("postgres", "", "keep the records in the database at this `URL`; also $DATABASE_URL")
 	*database = os.Getenv("DATABASE_URL") // as the flag's default, its password would show in the help
 	listen := flag.String("listen", "127.0.0.1:8080", "the address to listen on")

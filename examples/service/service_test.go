@@ -72,7 +72,7 @@ type replica struct {
 // start returns a function that waits until the replica listens.
 func (w world) start(t *testing.T, args ...string) func() replica {
 	t.Helper()
-	args = append(args, "-did", serviceDID, "-dir", w.dir, "-listen", "127.0.0.1:0", "-allow-private", "-peer", w.peer.DID().String())
+	args = append(args, "-allowance", "-1", "-did", serviceDID, "-dir", w.dir, "-listen", "127.0.0.1:0", "-allow-private", "-peer", w.peer.DID().String())
 	cmd := exec.CommandContext(t.Context(), w.program, args...)
 	cmd.Env = []string{"RUN_AS_SERVICE=1", "GORACE=atexit_sleep_ms=0", "SSL_CERT_FILE=" + w.roots}
 	logs := bufio.NewReader(testutil.Must(cmd.StderrPipe()))

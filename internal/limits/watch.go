@@ -13,5 +13,6 @@ const (
 // Reread is the longest that Sync relies on a store's feed alone.
 const Reread = time.Hour
 
-// Unbroken is how many bytes of a request's body are read before it takes turns with others.
+// Unbroken is how many bytes of a request's body are read before it takes turns with others,
+// while the budget is crowded.
 const Unbroken = 64 << 10

@@ -97,8 +97,8 @@ func BenchmarkIdleSync(b *testing.B) {
 		db.SetMaxIdleConns(8)
 		m, peer := net.AddOn("a", must(postgres.Open(ctx, db, "a"))), net.Add("b")
 		net.Acquaint(m, peer)
-		net.Handle(m.Host, m.Handler(nil))
-		net.Handle(peer.Host, peer.Handler(nil))
+		net.Handle(m.Host, m.HandlerWith(flyway.HandlerOptions{Allowance: -1}))
+		net.Handle(peer.Host, peer.HandlerWith(flyway.HandlerOptions{Allowance: -1}))
 		inParallel(8, signals/2, func(int) {
 			delivered(m.Tension(ctx, peer.DID(), overrun, nil))
 			delivered(peer.Tension(ctx, m.DID(), overrun, nil))

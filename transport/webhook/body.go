@@ -72,7 +72,7 @@ func readChunks(ctx context.Context, body io.Reader, announced int, s *share) (w
 		s.keep(chunk[:filled])
 		total += filled
 		weight += weigh(chunk[:filled])
-		if total >= limits.Unbroken {
+		if total >= limits.Unbroken && s.budget.crowded() {
 			// A large body that has already arrived would be read in one go, with every later
 			// request waiting behind it, only to be shed for the next. If large bodies take
 			// turns, they meet the budget's limit together, and most are shed unread.

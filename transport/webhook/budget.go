@@ -50,6 +50,15 @@ type share struct {
 	ended  bool
 }
 
+func (b *Budget) limit() int { return max(cmp.Or(b.Bytes, limits.Budget), limits.LeastBudget) }
+
+// crowded reports whether most of the budget is in use.
+func (b *Budget) crowded() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.charged > b.limit()/4*3
+}
+
 // open starts a share, which the caller must close. The context ends with
 // errShed if the share is shed.
 func (b *Budget) open(ctx context.Context) (context.Context, *share) {
@@ -71,8 +80,7 @@ func (s *share) grow(n int) bool {
 	}
 	s.charged += n
 	b.charged += n
-	limit := max(cmp.Or(b.Bytes, limits.Budget), limits.LeastBudget)
-	for !s.ended && b.charged > limit {
+	for !s.ended && b.charged > b.limit() {
 		now := time.Now()
 		worst := s
 		for other := range b.sheddable {
