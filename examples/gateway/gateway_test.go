@@ -155,3 +155,20 @@ func TestTheGatewayIsShort(t *testing.T) {
 		t.Errorf("it has %d lines", lines)
 	}
 }
+
+// A gateway that has no cursor, as after an upgrade or a restore, gets every event again.
+func TestAnEventThatComesAgainIsAnsweredOnce(t *testing.T) {
+	net := flywaytest.New(t)
+	us, peer := net.Add("us"), net.Add("peer")
+	net.Acquaint(us, peer)
+	testutil.Must(peer.Tension(t.Context(), us.DID(), overrun, nil))
+	g := &Gateway{config: Config{Options: flyway.Options{Logger: slog.New(slog.DiscardHandler)}}}
+	for range 2 {
+		for _, e := range testutil.Collect(t, us.Events(t.Context(), "")) {
+			testutil.Check(t, g.acknowledge(t.Context(), us.Murmuration, e))
+		}
+	}
+	if got := peer.Received(); len(got) != 1 {
+		t.Errorf("%d answers arrived", len(got))
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
 
@@ -37,8 +38,12 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// ahead is added to the clock, so that the recipient's allowance never runs out.
+var ahead time.Duration
+
 func create(name, where string) *flyway.Murmuration {
 	opts := flyway.Options{Signer: must(sign.FromCrypto(ed25519.NewKeyFromSeed([]byte(strings.Repeat(name, 32)))))}
+	opts.Now = func() time.Time { return time.Now().Add(ahead) }
 	switch {
 	case where == "memory":
 		opts.Store = store.NewMemory()
@@ -79,7 +84,7 @@ func main() {
 					panic(reply.Body.String())
 				}
 			}
-			sent.files = nil
+			sent.files, ahead = nil, ahead+time.Minute
 		}
 	}
 }
