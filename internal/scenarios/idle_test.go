@@ -9,9 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
-
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/flywaytest"
 	"github.com/murmurations-ai/flyway-go/inbox"
@@ -23,29 +20,15 @@ import (
 	"github.com/murmurations-ai/flyway-go/transport"
 )
 
-// A syncMeter counts what the driver sends, BEGIN and ROLLBACK included.
-type syncMeter struct{ statements atomic.Int64 }
-
-func (m *syncMeter) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
-	m.statements.Add(1)
-	return ctx
-}
-
-func (*syncMeter) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
-
 func TestWhatASyncCostsOnPostgreSQL(t *testing.T) {
-	meter, config := new(syncMeter), must(pgx.ParseConfig(pgtest.URL(t)))
-	config.Tracer = meter
-	db := stdlib.OpenDB(*config)
-	t.Cleanup(func() { testutil.Check(t, db.Close()) })
+	db, statements := pgtest.Counting(t, pgtest.URL(t))
 	net := flywaytest.New(t)
 	a, b, c := net.AddOn("a", must(postgres.Open(ctx, db, "a"))), net.Add("b"), net.Add("c")
 	net.Acquaint(a, b, c)
-	costs := func(what string, m *flyway.Murmuration, most int64, left int) int64 {
+	costs := func(what string, m *flyway.Murmuration, most, left int) int {
 		t.Helper()
-		meter.statements.Store(0)
-		s := must(m.Sync(ctx))
-		got := meter.statements.Load()
+		var s *flyway.Synced
+		got := statements(func() { s = must(m.Sync(ctx)) })
 		t.Logf("%s: %d statements", what, got)
 		if got > most || len(s.Left) != left {
 			t.Errorf("%s: %d statements and %d left, want at most %d, and %d", what, got, len(s.Left), most, left)
@@ -58,7 +41,7 @@ func TestWhatASyncCostsOnPostgreSQL(t *testing.T) {
 
 	answerWith(net, b, http.StatusTooManyRequests, "1800")
 	// Now and then a pass also saves the index, so this is the cheapest of three.
-	busy := func(left int) (least int64) {
+	busy := func(left int) (least int) {
 		least = 1000
 		for i := range 3 {
 			delivered(c.Tension(ctx, a.DID(), overrun, nil))
