@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // A repoName is "owner/name", checked so that it is safe in a URL.
@@ -140,6 +142,7 @@ func (c *call) defaultTip(ctx context.Context, repo repository) (string, error) 
 	case refused(err, http.StatusNotFound, http.StatusConflict):
 		err = fmt.Errorf("%w: %s has no commit on its default branch; its owner must push one",
 			ErrUnreachable, repo.Name)
+		err = &transport.Error{Cause: transport.CauseAbsent, Err: err}
 	case refused(err, http.StatusForbidden):
 		err = fmt.Errorf("%w: %w; give the token read access to the contents of %s", ErrForbidden, err, repo.Name)
 	}
