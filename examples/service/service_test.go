@@ -257,7 +257,8 @@ func TestTheCountersAreServedAloneAndOnlyAtTheirOwnAddress(t *testing.T) {
 	nextPage := func() (status int, page []byte) {
 		address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(testutil.Must(logs.ReadString('\n')))[1]
 		request := testutil.Must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/debug/vars", nil))
-		reply := testutil.Must(http.DefaultClient.Do(request))
+		reply, err := http.DefaultClient.Do(request)
+		testutil.Check(t, err)
 		defer func() { _ = reply.Body.Close() }()
 		return reply.StatusCode, testutil.Must(io.ReadAll(reply.Body))
 	}

@@ -66,8 +66,9 @@ func (a *app) serve(ctx context.Context, m *flyway.Murmuration, flags serveFlags
 		return err
 	}
 	errorLog := sampledLog{log.Handler(), &rate.Sometimes{First: 10, Interval: time.Minute}}
+	handler := m.HandlerWith(flyway.HandlerOptions{Allowance: flags.allowance})
 	server := &http.Server{
-		Handler:           withReadiness(m.HandlerWith(flyway.HandlerOptions{Allowance: flags.allowance}), m.Ready, log),
+		Handler:           withReadiness(handler, m.Ready, log),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      60 * time.Second,

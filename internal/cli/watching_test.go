@@ -58,7 +58,8 @@ func TestServeShowsReadinessKeepsItsAllowanceAndNamesItsTenant(t *testing.T) {
 	want := func(status int, method, path string, body []byte) {
 		t.Helper()
 		request := testutil.Must(http.NewRequestWithContext(t.Context(), method, "http://"+server.address+path, bytes.NewReader(body)))
-		reply := testutil.Must(http.DefaultClient.Do(request))
+		reply, err := http.DefaultClient.Do(request)
+		testutil.Check(t, err)
 		defer func() { _ = reply.Body.Close() }()
 		if reply.StatusCode != status {
 			t.Errorf("%s got %s %s, want %d", path, reply.Status, testutil.Must(io.ReadAll(reply.Body)), status)

@@ -49,7 +49,8 @@ func (d door) says(status int, file []byte) {
 
 // exhaust uses up what is left of a peer's allowance.
 func (d door) exhaust(from party) {
-	for d.post(from.seals(d.party, overrun)).Code == http.StatusCreated {
+	for status := http.StatusCreated; status == http.StatusCreated; {
+		status = d.post(from.seals(d.party, overrun)).Code
 	}
 }
 
