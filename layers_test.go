@@ -41,7 +41,7 @@ var layers = strings.Fields(`
 	internal/consent internal/thread internal/rules transport internal/receipt internal/diagnose
 	internal/exports proof
 	internal/ledger internal/consumer
-	internal/actions internal/courier
+	internal/actions internal/courier transport/webhook
 	.
 	report flywaytest internal/clone internal/cards internal/ops internal/mcp internal/cli
 	examples
@@ -55,7 +55,7 @@ var pure = []string{
 // layer returns the entry of layers that a package belongs to.
 func layer(t *testing.T, pkg string) string {
 	t.Helper()
-	for _, name := range layers {
+	for _, name := range slices.Backward(layers) { // a package that is named comes after the one above it
 		if under(pkg, module+"/"+name) || name == "." && pkg == module {
 			return name
 		}

@@ -1,11 +1,16 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"log/slog"
-	"slices"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -14,9 +19,9 @@ import (
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/flywaytest"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 var (
@@ -25,7 +30,7 @@ var (
 )
 
 // startReplica runs a gateway for the hosted DIDs until stop is called.
-func startReplica(t *testing.T, net *flywaytest.Network, c Config) (stop func()) {
+func startReplica(t *testing.T, net *flywaytest.Network, c Config) (g *Gateway, stop func()) {
 	t.Helper()
 	c.Logger = slog.New(slog.DiscardHandler)
 	c.DID, c.Tenants = hosted[0], hosted[1:]
@@ -35,11 +40,11 @@ func startReplica(t *testing.T, net *flywaytest.Network, c Config) (stop func())
 	var running sync.WaitGroup
 	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
-	g := testutil.Must(Open(ctx, c))
+	g = testutil.Must(Open(ctx, c))
 	net.Handle("gateway.test", g)
 	net.Handle("design.test", g)
 	running.Go(g.Run)
-	return stop
+	return g, stop
 }
 
 func TestTheGatewayAnswersThroughAnOutageARotationAndARestart(t *testing.T) {
@@ -53,7 +58,8 @@ func answerThroughTrouble(t *testing.T, db *sql.DB) {
 	peer, opts := net.Add("peer"), net.Options()
 	opts.Dir = t.TempDir()
 	replica := func(rotate bool) func() {
-		return startReplica(t, net, Config{Options: opts, DB: db, Peers: []flyway.DID{peer.DID()}, Rotate: rotate})
+		_, stop := startReplica(t, net, Config{Options: opts, DB: db, Peers: []flyway.DID{peer.DID()}, Rotate: rotate})
+		return stop
 	}
 	// raise tries again, since the gateway may have yet to recognize the peer.
 	raise := func() {
@@ -106,31 +112,63 @@ func answerThroughTrouble(t *testing.T, db *sql.DB) {
 	await(3)
 }
 
-func TestConsumeResumesAtTheEventThatFailed(t *testing.T) {
+func TestTheGatewayShowsItsReadinessAndCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net := flywaytest.New(t)
+		peer, c := net.Add("peer"), Config{Options: net.Options()}
+		c.Dir, c.Peers = t.TempDir(), []flyway.DID{peer.DID()}
+		g, _ := startReplica(t, net, c)
+		wantReady := func(want int) {
+			t.Helper()
+			time.Sleep(6 * time.Second)
+			for _, host := range []string{"gateway.test", "design.test"} {
+				reply := httptest.NewRecorder()
+				g.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+host+"/readyz", nil))
+				if reply.Code != want || len(reply.Body.String()) > len("not ready\n") {
+					t.Fatalf("got %d %q, want %d", reply.Code, reply.Body, want)
+				}
+			}
+		}
+		wantReady(http.StatusOK)
+		peer.Meet(hosted[0])
+		peer.Down()
+		testutil.Check(t, testutil.Must(peer.Tension(t.Context(), hosted[0], overrun, nil)).Err)
+
+		// One tenant's probe cannot be written.
+		probe := filepath.Join(c.Dir, "tenants", "design.test", layout.Probe)
+		testutil.Check(t, errors.Join(os.Remove(probe), os.Mkdir(probe, 0o777)))
+		wantReady(http.StatusServiceUnavailable)
+		testutil.Check(t, os.Remove(probe))
+		wantReady(http.StatusOK)
+
+		got := g.Counters.Get(hosted[0].String()).String()
+		for _, want := range []string{`"answers 201": 1`, `"passes": 4`, `"undelivered": {"unreachable": 1}`} {
+			if !strings.Contains(got, want) {
+				t.Errorf("the counters lack %s: %s", want, got)
+			}
+		}
+	})
+}
+
+func TestTheGatewayIsShort(t *testing.T) {
+	if lines := bytes.Count(testutil.Must(os.ReadFile("gateway.go")), []byte("\n")); lines > 200 {
+		t.Errorf("it has %d lines", lines)
+	}
+}
+
+// A gateway that has no cursor, as after an upgrade or a restore, gets every event again.
+func TestAnEventThatComesAgainIsAnsweredOnce(t *testing.T) {
 	net := flywaytest.New(t)
 	us, peer := net.Add("us"), net.Add("peer")
 	net.Acquaint(us, peer)
-	var sent, seen []string
-	for range 3 {
-		sent = append(sent, testutil.Must(peer.Tension(t.Context(), us.DID(), overrun, nil)).Signal.ID())
-		testutil.Collect(t, us.Events(t.Context(), ""))
+	testutil.Must(peer.Tension(t.Context(), us.DID(), overrun, nil))
+	g := &Gateway{config: Config{Options: flyway.Options{Logger: slog.New(slog.DiscardHandler)}}}
+	for range 2 {
+		for _, e := range testutil.Collect(t, us.Events(t.Context(), "")) {
+			testutil.Check(t, g.acknowledge(t.Context(), us.Murmuration, e))
+		}
 	}
-	busy := errors.New("busy")
-	restart := func() error {
-		m := testutil.Must(flyway.Open(t.Context(), us.Options))
-		return consume(t.Context(), m, us.Options.Store, func(_ context.Context, _ *flyway.Murmuration, e flyway.Event) error {
-			if seen = append(seen, e.ID); len(seen) == 2 {
-				return busy
-			}
-			return nil
-		})
-	}
-	if err := errors.Join(restart(), restart(), restart()); !errors.Is(err, busy) || !slices.Equal(seen, []string{sent[0], sent[1], sent[1], sent[2]}) {
-		t.Fatalf("of %v it saw %v, with the error %v", sent, seen, err)
-	}
-
-	testutil.Check(t, store.Put(t.Context(), us.Options.Store, ".gateway/cursor", []byte("from another store")))
-	if err := errors.Join(restart(), restart()); err != nil || !slices.Equal(seen[4:], sent) {
-		t.Errorf("after a bad cursor it saw %v, with the error %v", seen[4:], err)
+	if got := peer.Received(); len(got) != 1 {
+		t.Errorf("%d answers arrived", len(got))
 	}
 }

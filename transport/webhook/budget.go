@@ -8,12 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
 // A Budget bounds the memory, the parsing and the log lines that requests can
-// cost. Handlers that are given the same one share those bounds. The zero value
-// is ready. It is safe for concurrent use, and must not be copied once in use.
+// cost. Handlers that are given the same one share those bounds. It also counts what
+// each peer has sent to each murmuration. The zero value is ready. It is safe for
+// concurrent use, and must not be copied once in use.
 //
 // A request is charged for its bytes as they arrive, not for those it announces.
 // When they do not fit, the request that has used the most memory for the longest
@@ -30,6 +32,8 @@ type Budget struct {
 	mu        sync.Mutex
 	charged   int // bytes, to all shares together
 	sheddable map[*share]struct{}
+	// allowances are by sender and recipient. Only a recognized peer gets one.
+	allowances map[[2]did.DID]*allowance
 }
 
 var errShed = errors.New("the request was shed")
@@ -44,6 +48,15 @@ type share struct {
 	// frees them even if that goroutine is blocked in a read.
 	chunks [][]byte
 	ended  bool
+}
+
+func (b *Budget) limit() int { return max(cmp.Or(b.Bytes, limits.Budget), limits.LeastBudget) }
+
+// crowded reports whether most of the budget is in use.
+func (b *Budget) crowded() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.charged > b.limit()/4*3
 }
 
 // open starts a share, which the caller must close. The context ends with
@@ -67,8 +80,7 @@ func (s *share) grow(n int) bool {
 	}
 	s.charged += n
 	b.charged += n
-	limit := max(cmp.Or(b.Bytes, limits.Budget), limits.LeastBudget)
-	for !s.ended && b.charged > limit {
+	for !s.ended && b.charged > b.limit() {
 		now := time.Now()
 		worst := s
 		for other := range b.sheddable {
