@@ -9,6 +9,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/actions"
+	"github.com/murmurations-ai/flyway-go/internal/courier"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
@@ -88,17 +89,21 @@ func (m *Murmuration) answerRequests(ctx context.Context) (answers []*Sent, next
 	var failures []error
 	for _, request := range requests {
 		sent, notBefore, err := m.answerRequest(ctx, sender, request)
+		if sent != nil {
+			answers = append(answers, sent)
+		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("answering the request of %s: %w", request.From, err))
-		} else if sent != nil {
-			answers = append(answers, sent)
-		} else if !notBefore.IsZero() && (next.IsZero() || notBefore.Before(next)) {
+		}
+		if !notBefore.IsZero() && (next.IsZero() || notBefore.Before(next)) {
 			next = notBefore
 		}
 	}
 	return answers, next, errors.Join(failures...)
 }
 
+// answerRequest answers a request, or else returns when its sender next has a turn. Both are zero
+// if there is no route to the sender, or another replica is answering.
 func (m *Murmuration) answerRequest(
 	ctx context.Context, sender *outbox.Sender, request envelope.Header,
 ) (_ *Sent, notBefore time.Time, _ error) {
@@ -122,14 +127,22 @@ func (m *Murmuration) answerRequest(
 	routes := m.routes(&SendOptions{Via: via})
 	// The answer goes last, so that its reader finds the signals already there. If they fail, it asks again.
 	body, _ := answer.Body.(envelope.Notice)
-	for _, id := range body.Redelivery.Again {
+	err = m.deliverAgain(ctx, peer, body.Redelivery.Again, routes)
+	return sentOf(m.courier.Send(ctx, ledger.Public(answer), routes)), notBefore, err
+}
+
+// deliverAgain resends signals to a peer until it seems to be down. It goes on past one that
+// the peer refuses, as it does an answer to a signal that it has yet to take back.
+func (m *Murmuration) deliverAgain(ctx context.Context, peer DID, ids []string, routes courier.Routes) error {
+	for _, id := range ids {
 		signal, err := m.box.Get(ctx, m.self, peer, id)
 		if err != nil {
-			break
+			return err
 		}
-		if failure, ok := errors.AsType[*transport.Error](m.courier.Resend(ctx, signal, routes).Err); ok && !failure.Permanent {
+		failure, failed := errors.AsType[*transport.Error](m.courier.Resend(ctx, signal, routes).Err)
+		if failed && !failure.Permanent {
 			break
 		}
 	}
-	return sentOf(m.courier.Send(ctx, ledger.Public(answer), routes)), notBefore, nil
+	return nil
 }

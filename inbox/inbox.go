@@ -111,26 +111,11 @@ func (b *Box) verify(ctx context.Context, rec gate.Record) (*Signal, error) {
 // A peer's answer to a signal that we lack is refused, and puts [AgendaReconcile] on the agenda.
 func (b *Box) Receive(ctx context.Context, data []byte) (signal *Signal, stored bool, err error) {
 	if signal, err = b.Verify(ctx, data); err != nil {
-		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Code == ErrUnknownSubject {
-			// The refusal is the answer, whether or not the note can be written.
-			_ = b.records().NoteRefusedAnswer(ctx, refusal.Claimed.Header())
-		}
+		b.records().NoteRefusal(ctx, err)
 		return nil, false, err
 	}
-	stored, err = records.Place(ctx, b.records().Store(), signal.Path(), data, signal.Envelope(), true)
-	if err != nil {
+	if stored, err = b.records().Keep(ctx, signal.gated(), data); err != nil {
 		return nil, false, err
-	}
-	// If we tell a peer that we have its ending, that must take effect. But its key or its
-	// recognition may have ended while we stored it, and left it stray. So wait for any such
-	// change, and look again.
-	if signal.gated().IsEnding() {
-		if err := b.records().Registry().AwaitChanges(ctx); err != nil {
-			return nil, false, err
-		}
-		if _, err := b.Recall(ctx, signal.From(), signal.To(), signal.ID()); err != nil {
-			return nil, false, err
-		}
 	}
 	return signal, stored, nil
 }

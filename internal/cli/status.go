@@ -126,7 +126,8 @@ func (a *app) eventsCommand() *cobra.Command {
 		Short: "List what has happened since a cursor",
 		Long: `List, in the order in which this repository learned of them: signals received and sent,
 deliveries that ended, agreements that changed state, and peers' changes of key.
-Pass the last cursor to --after next time, and you miss nothing, even after a git pull.`,
+Pass the last cursor to --after next time to go on from there, even after a git pull. If it is
+refused, as after a restore, start again without one.`,
 		Example: "  flyway events\n  flyway events --after 12-Zk3vQ0xYb7Ac --json",
 		Args:    cobra.NoArgs,
 		RunE: a.inSession(func(ctx context.Context, s *ops.Session, _ []string) error {

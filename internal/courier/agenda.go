@@ -80,6 +80,9 @@ func mending(d transport.Delivery, cause transport.Cause) (string, remedy.Comman
 		return "Refused for good, so send a new signal, and abandon this one", resend.With("--abandon")
 	case d.Receipt.State == transport.Declined:
 		return "Offer it again only if its recipient agrees", resend
+	case d.Receipt.Code == inbox.ErrUnknownSubject:
+		return "Its recipient lacks what it answers, and may have been restored from a backup. " +
+			"Resend it once they have reconciled", resend
 	case d.Receipt.Permanent:
 		return "Refused, so mend the cause and resend", resend
 	case d.Receipt.Transport == "":

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
@@ -138,6 +137,6 @@ func wasSent(ctx context.Context, senders store.Store, to did.DID, id string, re
 	}
 	r := receipt.Decode(data)
 	// A restored recipient refuses the answers to what it has lost, and they are not tried again.
-	refusedByLoss := strings.Contains(r.Detail, string(inbox.ErrUnknownSubject)) && !r.Abandoned
+	refusedByLoss := r.Code == inbox.ErrUnknownSubject && !r.Abandoned
 	return r.Delivered || refusedByLoss, nil
 }

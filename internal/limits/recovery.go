@@ -22,8 +22,12 @@ const (
 	RequestPatience = time.Hour
 	// AnswerSignals is how many signals one request has delivered again.
 	AnswerSignals = 500
-	// AnswerBytes bounds those, and also what the answer encloses.
-	AnswerBytes, AnswerEnclosed = 16 << 20, 512 << 10
-	// A peer's requests are answered AnswerBurst at once, and then one in each AnswerEvery.
-	AnswerBurst, AnswerEvery = 10, 5 * time.Minute
+	// AnswerBytes bounds the size of those together.
+	AnswerBytes = 16 << 20
+	// AnswerEnclosed bounds the asker's own signals in one answer, so that it fits in a signal as base64.
+	AnswerEnclosed = 512 << 10
+	// AnswerBurst is how many of a peer's requests are answered at once.
+	AnswerBurst = 10
+	// AnswerEvery is the pause between answers after that.
+	AnswerEvery = 5 * time.Minute
 )

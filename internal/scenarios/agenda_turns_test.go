@@ -10,7 +10,6 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
-	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -79,8 +78,7 @@ func TestAnUnendorsedKeyStaysOnTheAgendaUntilSomeoneDealsWithIt(t *testing.T) {
 			a, b := net.Add("a"), net.Add("b")
 			net.Acquaint(a, b)
 			opts := net.Options()
-			var newKey sign.Signer = testutil.Signer("another")
-			opts.Store, opts.Signer = store.NewMemory(), newKey
+			opts.Store, opts.Signer = store.NewMemory(), testutil.Signer("another")
 			profile := flyway.Profile{DID: b.DID(), Name: "b", InboxURL: "https://b.test/flyway/inbox"}
 			net.Handle(b.Host, must(flyway.Init(ctx, opts, profile)).Handler(nil))
 			later := func() []inbox.AgendaItem {
