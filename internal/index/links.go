@@ -98,26 +98,30 @@ func (l *links) signal(tree jsonv.Object, peerText string) {
 	case envelope.KindNotice:
 		l.ids(shared, body.Text("termsDigest"))
 	case envelope.KindRespond:
-		l.closes(body)
+		l.closes(shared, body)
 	case envelope.KindExit:
-		l.closes(body)
 		e := envelope.Exit{TargetType: envelope.TargetType(body.Text("targetType")), Target: body.Text("target")}
 		withdrawal := envelope.Withdrawal(refs.Text("inReplyTo"), "")
 		withdraws := refs.Text("inReplyTo") != "" &&
 			e.TargetType == withdrawal.TargetType && e.Target == withdrawal.Target
 		l.ids(shared, e.AgreementID())
-		if e.AgreementID() == "" && !withdraws {
-			l.add(filed, Exits(peer))
+		if e.AgreementID() != "" || withdraws {
+			l.closes(shared, body)
+			return
 		}
+		// Every later signal with the peer needs this exit. If it needed the terms that it closes,
+		// each of those signals would bring all of them along.
+		l.add(filed, Exits(peer))
+		l.closes(filed, body)
 	default:
 	}
 }
 
-func (l *links) closes(body jsonv.Object) {
+func (l *links) closes(how string, body jsonv.Object) {
 	closes, _ := body.Value("closes").([]any)
 	for _, item := range closes {
 		digest, _ := item.(string)
-		l.ids(shared, digest)
+		l.ids(how, digest)
 	}
 }
 

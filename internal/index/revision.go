@@ -9,7 +9,7 @@ import (
 // revision names the rules by which records are linked and judged. Change it with
 // any change to the links, to the sets or to how a state is decided, and when an
 // index may have been saved with a fault.
-const revision = "6"
+const revision = "7"
 
 // revise forgets all that was derived under another revision, so that catching up
 // links and judges every record again.
