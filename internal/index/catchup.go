@@ -46,7 +46,7 @@ func (tx *Tx) CatchUp(folders []string, all bool) error {
 	// After reading many records, saving at this point halves the peak use of memory.
 	// Other failures can be ignored here, because the final save will meet them again.
 	tx.flush()
-	if all && tx.read >= limits.IndexReport {
+	if all && tx.read >= limits.IndexBatch {
 		if err := tx.commit(); mustRetry(err) {
 			return err
 		}

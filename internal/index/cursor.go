@@ -21,7 +21,7 @@ import (
 //
 // Another process may put the events that are only in memory in another order. So the third form
 // ends with the cursor of the last stored event, if there is one. Where its hash does not fit, it
-// resumes from there, which repeats events and misses none.
+// resumes from there, which may repeat events but skips none of that journal.
 
 // ErrCursor means that a cursor is not one of this journal's.
 var ErrCursor = errors.New("not a cursor of this journal")

@@ -259,6 +259,13 @@ func (tx *Tx) commit() error {
 		return tx.foldErr
 	}
 	saved := tx.table
+	if err := saved.planFolds(tx.ctx); err != nil {
+		return err
+	}
+	if tx.unsaved >= limits.IndexBatch { // so many changes need the memory for their head
+		tx.forget()
+		saved.forget()
+	}
 	err := saved.save(tx.ctx)
 	if err == nil {
 		tx.state = state{table: saved, laterPosition: tx.laterPosition}

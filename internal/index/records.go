@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 )
 
 // The groups, by their first letter.
@@ -138,6 +139,28 @@ func (tx *Tx) Closure(refs []Ref) []Record {
 	}
 	slices.SortFunc(found, func(a, b Record) int { return strings.Compare(a.Name, b.Name) })
 	return found
+}
+
+// Batches yields the closure of some records in pieces, each of which is a closure itself, so
+// that the caller need not hold them all. An exit that bears on several pieces is in each of
+// them. What the caller notes about one piece is visible from the next on.
+func (tx *Tx) Batches(refs []Ref) iter.Seq[[]Record] {
+	return func(yield func([]Record) bool) {
+		todo := slices.Compact(slices.Sorted(slices.Values(refs)))
+		for len(todo) > 0 {
+			size := min(len(todo), limits.IndexBatch)
+			batch := tx.Closure(todo[:size])
+			done := make(map[Ref]bool, len(batch))
+			for _, r := range batch {
+				done[r.Ref] = true
+			}
+			todo = slices.DeleteFunc(todo[size:], func(ref Ref) bool { return done[ref] })
+			if len(batch) > 0 && !yield(batch) {
+				return
+			}
+			tx.flush()
+		}
+	}
 }
 
 // A Set has the records that were last found in some state, each with a date.

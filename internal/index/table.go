@@ -67,14 +67,19 @@ func (t *table) moved(ctx context.Context) (bool, error) {
 
 func hex(n uint32) string { return strconv.FormatUint(uint64(n), 16) }
 
-// encode returns a title, a line and the recent changes for each part, the revision
-// and a checksum.
-func (t *table) encode() []byte {
+// headSize is a little more than the length of what encode returns.
+func (t *table) headSize() int {
 	size := len(headTitle)
 	for i := range t.parts {
 		size += 48 + len(t.parts[i].recent)
 	}
-	data := append(make([]byte, 0, size), headTitle...)
+	return size
+}
+
+// encode returns a title, a line and the recent changes for each part, the revision
+// and a checksum.
+func (t *table) encode() []byte {
+	data := append(make([]byte, 0, t.headSize()), headTitle...)
 	for _, p := range &t.parts {
 		data = fmt.Appendf(data, "%x,%x,%x,%s\n", p.size, p.sum, len(p.recent), p.next)
 		data = append(data, p.recent...)
@@ -127,113 +132,4 @@ func (t *table) content(ctx context.Context, i int) (lines, error) {
 	}
 	p.content = lines(data)
 	return p.content, nil
-}
-
-// save takes the three steps. It returns [store.ErrChanged] if another process has
-// saved first.
-func (t *table) save(ctx context.Context) error {
-	for i := range t.parts {
-		// A larger part collects more changes before it is rewritten, so that the cost
-		// per change stays the same.
-		if p := &t.parts[i]; len(p.recent) >= max(limits.IndexFold, p.size/limits.IndexParts) {
-			content, err := t.content(ctx, i)
-			if err != nil {
-				return err
-			}
-			p.next = hex(checksum([]byte(content.with(p.recent, false))))
-		}
-	}
-	if err := t.swapHead(ctx); err != nil {
-		return err
-	}
-	return t.fold(ctx)
-}
-
-func (t *table) swapHead(ctx context.Context) error {
-	head := t.encode()
-	if err := store.Replace(ctx, t.home, layout.IndexHead, t.head, head); err != nil {
-		return err
-	}
-	t.head = head
-	return nil
-}
-
-// fold rewrites the parts that are due, then swaps the head: the last two steps of saving.
-func (t *table) fold(ctx context.Context) error {
-	due := false
-	// The record of an unused part may hold anything, so no checksum can show that it
-	// is safe to overwrite. Those records are read first, and the head is checked
-	// afterwards. If the head has not moved, what was read belongs to no later save.
-	unused, occupied := map[int][]byte{}, false
-	for i, p := range &t.parts {
-		due = due || p.next != ""
-		if p.next != "" && p.size == 0 {
-			data, err := t.readPart(ctx, i)
-			if err != nil {
-				return err
-			}
-			unused[i] = data
-			occupied = occupied || data != nil
-		}
-	}
-	if !due {
-		return nil
-	}
-	if occupied {
-		if moved, err := t.moved(ctx); err != nil {
-			return err
-		} else if moved {
-			return store.ErrChanged
-		}
-	}
-	for i, p := range &t.parts {
-		if p.next == "" {
-			continue
-		}
-		old, err := unused[i], error(nil)
-		delete(unused, i)
-		if p.size > 0 {
-			old, err = t.readPart(ctx, i)
-		}
-		if err == nil {
-			err = t.foldPart(ctx, i, old)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return t.swapHead(ctx)
-}
-
-// readPart returns nil if there is no record.
-func (t *table) readPart(ctx context.Context, i int) ([]byte, error) {
-	data, err := t.home.Get(ctx, layout.IndexPart(i), limits.IndexRecord)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	}
-	return data, err
-}
-
-// foldPart writes a part with its recent changes folded in, unless another process has
-// done so. old is what the record holds.
-func (t *table) foldPart(ctx context.Context, i int, old []byte) error {
-	p, data := t.parts[i], old
-	if old == nil || hex(checksum(old)) != p.next {
-		var content lines
-		if p.size > 0 {
-			content = lines(old)
-		}
-		data = []byte(content.with(p.recent, false))
-		if hex(checksum(data)) != p.next {
-			return errMismatch
-		}
-		if err := store.Replace(ctx, t.home, layout.IndexPart(i), old, data); err != nil {
-			return err
-		}
-	}
-	t.parts[i] = part{size: len(data), sum: checksum(data)}
-	if p.content != "" {
-		t.parts[i].content = lines(data)
-	}
-	return nil
 }

@@ -216,11 +216,15 @@ const (
 	// before that part is rewritten.
 	IndexFold = 384
 	// IndexUnsaved is how many records a process indexes before it saves again.
-	IndexUnsaved = 64
-	IndexTries   = 100  // attempts, while other processes save first
-	IndexBulk    = 256  // the fewest records for which listing a folder may beat reading each
-	IndexReport  = 1000 // records between two reports of progress
-	EventPage    = 128  // events that are kept, and read, together
+	IndexUnsaved   = 64
+	IndexTries     = 100     // attempts, while other processes save first
+	IndexBulk      = 256     // the fewest records for which listing a folder may beat reading each
+	IndexReport    = 1000    // records between two reports of progress
+	IndexLargeHead = 8 << 20 // bytes of a head whose copies are worth a garbage collection
+	// IndexBatch is how many records are judged at once, with those that bear on them. A use that
+	// reads more also saves halfway, and lets go of what it can read again.
+	IndexBatch = 10_000
+	EventPage  = 128 // events that are kept, and read, together
 )
 
 // --- Delivery ---
@@ -290,8 +294,8 @@ const (
 	GitPrefetch    = 10_000                 // files of an identity fetched in one request
 )
 
-// How many of a host's pull requests are looked at, newest first. A host keeps
-// their refs for good.
+// How many of a host's pull requests are looked at, newest first. A host may keep
+// their refs long after they are closed.
 const (
 	GitPullsToSend    = 100
 	GitPullsToReceive = 1000
