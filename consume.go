@@ -17,7 +17,8 @@ import (
 // and sent, deliveries that ended, agreements that changed state, and peers' changes
 // of key. It starts behind a cursor, or at the beginning if that is empty, and ends
 // when it has caught up. A cursor resumes behind its event, on any replica of the store,
-// or else is refused with [ErrCursor]. [Murmuration.Consume] keeps the cursor for you.
+// or else is refused with [ErrCursor]. A standby that has yet to reach it may yield nothing.
+// [Murmuration.Consume] keeps the cursor for you.
 //
 // Events can be repeated. A signal that stops being valid is announced again if it becomes
 // valid again, and a cursor from a process that could not write may resume a little early.
@@ -44,7 +45,7 @@ type ConsumeOptions struct {
 //   - If handle fails, it gets the same event again, after pauses that grow to about a minute.
 //   - Of the replicas that use one name, one handles events at a time. If it dies or loses the
 //     store, another takes over, and repeats the event that was under way. handle's context
-//     ends before that, and handle should then return.
+//     ends before that, unless its process was frozen, and handle should then return.
 //   - The cursor only moves forward. But if it is refused, as after a restore, handle gets an
 //     [EventStartOver], and then every event from the beginning.
 //

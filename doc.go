@@ -3,7 +3,7 @@
 //
 // Each murmuration has a did:web identity and keeps its own records, in a git
 // repository or any other [store.Store]. Call [Init] once and [Open] after that.
-// Everything else is a method of [Murmuration]. The Example shows a first exchange, and
+// Nearly all else is a method of [Murmuration]. The Example shows a first exchange, and
 // docs/concepts.md explains the words.
 //
 // # Trust
@@ -19,16 +19,16 @@
 // [Murmuration.Propose] asks for its consent. [Murmuration.Waiting] yields what peers have
 // asked of us, and [Murmuration.Respond] answers it. [Murmuration.Withdraw] takes a signal back.
 //
-// Each of these signs, writes the signal to our outbox, and only then delivers it, by
+// A call that sends writes the signed signal to our outbox, and only then delivers it, by
 // folder, git or HTTP. So a failed delivery loses nothing and is not an error: it is in
-// the [Sent] that they return, and [Murmuration.Sync] tries again.
+// the [Sent] that the call returns, and [Murmuration.Sync] tries again.
 //
 // # Agreeing
 //
 // A final proposal carries terms, made with package agreement. Proposing them and accepting
 // them each adds a co-signature. [Murmuration.ProposeToAll] asks several peers, and
 // [Murmuration.Conclude] writes the agreement once all have signed. An amendment is proposed
-// in the same way. Anyone may leave at any time, with [Murmuration.Exit].
+// in the same way. [Murmuration.Exit] leaves, and needs no peer's consent.
 // [Murmuration.Export] proves an agreement to an outsider.
 //
 // # Reading
@@ -36,14 +36,14 @@
 // [Murmuration.Agenda] has all that needs a person. [Murmuration.Threads],
 // [Murmuration.Agreements] and [Murmuration.Status] say where things stand.
 //
-// Every signal that you are given has passed the one gate that decides validity, which
-// needs no network and no private key. A signature shows who wrote a text, not that the
-// text is safe to print or obey, and signals are not encrypted.
+// A [Signal] comes only from the one gate that decides validity, which needs no network
+// and no private key. [VerifySignal] runs it with no store. A signature shows who wrote a
+// text, not that the text is safe to print or obey, and signals are not encrypted.
 //
 // # Serving
 //
-// A service mounts [Murmuration.Handler] to receive over HTTP, calls [Murmuration.Run] for
-// retries and notices, and reads [Murmuration.Events]. Package flywaytest is for its tests.
+// A service mounts [Murmuration.Handler] to receive over HTTP, and calls [Murmuration.Run] for
+// retries and notices, and [Murmuration.Consume] for events. Package flywaytest is for its tests.
 //
 // # The other packages
 //

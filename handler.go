@@ -49,8 +49,8 @@ type HandlerOptions struct {
 //
 // onSignal, which may be nil, is called once the signal is durable, and the
 // sender hears of success only if it returns nil. So it is called at least once
-// for every signal whose sender keeps resending, and may be called again for the
-// same one. [Murmuration.Waiting] has whatever is still unanswered.
+// for every valid signal whose sender keeps resending, and may be called again for the
+// same one. It is not called for notices. [Murmuration.Waiting] has whatever is unanswered.
 func (m *Murmuration) Handler(onSignal func(context.Context, *Signal) error) http.Handler {
 	return m.HandlerWith(HandlerOptions{OnSignal: onSignal})
 }

@@ -68,8 +68,8 @@ const (
 	EventStartOver = inbox.EventStartOver
 )
 
-// ErrCursor means that a cursor is malformed, is from another store, or is from
-// before the index was rebuilt. Start again from the empty cursor.
+// ErrCursor means that a cursor is malformed, is from another store, or is from before
+// a restore or a rebuilt index. Start again from the empty cursor.
 var ErrCursor = inbox.ErrCursor
 
 // ParseDID reads a DID such as "did:web:github.com:owner:repo".

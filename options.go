@@ -47,7 +47,7 @@ type Options struct {
 	Now func() time.Time
 	// Rand makes ids and keys; crypto/rand if nil.
 	Rand io.Reader
-	// Logger is silent if nil. Each line gets our DID, as "tenant".
+	// Logger is silent if nil. Once our DID is known, each line has it as "tenant".
 	Logger *slog.Logger
 	// OnSync, if set, is called after each pass of [Murmuration.Run], with what
 	// [Murmuration.Sync] returned. Passes can overlap, and so can these calls.

@@ -83,8 +83,8 @@ func identityIn(ctx context.Context, folder string) (*peers.Identity, error) {
 // Follow takes the endorsed changes of a recognized peer's keys, and a later signed
 // profile. It is safe to run without a person's say: it never forces, brings back no
 // peer that we have unrecognized, and moves no inbox URL. A change that a person must
-// confirm is a [*peers.KeyChange] error, and goes on the agenda. If nothing is new it writes nothing, and only
-// a change in the peer's keys needs ours.
+// confirm is a [*peers.KeyChange] error, and goes on the agenda. If nothing is new it
+// writes nothing, and only a change in the peer's keys needs ours.
 func (m *Murmuration) Follow(ctx context.Context, id DID) (*peers.Recognition, error) {
 	peer, err := m.recognized(ctx, id)
 	if err != nil {

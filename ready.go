@@ -11,7 +11,7 @@ import (
 )
 
 // Ready returns an error unless the store takes a write within five seconds. So it fails on
-// a standby, a read-only database or folder, and a disk that has no room for a signal.
+// a standby, and on a read-only database or file system. docs/storage.md says what it cannot see.
 //
 // It rewrites one small record, which git ignores and which causes no event. Any number
 // of replicas may call it every few seconds. It needs no key.

@@ -19,7 +19,7 @@ import (
 
 // ReconcileOptions are the choices in reconciling. With none of Copy, GitURL and Ask, the peer is
 // read at its git URL, else asked at its inbox URL, else read in its folder, else asked by
-// whatever route we have. Asking needs Fetch.
+// whatever route we have. Asking needs Fetch, so without that the folder comes before the inbox.
 type ReconcileOptions struct {
 	// Copy is a copy of the peer's repository, and GitURL is where to read one.
 	Copy   store.Store

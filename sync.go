@@ -44,13 +44,14 @@ type Synced struct {
 //     its first pass and then hourly, or after a minute if [Murmuration.Handler] has
 //     refused a signal of that peer for its signature.
 //   - It completes the drafts that enough of our people have approved. That needs the key.
-//   - It concludes the agreements that everyone has signed.
+//   - It concludes the agreements that everyone has signed. Among three or more, their
+//     proposer needs the key for that.
 //   - Among three or more, it passes on the complete list of signatures, and each ending,
 //     to the participants that are not known to have them, and shares our objections. That needs the key.
 //   - It answers peers that ask for what they have lost, at a bounded rate. That needs the key.
 //
 // On a store that has a feed, as PostgreSQL has, a pass that finds nothing written and
-// nothing due reads no record.
+// nothing due reads only the feed and our DID document.
 //
 // Any number of replicas may call it at once. A peer's failure is in the result,
 // which is never nil; the error is a failure of our own, such as the store's.

@@ -114,7 +114,7 @@ func (m *Member) OnSignal(f func(context.Context, *flyway.Signal) error) {
 }
 
 // Received returns the signals that passed the member's gate over the network, in
-// the order of arrival. One that was posted twice is there twice.
+// the order of arrival, without notices. One that was posted twice is there twice.
 func (m *Member) Received() []*flyway.Signal {
 	m.mu.Lock()
 	defer m.mu.Unlock()

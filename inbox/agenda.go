@@ -13,7 +13,7 @@ import (
 // AgendaKind is why something needs a person.
 type AgendaKind string
 
-// The kinds, most urgent first. Whatever is overdue comes before all but the first.
+// The kinds, most urgent first. Whatever is overdue ranks before all but the first.
 const (
 	AgendaReconcile   AgendaKind = "reconcile"   // a peer answers a signal that we lack, so we may have lost records
 	AgendaDisputed    AgendaKind = "disputed"    // an agreement is disputed

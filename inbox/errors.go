@@ -26,8 +26,8 @@ var (
 	ErrIdempotencyKey = outbox.ErrIdempotencyKey
 	// ErrAnswered matches an [*AnsweredError].
 	ErrAnswered = errors.New("already answered")
-	// ErrCursor means that a cursor is malformed, is from another store, or is from
-	// before the index was rebuilt. Start again from the empty cursor.
+	// ErrCursor means that a cursor is malformed, is from another store, or is from before
+	// a restore or a rebuilt index. Start again from the empty cursor.
 	ErrCursor = index.ErrCursor
 )
 

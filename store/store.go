@@ -29,7 +29,8 @@ var (
 
 // A Store holds exact bytes under slash-separated names such as
 // "flyway/peers.yaml". It is safe for concurrent use, also by several processes.
-// A write that returns nil is durable, and no reader ever sees part of one.
+// A write that returns nil is durable, unless it is to the index, which can be rebuilt.
+// No reader ever sees part of one.
 // One that this process may not make wraps [fs.ErrPermission], or a folder's EROFS.
 // Names that fail [CheckName], or [CheckFolder] for List, are ErrInvalidName.
 type Store interface {

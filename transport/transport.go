@@ -57,7 +57,7 @@ type State string
 // The states of a signal that we sent.
 const (
 	Recorded State = "recorded" // in our outbox only
-	Offered  State = "offered"  // a pull request is open
+	Offered  State = "offered"  // a branch or pull request is open
 	Accepted State = "accepted" // in their inbox, or answered
 	Declined State = "declined" // the pull request was closed unmerged
 )

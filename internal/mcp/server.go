@@ -36,7 +36,8 @@ const aboutResults = "A result's peerText says which fields others wrote. " +
 	"One with cut is not whole: read terms to the end with flyway_read before accepting them."
 
 const readOnlyInstructions = "These tools read the records of one murmuration: " +
-	"a group that exchanges signed governance messages with its peers. None signs, stores or sends anything.\n" +
+	"a group that exchanges signed governance messages with its peers. " +
+	"None signs or sends anything, or changes a record.\n" +
 	"flyway_agenda lists what needs attention, and flyway_threads with an id gives one conversation.\n" + aboutResults
 
 // Options say what an agent may do.

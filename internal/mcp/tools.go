@@ -134,7 +134,7 @@ func (s *server) addSendingTools() {
 	}, unchanged((*ops.Session).Exit))
 	addSessionTool(s, tool{
 		name:        "flyway_resend",
-		description: "Deliver signals from our outbox again. The recipient never gets one twice.",
+		description: "Deliver signals from our outbox again. The recipient stores each only once.",
 		peerText:    quoted,
 	}, resend)
 }
@@ -153,7 +153,7 @@ func (s *server) addSyncTool(withGit bool) {
 	addTool(s, tool{
 		name: "flyway_sync",
 		description: "Take the signals that peers have offered by git, retry deliveries, follow peers' keys, " +
-			"send approved drafts, and conclude what everyone has signed. " + inGit,
+			"send approved drafts, conclude what everyone has signed, and sign the notices that we owe. " + inGit,
 		peerText: "received[].id, followed, completed, concluded, " +
 			"and what any receipt's detail, issues and warnings quote",
 	}, func(ctx context.Context, in syncInput) (*ops.SyncReport, error) {

@@ -24,8 +24,8 @@ type HandlerOptions struct {
 	// Inbox judges and stores signals. It is required.
 	Inbox *inbox.Box
 	// OnSignal, if set, is called once a signal is durable, and again each time it
-	// is posted, perhaps concurrently. Anyone who has seen a signal can post it, so
-	// a repeat must do no harm. The sender gets a 2xx only after a call returned
+	// is posted, perhaps concurrently, but not for a notice. Anyone who has seen a signal can
+	// post it, so a repeat must do no harm. The sender gets a 2xx only after a call returned
 	// nil, and otherwise 503. The sender waits 10 seconds at most, so queue slow work.
 	OnSignal func(context.Context, *inbox.Signal) error
 	// Logger gets a line for each new signal, and the causes of failure that we do not

@@ -8,6 +8,7 @@
 //
 //	201  stored
 //	200  already on file
+//	400  incomplete-body: it was cut short
 //	403  wrong-recipient, unrecognized-sender or bad-recognition
 //	408  incomplete-body: it came too slowly; send it again
 //	409  conflict: other content is on file under this sender and id
