@@ -50,7 +50,7 @@ func (a *app) confirmOurs(signals []*flyway.Signal) bool {
 			p.linef("  - %s", s.ID())
 			p.linef("      | %s", summaryOf(s))
 		}
-	}, "Take them back? Say no if your group did not send them all.")
+	}, "If your group did not send one of them, you must then declare a theft, and disown it. Take them back?")
 }
 
 // summaryOf says in one line what a signal does.
@@ -126,7 +126,9 @@ func adviceOn(d inbox.Difference, peer flyway.DID) string {
 	case d.From.IsZero() && d.Kind == inbox.Conflict:
 		return "If a side signed it again after a restore, that side fetches with --ours, and runs: flyway mend"
 	case d.Kind == inbox.TheirsInvalid && d.From != peer && !d.From.IsZero():
-		return "If you changed your key after your backup was made, put the new key in place, and fetch with --ours."
+		return "If you changed your key after your backup was made, put the new key in place, and fetch with --ours. " +
+			"If an ended key signed it, and only if your group sent it, copy it to your outbox, and run: " +
+			"flyway key vouch " + ops.Operand(d.ID)
 	case d.Detail != "":
 		return ""
 	case d.From.IsZero():

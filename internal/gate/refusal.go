@@ -64,8 +64,9 @@ func (c Code) Remedy() string {
 	case InvalidBody:
 		return "Ask the sender for a corrected signal."
 	case UnknownSubject:
-		return "If you did send its subject, pull from the clone that sent it, " +
-			"or restore that file in flyway/outbox/. Otherwise do not act on it."
+		return "If you did send its subject, pull from the clone that sent it, or restore that file in flyway/outbox/. " +
+			"If you never did, do not act on it, since your key may be stolen. " +
+			"If you were restored from a backup, answer nothing, and run: flyway reconcile <PEER> --fetch"
 	case SubjectMismatch:
 		return "Do not act on it. Reconcile your records with the sender's, and ask for a new answer."
 	case BeforeSubject:
