@@ -101,7 +101,7 @@ type File struct {
 // unless it is [ErrUnknownSigner]. Among three or more, two signers may not share a key.
 //
 // A fault in the file wraps [ErrInvalid], and also [ErrNotAgreement] or
-// [sign.ErrInvalid] where that is the cause. A file says nothing of exits.
+// [sign.ErrInvalid] where that is the cause. A file says nothing of exits or of approvals.
 func Verify(data []byte, keys func(did.DID) ([]sign.Key, error)) (*File, error) {
 	f, err := parseFile(data)
 	if err != nil {

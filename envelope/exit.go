@@ -49,7 +49,8 @@ type Exit struct {
 func (Exit) Kind() Kind { return KindExit }
 
 // Covers reports whether the exit is about an agreement between its sender and
-// its recipient. It closes the agreement only if it was sent after the signing.
+// its recipient. That alone does not close the agreement: the exit must also list the
+// terms, or have been sent after the signing.
 func (e Exit) Covers(terms *agreement.Terms) bool {
 	if agreement.SameID(e.AgreementID(), terms.ID()) {
 		return true

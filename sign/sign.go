@@ -38,7 +38,7 @@ const (
 	Exit            Domain = "flyway-v1:exit"
 	Notice          Domain = "flyway-v1:notice"
 	Agreement       Domain = "flyway-v1:agreement"
-	// Archive is for our own records of former keys, which are never sent.
+	// Archive is for our own records of ended recognitions and former keys, which are never sent.
 	Archive Domain = "flyway-v1:archive"
 )
 
@@ -135,8 +135,8 @@ func (k Key) Verify(domain Domain, recordJSON []byte, block Block) error {
 // Sign signs a JSON record, and verifies the result before it returns, so that a
 // faulty or swapped signer is noticed before anything is stored.
 //
-// If the signer cannot take the record, Sign signs its digest. That is not allowed for an
-// entity statement, for terms, or for a signal other than a notice: the error is then a
+// It signs the digest of a notice, and of another record that the signer cannot take. That is
+// not allowed for an entity statement, terms, a seal or any other signal: the error is then a
 // [*TooLongError].
 func Sign(ctx context.Context, signer Signer, keyID string, domain Domain, recordJSON []byte) (Block, error) {
 	if signer == nil {
@@ -194,7 +194,8 @@ func canonicalize(recordJSON []byte) ([]byte, error) {
 func encode(b []byte) string { return base64.RawURLEncoding.EncodeToString(b) }
 
 // A Standing is what a genuine signature is worth, given what has become of its key.
-// It never depends on a date, because whoever holds a key can sign any date.
+// It does not depend on a date, because whoever holds a key can sign any date. The exception
+// is [Held] for a peer that the TypeScript implementation unrecognized, which keeps no archive.
 type Standing string
 
 // The standings.

@@ -13,7 +13,7 @@ func (a *app) resendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resend [id]",
 		Short: "Deliver signals from the outbox again",
-		Long: `Deliver signed signals again, the same way as before. The recipient never gets one twice.
+		Long: `Deliver signed signals again, the same way as before. The recipient stores each only once.
 A declined or abandoned signal is sent again only when you name its id, and one that you
 were to hand over only when you name a transport or a path.`,
 		Example: `  flyway resend 1779743403293-1180ea53

@@ -22,7 +22,7 @@ func (a *app) receiveCommand() *cobra.Command {
 		Long: `Store a signal or an agreement if it is valid. The file - is standard input.
 With --branches, store the signals that branches and pull requests offer at the origin
 remote. Nothing is merged or committed. The exit status is 1 if the file, or a branch,
-is refused. A pull request does not count, since its ref outlives its closing.`,
+is refused. A pull request does not count, since its ref may outlive its closing.`,
 		Example: "  flyway receive attachment.yaml\n  flyway receive --branches",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if !branches {

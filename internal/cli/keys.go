@@ -41,8 +41,8 @@ func (a *app) rotateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rotate",
 		Short: "Replace your key, keeping what it signed",
-		Long: `Replace your key. The old key endorses the new one, which vouches for all that you
-have signed in this clone. In flyway/keys/, the old key file is kept beside the new one.`,
+		Long: `Replace your key. The old key endorses the new one, which vouches for the signals
+in this clone's outbox. In flyway/keys/, the old key file is kept beside the new one.`,
 		Example: `  flyway key rotate
   flyway key rotate --stolen --recovery-key ../recovery.key --dry-run`,
 		Args: cobra.NoArgs,

@@ -139,7 +139,7 @@ func (a *app) unrecognizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unrecognize <DID>",
 		Short: "Withdraw your trust in a peer",
-		Long: `Sign a withdrawal, after which nothing more from the peer is valid. What is on file stays
+		Long: `End the recognition, after which the peer's new signals are refused. What is on file stays
 as history, and agreements stand: to close them, use exit.`,
 		Example:           `  flyway unrecognize did:web:github.com:acme:design --reason "The circle has closed."`,
 		Args:              one("the peer's DID"),
@@ -150,7 +150,7 @@ as history, and agreements stand: to close them, use exit.`,
 			return present(a, printUnrecognized, r, err)
 		}),
 	}
-	cmd.Flags().StringVar(&req.Reason, "reason", "", "why; signed into the withdrawal")
+	cmd.Flags().StringVar(&req.Reason, "reason", "", "why; signed into the record")
 	return cmd
 }
 

@@ -136,7 +136,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		Use:   "mcp",
 		Short: "Serve the commands as MCP tools on standard input and output",
 		Long: `Serve this murmuration to an MCP client, which can then sign in its name.
-Replacing a key, yours or a peer's, is left to the command line, and no tool approves a draft.`,
+No tool replaces your key, forces a peer's change of key, or approves a draft.`,
 		Example: "  flyway mcp -C ~/ops\n  flyway mcp -C ~/ops --git\n  flyway mcp -C ~/ops --read-only",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {

@@ -16,7 +16,8 @@ func (a *app) agendaCommand() *cobra.Command {
 		Use:   "agenda",
 		Short: "List all that needs a person, most urgent first",
 		Long: `List what waits for you, what is due, what peers have changed and what is wrong,
-each with the command that deals with it. Reminders and news stay until you dismiss them.
+each with the command that deals with it. Reminders and news stay until you dismiss them, but most
+news also goes once it is older than --within.
 Peers take turns, so that one cannot crowd out the rest.`,
 		Example: "  flyway agenda\n  flyway agenda --within 90d --json",
 		Args:    cobra.NoArgs,
@@ -73,7 +74,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return present(a, printStatus, r, err)
 		}),
 	}
-	cmd.Flags().BoolVar(&req.Refresh, "refresh", false, "first ask GitHub what became of your pull requests")
+	cmd.Flags().BoolVar(&req.Refresh, "refresh", false, "first ask the git hosts what became of what you offered")
 	return cmd
 }
 

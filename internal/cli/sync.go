@@ -16,8 +16,8 @@ func (a *app) syncCommand() *cobra.Command {
 		Short: "Do all that needs no person; with --git, the whole daily round",
 		Long: `Do once what needs no person: try again each delivery that is due, in order for each peer;
 follow peers' endorsed changes of key; send the drafts that are approved; conclude agreements
-that everyone has signed; and, among three or more, pass on signatures, approvals and endings
-to the participants that may lack them.
+that everyone has signed; answer peers that ask for what they have lost; and, among three or
+more, pass on signatures, approvals and endings to the participants that may lack them.
 In a git clone, it also puts what waits at the origin on the agenda, and changes nothing in git.
 
 With --git it pulls, takes the signals that branches offer, does the above, commits and

@@ -194,7 +194,7 @@ func (a *app) mendCommand() *cobra.Command {
 		Long: `Resolve peers.yaml after a merge, and restore what can be derived: a key file that a commit
 replaced from its spare, did.json from the key, an outbox file from its claim, an agreement's
 file from its signals. Name every other damaged file, with a remedy.
-Whatever is replaced is kept in flyway/archive/replaced.
+Each record that is replaced is kept in flyway/archive/replaced.
 The exit status is 1 while something is left that needs a person.`,
 		Example: "  flyway mend --dry-run\n  flyway mend",
 		Args:    cobra.NoArgs,

@@ -44,7 +44,8 @@ func (c *Client) Deliver(ctx context.Context, p transport.Parcel) (transport.Rec
 }
 
 // Track implements [transport.Tracker]. Git does not show that a pull request
-// was closed, so the state is never Declined.
+// was closed, so the state is never Declined. It is Recorded once no branch or ref has
+// the file, as when a host drops a closed request's ref.
 func (c *Client) Track(ctx context.Context, p transport.Parcel, last transport.Receipt) (transport.Receipt, error) {
 	return c.withDelivery(ctx, p, func(ctx context.Context, d *delivery) (transport.Receipt, error) {
 		return d.progress(ctx, last.Ref)

@@ -24,8 +24,8 @@ type Offer struct {
 
 // ReceiveBranches stores in box the valid signals on offer at the origin remote
 // of the repository whose top is dir. It looks at every branch, and at the newest
-// 1,000 pull requests, open or not. It takes nothing from one that does anything
-// but add plain inbox files. It merges nothing, and changes nothing in git.
+// 1,000 pull requests that still have a ref, open or not. It takes nothing from one that
+// does anything but add plain inbox files. It merges nothing, and changes nothing in git.
 //
 // After an error, the offers are those that were dealt with before it.
 func (c *Client) ReceiveBranches(ctx context.Context, box *inbox.Box, dir string) ([]Offer, error) {
