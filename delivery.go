@@ -31,7 +31,7 @@ func (m *Murmuration) Undelivered(ctx context.Context) iter.Seq2[transport.Deliv
 func Advise(d transport.Delivery) inbox.AgendaItem { return courier.Advise(d) }
 
 // Resend delivers a signal from the outbox again, now, even if its retries had
-// stopped. The recipient never gets it twice. Without a Via it keeps to its
+// stopped. The recipient stores it only once. Without a Via it keeps to its
 // stored route. As in any send, a failed delivery is in the result.
 func (m *Murmuration) Resend(ctx context.Context, signal *Signal, opts *SendOptions) (*Sent, error) {
 	if signal == nil || !signal.Ours() {

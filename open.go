@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"sync"
 
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/courier"
@@ -29,7 +30,9 @@ type Murmuration struct {
 	budget   Budget // of the handlers that are given none
 	schedule schedule
 	lull     lull
-	dryRun   bool // see forRun
+	// answering is held by the pass of Sync that answers peers' requests.
+	answering sync.Mutex
+	dryRun    bool // see forRun
 }
 
 // Open opens a murmuration that exists, or returns [peers.ErrNoIdentity]. A

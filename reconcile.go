@@ -60,7 +60,10 @@ func (m *Murmuration) ReconcileWith(ctx context.Context, id DID, opts *Reconcile
 	r := &reconciling{m: m, peer: id, opts: orZero(opts)}
 	r.opts.GitURL = cmp.Or(r.opts.GitURL, peer.GitURL)
 	hasCopy := r.opts.Copy != nil || r.opts.GitURL != ""
-	switch asks := r.opts.Ask || !hasCopy && (folder == "" || r.opts.Fetch && peer.InboxURL != ""); {
+	// A folder may be an old copy, so to fetch, a peer's inbox comes first.
+	readsFolder := folder != "" && (!r.opts.Fetch || peer.InboxURL == "")
+	asks := r.opts.Ask || !hasCopy && !readsFolder
+	switch {
 	case asks && !r.opts.Fetch:
 		return nil, fmt.Errorf("%w: without a copy of the repository of %s there is nothing to compare with; "+
 			"give its path or git URL, or fetch, which asks the peer", transport.ErrNoRoute, id)

@@ -11,6 +11,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/internal/actions"
 	"github.com/murmurations-ai/flyway-go/internal/courier"
 	"github.com/murmurations-ai/flyway-go/internal/ledger"
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/outbox"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/transport"
@@ -131,10 +132,14 @@ func (m *Murmuration) answerRequest(
 	return sentOf(m.courier.Send(ctx, ledger.Public(answer), routes)), notBefore, err
 }
 
-// deliverAgain resends signals to a peer until it seems to be down. It goes on past one that
-// the peer refuses, as it does an answer to a signal that it has yet to take back.
+// deliverAgain resends signals to a peer until it seems to be down, or has had its share of time. It
+// goes on past one that the peer refuses, as it does an answer to a signal that it has yet to take back.
 func (m *Murmuration) deliverAgain(ctx context.Context, peer DID, ids []string, routes courier.Routes) error {
+	began := time.Now()
 	for _, id := range ids {
+		if time.Since(began) >= limits.AnswerTime {
+			break
+		}
 		signal, err := m.box.Get(ctx, m.self, peer, id)
 		if err != nil {
 			return err

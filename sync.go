@@ -101,13 +101,24 @@ func (p *pass) run(ctx context.Context) error {
 
 // answer answers peers' requests to deliver again. A replica with no key leaves them to one that has it.
 func (p *pass) answer(ctx context.Context) error {
+	// Only one pass answers at a time, so that a slow asker cannot take up all of Run's passes.
+	if !p.answering.TryLock() {
+		p.owed = true
+		return nil
+	}
+	defer p.answering.Unlock()
 	answers, next, err := p.answerRequests(ctx)
 	p.synced.PassedOn, p.until = append(p.synced.PassedOn, answers...), next
-	if errors.Is(err, ErrNoKey) || errors.Is(err, errRotationWaits) {
+	if leftToKeyHolder(err) {
 		p.owed = true
 		return nil
 	}
 	return err
+}
+
+// leftToKeyHolder reports whether a step failed only because this replica has no key to sign with now.
+func leftToKeyHolder(err error) bool {
+	return errors.Is(err, ErrNoKey) || errors.Is(err, errRotationWaits)
 }
 
 // concludeAll concludes what everyone has signed, and returns the ids. One agreement
@@ -118,7 +129,7 @@ func (p *pass) concludeAll(ctx context.Context) (ids []string, _ error) {
 	failures := []error{err}
 	failed := map[string]error{}
 	for _, id := range due {
-		if _, err := p.Conclude(ctx, id, nil, nil); errors.Is(err, errRotationWaits) {
+		if _, err := p.Conclude(ctx, id, nil, nil); leftToKeyHolder(err) {
 			continue
 		} else if err != nil {
 			failed[id] = fmt.Errorf("concluding %s: %w", id, err)
@@ -143,7 +154,7 @@ func (p *pass) concludeAll(ctx context.Context) (ids []string, _ error) {
 // left without it by a rotation meanwhile, leaves them to one that has it.
 func (p *pass) passOn(ctx context.Context) ([]*Sent, error) {
 	notices, err := p.signNotices(ctx)
-	if errors.Is(err, ErrNoKey) || errors.Is(err, errRotationWaits) {
+	if leftToKeyHolder(err) {
 		err = nil
 	}
 	return p.deliver(ctx, notices, nil, nil), err

@@ -24,8 +24,9 @@ import (
 // an [*inbox.Refusal], with the code [inbox.ErrUnrecognizedSender] if it claims another sender.
 //
 // With an identity, a signal under an earlier key passes if the identity vouches for it, which may
-// take a read from where the identity came from. A final proposal needs the approvals that the
-// identity's rule asks for. With a bare key, only that key passes, and no approvals are checked.
+// take a read from where the identity came from. A final proposal, also one that concludes, must carry
+// the approvals that the identity's rule asks for. With a bare key, only that key passes, and no
+// approvals are checked.
 //
 // Without records, it cannot know:
 //

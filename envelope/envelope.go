@@ -165,8 +165,8 @@ func (e *Envelope) KeyID() string { return e.block.KeyID }
 // whose a key is only by its id, which has to be the sender's DID, "#" and a name. Its error wraps
 // [sign.ErrInvalid], or [ErrInvalidBody] for a genuine signal that breaks the rules of its kind.
 //
-// Open does not check the recipient, or any approvals, and a peer chooses the ids of its own keys.
-// flyway.VerifySignal is told whom to expect, and also needs no store.
+// Package peers refuses an identity whose key's id is under another DID. Open does not check the
+// recipient, or any approvals; flyway.VerifySignal does, and also needs no store.
 func (e *Envelope) Open(key sign.Key) (Body, error) {
 	unsigned := jsonv.MarshalSorted(e.tree.Without("signature"))
 	if err := key.Verify(e.header.Kind.domain(), unsigned, e.block); err != nil {

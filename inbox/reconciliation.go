@@ -45,6 +45,7 @@ type Reconciliation struct {
 	Taken []Difference `json:"taken,omitempty"`
 	// AnsweredAt and Pending are for a peer that was asked, since no copy was read. Differences then
 	// has only signals that we lack. AnsweredAt is the date of the answer that left nothing more to come.
+	// If that is over ten minutes ago, it may be from before the loss, so the peer has been asked again.
 	AnsweredAt time.Time `json:"answeredAt,omitzero"`
 	// Pending is set while the peer has yet to answer, or has more to send. Repeat the call later.
 	Pending bool `json:"pending,omitempty"`

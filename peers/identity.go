@@ -130,7 +130,7 @@ func cloneKey(k sign.Key) sign.Key { return sign.Key{ID: k.ID, Public: bytes.Clo
 // both name one DID. Its error wraps [ErrBadIdentity]. An identity that names its people
 // cannot be read without its key history: see [ReadIdentity].
 func ParseIdentity(document, statement []byte) (*Identity, error) {
-	return identityFiles{document: document, statement: statement}.identity()
+	return identityFiles{document: document, statement: statement}.published()
 }
 
 // parseTwoFiles is [ParseIdentity], but does not ask whether the statement names a rule.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/codec"
@@ -159,11 +160,25 @@ func (f identityFiles) withHistory(ctx context.Context, get getter) (*Identity, 
 			return nil, err
 		}
 	}
-	id, err := f.identity()
+	id, err := f.published()
 	if err != nil {
 		return nil, err
 	}
 	id.get = get
+	return id, nil
+}
+
+// published is identity for files that someone offers now. It also refuses a key whose id is under
+// another DID, with which Envelope.Open would pass a signal in that DID's name.
+func (f identityFiles) published() (*Identity, error) {
+	id, err := f.identity()
+	if err != nil {
+		return nil, err
+	}
+	name, _, _ := strings.Cut(id.key.ID, "#")
+	if owner, err := did.Parse(name); err == nil && owner != id.DID() {
+		return nil, fmt.Errorf("%w: it is that of %s, but its key's id is under %s", ErrBadIdentity, id.DID(), owner)
+	}
 	return id, nil
 }
 

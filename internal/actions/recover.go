@@ -38,12 +38,11 @@ func Take(
 		}
 		return err
 	}
-	for _, data := range c.Ours {
-		if !withOurs {
-			break
-		}
-		if err := note(takeOurs(ctx, r, data)); err != nil {
-			return taken, err
+	if withOurs {
+		for _, data := range c.Ours {
+			if err := note(takeOurs(ctx, r, data)); err != nil {
+				return taken, err
+			}
 		}
 	}
 	for _, data := range c.Theirs {

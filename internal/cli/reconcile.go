@@ -85,6 +85,10 @@ func printReconciled(p *printer, r *ops.ReconcileReport) {
 	}
 	differences := ops.Count(len(r.Differences), "difference")
 	switch {
+	case r.Pending && !r.AnsweredAt.IsZero():
+		p.linef("%s had no more to deliver at %s. If your records were restored before that, you are done.",
+			r.Peer, r.AnsweredAt.Format(time.RFC3339))
+		p.linef("It has been asked again, so otherwise repeat this command once it has synced.")
 	case r.Pending:
 		p.linef("Asked %s to deliver again. Repeat this command once it has synced.", r.Peer)
 	case !r.AnsweredAt.IsZero():

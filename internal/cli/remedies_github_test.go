@@ -94,10 +94,6 @@ func TestTheAgendaMendsADeliveryByGitHub(t *testing.T) {
 			},
 			"sync your fork acme/b", func(p hubPair) { p.repo.Fork("acme").Sync() },
 		},
-		"no commit yet": {
-			func(p hubPair) { p.repo.DeleteBranch("main") },
-			"its owner must push one", func(p hubPair) { p.repo.Push(map[string]string{"README.md": "Here.\n"}) },
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newHubPair(t)
@@ -109,6 +105,17 @@ func TestTheAgendaMendsADeliveryByGitHub(t *testing.T) {
 			p.merged()
 		})
 	}
+}
+
+func TestSyncDeliversByGitHubOnceTheRepositoryHasACommit(t *testing.T) {
+	t.Parallel()
+	p := newHubPair(t)
+	p.repo.DeleteBranch("main")
+	wantWords(t, p.raise(), "its owner must push one")
+	p.advised("recognize <URL>", "sync keeps trying")
+	p.repo.Push(map[string]string{"README.md": "Here.\n"})
+	p.run("sync")
+	p.merged()
 }
 
 func TestASignalThatGitHubHoldsOtherContentForArrivesOnceThatIsRemoved(t *testing.T) {

@@ -170,10 +170,8 @@ func (a *app) showAndAsk(show func(*printer), question string) bool {
 	if a.asJSON || a.asks && !isTerminal(a.stdout) {
 		p.w = a.stderr
 	}
-	if a.asks || !a.asJSON {
-		show(p)
-		p.linef("")
-	}
+	show(p)
+	p.linef("")
 	if !a.asks {
 		return true
 	}

@@ -74,8 +74,9 @@ func (g Gate) countApprovals(ctx context.Context, s, subject *Signal) error {
 		return nil
 	}
 	s.Approved = rule.Count(statement, wire.Approvals(s.Env))
-	// A conclusion only passes signatures on. Its own counts if it is approved, as any other does.
-	if s.Approved.Enough() || s.Env.Concludes() {
+	// A conclusion only passes signatures on. Its own is counted with the agreement, as any other is,
+	// unless this gate has no approvals for that.
+	if s.Approved.Enough() || s.Env.Concludes() && g.Approvals != nil {
 		return nil
 	}
 	return Refuse(Unapproved, "%s", shortfall(s.Approved))

@@ -79,9 +79,13 @@ func lossEntries(ctx context.Context, v records.View, replies []reply) (entries 
 			continue
 		}
 		item := inbox.AgendaItem{Kind: inbox.AgendaReconcile, ID: r.ID, Peer: r.Peer}
-		item.Title = "Answers " + r.About + ", which we do not have. If another clone has it, pull. " +
-			"If we were restored from a backup, answer nothing until we have what we lost. " +
-			"If we never sent it, our key may be stolen"
+		const ifRestored = "If another clone has it, pull. " +
+			"If we were restored from a backup, answer nothing until we have what we lost"
+		item.Title = "Builds on " + r.About + ", which we do not have, and which may still be on its way. " + ifRestored
+		if r.answers {
+			item.Title = "Answers " + r.About + ", which we do not have. " + ifRestored +
+				". If we never sent it, our key may be stolen"
+		}
 		entries = append(entries, reminder(item, keyOf(item)).offering(remedy.Fetch(r.Peer)))
 	}
 	return entries, nil

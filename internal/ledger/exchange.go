@@ -3,18 +3,17 @@ package ledger
 import (
 	"context"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/envelope"
-	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/receipt"
 	"github.com/murmurations-ai/flyway-go/internal/records"
 	"github.com/murmurations-ai/flyway-go/store"
+	"github.com/murmurations-ai/flyway-go/transport"
 )
 
 // An exchange is the signals between us and one peer, as one store holds them, by id.
@@ -33,7 +32,7 @@ type recordCopy struct {
 	path, digest, issue string
 	sentAt              time.Time
 	size                int
-	valid               bool
+	valid, ends         bool
 }
 
 // on returns the signals that belong on one side of our own store.
@@ -88,6 +87,7 @@ func (e *exchange) add(side layout.Side, id string, c recordCopy, verdict gate.V
 	if verdict.Signal.Counts() || verdict.Refusal.Code.AfterSignature() {
 		h := verdict.Env.Header()
 		c.digest, c.sentAt, c.valid = verdict.Env.Digest(), h.SentAt, verdict.Refusal == nil
+		c.ends = verdict.Signal != nil && verdict.Signal.IsEnding()
 		if replied := gate.RepliedTo(h); replied != "" {
 			e.repliedTo[side.Opposite()][layout.ID(replied)] = true
 		}
@@ -97,15 +97,17 @@ func (e *exchange) add(side layout.Side, id string, c recordCopy, verdict gate.V
 	e.on(side)[id] = c
 }
 
+// addNotice keeps a request of ours, or a peer's answer to one, if it is the latest so far.
 func (e *exchange) addNotice(s *gate.Signal, n envelope.Notice) {
 	switch {
 	case s.Ours() && n.Request != nil:
 		if e.request == nil || gate.ByDate(s, e.request) > 0 {
 			e.request = s
 		}
-	case !s.Ours() && n.Redelivery != nil:
-		// Our requests have all been read by now. Their ids begin with the time, and so give their order.
-		if e.redelivery == nil || e.answers(s) || !e.answers(e.redelivery) && s.Refs.InReplyTo > e.redelivery.Refs.InReplyTo {
+	case !s.Ours() && n.Redelivery != nil && !e.answers(e.redelivery):
+		// The outbox is read first, so our latest request is known, and its answer wins. Among
+		// answers to others, the requests' ids begin with the time, and so give their order.
+		if e.redelivery == nil || e.answers(s) || s.Refs.InReplyTo > e.redelivery.Refs.InReplyTo {
 			e.redelivery = s
 		}
 	}
@@ -124,19 +126,22 @@ func noticeIn(s *gate.Signal) (n envelope.Notice) {
 	return n
 }
 
-// wasSent reports whether a signal has left its sender, whose store is given: its recipient has
-// replied to it, or its receipt says that it got there. One that was only recorded, such as one that
-// is yet to be handed over, must stay where it is.
-func wasSent(ctx context.Context, senders store.Store, to did.DID, id string, repliedTo ...map[string]bool) (bool, error) {
-	if slices.ContainsFunc(repliedTo, func(ids map[string]bool) bool { return ids[id] }) {
-		return true, nil
-	}
+// sendersReceipt reads the receipt of a signal in its sender's store.
+func sendersReceipt(ctx context.Context, senders store.Store, to did.DID, id string) (transport.Receipt, error) {
 	data, err := senders.Get(ctx, layout.Receipt(to, id), limits.Record)
 	if err != nil && !store.Unusable(err) {
-		return false, err
+		return transport.Receipt{}, err
 	}
-	r := receipt.Decode(data)
-	// A restored recipient refuses the answers to what it has lost, and they are not tried again.
-	refusedByLoss := r.Code == inbox.ErrUnknownSubject && !r.Abandoned
-	return r.Delivered || refusedByLoss, nil
+	return receipt.Decode(data), nil
+}
+
+// wasSent reports whether a signal has left its sender, by the sender's receipt r. One that was only
+// recorded, or was abandoned, must stay where it is.
+//
+// A failed attempt counts if the recipient refused the signal or has replied to it, since it then
+// arrived. Otherwise the sender may yet abandon it, and retries it if not. But an ending binds its
+// sender already, and a restored recipient must not go on without it while a retry is hours away.
+func (c recordCopy) wasSent(r transport.Receipt, repliedTo bool) bool {
+	attempted := r.Attempts > 0 && r.Transport != transport.NoneName && !r.Abandoned
+	return r.Delivered || attempted && (r.Code != "" || repliedTo || c.ends)
 }

@@ -95,11 +95,13 @@ func (c *Comparison) findLost(ctx context.Context, v records.View, here, there *
 			continue
 		}
 		if side == layout.Inbox {
-			sent, err := wasSent(ctx, there.store, v.Gate.Us, d.ID, here.repliedTo[side], there.repliedTo[side])
+			r, err := sendersReceipt(ctx, there.store, v.Gate.Us, d.ID)
 			if err != nil {
 				return inTheirCopy(err)
 			}
-			if d.Unsent = !sent; !sent {
+			// We can believe our own reply, whatever the receipt says. Not all software keeps receipts.
+			replied := here.repliedTo[side][d.ID] || there.repliedTo[side][d.ID]
+			if d.Unsent = !replied && !there.theirs[d.ID].wasSent(r, false); d.Unsent {
 				continue
 			}
 		}

@@ -30,7 +30,7 @@ type Asking struct {
 	Waiting *gate.Signal
 	// Next is the request to send otherwise.
 	Next *envelope.Request
-	// last is an answer that is recent, and that leaves nothing more to come.
+	// last is the answer to our latest request, if asking again would bring nothing more.
 	last *gate.Signal
 }
 
@@ -57,7 +57,7 @@ func Ask(ctx context.Context, r *records.Records, peer did.DID) (*Asking, error)
 	if err := a.findOurs(ctx, v, here, body); err != nil {
 		return nil, err
 	}
-	complete := answered && !body.More && isLive(here.request.SentAt, v.Now())
+	complete := !body.More
 	for _, id := range body.Again {
 		if here.theirs[id].digest == "" {
 			const detail = "the peer has delivered it again, but it has not arrived, or we refused it"
@@ -65,8 +65,22 @@ func Ask(ctx context.Context, r *records.Records, peer did.DID) (*Asking, error)
 			complete = false
 		}
 	}
-	if complete {
+	if !answered {
+		return a, nil
+	}
+	// While we leave our own signals with the peer, we go on refusing its answers to them.
+	stuck := len(a.Ours) > 0 && slices.Equal(a.Next.Holds, noticeIn(here.request).Request.Holds)
+	if complete || stuck {
 		a.last = here.redelivery
+	}
+	if complete {
+		a.AnsweredAt = here.redelivery.SentAt
+	}
+	// An answer that has lain for long may be from before a loss, as one that was in the backup is.
+	// Our request's date serves too, in case the peer's clock is wrong.
+	isFresh := func(s *gate.Signal) bool { return v.Now().Sub(s.SentAt).Abs() < limits.AnswerFresh }
+	if !isFresh(here.redelivery) && !isFresh(here.request) {
+		a.last = nil
 	}
 	return a, nil
 }
@@ -79,9 +93,9 @@ func (a *Asking) Finish(ctx context.Context, r *records.Records) (done bool, _ e
 	}
 	key := ReminderKey(string(inbox.AgendaReconcile), a.Peer.String(), a.last.ID)
 	if used, err := records.Exists(ctx, r.Store(), layout.Dismissed(key)); used || err != nil {
+		a.AnsweredAt = time.Time{}
 		return false, err
 	}
-	a.AnsweredAt = a.last.SentAt
 	return true, Dismiss(ctx, r, key)
 }
 
@@ -136,7 +150,7 @@ func oldestFirst(a, b recordCopy) int {
 	return cmp.Or(a.sentAt.Compare(b.sentAt), strings.Compare(a.path, b.path))
 }
 
-// isLive reports whether a request of this date is still to be answered, and its answer believed.
+// isLive reports whether a request of this date is still to be answered.
 func isLive(sentAt, now time.Time) bool { return now.Sub(sentAt).Abs() < limits.RequestLife }
 
 func isPeersRequest(j records.Judged) bool {
@@ -206,9 +220,12 @@ func Redelivery(
 	answer, room := &envelope.Redelivery{}, limits.AnswerBytes
 	for _, c := range lackedBy(asked, here.ours) {
 		id := layout.ID(c.path)
-		if sent, err := wasSent(ctx, v.Store(), peer, id, here.repliedTo[layout.Outbox]); err != nil {
+		r, err := sendersReceipt(ctx, v.Store(), peer, id)
+		if err != nil {
 			return nil, err
-		} else if !sent || !c.valid {
+		}
+		// A reply alone is not enough, since the asker can reply to an id that it has only heard of.
+		if !c.valid || !c.wasSent(r, here.repliedTo[layout.Outbox][id]) {
 			continue
 		}
 		if room -= c.size; room < 0 || len(answer.Again) == limits.AnswerSignals {

@@ -16,10 +16,14 @@ const (
 	ShortDigest = 8
 	// RequestDigests is how many signals a request can name, so that it fits in a signal.
 	RequestDigests = 100_000
-	// RequestLife is how long a request is answered, and how long its answer is believed.
+	// RequestLife is how long a request is answered.
 	RequestLife = 7 * 24 * time.Hour
 	// RequestPatience is how long we wait for an answer before we ask anew.
 	RequestPatience = time.Hour
+	// AnswerFresh is how long an answer shows that the peer has nothing more to deliver.
+	AnswerFresh = 10 * time.Minute
+	// AnswerTime is how long we go on delivering again for one request.
+	AnswerTime = 30 * time.Second
 	// AnswerSignals is how many signals one request has delivered again.
 	AnswerSignals = 500
 	// AnswerBytes bounds the size of those together.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	flyway "github.com/murmurations-ai/flyway-go"
 	"github.com/murmurations-ai/flyway-go/envelope"
@@ -180,7 +181,8 @@ func (s *Session) syncOnce(ctx context.Context, r *SyncReport) {
 		r.Followed = append(r.Followed, followed.Peer)
 	}
 	for peer, cause := range synced.NotFollowed {
-		warning := fmt.Sprintf("could not follow the keys of %s: %v. %s", peer, cause, RemedyFor(outsideError{cause}))
+		remedy := strings.Join(RemedyFor(outsideError{cause}).Lines(Command.String), " ")
+		warning := fmt.Sprintf("could not follow the keys of %s: %v. %s", peer, cause, remedy)
 		r.Warnings = appendOnce(r.Warnings, warning)
 	}
 	for _, warning := range s.checkRotationsWait(ctx) {

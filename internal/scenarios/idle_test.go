@@ -231,3 +231,18 @@ func TestNoticesToAPeerThatIsDownBackOffTogether(t *testing.T) {
 		t.Errorf("%d attempts were made, and then %d more while backing off", before, attempts-before)
 	}
 }
+
+func TestSyncWithoutTheKeyLeavesAConclusionToAReplicaThatHasIt(t *testing.T) {
+	a, b, c, _ := four(t)
+	must(a.ProposeToAll(ctx, to(b, c), charter("hall", "Keep the hall.", a, b, c), nil))
+	b.answers(flyway.Accept)
+	c.answers(flyway.Accept)
+	opts := a.Options
+	opts.Signer, opts.SignerFor = nil, nil
+	if s := must(must(flyway.Open(ctx, opts)).Sync(ctx)); len(s.Concluded) != 0 {
+		t.Errorf("without the key, it concluded %v", s.Concluded)
+	}
+	if s := must(a.Sync(ctx)); len(s.Concluded) != 1 {
+		t.Errorf("with the key, it concluded %v", s.Concluded)
+	}
+}

@@ -5,10 +5,15 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
 	"syscall"
 	"testing"
 	"testing/synctest"
 
+	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -57,4 +62,20 @@ func TestProbesLeaveOneRecordAndNoNews(t *testing.T) {
 		!maps.Equal(before, testutil.Snapshot(t, records)) {
 		t.Errorf("the probes left %d records beside the index, or changed another", len(left))
 	}
+}
+
+func TestReadyFailsIfAFoldersInboxCannotBeWritten(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a folder's permissions are not looked at")
+	}
+	a := create(t, profile("a"), flyway.Options{Dir: t.TempDir()})
+	testutil.Check(t, a.Ready(ctx))
+	path := filepath.Join(a.Dir, string(layout.Inbox))
+	testutil.Check(t, os.RemoveAll(path))
+	if os.Geteuid() == 0 { // root may write to any folder
+		testutil.Check(t, os.WriteFile(path, nil, 0o600))
+	} else {
+		testutil.Check(t, os.Mkdir(path, 0o500))
+	}
+	wantError(t, a.Ready(ctx), fs.ErrPermission)
 }

@@ -7,10 +7,16 @@ import (
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/agreement"
 	"github.com/murmurations-ai/flyway-go/envelope"
 	"github.com/murmurations-ai/flyway-go/inbox"
+	"github.com/murmurations-ai/flyway-go/internal/jsonv"
+	"github.com/murmurations-ai/flyway-go/internal/layout"
+	"github.com/murmurations-ai/flyway-go/internal/record"
+	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/peers"
 	"github.com/murmurations-ai/flyway-go/sign"
+	"github.com/murmurations-ai/flyway-go/store"
 )
 
 func TestVerifySignalGoesByTheGivenSenderRecipientAndKey(t *testing.T) {
@@ -102,4 +108,35 @@ func TestVerifySignalHoldsAnIdentityToItsRule(t *testing.T) {
 	wantError(t, errOf(verify(byKeyAlone(acceptOf(a.next(t))))), inbox.ErrUnapproved)
 	// Only the terms could show that these approvals are of them, so nobody is named.
 	wantNames(t, must(verify(a.acceptsWith(ann, cy).Signal.Envelope())).ApprovedBy())
+}
+
+func TestVerifySignalWantsApprovalsOfWhatClaimsToConclude(t *testing.T) {
+	a, b, _, _ := four(t)
+	a = a.ruled(b)
+	id := must(a.Identity(ctx))
+	body := must(b.clone().Propose(ctx, a.DID(), charter("pact", "Pay.", a, b), byHand())).Signal.Body()
+	d := envelope.Draft{ID: "x", From: a.DID(), To: b.DID(), SentAt: a.Now(), Body: body}
+	junk := []agreement.Signature{{Participant: a.DID(), SignedAt: "x", Signature: "x", KeyID: "x"}}
+	for _, d := range []envelope.Draft{d.KeepingTerms(), d.Concluding(junk)} {
+		byKeyAlone := must(envelope.Seal(ctx, a.nthKey(2), id.Key().ID, d))
+		_, err := flyway.VerifySignal(ctx, byKeyAlone.InboxFile(), a.DID(), b.DID(), id)
+		wantError(t, err, inbox.ErrUnapproved)
+	}
+}
+
+func TestAnIdentityCannotNameItsKeyAfterAnother(t *testing.T) {
+	a, _, c, _ := four(t)
+	document, statement := must(a.Identity(ctx)).Files()
+	own, foreign := []byte(a.DID().String()+"#key-1"), []byte(c.DID().String()+"#key-1")
+	tree := objectOf(bytes.ReplaceAll(statement, own, foreign)).Without("signature")
+	block := must(sign.Sign(ctx, a.Signer, string(foreign), sign.EntityStatement, jsonv.Marshal(tree)))
+	document, statement = bytes.ReplaceAll(document, own, foreign), jsonv.Marshal(tree.With("signature", record.Block(block).Object()))
+	published := store.NewMemory()
+	testutil.Check(t, store.Put(ctx, published, layout.Document, document))
+	testutil.Check(t, store.Put(ctx, published, layout.Statement, statement))
+	for _, err := range []error{errOf(peers.ParseIdentity(document, statement)), errOf(peers.ReadIdentity(ctx, published))} {
+		if !errors.Is(err, peers.ErrBadIdentity) || !strings.Contains(err.Error(), c.DID().String()) {
+			t.Errorf("got %v", err)
+		}
+	}
 }

@@ -209,7 +209,8 @@ func refusalRemedy(code inbox.Code) string {
 	case inbox.ErrBadSignature:
 		return "if your key has changed, ask the recipient to recognize the new one, then resend"
 	case inbox.ErrUnknownSubject:
-		return "ask the recipient to restore the signal that you answered to its outbox, then resend"
+		return "ask the recipient to restore the signal that you answered to its outbox, " +
+			"as flyway reconcile --fetch --ours does, then resend"
 	case inbox.ErrSubjectMismatch:
 		// This answer is signed over other content, so resending it can never work.
 		return "reconcile your records with the recipient's, then answer again, with force"
