@@ -12,6 +12,7 @@ import (
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
+	"github.com/murmurations-ai/flyway-go/proof"
 	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/store/postgres"
@@ -26,12 +27,16 @@ type summary struct {
 	Agreements        map[string]inbox.AgreementState
 	Threads           map[string]inbox.ThreadState
 	Issues            []string
+	Drafts            []string `json:",omitempty"`
 }
 
 func summarize(t *testing.T, m *flyway.Murmuration) string {
 	t.Helper()
 	status := must(m.Status(ctx))
-	s := summary{nil, status.Verified, status.Flagged, status.Outbox, map[string]inbox.AgreementState{}, map[string]inbox.ThreadState{}, status.Issues}
+	s := summary{nil, status.Verified, status.Flagged, status.Outbox, map[string]inbox.AgreementState{}, map[string]inbox.ThreadState{}, status.Issues, nil}
+	for _, d := range must(m.Drafts(ctx)) {
+		s.Drafts = append(s.Drafts, d.ID+d.Problem)
+	}
 	for _, p := range status.Peers {
 		s.Peers = append(s.Peers, p.DID)
 	}
@@ -85,6 +90,18 @@ func wantUsable(t *testing.T, release string, s store.Store) {
 	delivered(m.Respond(ctx, m.next(t), acknowledge, b.direct()))
 }
 
+// wantExportsVerify checks that a fixture's exports, if it has any, show the states that its release saw.
+func wantExportsVerify(t *testing.T, release string) {
+	t.Helper()
+	var saw summary
+	testutil.Check(t, json.Unmarshal(must(os.ReadFile(filepath.Join(release, "summary.json"))), &saw))
+	for _, file := range must(filepath.Glob(filepath.Join(release, "exports", "*.json"))) {
+		if p := must(proof.Verify(ctx, must(os.ReadFile(file)))); !p.Valid || p.EffectiveState != saw.Agreements[p.ID] {
+			t.Errorf("%s is %s (%s), and its release saw %s", p.ID, p.EffectiveState, p.Issue, saw.Agreements[p.ID])
+		}
+	}
+}
+
 func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	for _, entry := range must(os.ReadDir(testutil.Path("testdata/releases"))) {
 		release := testutil.Path("testdata/releases/" + entry.Name())
@@ -92,6 +109,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 			dir := t.TempDir()
 			testutil.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(release, "repository"))))
 			wantUsable(t, release, testutil.OpenDir(t, dir))
+			wantExportsVerify(t, release)
 		})
 		t.Run(entry.Name()+"/postgres", func(t *testing.T) {
 			url := pgtest.URL(t)

@@ -1,6 +1,7 @@
 package scenarios_test
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,9 +9,11 @@ import (
 	"testing"
 
 	flyway "github.com/murmurations-ai/flyway-go"
+	"github.com/murmurations-ai/flyway-go/custom"
 	"github.com/murmurations-ai/flyway-go/inbox"
 	"github.com/murmurations-ai/flyway-go/internal/testutil"
 	"github.com/murmurations-ai/flyway-go/internal/testutil/pgtest"
+	"github.com/murmurations-ai/flyway-go/sign"
 	"github.com/murmurations-ai/flyway-go/store"
 	"github.com/murmurations-ai/flyway-go/store/postgres"
 )
@@ -39,6 +42,7 @@ func TestWriteFixture(t *testing.T) {
 	delivered(a.Exit(ctx, c.DID(), flyway.Exit{TargetType: "project", Target: "website"}, c.direct()))
 	must(a.Unrecognize(ctx, c.DID(), "They left."))
 	playKeysAndRounds(t, &a, b, opts)
+	drafted(a.Propose(ctx, b.DID(), finalTerms("drafted", a, b), nil))
 	must(a.Tension(ctx, b.DID(), overrun, c.direct())) // not delivered
 	delivered(b.Tension(ctx, a.DID(), overrun, a.direct()))
 
@@ -46,14 +50,22 @@ func TestWriteFixture(t *testing.T) {
 	must(store.Copy(ctx, testutil.OpenDir(t, filepath.Join(release, "repository")), a.Store))
 	testutil.Check(t, os.WriteFile(filepath.Join(release, "summary.json"), []byte(summarize(t, a.Murmuration)), 0o644))
 	testutil.Check(t, os.WriteFile(filepath.Join(release, "standings.json"), []byte(standings(t, a.Murmuration)), 0o644))
+	testutil.Check(t, os.Mkdir(filepath.Join(release, "exports"), 0o777))
+	for _, held := range must(a.Status(ctx)).Agreements {
+		if held.ID != "forged" {
+			file := filepath.Join(release, "exports", held.ID+".json")
+			testutil.Check(t, os.WriteFile(file, must(a.Export(ctx, held.ID, nil)), 0o644))
+		}
+	}
 	if os.Getenv("FLYWAY_FIXTURE") != "" {
 		dump(t, a.Store, filepath.Join(release, "postgres.sql"))
 	}
 	wantUsable(t, release, a.Store)
+	wantExportsVerify(t, release)
 }
 
 // playKeysAndRounds adds an amended agreement of three, a withdrawal, a peer's stolen
-// key, and two changes of our own.
+// key, and two changes of our own. The last names our people, and is to a signer with a limit.
 func playKeysAndRounds(t *testing.T, a *member, b member, opts flyway.Options) {
 	f := &federation{}
 	opts.Transport = f
@@ -79,13 +91,44 @@ func playKeysAndRounds(t *testing.T, a *member, b member, opts flyway.Options) {
 		}
 	}
 
+	playDeparture(t, us, them, party{create(t, profile("e"), opts), t, f})
+
 	must(a.CommitRecovery(ctx, testutil.Signer("a, recovery").Public(), nil))
-	for _, key := range []string{"a, key in between", "a, second key"} {
-		must(a.Rotate(ctx, &flyway.RotateOptions{Next: testutil.Signer(key)}))
-		a.Signer, a.Transport = testutil.Signer(key), nil
-		a.Murmuration = must(flyway.Open(ctx, a.Options))
+	between, last := testutil.Signer("a, key in between"), testutil.Limited(testutil.Signer("a, second key"), true)
+	must(a.Rotate(ctx, &flyway.RotateOptions{Next: between}))
+	a.Signer, a.Transport = nil, nil
+	a.SignerFor = func(_ context.Context, key sign.Key) (sign.Signer, error) {
+		if key.Public.Equal(between.Public()) {
+			return between, nil
+		}
+		return last, nil
 	}
+	a.Murmuration = must(flyway.Open(ctx, a.Options))
+	naming := &flyway.RotateOptions{Next: last, People: twoOfThree, Recovery: testutil.Signer("a, recovery")}
+	party{*a, t, f}.approves(drafted(a.Rotate(ctx, naming)), ann, bo)
 	must(a.Peers().Advertise(ctx, "https://a.example.org/flyway/inbox"))
+}
+
+// playDeparture adds a peer that has a rule of people, and that leaves terms with custom fields. The rest
+// pass its exit on, and go on without it. Then one of them asks us for what it has lost.
+func playDeparture(t *testing.T, us, them, e party) {
+	acquaint(t, us.member, e.member)
+	acquaint(t, them.member, e.member)
+	e.net.parties = append(e.net.parties, e)
+	e = e.ruled(us, them)
+	pact := charter("pact", "With people.", us, them, e)
+	pact.Custom = must(custom.New(map[string]int{"budget": 7}))
+	must(us.ProposeToAll(ctx, to(them, e), pact, nil))
+	them.answers(flyway.Accept)
+	e.acceptsWith(ann, cy)
+	must(us.Sync(ctx))
+	e.approves(drafted(e.Leave(ctx, nil, leaving("pact"), nil)), ann, bo)
+	must(us.Sync(ctx))
+	rest := charter("rest", "Without one.", us, them)
+	rest.Agreement = must(us.Amendment(ctx, "pact", e.DID()))
+	us.agrees(rest, them)
+	must(them.ReconcileWith(ctx, us.DID(), &flyway.ReconcileOptions{Fetch: true, Ask: true}))
+	must(us.Sync(ctx))
 }
 
 func dump(t *testing.T, records store.Store, file string) {

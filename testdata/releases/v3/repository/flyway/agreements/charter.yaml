@@ -1,0 +1,35 @@
+# flyway co-signed agreement — byte-identical in every participant repo.
+# Do not hand-edit; the signatures cover the canonical form of this document.
+id: charter
+schemaVersion: 0.1.0
+createdAt: 2026-09-01T00:01:36.000Z
+participants:
+  - did:web:github.com:test:a
+  - did:web:github.com:test:b
+  - did:web:github.com:test:d
+driver:
+  conditions: Reviews overrun.
+  effect: Retrospectives get skipped.
+purpose: Three.
+expectations:
+  - participant: did:web:github.com:test:a
+    description: Ends reviews on time.
+decisionRule: s3-consent
+review:
+  cadence: quarterly
+exit:
+  notice: 30 days
+state: agreed
+signatures:
+  - participant: did:web:github.com:test:a
+    signedAt: 2026-09-01T00:01:36.000Z
+    signature: LhQBA7jWYF3JC7rWxsvVf6SNl3nwxDMVVfbzGEfTnqUEPayLc_ZQStj8WEUJ9joEADzPk_XFTyCKpbIvp6wFCA
+    verificationKeyId: did:web:github.com:test:a#key-1
+  - participant: did:web:github.com:test:b
+    signedAt: 2026-09-01T00:01:52.000Z
+    signature: SoE_s28RVgz87i3LqIdcxxinZw6y7kw1RX962LHnhqR0YyuPPWYcoXojc3pmjtN4Z7bmFo2QEXQCvTuLfIikAw
+    verificationKeyId: did:web:github.com:test:b#key-1
+  - participant: did:web:github.com:test:d
+    signedAt: 2026-09-01T00:02:02.000Z
+    signature: o4rSwxNwQNxd0TFzYuqNt3-sxBLx7mt9bBbTzBVQF1espycRjbQxsZ-M58zBa7AiRg6mJvpVKzuF1maq2Ul8DQ
+    verificationKeyId: did:web:github.com:test:d#key-1

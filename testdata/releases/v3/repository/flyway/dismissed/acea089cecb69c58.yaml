@@ -1,0 +1,1 @@
+schema: flyway-dismissed-v0

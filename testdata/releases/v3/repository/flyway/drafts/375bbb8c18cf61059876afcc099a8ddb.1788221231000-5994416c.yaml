@@ -1,0 +1,1 @@
+schema: flyway-closed-draft-v0

@@ -1,0 +1,2 @@
+schema: flyway-idempotency-v0
+to: did:web:github.com:test:d
