@@ -1,0 +1,1 @@
+draft: 375bbb8c18cf61059876afcc099a8ddb
