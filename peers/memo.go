@@ -48,10 +48,20 @@ func (r *Registry) version(ctx context.Context, name string) string {
 	return version
 }
 
-// get returns the record as it is now. A failure to parse it is in the reading.
+// get returns the record as it is in fetched, which may be nil, or else as it is now. A failure
+// to parse it is in the reading.
 func (w *watched[T]) get(
-	ctx context.Context, r *Registry, name string, limit int, parse func([]byte) (T, error),
+	ctx context.Context, r *Registry, fetched snapshot, name string, limit int, parse func([]byte) (T, error),
 ) (*reading[T], error) {
+	if rec, ok := fetched[name]; ok {
+		// The last reading keeps its version, for the callers that have no snapshot.
+		if last := w.last.Load(); last != nil && last.holds(rec.Data) {
+			return last, nil
+		}
+		w.busy.Lock()
+		defer w.busy.Unlock()
+		return w.keep(&reading[T]{data: rec.Data}, parse), nil
+	}
 	version := r.version(ctx, name)
 	if last := w.last.Load(); last != nil && version != "" && last.version == version {
 		return last, nil
@@ -79,13 +89,18 @@ func (w *watched[T]) get(
 		w.busy.Lock()
 		defer w.busy.Unlock()
 	}
+	return w.keep(next, parse), nil
+}
+
+// keep makes next the last reading, and parses it if its content is new. The caller holds busy.
+func (w *watched[T]) keep(next *reading[T], parse func([]byte) (T, error)) *reading[T] {
 	if last := w.last.Load(); last != nil && last.holds(next.data) {
 		next.data, next.value, next.err = last.data, last.value, last.err
 	} else {
 		next.value, next.err = parse(next.data)
 	}
 	w.last.Store(next)
-	return next, nil
+	return next
 }
 
 // lastParse skips parsing and verifying a small record while its bytes stay the same.

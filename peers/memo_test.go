@@ -29,13 +29,13 @@ func TestConcurrentReadersShareOneParseOfEachRoster(t *testing.T) {
 			var wg sync.WaitGroup
 			for range 32 {
 				wg.Go(func() {
-					if _, err := r.roster.get(t.Context(), r, layout.Roster, limits.Peers, slowly); err != nil {
+					if _, err := r.roster.get(t.Context(), r, nil, layout.Roster, limits.Peers, slowly); err != nil {
 						t.Error(err)
 					}
 				})
 			}
 			wg.Wait()
-			if list, err := r.readRoster(t.Context()); err != nil || list != r.roster.last.Load().value || parses.Load() != change+1 {
+			if list, err := r.readRoster(t.Context(), nil); err != nil || list != r.roster.last.Load().value || parses.Load() != change+1 {
 				t.Errorf("%s: %d contents took %d parses (%v)", name, change+1, parses.Load(), err)
 			}
 		}

@@ -65,7 +65,7 @@ func (r *Registry) Mend(ctx context.Context, signer sign.Signer) ([]Repair, erro
 
 // adviseOnUnknownKey says what to do when our own key cannot be told, for the given cause.
 func (r *Registry) adviseOnUnknownKey(ctx context.Context, cause error) ([]Repair, error) {
-	err := r.readHistory(ctx, &identityFiles{})
+	err := r.readHistory(ctx, nil, &identityFiles{})
 	if errors.Is(err, ErrBadIdentity) {
 		text := fmt.Sprintf("It cannot be read (%v). Restore it from version control. If two clones each added to it, "+
 			"take the side that is published, and with it %s, %s and that side's key.",

@@ -128,8 +128,8 @@ func deriveIdentity(
 	return &Identity{document: doc, key: key, unfinished: true}, nil
 }
 
-func readIdentityFile(ctx context.Context, s store.Store, name string) ([]byte, error) {
-	data, err := s.Get(ctx, name, limits.Record)
+func readIdentityFile(ctx context.Context, get getter, name string) ([]byte, error) {
+	data, err := get(ctx, name, limits.Record)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, fmt.Errorf("%w: %s is missing", ErrNoIdentity, name)
 	}
@@ -137,12 +137,12 @@ func readIdentityFile(ctx context.Context, s store.Store, name string) ([]byte, 
 }
 
 // readIdentityFiles reads the document and the statement, but not the key history.
-func readIdentityFiles(ctx context.Context, s store.Store) (identityFiles, error) {
-	document, err := readIdentityFile(ctx, s, layout.Document)
+func readIdentityFiles(ctx context.Context, get getter) (identityFiles, error) {
+	document, err := readIdentityFile(ctx, get, layout.Document)
 	if err != nil {
 		return identityFiles{}, err
 	}
-	statement, err := readIdentityFile(ctx, s, layout.Statement)
+	statement, err := readIdentityFile(ctx, get, layout.Statement)
 	return identityFiles{document: document, statement: statement}, err
 }
 
@@ -210,7 +210,7 @@ func (id *Identity) readAhead(ctx context.Context) (err error) {
 // ReadIdentity reads the identity that a repository publishes, with its signed
 // profile, key history and vouch lists if it has them.
 func ReadIdentity(ctx context.Context, s store.Store) (*Identity, error) {
-	files, err := readIdentityFiles(ctx, s)
+	files, err := readIdentityFiles(ctx, s.Get)
 	if err != nil {
 		return nil, err
 	}
@@ -226,7 +226,7 @@ func ReadIdentity(ctx context.Context, s store.Store) (*Identity, error) {
 
 // Owner returns the DID that a repository says it belongs to. It proves nothing.
 func Owner(ctx context.Context, s store.Store) (did.DID, error) {
-	data, err := readIdentityFile(ctx, s, layout.Document)
+	data, err := readIdentityFile(ctx, s.Get, layout.Document)
 	if err != nil {
 		return did.DID{}, err
 	}

@@ -140,7 +140,7 @@ func (r *Registry) checkEntrySurvived(ctx context.Context, signer sign.Signer, i
 		return err
 	}
 	var files identityFiles
-	if err := r.readHistory(ctx, &files); err != nil {
+	if err := r.readHistory(ctx, nil, &files); err != nil {
 		return err
 	}
 	if files.history == nil || signer.Public().Equal(files.history.Head().Key.Public) {

@@ -31,7 +31,7 @@ func (r *Registry) PublishedKey(ctx context.Context, atHand ed25519.PublicKey) (
 
 // loadReconstructed is [Registry.Load] for an identity that may be half written or half lost.
 func (r *Registry) loadReconstructed(ctx context.Context, atHand ed25519.PublicKey) (*Trust, error) {
-	list, err := r.readRoster(ctx)
+	list, err := r.readRoster(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (r *Registry) reconstruct(ctx context.Context, atHand ed25519.PublicKey) (*
 	if files.statement, err = r.readOptional(ctx, layout.Statement, limits.Record); err != nil {
 		return nil, files, err
 	}
-	if err := r.readHistory(ctx, &files); err != nil {
+	if err := r.readHistory(ctx, nil, &files); err != nil {
 		return nil, files, err
 	}
 	id, err := files.identity()
@@ -109,7 +109,7 @@ func (r *Registry) inferIdentity(
 			return id, nil
 		}
 	}
-	list, listErr := r.readRoster(ctx)
+	list, listErr := r.readRoster(ctx, nil)
 	if listErr != nil && !isDamage(listErr) && !store.Unusable(listErr) {
 		return nil, listErr
 	}

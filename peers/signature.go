@@ -117,7 +117,7 @@ func (t *Trust) visitTrustRecords(ctx context.Context, visit func(Signature) err
 		return visit(Signature{Digest: signed.Digest, Key: signed.Key, Standing: standing, Kind: kind, Peer: id})
 	}
 	// peers.yaml may have changed since this Trust was loaded.
-	list, err := t.registry.readRoster(ctx)
+	list, err := t.registry.readRoster(ctx, nil)
 	if err != nil {
 		return err
 	}

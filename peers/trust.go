@@ -105,14 +105,18 @@ type checkedPeer struct {
 // Load reads our identity and peers.yaml. If either cannot be read it fails,
 // rather than report no peers.
 func (r *Registry) Load(ctx context.Context) (*Trust, error) {
-	files, err := readIdentityFiles(ctx, r.store)
+	fetched, err := r.takeSnapshot(ctx, layout.Document, layout.Statement, layout.Roster, layout.KeyHistory)
 	if err != nil {
 		return nil, err
 	}
-	list, listErr := r.readRoster(ctx)
+	files, err := readIdentityFiles(ctx, fetched.over(r.store))
+	if err != nil {
+		return nil, err
+	}
+	list, listErr := r.readRoster(ctx, fetched)
 	// A rotation writes the key history before those files. So a history that is read after
 	// them has every key that signed them.
-	self, err := r.ownIdentity(ctx, files)
+	self, err := r.ownIdentity(ctx, fetched, files)
 	if err := cmp.Or(err, listErr); err != nil {
 		return nil, err
 	}
@@ -122,16 +126,20 @@ func (r *Registry) Load(ctx context.Context) (*Trust, error) {
 // Self reads our identity alone. Unlike [ReadIdentity] it parses only what has
 // changed, and reads a vouch list only when one is needed.
 func (r *Registry) Self(ctx context.Context) (*Identity, error) {
-	files, err := readIdentityFiles(ctx, r.store)
+	fetched, err := r.takeSnapshot(ctx, layout.Document, layout.Statement, layout.KeyHistory)
 	if err != nil {
 		return nil, err
 	}
-	return r.ownIdentity(ctx, files)
+	files, err := readIdentityFiles(ctx, fetched.over(r.store))
+	if err != nil {
+		return nil, err
+	}
+	return r.ownIdentity(ctx, fetched, files)
 }
 
 // ownIdentity reads our key history, and makes our identity of it and the other files.
-func (r *Registry) ownIdentity(ctx context.Context, files identityFiles) (*Identity, error) {
-	if err := r.readHistory(ctx, &files); err != nil {
+func (r *Registry) ownIdentity(ctx context.Context, fetched snapshot, files identityFiles) (*Identity, error) {
+	if err := r.readHistory(ctx, fetched, &files); err != nil {
 		return nil, err
 	}
 	if self := r.self.Load(); self != nil && self.files.equal(files) {
@@ -153,8 +161,8 @@ func (r *Registry) ownIdentity(ctx context.Context, files identityFiles) (*Ident
 }
 
 // readHistory adds our key history, if we have one, to files.
-func (r *Registry) readHistory(ctx context.Context, files *identityFiles) error {
-	file, err := r.history.get(ctx, r, layout.KeyHistory, limits.KeyHistory, parseHistory)
+func (r *Registry) readHistory(ctx context.Context, fetched snapshot, files *identityFiles) error {
+	file, err := r.history.get(ctx, r, fetched, layout.KeyHistory, limits.KeyHistory, parseHistory)
 	if err != nil {
 		return err
 	}
@@ -206,8 +214,8 @@ func (p *listedPeer) parse() (roster.Entry, error) {
 	return entry, nil
 }
 
-func (r *Registry) readRoster(ctx context.Context) (*peerList, error) {
-	file, err := r.roster.get(ctx, r, layout.Roster, limits.Peers, parsePeerList)
+func (r *Registry) readRoster(ctx context.Context, fetched snapshot) (*peerList, error) {
+	file, err := r.roster.get(ctx, r, fetched, layout.Roster, limits.Peers, parsePeerList)
 	if err != nil {
 		return nil, err
 	}

@@ -55,11 +55,15 @@ func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (transport.Parcel
 	if s == nil || !s.Ours() {
 		return transport.Parcel{}, recipient{}, errNotOurs
 	}
-	onFile, err := records.Valid(c.records.LookUpNow(ctx, s.From(), s.To(), s.ID()))
+	v, err := c.records.Current(ctx)
 	if err != nil {
 		return transport.Parcel{}, recipient{}, err
 	}
-	to, err := c.recipient(ctx, onFile.To, onFile.IsEnding())
+	onFile, err := records.Valid(v.LookUp(ctx, s.From(), s.To(), s.ID()))
+	if err != nil {
+		return transport.Parcel{}, recipient{}, err
+	}
+	to, err := c.recipientUnder(ctx, v.Trust, onFile.To, onFile.IsEnding())
 	if err != nil {
 		return transport.Parcel{}, recipient{}, err
 	}
@@ -100,6 +104,11 @@ func (c *Courier) recipient(ctx context.Context, to did.DID, ending bool) (recip
 	if err != nil {
 		return recipient{}, err
 	}
+	return c.recipientUnder(ctx, trust, to, ending)
+}
+
+// recipientUnder is recipient for a caller that has just loaded our recognitions.
+func (c *Courier) recipientUnder(ctx context.Context, trust *peers.Trust, to did.DID, ending bool) (recipient, error) {
 	peer, err := trust.Peer(ctx, to)
 	if ending && records.Untrusted(err) {
 		former, err := trust.Former(ctx, to)

@@ -1,0 +1,46 @@
+package peers
+
+import (
+	"context"
+	"errors"
+
+	"github.com/murmurations-ai/flyway-go/internal/strict"
+	"github.com/murmurations-ai/flyway-go/store"
+)
+
+// A snapshot has some records as they all were at one moment. A name that it lacks has to be
+// read from the store.
+type snapshot map[string]store.Record
+
+// snapshotLimit is the size above which it is cheaper to ask for a record's version than to
+// fetch the record.
+const snapshotLimit = 16 << 10
+
+// takeSnapshot fetches records in one round trip, or none if the store would gain nothing by that.
+// It stops before the first large one. So a caller that goes through the names in order never
+// gets a record from an earlier moment than the one before.
+func (r *Registry) takeSnapshot(ctx context.Context, names ...string) (snapshot, error) {
+	if !strict.GetsSeveral(r.store) {
+		return nil, nil
+	}
+	page, err := strict.GetSome(ctx, r.store, names, snapshotLimit)
+	taken := make(snapshot, len(page))
+	for _, rec := range page {
+		if errors.Is(rec.Err, store.ErrTooLarge) {
+			break
+		}
+		taken[rec.Name] = rec
+	}
+	return taken, err
+}
+
+// over returns a getter that reads from the store only what the snapshot lacks. It must not
+// be given a limit below snapshotLimit.
+func (s snapshot) over(rest store.Store) getter {
+	return func(ctx context.Context, name string, limit int) ([]byte, error) {
+		if rec, ok := s[name]; ok {
+			return rec.Data, rec.Err
+		}
+		return rest.Get(ctx, name, limit)
+	}
+}
