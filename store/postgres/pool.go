@@ -7,14 +7,16 @@ import (
 	"errors"
 	"io/fs"
 	"sync/atomic"
+	"time"
 )
 
 // A pool keeps to the server that takes writes. A driver chooses its server only when it
 // connects. So after a failover that leaves the old primary running, the open connections
 // would refuse every write, and answer reads from the past.
 //
-// The first statement of each call therefore also asks whether its server is read-only. If it
-// is, and we need or last had one that is not, the connection is closed and the call repeated.
+// The first statement of each read or transaction therefore also asks whether its server is
+// read-only. If it is, and we need or last had one that is not, the connection is closed and the
+// call repeated.
 type pool struct {
 	db       *sql.DB
 	writable atomic.Bool // whether the server of the last call took writes
@@ -57,6 +59,44 @@ func (p *pool) use(ctx context.Context, toWrite bool, work func(*connection) err
 		}
 		return err
 	}
+}
+
+// A quickWrite is one statement that commits by itself, which saves three of a transaction's four
+// round trips. Its condition includes mayCommitAtOnce, so its args are $2 and on.
+type quickWrite struct {
+	statement string
+	args      []any
+}
+
+// mayCommitAtOnce holds where a statement needs nothing of what beginQuery does.
+//
+// It also keeps a write from landing long after its caller gave up or was killed, when another
+// may have signed in its place. A transaction would then never get its COMMIT, but a statement
+// that waited in a pooler or for a lock would go on. So the server's clock must be within a second
+// of $1, the time of sending, and no later wait for a lock may take longer than that.
+const mayCommitAtOnce = `NOT ` + isReadOnly + ` AND current_setting('synchronous_commit') <> 'off'
+	AND clock_timestamp() - $1::timestamptz BETWEEN interval '-1s' AND interval '1s'
+	AND set_config('lock_timeout', '1s', true) IS NOT NULL`
+
+// commitAtOnce reports whether a write changed a row, durably. If it did not and there is no
+// error, nothing was written, and a transaction has to find out why. After an error the write
+// may have landed.
+func (p *pool) commitAtOnce(ctx context.Context, w quickWrite) (done bool, _ error) {
+	// Unlike the pool, a connection never sends a statement a second time.
+	conn, err := p.db.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close() //nolint:errcheck // it only goes back to the pool
+	done, err = changesRow(ctx, conn, w.statement, append([]any{time.Now()}, w.args...)...)
+	switch sqlState(err) {
+	case readOnlyTransaction, noPrivilege, notSerializable, lockNotAvailable:
+		return false, nil
+	}
+	if done {
+		p.writable.Store(true)
+	}
+	return done, err
 }
 
 // transact commits durably what run does, whatever the session's defaults. run may be

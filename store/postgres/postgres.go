@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strings"
@@ -99,7 +100,11 @@ func record(name string, data []byte, size sql.Null[int], limit int) store.Recor
 // Create implements [store.Store]. With a synchronous standby, it returns ErrExists
 // only once the standby has the existing record.
 func (s *Store) Create(ctx context.Context, name string, data []byte) error {
-	return s.write(ctx, name, func(tx *sql.Tx) (refusal, err error) {
+	quick := quickWrite{`
+		INSERT INTO flyway_records (murmuration, name, data) SELECT $2::text, $3::text, $4::bytea
+		WHERE ` + mayCommitAtOnce + ` ON CONFLICT (murmuration, name) DO NOTHING`,
+		[]any{s.name, name, notNil(data)}}
+	return s.write(ctx, name, quick, func(tx *sql.Tx) (refusal, err error) {
 		// On a conflict this changes nothing, but locks the row.
 		done, err := changesRow(ctx, tx, `
 			INSERT INTO flyway_records (murmuration, name, data) VALUES ($1, $2, $3)
@@ -115,7 +120,10 @@ func (s *Store) Create(ctx context.Context, name string, data []byte) error {
 // Swap implements [store.Store]. With a synchronous standby, it returns ErrChanged
 // only once the standby has the changed record.
 func (s *Store) Swap(ctx context.Context, name string, old, data []byte) error {
-	return s.write(ctx, name, func(tx *sql.Tx) (refusal, err error) {
+	quick := quickWrite{`
+		UPDATE flyway_records SET data = $5 WHERE murmuration = $2 AND name = $3 AND data = $4 AND ` + mayCommitAtOnce,
+		[]any{s.name, name, notNil(old), notNil(data)}}
+	return s.write(ctx, name, quick, func(tx *sql.Tx) (refusal, err error) {
 		done, err := changesRow(ctx, tx, `
 			UPDATE flyway_records SET data = $4 WHERE murmuration = $1 AND name = $2 AND data = $3`,
 			s.name, name, notNil(old), notNil(data))
@@ -132,21 +140,31 @@ func (s *Store) Swap(ctx context.Context, name string, old, data []byte) error {
 	})
 }
 
-// write commits what run does, and only then returns run's refusal, if any.
+// write tries quick. If that changes nothing, it commits what run does, and only then returns
+// run's refusal, if any.
 //
 // A caller that is refused goes on to rely on the row that is there. That row
 // may be on the primary alone, since a commit becomes visible when its wait for
 // the standby is cancelled. So run locks the row before it refuses. The lock is
 // logged, which makes our commit wait until the standby has all that came before.
-func (s *Store) write(ctx context.Context, name string, run func(*sql.Tx) (refusal, err error)) error {
+func (s *Store) write(
+	ctx context.Context, name string, quick quickWrite, run func(*sql.Tx) (refusal, err error),
+) error {
 	if err := cmp.Or(ctx.Err(), store.CheckName(name)); err != nil {
 		return err
 	}
 	var refusal error
-	err := s.pool.transact(ctx, func(tx *sql.Tx) (err error) {
-		refusal, err = run(tx)
-		return err
-	})
+	done, err := s.pool.commitAtOnce(ctx, quick)
+	if quickErr := err; !done && (err == nil || errors.Is(err, driver.ErrBadConn)) {
+		err = s.pool.transact(ctx, func(tx *sql.Tx) (err error) {
+			refusal, err = run(tx)
+			return err
+		})
+		if refusal != nil && quickErr != nil {
+			// The connection may have broken after the commit, so the row may be our own.
+			refusal = quickErr
+		}
+	}
 	// The context is checked even after a success. If the driver cancels the wait for
 	// the standby and keeps the connection, the server reports that the commit
 	// succeeded.
@@ -156,9 +174,14 @@ func (s *Store) write(ctx context.Context, name string, run func(*sql.Tx) (refus
 	return nil
 }
 
+// An executor is a connection or a transaction.
+type executor interface {
+	ExecContext(ctx context.Context, statement string, args ...any) (sql.Result, error)
+}
+
 // changesRow runs a statement and reports whether it changed a row.
-func changesRow(ctx context.Context, tx *sql.Tx, statement string, args ...any) (bool, error) {
-	result, err := tx.ExecContext(ctx, statement, args...)
+func changesRow(ctx context.Context, e executor, statement string, args ...any) (bool, error) {
+	result, err := e.ExecContext(ctx, statement, args...)
 	if err != nil {
 		return false, err
 	}
@@ -179,6 +202,7 @@ func notNil(data []byte) []byte {
 const (
 	notSupported        = "0A000"
 	readOnlyTransaction = "25006"
+	notSerializable     = "40001"
 	noPrivilege         = "42501"
 	lockNotAvailable    = "55P03"
 	duplicateStatement  = "42P05"
