@@ -33,6 +33,8 @@ type Courier struct {
 	lastQueued int64
 	retrying   map[did.DID]bool // the peers that a call of Retry is busy with
 	backlog    backlog
+
+	hasNote sync.Map // the DIDs whose folder note is known to exist
 }
 
 // New returns the courier for some records. log may be nil.

@@ -87,6 +87,9 @@ func (c *Courier) SetFolder(ctx context.Context, peer did.DID, folder string) er
 // empty note, which spares later calls from searching the receipts.
 func (c *Courier) noteFolder(ctx context.Context, peer did.DID, via transport.Transport) error {
 	folder := folderOf(via)
+	if _, known := c.hasNote.Load(peer); known && folder == "" {
+		return nil
+	}
 	last, err := c.read(ctx, layout.FolderNote(peer))
 	if err != nil {
 		return err
@@ -95,5 +98,8 @@ func (c *Courier) noteFolder(ctx context.Context, peer did.DID, via transport.Tr
 		changed := note.Transport == "" || folder != "" && folder != note.Ref
 		return c.stamp(transport.Receipt{State: transport.Recorded, Ref: folder}, via), changed
 	})
+	if err == nil {
+		c.hasNote.Store(peer, true)
+	}
 	return err
 }
