@@ -19,6 +19,7 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
+	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
@@ -161,6 +162,22 @@ func AwaitChanges(ctx context.Context, s store.Store, blank func(target string) 
 		}
 	}
 	return err
+}
+
+// Untouched reports whether, at one moment, no change was under way and a target did not exist.
+// That is what [AwaitChanges] and a read of the target would find, in one round trip to a database.
+// In any other store it reports false.
+func Untouched(ctx context.Context, s store.Store, target string) (bool, error) {
+	if !strict.GetsSeveral(s) {
+		return false, nil
+	}
+	found, err := strict.GetSome(ctx, s, []string{layout.Fence, target}, 0)
+	if len(found) < 2 {
+		return false, err
+	}
+	// With a limit of 0, only an empty record is read without an error.
+	noMarker := found[0].Err == nil || errors.Is(found[0].Err, store.ErrNotFound)
+	return noMarker && errors.Is(found[1].Err, store.ErrNotFound), nil
 }
 
 // await waits for one change for as long as its heartbeat goes on, and stops it if

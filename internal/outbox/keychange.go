@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/murmurations-ai/flyway-go/internal/fence"
 	"github.com/murmurations-ai/flyway-go/internal/gate"
 	"github.com/murmurations-ai/flyway-go/internal/layout"
 	"github.com/murmurations-ai/flyway-go/internal/limits"
@@ -93,6 +94,11 @@ func (s *Sender) restartIfOutdated(ctx context.Context, err error) error {
 // keyEnded waits for any change of our key that is under way, and reports whether the
 // sender's key is then no longer ours.
 func (s *Sender) keyEnded(ctx context.Context) (bool, error) {
+	if len(s.Trust.Self().History()) == 1 {
+		if untouched, err := fence.Untouched(ctx, s.Store(), layout.KeyHistory); untouched || err != nil {
+			return false, err
+		}
+	}
 	if err := s.Registry().AwaitChanges(ctx); err != nil {
 		return false, err
 	}
