@@ -54,7 +54,10 @@ func (c *Courier) folderInReceipts(ctx context.Context, peer did.DID) (string, e
 // folderOf returns the full path that a transport from ToDir writes to, or "" for any other.
 func folderOf(via transport.Transport) string {
 	path, _ := via.(transport.Folder)
-	if full, err := filepath.Abs(string(path)); err == nil && path != "" {
+	if path == "" {
+		return ""
+	}
+	if full, err := filepath.Abs(string(path)); err == nil {
 		return full
 	}
 	return ""
