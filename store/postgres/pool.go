@@ -68,13 +68,14 @@ type quickWrite struct {
 	args      []any
 }
 
-// mayCommitAtOnce holds where a statement needs nothing of what beginQuery does.
+// mayCommitAtOnce holds where a statement needs none of the settings that transact makes.
 //
 // It also keeps a write from landing long after its caller gave up or was killed, when another
 // may have signed in its place. A transaction would then never get its COMMIT, but a statement
 // that waited in a pooler or for a lock would go on. So the server's clock must be within a second
 // of $1, the time of sending, and no later wait for a lock may take longer than that.
 const mayCommitAtOnce = `NOT ` + isReadOnly + ` AND current_setting('synchronous_commit') <> 'off'
+	AND current_setting('transaction_isolation') = 'read committed'
 	AND clock_timestamp() - $1::timestamptz BETWEEN interval '-1s' AND interval '1s'
 	AND set_config('lock_timeout', '1s', true) IS NOT NULL`
 
@@ -90,7 +91,7 @@ func (p *pool) commitAtOnce(ctx context.Context, w quickWrite) (done bool, _ err
 	defer conn.Close() //nolint:errcheck // it only goes back to the pool
 	done, err = changesRow(ctx, conn, w.statement, append([]any{time.Now()}, w.args...)...)
 	switch sqlState(err) {
-	case readOnlyTransaction, noPrivilege, notSerializable, lockNotAvailable:
+	case readOnlyTransaction, noPrivilege, lockNotAvailable:
 		return false, nil
 	}
 	if done {

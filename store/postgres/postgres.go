@@ -202,7 +202,6 @@ func notNil(data []byte) []byte {
 const (
 	notSupported        = "0A000"
 	readOnlyTransaction = "25006"
-	notSerializable     = "40001"
 	noPrivilege         = "42501"
 	lockNotAvailable    = "55P03"
 	duplicateStatement  = "42P05"
