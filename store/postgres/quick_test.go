@@ -18,8 +18,9 @@ import (
 	"github.com/murmurations-ai/flyway-go/store"
 )
 
-func wantRecord(t *testing.T, s store.Store, name, want string) {
+func wantRecord(t *testing.T, s store.Store, want string) {
 	t.Helper()
+	const name = "d/a"
 	if got, err := s.Get(t.Context(), name, 100); err != nil || string(got) != want {
 		t.Errorf("%s holds %q, %v; want %q", name, got, err, want)
 	}
@@ -36,7 +37,7 @@ func TestAWriteIsOneStatement(t *testing.T) {
 		}); got != 2 {
 			t.Errorf("%s: two writes took %d statements", name, got)
 		}
-		wantRecord(t, s, "d/a", "new")
+		wantRecord(t, s, "new")
 	}
 }
 
@@ -98,7 +99,7 @@ func TestTheWriteOfAKilledProcessDoesNotLandLater(t *testing.T) {
 			time.Sleep(1500 * time.Millisecond)
 			must(t, tx.Rollback())
 			awaitSession(`count(*) = 0`)
-			wantRecord(t, s, "d/a", "old")
+			wantRecord(t, s, "old")
 		})
 	}
 }
@@ -111,7 +112,7 @@ func TestAWriteOutwaitsALock(t *testing.T) {
 	testutil.Must(tx.ExecContext(ctx, `SELECT FROM flyway_records FOR UPDATE`))
 	time.AfterFunc(1500*time.Millisecond, func() { _ = tx.Rollback() })
 	must(t, s.Swap(ctx, "d/a", nil, []byte("new")))
-	wantRecord(t, s, "d/a", "new")
+	wantRecord(t, s, "new")
 }
 
 // A breakingConnector's connections pass the next statement that returns no rows to instead.
@@ -154,5 +155,5 @@ func TestAWriteIsNotRefusedForItsOwnRow(t *testing.T) {
 	if err := s.Swap(ctx, "d/a", nil, []byte("new")); err == nil || errors.Is(err, store.ErrChanged) {
 		t.Errorf("a connection broke after the commit: got error %v", err)
 	}
-	wantRecord(t, s, "d/a", "new")
+	wantRecord(t, s, "new")
 }
