@@ -33,6 +33,8 @@ type Courier struct {
 	lastQueued int64
 	retrying   map[did.DID]bool // the peers that a call of Retry is busy with
 	backlog    backlog
+
+	hasNote sync.Map // the DIDs whose folder note is known to exist
 }
 
 // New returns the courier for some records. log may be nil.
@@ -55,11 +57,15 @@ func (c *Courier) parcel(ctx context.Context, s *inbox.Signal) (transport.Parcel
 	if s == nil || !s.Ours() {
 		return transport.Parcel{}, recipient{}, errNotOurs
 	}
-	onFile, err := records.Valid(c.records.LookUpNow(ctx, s.From(), s.To(), s.ID()))
+	v, err := c.records.Current(ctx)
 	if err != nil {
 		return transport.Parcel{}, recipient{}, err
 	}
-	to, err := c.recipient(ctx, onFile.To, onFile.IsEnding())
+	onFile, err := records.Valid(v.LookUp(ctx, s.From(), s.To(), s.ID()))
+	if err != nil {
+		return transport.Parcel{}, recipient{}, err
+	}
+	to, err := c.recipientUnder(ctx, v.Trust, onFile.To, onFile.IsEnding())
 	if err != nil {
 		return transport.Parcel{}, recipient{}, err
 	}
@@ -100,6 +106,11 @@ func (c *Courier) recipient(ctx context.Context, to did.DID, ending bool) (recip
 	if err != nil {
 		return recipient{}, err
 	}
+	return c.recipientUnder(ctx, trust, to, ending)
+}
+
+// recipientUnder is recipient for a caller that has just loaded our recognitions.
+func (c *Courier) recipientUnder(ctx context.Context, trust *peers.Trust, to did.DID, ending bool) (recipient, error) {
 	peer, err := trust.Peer(ctx, to)
 	if ending && records.Untrusted(err) {
 		former, err := trust.Former(ctx, to)
