@@ -134,7 +134,7 @@ func (r *rosterRepair) addVerified(ctx context.Context, verified []roster.Entry)
 			return err
 		}
 		r.changed = r.changed || entry.FromArchive
-		err = r.checkUnrecognitions(ctx, entry)
+		err = r.checkUnrecognitions(ctx, nil, entry)
 		switch {
 		case errors.Is(err, ErrWithdrawn):
 			r.reportMended(layout.Roster, fmt.Sprintf("We withdrew from %s, so its entry goes.", listed.DID))
@@ -153,7 +153,7 @@ func (r *rosterRepair) addVerified(ctx context.Context, verified []roster.Entry)
 func (r *rosterRepair) addUnverified(ctx context.Context, unverified []unverifiedEntry) error {
 	for _, u := range unverified {
 		entry := roster.ReadEntry(record.Read(u.tree, nil))
-		err := r.checkUnrecognitions(ctx, entry)
+		err := r.checkUnrecognitions(ctx, nil, entry)
 		switch {
 		case r.listed[entry.DID] || errors.Is(err, ErrWithdrawn):
 			r.changed = true
@@ -183,7 +183,7 @@ func (m *mender) reportLostPeers(ctx context.Context, named []string, candidates
 		if err != nil || hasEntry {
 			continue
 		}
-		err = m.checkUnrecognitions(ctx, roster.Entry{DID: id})
+		err = m.checkUnrecognitions(ctx, nil, roster.Entry{DID: id})
 		if errors.Is(err, ErrWithdrawn) {
 			continue
 		} else if err != nil {
@@ -240,7 +240,7 @@ func (m *mender) catchUp(ctx context.Context, listed roster.Entry) (roster.Entry
 	entry, err := m.entryInForce(ctx, listed)
 	if errors.Is(err, errEnded) {
 		// If we have also unrecognized the peer, the entry is about to go, and needs no remedy.
-		err = cmp.Or(m.checkUnrecognitions(ctx, listed), err)
+		err = cmp.Or(m.checkUnrecognitions(ctx, nil, listed), err)
 	}
 	problem := fmt.Sprintf("The entry for %s has a key that we have left.", listed.DID)
 	switch {

@@ -20,10 +20,10 @@ const snapshotLimit = 16 << 10
 // It stops before the first large one. So a caller that goes through the names in order never
 // gets a record from an earlier moment than the one before.
 func (r *Registry) takeSnapshot(ctx context.Context, names ...string) (snapshot, error) {
-	if !strict.GetsSeveral(r.store) {
-		return nil, nil
+	page, err := strict.GetTogether(ctx, r.store, snapshotLimit, names...)
+	if page == nil {
+		return nil, err
 	}
-	page, err := strict.GetSome(ctx, r.store, names, snapshotLimit)
 	taken := make(snapshot, len(page))
 	for _, rec := range page {
 		if errors.Is(rec.Err, store.ErrTooLarge) {
@@ -31,7 +31,7 @@ func (r *Registry) takeSnapshot(ctx context.Context, names ...string) (snapshot,
 		}
 		taken[rec.Name] = rec
 	}
-	return taken, err
+	return taken, nil
 }
 
 // over returns a getter that reads from the store only what the snapshot lacks. It must not

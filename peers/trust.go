@@ -323,18 +323,35 @@ func (t *Trust) checkPeer(ctx context.Context, id did.DID) (roster.Entry, error)
 	if err != nil {
 		return entry, err
 	}
+	fetched, err := t.snapshotOfPeer(ctx, id)
+	if err != nil {
+		return roster.Entry{}, err
+	}
 	entry, err = t.entryInForce(ctx, entry) // Rule 2.
 	if err != nil && !errors.Is(err, errEnded) {
 		return entry, err
 	}
 	// Rule 3. If it fails along with rule 2, it is the one to report.
-	if err := cmp.Or(t.checkUnrecognitions(ctx, entry), err); err != nil {
+	if err := cmp.Or(t.checkUnrecognitions(ctx, fetched, entry), err); err != nil {
 		return entry, err
 	}
 	if entry.Head.IsZero() && !entry.FromArchive {
-		err = t.checkDocumentCopy(ctx, &entry) // Rule 4.
+		err = t.checkDocumentCopy(ctx, fetched, &entry) // Rule 4.
 	}
 	return entry, err
+}
+
+// snapshotOfPeer fetches all that checkPeer reads about a listed peer with no archives, which is
+// the usual case. For any other it returns nil.
+func (t *Trust) snapshotOfPeer(ctx context.Context, id did.DID) (snapshot, error) {
+	archives := layout.PeerFolder(layout.Recognitions, id) + "/"
+	fetched, err := t.registry.takeSnapshot(ctx, archives, layout.LatestUnrecognition(id), layout.PeerDocument(id))
+	if !errors.Is(fetched[archives].Err, store.ErrNotFound) {
+		return nil, err
+	}
+	// This spares archivesOf the listing.
+	_, err = t.archives.get(id, 0, func() ([]archive, int, error) { return nil, 0, nil })
+	return fetched, err
 }
 
 // listedEntry returns the entry that peers.yaml has for a listed peer, if we signed it.
@@ -361,9 +378,9 @@ func (t *Trust) listedEntry(ctx context.Context, id did.DID) (roster.Entry, erro
 
 // checkDocumentCopy requires our copy of the peer's document to hold the pinned key. For an
 // entry that pins no route, it takes the inbox URL from there.
-func (t *Trust) checkDocumentCopy(ctx context.Context, e *roster.Entry) error {
+func (t *Trust) checkDocumentCopy(ctx context.Context, fetched snapshot, e *roster.Entry) error {
 	name := layout.PeerDocument(e.DID)
-	data, err := t.registry.store.Get(ctx, name, limits.Record)
+	data, err := fetched.over(t.registry.store)(ctx, name, limits.Record)
 	if store.Unusable(err) {
 		return fmt.Errorf("%w: %w", ErrBadRecognition, err)
 	} else if err != nil {

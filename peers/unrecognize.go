@@ -113,14 +113,14 @@ func (t *Trust) bindingUnrecognitions(ctx context.Context, id did.DID) ([]*unrec
 
 // checkUnrecognitions returns [ErrWithdrawn] for an entry that fails to undo a binding
 // unrecognition, as when a merge has brought the entry back.
-func (t *Trust) checkUnrecognitions(ctx context.Context, e roster.Entry) error {
+func (t *Trust) checkUnrecognitions(ctx context.Context, fetched snapshot, e roster.Entry) error {
 	archives, err := t.archivesOf(ctx, e.DID)
 	if err != nil {
 		return err
 	}
 	if len(archives) == 0 {
 		// One small read tells that we never unrecognized this peer, and saves a listing.
-		_, err := t.registry.store.Get(ctx, layout.LatestUnrecognition(e.DID), limits.Record)
+		_, err := fetched.over(t.registry.store)(ctx, layout.LatestUnrecognition(e.DID), limits.Record)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		} else if err != nil && !store.Unusable(err) {

@@ -168,10 +168,7 @@ func AwaitChanges(ctx context.Context, s store.Store, blank func(target string) 
 // That is what [AwaitChanges] and a read of the target would find, in one round trip to a database.
 // In any other store it reports false.
 func Untouched(ctx context.Context, s store.Store, target string) (bool, error) {
-	if !strict.GetsSeveral(s) {
-		return false, nil
-	}
-	found, err := strict.GetSome(ctx, s, []string{layout.Fence, target}, 0)
+	found, err := strict.GetTogether(ctx, s, 0, layout.Fence, target)
 	if len(found) < 2 {
 		return false, err
 	}

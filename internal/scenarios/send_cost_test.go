@@ -55,9 +55,14 @@ func TestWhatASendCostsOnPostgreSQL(t *testing.T) {
 			t.Errorf("%s: %d statements, want at most %d", what, got, most)
 		}
 	}
-	const usual = 23
+	const usual = 13
 	costs("with a signer", replica, usual)
 	costs("looking for the key", a.Murmuration, usual+1)
+	must(a.Unrecognize(ctx, b.DID(), ""))
+	must(a.Recognize(ctx, must(b.Identity(ctx)), nil))
+	costs("to a peer that has an archive", replica, usual+18)
+	b = net.Add("b2")
+	net.Acquaint(a, b)
 	for i := range 40 {
 		must(a.Recognize(ctx, must(net.Add(fmt.Sprint("c", i)).Identity(ctx)), nil))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"strings"
 
 	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/store"
@@ -12,6 +13,7 @@ import (
 
 // severalQuery selects a row for each name in a list, in its order, ending with the one that
 // brings their data to $4 bytes. The inner limit makes the planner look each name up by itself.
+// No name has a control character, so only a record's own name is in its range.
 const severalQuery = `
 	SELECT ` + isReadOnly + `, wanted, size, CASE WHEN size <= $3::bigint THEN data END
 	FROM (
@@ -19,7 +21,9 @@ const severalQuery = `
 			OVER (ORDER BY n ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS earlier
 		FROM json_array_elements_text($2::text::json) WITH ORDINALITY AS list (wanted, n) LEFT JOIN LATERAL (
 			SELECT octet_length(data) AS size, data FROM flyway_records
-			WHERE murmuration = $1 AND name = wanted LIMIT 1
+			WHERE murmuration = $1 AND name >= wanted
+				AND name < CASE WHEN right(wanted, 1) = '/' THEN left(wanted, -1) || '0' ELSE wanted || chr(1) END
+			ORDER BY name LIMIT 1
 		) AS found ON true
 	) AS measured
 	WHERE coalesce(earlier, 0) < $4::bigint
@@ -27,11 +31,16 @@ const severalQuery = `
 
 // GetSeveral is [Store.Get] for the first of these names, in one statement. It returns at least
 // one record unless there is no name, and at most 512 or about 4 MiB. A record that is absent
-// or too large has that in its Err.
+// or too large has that in its Err. A name that ends in a slash stands for the first record
+// under that folder.
 func (s *Store) GetSeveral(ctx context.Context, names []string, limit int) (page []store.Record, err error) {
 	names = names[:min(len(names), limits.ListingRows)]
 	for _, name := range names {
-		err = cmp.Or(err, store.CheckName(name))
+		if dir, isFolder := strings.CutSuffix(name, "/"); isFolder {
+			err = cmp.Or(err, store.CheckFolder(dir))
+		} else {
+			err = cmp.Or(err, store.CheckName(name))
+		}
 	}
 	if err := cmp.Or(ctx.Err(), err); err != nil || len(names) == 0 {
 		return nil, err

@@ -162,6 +162,13 @@ func TestGetSeveralAnswersAsGetDoes(t *testing.T) {
 		}
 	}
 
+	create(t, s, "e/f/g", "e/f0", "e/h.", "e/h0")
+	page = testutil.Must(s.GetSeveral(ctx, []string{"e/", "e/f", "e/h/"}, 20))
+	if string(page[0].Data) != "e/f/g" || !errors.Is(page[1].Err, store.ErrNotFound) ||
+		!errors.Is(page[2].Err, store.ErrNotFound) {
+		t.Errorf("a folder, its name as a record's, and an empty folder: got %v", page)
+	}
+
 	must(t, s.Create(ctx, "d/big", make([]byte, limits.ListingPage)))
 	if page := testutil.Must(s.GetSeveral(ctx, []string{"d/big", "d/empty"}, limits.ListingPage)); len(page) != 1 {
 		t.Errorf("got %d records, though the first fills a page", len(page))
