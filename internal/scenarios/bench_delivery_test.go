@@ -17,11 +17,11 @@ import (
 	"github.com/murmurations-ai/flyway-go/store/postgres"
 )
 
-// buildExchange builds testdata/exchange against the first release and against this tree.
+// buildExchange builds testdata/exchange against the last release and against this tree.
 func buildExchange(b *testing.B) (released, current string) {
 	source := b.TempDir()
 	released, current = filepath.Join(source, "released.exe"), filepath.Join(source, "current.exe")
-	testutil.Git(b, testutil.Path("."), "archive", "-o", filepath.Join(source, "source.tar"), testutil.FirstRelease)
+	testutil.Git(b, testutil.Path("."), "archive", "-o", filepath.Join(source, "source.tar"), testutil.SecondRelease)
 	testutil.Check(b, os.CopyFS(filepath.Join(source, "exchange"), os.DirFS(testutil.Path("testdata/exchange"))))
 	for _, step := range [][]string{
 		{source, "tar", "-xf", "source.tar"},

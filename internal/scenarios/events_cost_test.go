@@ -42,7 +42,7 @@ func TestEventsCostFewStatements(t *testing.T) {
 		}
 		idle := statements(func() { wantEvents(t, m, lastCursor(events)) })
 		t.Logf("while the index %s, %d events take %d statements, and no news %d", index, len(events), replay, idle)
-		if len(events) != 5000 || index == "is there" && replay > 1000 || idle > 2 {
+		if len(events) != 5000 || replay > 1000 || idle > 2 {
 			t.Error("that is too many")
 		}
 	}

@@ -39,8 +39,9 @@ type Store struct {
 // closes it.
 //
 // If the search path shows no flyway tables, Open creates them; replicas may do
-// so at once. After that it needs only the rights to select, insert and update.
-// To read, the first is enough, and a standby will do.
+// so at once. After that it needs only USAGE on their schema, and the rights to select,
+// insert and update. To read, it needs no right to write, and a standby will do.
+//
 // Tables of a later release are [ErrSchemaVersion]. If the tables seem to be in a
 // schema that the role cannot see, Open creates no others and names the remedy.
 //
