@@ -47,13 +47,20 @@ func (m *Memory) get(name string, limit int) ([]byte, error) {
 	m.mu.RUnlock()
 	data := rec.data
 	if !ok {
-		return nil, fmt.Errorf("%s: %w", name, ErrNotFound)
+		return nil, notFoundError(name)
 	}
 	if len(data) > limit {
 		return nil, fmt.Errorf("%s: %w (%d bytes, limit %d)", name, ErrTooLarge, len(data), limit)
 	}
 	return []byte(data), nil
 }
+
+// A notFoundError is [ErrNotFound] for a name. Judging any signal looks for records that are
+// usually absent, so its text is made only on demand.
+type notFoundError string
+
+func (e notFoundError) Error() string { return string(e) + ": " + ErrNotFound.Error() }
+func (notFoundError) Unwrap() error   { return ErrNotFound }
 
 // Create implements [Store].
 func (m *Memory) Create(ctx context.Context, name string, data []byte) error {
@@ -84,7 +91,7 @@ func (m *Memory) Swap(ctx context.Context, name string, old, data []byte) error 
 	defer m.mu.Unlock()
 	current, ok := m.records[name]
 	if !ok {
-		return fmt.Errorf("%s: %w", name, ErrNotFound)
+		return notFoundError(name)
 	}
 	if current.data != string(old) {
 		return fmt.Errorf("%s: %w", name, ErrChanged)

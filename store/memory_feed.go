@@ -49,7 +49,7 @@ func (m *Memory) Version(ctx context.Context, name string) (string, error) {
 	defer m.mu.RUnlock()
 	rec, ok := m.records[name]
 	if !ok {
-		return "", fmt.Errorf("%s: %w", name, ErrNotFound)
+		return "", notFoundError(name)
 	}
 	return rec.entry(name).Version, nil
 }

@@ -31,10 +31,12 @@ func CheckFolder(dir string) error {
 		return invalidName(dir, fmt.Sprintf("it is longer than %d bytes", limits.Path))
 	case dir == "." || !fs.ValidPath(dir):
 		return invalidName(dir, "it is not a clean relative path in UTF-8")
-	case strings.ContainsAny(dir, `\:`) || strings.ContainsFunc(dir, unicode.IsControl):
+	case hasBarredCharacter(dir):
 		return invalidName(dir, "it holds a backslash, a colon or a control character")
 	case inKeys(dir):
 		return invalidName(dir, "flyway/keys holds no records")
+	case len(dir) <= limits.PathPart:
+		return nil
 	}
 	for part := range strings.SplitSeq(dir, "/") {
 		if len(part) > limits.PathPart {
@@ -42,6 +44,15 @@ func CheckFolder(dir string) error {
 		}
 	}
 	return nil
+}
+
+func hasBarredCharacter(name string) bool {
+	for _, r := range name {
+		if r == '\\' || r == ':' || unicode.IsControl(r) {
+			return true
+		}
+	}
+	return false
 }
 
 func invalidName(name, why string) error {

@@ -17,7 +17,7 @@ func ordinary(s string) bool {
 	return printableASCII(s) || !strings.ContainsFunc(s, needsEscape)
 }
 
-func needsEscape(r rune) bool { return r < ' ' && r != '\n' || awkward(r) }
+func needsEscape(r rune) bool { return r < ' ' && r != '\n' || r > '~' && awkward(r) }
 
 // printableASCII reports whether s is the commonest text: one ordinary line,
 // whose width is its length.
