@@ -49,4 +49,7 @@ type Reconciliation struct {
 	AnsweredAt time.Time `json:"answeredAt,omitzero"`
 	// Pending is set while the peer has yet to answer, or has more to send. Repeat the call later.
 	Pending bool `json:"pending,omitempty"`
+	// Stalled is set if asking has ended because an answer brought nothing new, though we still lack
+	// something. The peer may have more than Differences shows.
+	Stalled bool `json:"stalled,omitempty"`
 }

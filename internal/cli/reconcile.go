@@ -85,12 +85,17 @@ func printReconciled(p *printer, r *ops.ReconcileReport) {
 	}
 	differences := ops.Count(len(r.Differences), "difference")
 	switch {
-	case r.Pending && !r.AnsweredAt.IsZero():
+	case r.Pending && !r.AnsweredAt.IsZero() && len(r.Differences) == 0:
 		p.linef("%s had no more to deliver at %s. If your records were restored before that, you are done.",
 			r.Peer, r.AnsweredAt.Format(time.RFC3339))
 		p.linef("It has been asked again, so otherwise repeat this command once it has synced.")
 	case r.Pending:
 		p.linef("Asked %s to deliver again. Repeat this command once it has synced.", r.Peer)
+	case r.Stalled:
+		p.linef("The last answer of %s brought nothing new, and it may have more: %s", r.Peer, differences)
+		p.linef("Your inbox's log says why it refused a signal. An answer needs its subject, which --ours takes back,")
+		p.linef("and a signal from before your recognition needs: flyway recognize <PEER> --since <TIME>")
+		p.linef("Then repeat this command.")
 	case !r.AnsweredAt.IsZero():
 		p.linef("%s had no more to deliver at %s: %s", r.Peer, r.AnsweredAt.Format(time.RFC3339), differences)
 	default:

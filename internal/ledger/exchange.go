@@ -33,6 +33,8 @@ type recordCopy struct {
 	sentAt              time.Time
 	size                int
 	valid, ends         bool
+	// answers is the id of a response's subject.
+	answers string
 }
 
 // on returns the signals that belong on one side of our own store.
@@ -88,6 +90,9 @@ func (e *exchange) add(side layout.Side, id string, c recordCopy, verdict gate.V
 		h := verdict.Env.Header()
 		c.digest, c.sentAt, c.valid = verdict.Env.Digest(), h.SentAt, verdict.Refusal == nil
 		c.ends = verdict.Signal != nil && verdict.Signal.IsEnding()
+		if h.Kind == envelope.KindRespond {
+			_, c.answers = h.Refs.Subject()
+		}
 		if replied := gate.RepliedTo(h); replied != "" {
 			e.repliedTo[side.Opposite()][layout.ID(replied)] = true
 		}

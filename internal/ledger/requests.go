@@ -60,7 +60,7 @@ func Ask(ctx context.Context, r *records.Records, peer did.DID) (*Asking, error)
 	complete := !body.More
 	for _, id := range body.Again {
 		if here.theirs[id].digest == "" {
-			const detail = "the peer has delivered it again, but it has not arrived, or we refused it"
+			const detail = "the peer meant to deliver it again, but it has not arrived, or we refused it"
 			a.Differences = append(a.Differences, inbox.Difference{Kind: inbox.WeLack, ID: id, From: peer, Detail: detail})
 			complete = false
 		}
@@ -68,9 +68,9 @@ func Ask(ctx context.Context, r *records.Records, peer did.DID) (*Asking, error)
 	if !answered {
 		return a, nil
 	}
-	// While we leave our own signals with the peer, we go on refusing its answers to them.
-	stuck := len(a.Ours) > 0 && slices.Equal(a.Next.Holds, noticeIn(here.request).Request.Holds)
-	if complete || stuck {
+	// If a whole round has brought nothing, we refuse what is left, as we do the answers to signals
+	// of ours that we leave with the peer. Asking again would then never end.
+	if complete || slices.Equal(a.Next.Holds, noticeIn(here.request).Request.Holds) {
 		a.last = here.redelivery
 	}
 	if complete {
@@ -85,7 +85,7 @@ func Ask(ctx context.Context, r *records.Records, peer did.DID) (*Asking, error)
 	return a, nil
 }
 
-// Finish reports whether the peer has nothing more to send. An answer shows that only once, so
+// Finish reports whether asking is over. An answer shows that only once, so
 // that a later loss leads to a new request. The note of that goes into git, and so into backups.
 func (a *Asking) Finish(ctx context.Context, r *records.Records) (done bool, _ error) {
 	if a.last == nil {
@@ -96,6 +96,7 @@ func (a *Asking) Finish(ctx context.Context, r *records.Records) (done bool, _ e
 		a.AnsweredAt = time.Time{}
 		return false, err
 	}
+	a.Stalled = a.AnsweredAt.IsZero()
 	return true, Dismiss(ctx, r, key)
 }
 
@@ -217,22 +218,17 @@ func Redelivery(
 	if err != nil {
 		return nil, err
 	}
+	again, err := here.toDeliverAgain(ctx, peer, asked)
+	if err != nil {
+		return nil, err
+	}
 	answer, room := &envelope.Redelivery{}, limits.AnswerBytes
-	for _, c := range lackedBy(asked, here.ours) {
-		id := layout.ID(c.path)
-		r, err := sendersReceipt(ctx, v.Store(), peer, id)
-		if err != nil {
-			return nil, err
-		}
-		// A reply alone is not enough, since the asker can reply to an id that it has only heard of.
-		if !c.valid || !c.wasSent(r, here.repliedTo[layout.Outbox][id]) {
-			continue
-		}
+	for _, c := range again {
 		if room -= c.size; room < 0 || len(answer.Again) == limits.AnswerSignals {
 			answer.More = true
 			break
 		}
-		answer.Again = append(answer.Again, id)
+		answer.Again = append(answer.Again, layout.ID(c.path))
 	}
 	room = limits.AnswerEnclosed
 	for _, c := range lackedBy(asked, here.theirs) {
@@ -252,6 +248,33 @@ func Redelivery(
 		}
 	}
 	return answer, nil
+}
+
+// toDeliverAgain returns the signals that we have sent to a peer, and that its request does not name.
+// One answer has limited room and time. So endings come first, and what the peer may well refuse last.
+func (e *exchange) toDeliverAgain(ctx context.Context, peer did.DID, asked *envelope.Request) ([]recordCopy, error) {
+	lacksSubject := map[string]bool{}
+	for _, c := range lackedBy(asked, e.theirs) {
+		lacksSubject[layout.ID(c.path)] = true
+	}
+	var endings, others, doubtful []recordCopy
+	for _, c := range lackedBy(asked, e.ours) {
+		id := layout.ID(c.path)
+		r, err := sendersReceipt(ctx, e.store, peer, id)
+		switch {
+		case err != nil:
+			return nil, err
+		case !c.valid || !c.wasSent(r, e.repliedTo[layout.Outbox][id]):
+			// A reply alone is not enough, since the asker can reply to an id that it has only heard of.
+		case lacksSubject[c.answers], r.Code != "" && !c.ends:
+			doubtful = append(doubtful, c)
+		case c.ends:
+			endings = append(endings, c)
+		default:
+			others = append(others, c)
+		}
+	}
+	return slices.Concat(endings, others, doubtful), nil
 }
 
 // lackedBy returns, oldest first, the signals that a request does not name.

@@ -22,7 +22,7 @@ type ReconcileRequest struct {
 type ReconcileReport struct{ *inbox.Reconciliation }
 
 // Failed reports whether there is any difference, or more to come.
-func (r *ReconcileReport) Failed() bool { return len(r.Differences) > 0 || r.Pending }
+func (r *ReconcileReport) Failed() bool { return len(r.Differences) > 0 || r.Pending || r.Stalled }
 
 // Reconcile compares our records with a peer's, and may take back what we have lost.
 func (s *Session) Reconcile(ctx context.Context, req ReconcileRequest) (*ReconcileReport, error) {

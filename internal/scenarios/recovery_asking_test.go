@@ -148,11 +148,47 @@ func TestAskingEndsIfWeLeaveOurOwnSignalsWithThePeer(t *testing.T) {
 	ours := delivered(a.Tension(ctx, b.DID(), overrun, nil))
 	restoreOnNetwork(net, a, backup)
 	must(b.Respond(ctx, b.Received()[0], acknowledge, nil))
-	if r := askUntilDone(t, a, b, nil); len(r.Differences) != 2 || r.Differences[0].Signal.ID() != ours.ID() {
+	if r := askUntilDone(t, a, b, nil); !r.Stalled || len(r.Differences) != 2 || r.Differences[0].Signal.ID() != ours.ID() {
 		t.Fatalf("without our own, the differences are %+v", r.Differences)
 	}
-	if r := askUntilDone(t, a, b, yes); len(r.Differences) != 0 {
+	if r := askUntilDone(t, a, b, yes); r.Stalled || len(r.Differences) != 0 {
 		t.Errorf("with our own, the differences are %+v", r.Differences)
+	}
+}
+
+func TestAskingEndsIfWeRefuseASignalUntilWeRecognizeItsSenderSinceThen(t *testing.T) {
+	t.Parallel()
+	net, a, b := twoServices(t)
+	must(b.Recognize(ctx, must(a.Identity(ctx)), nil))
+	early := must(b.Tension(ctx, a.DID(), overrun, nil)).Signal
+	net.Advance(time.Hour)
+	must(a.Recognize(ctx, must(b.Identity(ctx)), nil))
+	if r := askUntilDone(t, a, b, yes); !r.Stalled || len(r.Differences) != 1 || r.Differences[0].ID != early.ID() {
+		t.Fatalf("got %+v", r)
+	}
+	must(a.Recognize(ctx, must(b.Identity(ctx)), &flyway.RecognizeOptions{Since: early.SentAt()}))
+	if r := askUntilDone(t, a, b, yes); r.Stalled || len(r.Differences) != 0 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestAnswersThatWeRefuseCrowdOutNothingElse(t *testing.T) {
+	t.Parallel()
+	net, a, b := twoServices(t)
+	agreeOnHall(t, net, a, b)
+	backup := backUp(a.Options.Store)
+	for range limits.AnswerSignals {
+		ours := delivered(a.Tension(ctx, b.DID(), overrun, nil))
+		delivered(b.Respond(ctx, must(b.Inbox().Get(ctx, a.DID(), b.DID(), ours.ID())), acknowledge, nil))
+	}
+	net.Advance(time.Minute)
+	delivered(b.Tension(ctx, a.DID(), overrun, nil))
+	must(b.Leave(ctx, nil, leaving("hall"), nil))
+	restoreOnNetwork(net, a, backup)
+	r := askUntilDone(t, a, b, nil)
+	state, waiting := must(a.Agreement(ctx, "hall")).EffectiveState, len(testutil.Collect(t, a.Waiting(ctx)))
+	if !r.Stalled || state != inbox.AgreementClosed || waiting != 1 {
+		t.Errorf("stalled: %t; the agreement is %s, and %d tensions wait", r.Stalled, state, waiting)
 	}
 }
 
