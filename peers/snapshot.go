@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/strict"
 	"github.com/murmurations-ai/flyway-go/store"
 )
@@ -12,15 +13,11 @@ import (
 // read from the store.
 type snapshot map[string]store.Record
 
-// snapshotLimit is the size above which it is cheaper to ask for a record's version than to
-// fetch the record.
-const snapshotLimit = 16 << 10
-
 // takeSnapshot fetches records in one round trip, or none if the store would gain nothing by that.
 // It stops before the first large one. So a caller that goes through the names in order never
 // gets a record from an earlier moment than the one before.
 func (r *Registry) takeSnapshot(ctx context.Context, names ...string) (snapshot, error) {
-	page, err := strict.GetTogether(ctx, r.store, snapshotLimit, names...)
+	page, err := strict.GetTogether(ctx, r.store, limits.Snapshot, names...)
 	if page == nil {
 		return nil, err
 	}
@@ -35,7 +32,7 @@ func (r *Registry) takeSnapshot(ctx context.Context, names ...string) (snapshot,
 }
 
 // over returns a getter that reads from the store only what the snapshot lacks. It must not
-// be given a limit below snapshotLimit.
+// be given a limit below [limits.Snapshot].
 func (s snapshot) over(rest store.Store) getter {
 	return func(ctx context.Context, name string, limit int) ([]byte, error) {
 		if rec, ok := s[name]; ok {

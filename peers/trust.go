@@ -1,7 +1,6 @@
 package peers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +11,9 @@ import (
 
 	"github.com/murmurations-ai/flyway-go/did"
 	"github.com/murmurations-ai/flyway-go/internal/keyring"
-	"github.com/murmurations-ai/flyway-go/internal/layout"
-	"github.com/murmurations-ai/flyway-go/internal/limits"
 	"github.com/murmurations-ai/flyway-go/internal/record"
 	"github.com/murmurations-ai/flyway-go/internal/roster"
 	"github.com/murmurations-ai/flyway-go/sign"
-	"github.com/murmurations-ai/flyway-go/store"
 )
 
 // A Peer is a murmuration as we recognized it.
@@ -96,136 +92,6 @@ type Trust struct {
 	names    atomic.Pointer[nameIndex]
 }
 
-// A checkedPeer is what [Trust.recognized] found.
-type checkedPeer struct {
-	entry roster.Entry
-	err   error
-}
-
-// Load reads our identity and peers.yaml. If either cannot be read it fails,
-// rather than report no peers.
-func (r *Registry) Load(ctx context.Context) (*Trust, error) {
-	fetched, err := r.takeSnapshot(ctx, layout.Document, layout.Statement, layout.Roster, layout.KeyHistory)
-	if err != nil {
-		return nil, err
-	}
-	files, err := readIdentityFiles(ctx, fetched.over(r.store))
-	if err != nil {
-		return nil, err
-	}
-	list, listErr := r.readRoster(ctx, fetched)
-	// A rotation writes the key history before those files. So a history that is read after
-	// them has every key that signed them.
-	self, err := r.ownIdentity(ctx, fetched, files)
-	if err := cmp.Or(err, listErr); err != nil {
-		return nil, err
-	}
-	return &Trust{registry: r, self: self, roster: list}, nil
-}
-
-// Self reads our identity alone. Unlike [ReadIdentity] it parses only what has
-// changed, and reads a vouch list only when one is needed.
-func (r *Registry) Self(ctx context.Context) (*Identity, error) {
-	fetched, err := r.takeSnapshot(ctx, layout.Document, layout.Statement, layout.KeyHistory)
-	if err != nil {
-		return nil, err
-	}
-	files, err := readIdentityFiles(ctx, fetched.over(r.store))
-	if err != nil {
-		return nil, err
-	}
-	return r.ownIdentity(ctx, fetched, files)
-}
-
-// ownIdentity reads our key history, and makes our identity of it and the other files.
-func (r *Registry) ownIdentity(ctx context.Context, fetched snapshot, files identityFiles) (*Identity, error) {
-	if err := r.readHistory(ctx, fetched, &files); err != nil {
-		return nil, err
-	}
-	if self := r.self.Load(); self != nil && self.files.equal(files) {
-		return self, nil
-	}
-	self, err := files.identity()
-	if err != nil {
-		return nil, err
-	}
-	if n := self.keys().Bypassed(); n > 0 {
-		return nil, fmt.Errorf("%w: %s: from entry %d on, it lacks approvals of our people, so peers refuse it; "+
-			"restore .well-known/, this file and %s as they were before their last change, and put back the "+
-			"key that we had then. Unless older software of ours made that change, our key is stolen",
-			ErrBadIdentity, layout.KeyHistory, n, layout.Statement)
-	}
-	self.get = r.store.Get
-	r.self.Store(self)
-	return self, nil
-}
-
-// readHistory adds our key history, if we have one, to files.
-func (r *Registry) readHistory(ctx context.Context, fetched snapshot, files *identityFiles) error {
-	file, err := r.history.get(ctx, r, fetched, layout.KeyHistory, limits.KeyHistory, parseHistory)
-	if err != nil {
-		return err
-	}
-	files.historyFile = file.data
-	files.history = file.value
-	return file.err
-}
-
-// A peerList is peers.yaml, with room to remember what was checked about each entry.
-type peerList struct {
-	*roster.File
-	byDID map[did.DID]*listedPeer
-}
-
-type listedPeer struct {
-	ownRecord
-	ambiguous bool
-	entry     atomic.Pointer[roster.Entry]
-	inboxURL  lastParse[string]
-}
-
-func newPeerList(file *roster.File) *peerList {
-	list := &peerList{File: file, byDID: make(map[did.DID]*listedPeer, len(file.Peers))}
-	for _, peer := range file.Peers {
-		list.byDID[peer.DID] = &listedPeer{ownRecord: ownRecord{tree: peer.Tree}, ambiguous: peer.Ambiguous}
-	}
-	return list
-}
-
-func parsePeerList(data []byte) (*peerList, error) {
-	file, err := roster.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	return newPeerList(file), nil
-}
-
-// parse returns what the entry says. It does not verify it.
-func (p *listedPeer) parse() (roster.Entry, error) {
-	if entry := p.entry.Load(); entry != nil {
-		return *entry, nil
-	}
-	top := record.Read(p.tree, nil)
-	entry := roster.ReadEntry(top)
-	if err := top.Err(); err != nil {
-		return roster.Entry{}, err
-	}
-	p.entry.Store(&entry)
-	return entry, nil
-}
-
-func (r *Registry) readRoster(ctx context.Context, fetched snapshot) (*peerList, error) {
-	file, err := r.roster.get(ctx, r, fetched, layout.Roster, limits.Peers, parsePeerList)
-	if err != nil {
-		return nil, err
-	}
-	if file.err != nil {
-		return nil, damage{fmt.Errorf("%s: %w; after a merge run flyway mend, or else restore it from version control",
-			layout.Roster, file.err)}
-	}
-	return file.value, nil
-}
-
 // Self returns our identity.
 func (t *Trust) Self() *Identity { return t.self }
 
@@ -294,120 +160,4 @@ func errNotListed(id did.DID) error {
 		return fmt.Errorf("the zero DID is %w", ErrUnrecognized)
 	}
 	return fmt.Errorf("%s is %w", id, ErrUnrecognized)
-}
-
-// recognized returns the entry that counts for a peer, or an error of [Trust.Peer]. If the
-// peer does not count, but we did sign its entry, it returns that entry with the error.
-func (t *Trust) recognized(ctx context.Context, id did.DID) (roster.Entry, error) {
-	if id.IsZero() || !t.Lists(id) {
-		return roster.Entry{}, errNotListed(id)
-	}
-	checked, err := t.checked.get(id, 0, func() (checkedPeer, int, error) {
-		entry, err := t.checkPeer(ctx, id)
-		if notRecognized(err) {
-			return checkedPeer{entry, err}, 0, nil // an answer, which is worth remembering
-		}
-		return checkedPeer{entry: entry}, 0, err
-	})
-	return checked.entry, cmp.Or(err, checked.err)
-}
-
-// checkPeer decides whether a listed peer counts:
-//  1. We signed its entry.
-//  2. No archive ended that entry, or an archive names the one that took its place.
-//  3. The entry undoes each unrecognition of the peer.
-//  4. Our copy of the peer's document holds the pinned key. An entry that pins a history,
-//     or is from an archive, needs no copy, so no kill or merge can make the two disagree.
-func (t *Trust) checkPeer(ctx context.Context, id did.DID) (roster.Entry, error) {
-	entry, err := t.listedEntry(ctx, id) // Rule 1.
-	if err != nil {
-		return entry, err
-	}
-	fetched, err := t.snapshotOfPeer(ctx, id)
-	if err != nil {
-		return roster.Entry{}, err
-	}
-	entry, err = t.entryInForce(ctx, entry) // Rule 2.
-	if err != nil && !errors.Is(err, errEnded) {
-		return entry, err
-	}
-	// Rule 3. If it fails along with rule 2, it is the one to report.
-	if err := cmp.Or(t.checkUnrecognitions(ctx, fetched, entry), err); err != nil {
-		return entry, err
-	}
-	if entry.Head.IsZero() && !entry.FromArchive {
-		err = t.checkDocumentCopy(ctx, fetched, &entry) // Rule 4.
-	}
-	return entry, err
-}
-
-// snapshotOfPeer fetches all that checkPeer reads about a listed peer with no archives, which is
-// the usual case. For any other it returns nil.
-func (t *Trust) snapshotOfPeer(ctx context.Context, id did.DID) (snapshot, error) {
-	archives := layout.PeerFolder(layout.Recognitions, id) + "/"
-	fetched, err := t.registry.takeSnapshot(ctx, archives, layout.LatestUnrecognition(id), layout.PeerDocument(id))
-	if !errors.Is(fetched[archives].Err, store.ErrNotFound) {
-		return nil, err
-	}
-	// This spares archivesOf the listing.
-	_, err = t.archives.get(id, 0, func() ([]archive, int, error) { return nil, 0, nil })
-	return fetched, err
-}
-
-// listedEntry returns the entry that peers.yaml has for a listed peer, if we signed it.
-func (t *Trust) listedEntry(ctx context.Context, id did.DID) (roster.Entry, error) {
-	bad := func(cause error) (roster.Entry, error) {
-		return roster.Entry{}, fmt.Errorf("%w: the entry for %s in %s: %w", ErrBadRecognition, id, layout.Roster, cause)
-	}
-	listed := t.roster.byDID[id]
-	err := t.checkOurs(ctx, sign.Recognition, &listed.ownRecord)
-	switch {
-	case err != nil && !errors.Is(err, sign.ErrInvalid):
-		return roster.Entry{}, err
-	case listed.ambiguous:
-		return bad(errors.New("it is listed more than once; run flyway mend"))
-	case err != nil:
-		return bad(err)
-	}
-	entry, err := listed.parse()
-	if err != nil {
-		return bad(err)
-	}
-	return entry, nil
-}
-
-// checkDocumentCopy requires our copy of the peer's document to hold the pinned key. For an
-// entry that pins no route, it takes the inbox URL from there.
-func (t *Trust) checkDocumentCopy(ctx context.Context, fetched snapshot, e *roster.Entry) error {
-	name := layout.PeerDocument(e.DID)
-	data, err := fetched.over(t.registry.store)(ctx, name, limits.Record)
-	if store.Unusable(err) {
-		return fmt.Errorf("%w: %w", ErrBadRecognition, err)
-	} else if err != nil {
-		return err
-	}
-	url, err := t.roster.byDID[e.DID].inboxURL.get(data, nil, func() (string, error) { return inboxIn(data, *e) })
-	if err != nil {
-		return fmt.Errorf("%w: %s: %w", ErrBadRecognition, name, err)
-	}
-	if e.InboxURL == "" && e.GitURL == "" {
-		e.InboxURL = url
-	}
-	return nil
-}
-
-// inboxIn returns the inbox URL in a document. It fails unless that holds an entry's DID and key.
-func inboxIn(document []byte, e roster.Entry) (string, error) {
-	doc, err := did.ParseDocument(document)
-	if err != nil {
-		return "", err
-	}
-	public, err := doc.Key(e.Key.ID)
-	if err != nil {
-		return "", err
-	}
-	if doc.ID() != e.DID || !public.Equal(e.Key.Public) {
-		return "", errors.New("it does not hold the DID and key that we pinned")
-	}
-	return doc.InboxURL(), nil
 }

@@ -68,19 +68,17 @@ func Ask(ctx context.Context, r *records.Records, peer did.DID) (*Asking, error)
 	if !answered {
 		return a, nil
 	}
-	// If a whole round has brought nothing, we refuse what is left, as we do the answers to signals
-	// of ours that we leave with the peer. Asking again would then never end.
-	if complete || slices.Equal(a.Next.Holds, noticeIn(here.request).Request.Holds) {
-		a.last = here.redelivery
-	}
 	if complete {
 		a.AnsweredAt = here.redelivery.SentAt
 	}
+	// If a whole round has brought nothing, we refuse what is left, as we do the answers to signals
+	// of ours that we leave with the peer. Asking again would then never end.
+	stalled := slices.Equal(a.Next.Holds, noticeIn(here.request).Request.Holds)
 	// An answer that has lain for long may be from before a loss, as one that was in the backup is.
 	// Our request's date serves too, in case the peer's clock is wrong.
 	isFresh := func(s *gate.Signal) bool { return v.Now().Sub(s.SentAt).Abs() < limits.AnswerFresh }
-	if !isFresh(here.redelivery) && !isFresh(here.request) {
-		a.last = nil
+	if (complete || stalled) && (isFresh(here.redelivery) || isFresh(here.request)) {
+		a.last = here.redelivery
 	}
 	return a, nil
 }

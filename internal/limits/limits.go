@@ -179,6 +179,10 @@ const (
 	ListingPage = 4 << 20  // fetched from a database at once, plus at most one record
 )
 
+// Snapshot is the size above which it is cheaper to ask a database for a record's version than
+// to fetch the record.
+const Snapshot = 16 << 10
+
 // ListingRows is how many names a listing fetches from a folder or database at once.
 const ListingRows = 512
 

@@ -11,7 +11,7 @@ import (
 
 // A StatusRequest is the input of [Session.Status].
 type StatusRequest struct {
-	// Refresh first asks GitHub what became of our pull requests.
+	// Refresh first asks the git hosts what became of our offers.
 	Refresh bool
 }
 
@@ -30,7 +30,7 @@ type StatusReport struct {
 	Inbox      inboxCounts              `json:"inbox"`
 	Outbox     outboxCounts             `json:"outbox"`
 	Issues     []string                 `json:"issues"`
-	// RefreshFailures is why GitHub could not be asked, line by line.
+	// RefreshFailures is why a host could not be asked, line by line.
 	RefreshFailures []string `json:"refreshFailures,omitempty"`
 }
 
